@@ -1,0 +1,39 @@
+// What /proc says about a process. A process that is gone or closed to us gives empty results.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pysample/os/file_descriptor.hpp"
+
+namespace pysample::os {
+
+// Opens /proc/PID/NAME for reading. On failure errno tells why.
+FileDescriptor open_proc(pid_t pid, std::string_view name);
+std::optional<std::string> read_proc(pid_t pid, std::string_view name);
+
+// The value of a line of /proc/PID/status, such as "TracerPid".
+std::optional<std::string> status_field(pid_t pid, std::string_view key);
+
+struct ProcessStat {
+  char state = '?';  // As ps prints it.
+  pid_t parent = 0;
+  unsigned long long start_ticks = 0;  // Since boot. With the pid, it identifies a process.
+};
+std::optional<ProcessStat> process_stat(pid_t pid);
+
+std::vector<std::string> command_line(pid_t pid);
+// NAME=VALUE entries, as they were when the program started.
+std::vector<std::string> environment(pid_t pid);
+std::string executable_path(pid_t pid);
+
+std::vector<pid_t> thread_ids(pid_t pid);
+std::vector<pid_t> children_of_thread(pid_t pid, pid_t tid);
+// The id that a thread has for itself, which differs from `tid` inside a PID namespace.
+pid_t id_inside_namespace(pid_t tid);
+
+}  // namespace pysample::os

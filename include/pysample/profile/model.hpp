@@ -1,0 +1,110 @@
+// What a recording holds. Strings are the target's own bytes: usually UTF-8, never trusted.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace pysample::profile {
+
+using Micros = std::chrono::microseconds;
+using FrameId = std::uint32_t;
+using StackId = std::uint32_t;
+using ThreadId = std::uint32_t;   // Index among a recording's threads, not the kernel's id.
+using ProcessId = std::uint32_t;  // Index among a recording's processes, not the kernel's id.
+
+inline constexpr StackId kEmptyStack = 0;
+
+// Limits of the format, far above real use. The writer stays within them; the reader refuses more.
+inline constexpr std::size_t kMaxStackDepth = 100'000;
+inline constexpr std::size_t kMaxNameBytes = std::size_t{64} << 10;
+inline constexpr std::size_t kMaxChunkBytes = std::size_t{16} << 20;
+
+// The numbers are part of the file format.
+enum class FrameKind : std::uint8_t {
+  Python = 0,   // name is the qualified name.
+  Native = 1,   // name is demangled; file and line are set where debug information exists.
+  Mpi = 2,      // A native frame under its standard name, such as MPI_Bcast.
+  Builtin = 3,  // name is cProfile's, such as <built-in method time.sleep>.
+  Marker = 4,   // Not code: a bracketed note, such as [garbage collection].
+};
+
+struct Frame {
+  FrameKind kind = FrameKind::Python;
+  std::string name;
+  std::string file;
+  std::string library;           // Base name of the binary; empty for Python frames and notes.
+  std::uint32_t line = 0;        // The executing line; 0 if unknown.
+  std::uint32_t first_line = 0;  // Where a Python function begins.
+
+  bool operator==(const Frame&) const = default;
+};
+
+// The numbers are part of the file format.
+enum class ThreadState : std::uint8_t {
+  Running = 0,
+  WaitingForCpu = 1,
+  Sleeping = 2,
+  DiskWait = 3,
+  Stopped = 4,  // By a signal or a debugger.
+};
+
+struct Sample {
+  ThreadId thread = 0;
+  StackId stack = kEmptyStack;
+  ThreadState state = ThreadState::Running;
+  bool holds_gil = false;
+
+  bool operator==(const Sample&) const = default;
+};
+
+struct Thread {
+  ProcessId process = 0;
+  std::uint64_t tid = 0;
+  std::string name;
+
+  bool operator==(const Thread&) const = default;
+};
+
+struct Process {
+  std::uint32_t pid = 0;
+  std::uint32_t parent_pid = 0;
+  std::string python;  // The interpreter's version, such as 3.12.1.
+  std::vector<std::string> command;
+
+  bool operator==(const Process&) const = default;
+};
+
+// Where a launcher put this recording's process.
+struct Placement {
+  std::string launcher;
+  std::string job;
+  std::uint32_t rank = 0;
+  std::optional<std::uint32_t> size;
+  std::optional<std::uint32_t> local_rank;
+
+  bool operator==(const Placement&) const = default;
+};
+
+struct Header {
+  std::string version;  // Of the pysample that recorded.
+  std::string host;
+  Micros start{};     // Since the Unix epoch: the one clock that hosts share.
+  Micros interval{};  // The mean time between ticks that was asked for.
+  bool native = true;
+  bool nonblocking = false;
+  std::optional<Placement> placement;
+
+  bool operator==(const Header&) const = default;
+};
+
+struct Ending {
+  bool complete = true;  // False if a signal or a failure cut the run short.
+  Micros profiler_cpu{};
+
+  bool operator==(const Ending&) const = default;
+};
+
+}  // namespace pysample::profile

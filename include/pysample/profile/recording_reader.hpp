@@ -1,0 +1,51 @@
+#pragma once
+
+#include <istream>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "pysample/profile/model.hpp"
+#include "pysample/profile/recording_error.hpp"
+#include "pysample/profile/stack_table.hpp"
+
+namespace pysample::profile {
+
+struct Tick {
+  Micros time{};    // After the header's start.
+  Micros weight{};  // The real time that each of its samples stands for.
+  std::span<const Sample> samples;  // One per live thread; valid until the next tick is read.
+};
+
+// The offset at which the recording starts in a .prof file, past the pstats dict, if it has one.
+std::optional<std::streamoff> find_recording(std::istream& input);
+
+// Reads a recording tick by tick. The tables grow as it goes, and every id in a tick is in range.
+class RecordingReader {
+ public:
+  // `input` stands at the recording's start. Throws RecordingError if the header is unreadable.
+  explicit RecordingReader(std::istream& input);
+  RecordingReader(const RecordingReader&) = delete;
+  RecordingReader& operator=(const RecordingReader&) = delete;
+  ~RecordingReader();
+
+  // Empty at the end, and at the first damage.
+  std::optional<Tick> next();
+
+  [[nodiscard]] const Header& header() const;
+  [[nodiscard]] const Stacks& stacks() const;
+  [[nodiscard]] const std::vector<Process>& processes() const;
+  // A thread can be renamed at any time; the last name is the best.
+  [[nodiscard]] const std::vector<Thread>& threads() const;
+  [[nodiscard]] std::uint64_t missed_ticks() const;
+  // Empty if the recording is still growing or its profiler was killed.
+  [[nodiscard]] const std::optional<Ending>& ending() const;
+  // Why reading ended early, as a clause such as "a chunk is damaged"; otherwise empty.
+  [[nodiscard]] const std::string& damage() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace pysample::profile

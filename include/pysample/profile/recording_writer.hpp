@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "pysample/profile/model.hpp"
+#include "pysample/profile/stack_table.hpp"
+
+namespace pysample::profile {
+
+// Appends a recording to a sink. A thread keeps its sample from tick to tick until set_sample or
+// end_thread changes it, so an idle thread takes no space.
+class RecordingWriter {
+ public:
+  // Gets whole chunks. What it throws passes through the writer.
+  using Sink = std::function<void(std::string_view)>;
+
+  // Writes the signature and the header at once.
+  RecordingWriter(const Header& header, Sink sink);
+  RecordingWriter(const RecordingWriter&) = delete;
+  RecordingWriter& operator=(const RecordingWriter&) = delete;
+  ~RecordingWriter();
+
+  // New frames and stacks are written before the first tick that follows them.
+  StackTable& table();
+  ProcessId add_process(const Process& process);
+  ThreadId add_thread(const Thread& thread);
+  void rename_thread(ThreadId thread, const std::string& name);
+
+  void set_sample(const Sample& sample);
+  void end_thread(ThreadId thread);
+  // Samples every live thread at `time` after the header's start.
+  void tick(Micros time);
+  void add_missed_ticks(std::uint64_t count);
+
+  void flush();
+  void finish(const Ending& ending);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace pysample::profile

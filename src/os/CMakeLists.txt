@@ -1,0 +1,1 @@
+pysample_part(os SOURCES procfs.cpp)

@@ -1,0 +1,97 @@
+#include "pysample/os/procfs.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+
+namespace pysample::os {
+namespace {
+
+std::vector<std::string> split(const std::optional<std::string>& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text.value_or(""));
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+pid_t to_pid(const std::string& text) {
+  return static_cast<pid_t>(std::strtol(text.c_str(), nullptr, 10));
+}
+
+}  // namespace
+
+FileDescriptor open_proc(pid_t pid, std::string_view name) {
+  return FileDescriptor(::open(fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+std::optional<std::string> read_proc(pid_t pid, std::string_view name) {
+  const FileDescriptor file = open_proc(pid, name);
+  if (!file) return std::nullopt;
+  std::string text;
+  std::array<char, 4096> block;  // NOLINT(*-member-init): read fills it.
+  for (;;) {
+    const ssize_t size = ::read(file.get(), block.data(), block.size());
+    if (size < 0) return std::nullopt;
+    if (size == 0) return text;
+    text.append(block.data(), static_cast<std::size_t>(size));
+  }
+}
+
+std::optional<std::string> status_field(pid_t pid, std::string_view key) {
+  const std::string status = read_proc(pid, "status").value_or("");
+  const std::string label = fmt::format("\n{}:\t", key);
+  const std::size_t at = status.find(label);
+  if (at == std::string::npos) return std::nullopt;
+  const std::size_t start = at + label.size();
+  return status.substr(start, status.find('\n', start) - start);
+}
+
+std::optional<ProcessStat> process_stat(pid_t pid) {
+  const std::string text = read_proc(pid, "stat").value_or("");
+  // The name before the fields may itself hold brackets and spaces.
+  const std::size_t name_end = text.rfind(") ");
+  if (name_end == std::string::npos) return std::nullopt;
+  const auto fields = split(text.substr(name_end + 2), ' ');
+  constexpr std::size_t kStartTime = 19;
+  if (fields.size() <= kStartTime) return std::nullopt;
+  return ProcessStat{fields[0][0], to_pid(fields[1]),
+                     std::strtoull(fields[kStartTime].c_str(), nullptr, 10)};
+}
+
+std::vector<std::string> command_line(pid_t pid) { return split(read_proc(pid, "cmdline"), '\0'); }
+
+std::vector<std::string> environment(pid_t pid) { return split(read_proc(pid, "environ"), '\0'); }
+
+std::string executable_path(pid_t pid) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
+}
+
+std::vector<pid_t> thread_ids(pid_t pid) {
+  std::vector<pid_t> tids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/task", pid), error), end;
+       !error && entry != end; entry.increment(error)) {
+    tids.push_back(to_pid(entry->path().filename()));
+  }
+  return tids;
+}
+
+std::vector<pid_t> children_of_thread(pid_t pid, pid_t tid) {
+  std::vector<pid_t> children;
+  for (const auto& word : split(read_proc(pid, fmt::format("task/{}/children", tid)), ' ')) {
+    children.push_back(to_pid(word));
+  }
+  return children;
+}
+
+pid_t id_inside_namespace(pid_t tid) {
+  const auto ids = split(status_field(tid, "NSpid"), '\t');
+  return ids.empty() ? tid : to_pid(ids.back());
+}
+
+}  // namespace pysample::os

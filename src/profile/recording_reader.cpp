@@ -1,0 +1,188 @@
+#include "pysample/profile/recording_reader.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "chunk.hpp"
+#include "wire.hpp"
+
+namespace pysample::profile {
+namespace {
+
+using wire::Decoder;
+using wire::Tag;
+
+// A dict of a million functions is smaller than this.
+constexpr std::streamoff kMaxDictBytes = std::streamoff{256} << 20;
+constexpr std::size_t kSearchBlock = std::size_t{64} << 10;
+constexpr std::uint32_t kNotLive = std::numeric_limits<std::uint32_t>::max();
+
+Header decode_header(Decoder fields) {
+  Header header{fields.text(), fields.text(), fields.time(),
+                fields.time(), fields.flag(), fields.flag()};
+  if (fields.flag()) {
+    header.placement = Placement{fields.text(), fields.text(), fields.number32(), fields.optional(),
+                                 fields.optional()};
+  }
+  return header;
+}
+
+Frame decode_frame(Decoder fields) {
+  const auto kind = static_cast<FrameKind>(fields.below(static_cast<int>(FrameKind::Marker) + 1));
+  return {kind, fields.text(), fields.text(), fields.text(), fields.number32(), fields.number32()};
+}
+
+Process decode_process(Decoder fields) {
+  Process process{fields.number32(), fields.number32(), fields.text()};
+  for (Decoder words(fields.block()); !words.empty();) process.command.push_back(words.text());
+  return process;
+}
+
+}  // namespace
+
+std::optional<std::streamoff> find_recording(std::istream& input) {
+  std::string window;
+  std::string block(kSearchBlock, '\0');
+  for (std::streamoff offset = 0; offset < kMaxDictBytes;) {
+    input.read(block.data(), static_cast<std::streamsize>(block.size()));
+    if (input.gcount() == 0) break;
+    window.append(block, 0, static_cast<std::size_t>(input.gcount()));
+    if (const auto at = window.find(chunk::kSignature); at != std::string::npos) {
+      input.clear();
+      return offset + static_cast<std::streamoff>(at);
+    }
+    const std::size_t done = window.size() - std::min(window.size(), chunk::kSignature.size());
+    window.erase(0, done);
+    offset += static_cast<std::streamoff>(done);
+  }
+  input.clear();
+  return std::nullopt;
+}
+
+struct RecordingReader::State {
+  std::istream& input;
+  std::string records;
+  Decoder decoder;
+  bool exhausted = false;
+
+  Header header;
+  Stacks stacks;
+  std::vector<std::uint32_t> depths{0};
+  std::vector<Process> processes;
+  std::vector<Thread> threads;
+  std::vector<Sample> live;
+  std::vector<std::uint32_t> live_index;  // By thread.
+  std::optional<Micros> last_tick;
+  std::uint64_t missed = 0;
+  std::optional<Ending> ending;
+  std::string damage;
+
+  bool has_record() {
+    while (decoder.empty()) {
+      if (!chunk::unpack(input, records)) return false;
+      decoder = Decoder(records);
+    }
+    return true;
+  }
+
+  Tag read_tag() { return static_cast<Tag>(decoder.below(256)); }
+
+  void read_stack() {
+    const auto id = static_cast<StackId>(stacks.nodes.size());
+    const StackId parent = id - 1 - decoder.below(id);
+    if (depths[parent] >= kMaxStackDepth) {
+      throw RecordingError("a stack is over the limit of 100,000 frames");
+    }
+    stacks.nodes.push_back({parent, decoder.below(stacks.frames.size())});
+    depths.push_back(depths[parent] + 1);
+  }
+
+  void read_thread(Decoder fields) {
+    const ThreadId id = fields.below(threads.size() + 1);
+    Thread thread{fields.below(processes.size()), fields.number(), fields.text()};
+    if (id == threads.size()) {
+      threads.emplace_back();
+      live_index.push_back(kNotLive);
+    }
+    threads[id] = std::move(thread);
+  }
+
+  void read_change() {
+    const ThreadId thread = decoder.below(threads.size());
+    const StackId stack = decoder.below(stacks.nodes.size());
+    const std::uint32_t flags = decoder.number32();
+    std::uint32_t& index = live_index[thread];
+    if ((flags & wire::kThreadEnded) != 0) {
+      if (index == kNotLive) return;
+      live[index] = live.back();
+      live_index[live.back().thread] = index;
+      live.pop_back();
+      index = kNotLive;
+      return;
+    }
+    const auto state = static_cast<ThreadState>(flags & wire::kStateMask);
+    if (state > ThreadState::Stopped) throw RecordingError("a sample has an unknown state");
+    if (index == kNotLive) {
+      index = static_cast<std::uint32_t>(live.size());
+      live.emplace_back();
+    }
+    live[index] = {thread, stack, state, (flags & wire::kHoldsGil) != 0};
+  }
+
+  Tick read_tick() {
+    const Micros step = decoder.time();
+    for (std::uint64_t count = decoder.number(); count > 0; --count) read_change();
+    // The time before the first tick was the interpreter's start, or nobody's.
+    const Micros weight = last_tick ? step : header.interval;
+    last_tick = Decoder::checked_time((last_tick.value_or(Micros{}) + step).count());
+    return {*last_tick, weight, live};
+  }
+
+  void read_sized_record(Tag tag) {
+    if (tag < Tag::Header) throw RecordingError("a record is of an unknown kind");
+    Decoder fields(decoder.block());
+    if (tag == Tag::Frame) stacks.frames.push_back(decode_frame(fields));
+    if (tag == Tag::Process) processes.push_back(decode_process(fields));
+    if (tag == Tag::Thread) read_thread(fields);
+    if (tag == Tag::Missed) missed += fields.number();
+    if (tag == Tag::Ending) ending = Ending{fields.flag(), fields.time()};
+  }
+};
+
+RecordingReader::RecordingReader(std::istream& input) : state_(new State{input}) {
+  chunk::read_opening(input);
+  if (!state_->has_record()) throw RecordingError("it is cut off");
+  if (state_->read_tag() != Tag::Header) throw RecordingError("its header is missing");
+  state_->header = decode_header(Decoder(state_->decoder.block()));
+}
+
+RecordingReader::~RecordingReader() = default;
+
+std::optional<Tick> RecordingReader::next() {
+  State& state = *state_;
+  try {
+    while (!state.exhausted && !state.ending && state.has_record()) {
+      const Tag tag = state.read_tag();
+      if (tag == Tag::Tick) return state.read_tick();
+      if (tag == Tag::Stack) {
+        state.read_stack();
+      } else {
+        state.read_sized_record(tag);
+      }
+    }
+  } catch (const RecordingError& error) {
+    state.damage = error.what();
+  }
+  state.exhausted = true;
+  return std::nullopt;
+}
+
+const Header& RecordingReader::header() const { return state_->header; }
+const Stacks& RecordingReader::stacks() const { return state_->stacks; }
+const std::vector<Process>& RecordingReader::processes() const { return state_->processes; }
+const std::vector<Thread>& RecordingReader::threads() const { return state_->threads; }
+std::uint64_t RecordingReader::missed_ticks() const { return state_->missed; }
+const std::optional<Ending>& RecordingReader::ending() const { return state_->ending; }
+const std::string& RecordingReader::damage() const { return state_->damage; }
+
+}  // namespace pysample::profile

@@ -1,0 +1,157 @@
+#include "pysample/profile/recording_writer.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "chunk.hpp"
+#include "wire.hpp"
+
+namespace pysample::profile {
+namespace {
+
+using wire::Encoder;
+using wire::Tag;
+
+// Far enough below kMaxChunkBytes that no single record can carry a chunk over it.
+constexpr std::size_t kFlushBytes = std::size_t{1} << 20;
+constexpr std::size_t kMaxCommandBytes = std::size_t{1} << 20;
+
+struct LiveThread {
+  Thread description;
+  std::optional<Sample> sample;
+};
+
+struct Change {
+  ThreadId thread;
+  StackId stack;
+  std::uint8_t flags;
+};
+
+}  // namespace
+
+struct RecordingWriter::State {
+  Sink sink;
+  Encoder records;
+  StackTable table;
+  std::size_t frames_written = 0;
+  std::size_t nodes_written = 1;
+  ProcessId process_count = 0;
+  ThreadId thread_count = 0;
+  std::unordered_map<ThreadId, LiveThread> threads;
+  std::vector<Change> changes;
+  Micros last_tick{};
+
+  void flush() {
+    if (records.bytes().empty()) return;
+    const std::string packed = chunk::pack(records.bytes());
+    records.clear();
+    sink(packed);
+  }
+
+  Encoder& begin(Tag tag) {
+    if (records.bytes().size() > kFlushBytes) flush();
+    return records.tag(tag);
+  }
+
+  void write(Tag tag, const Encoder& fields) { begin(tag).block(fields.bytes()); }
+
+  void write_thread(ThreadId id, const Thread& thread) {
+    write(Tag::Thread,
+          Encoder().number(id).number(thread.process).number(thread.tid).text(thread.name));
+  }
+
+  void write_new_stacks() {
+    const Stacks& stacks = table.stacks();
+    for (; frames_written < stacks.frames.size(); ++frames_written) {
+      const Frame& frame = stacks.frames[frames_written];
+      Encoder fields;
+      fields.number(static_cast<std::uint8_t>(frame.kind)).text(frame.name).text(frame.file);
+      fields.text(frame.library).number(frame.line).number(frame.first_line);
+      write(Tag::Frame, fields);
+    }
+    for (; nodes_written < stacks.nodes.size(); ++nodes_written) {
+      const StackNode& node = stacks.nodes[nodes_written];
+      begin(Tag::Stack).number(nodes_written - node.parent - 1).number(node.frame);
+    }
+  }
+};
+
+RecordingWriter::RecordingWriter(const Header& header, Sink sink)
+    : state_(std::make_unique<State>()) {
+  state_->sink = std::move(sink);
+  Encoder fields;
+  fields.text(header.version).text(header.host).time(header.start).time(header.interval);
+  fields.flag(header.native).flag(header.nonblocking).flag(header.placement.has_value());
+  if (const auto& place = header.placement) {
+    fields.text(place->launcher).text(place->job).number(place->rank);
+    fields.optional(place->size).optional(place->local_rank);
+  }
+  state_->write(Tag::Header, fields);
+  state_->sink(chunk::opening());
+  flush();
+}
+
+RecordingWriter::~RecordingWriter() = default;
+
+StackTable& RecordingWriter::table() { return state_->table; }
+
+ProcessId RecordingWriter::add_process(const Process& process) {
+  Encoder words;
+  for (const std::string& word : process.command) {
+    if (words.bytes().size() < kMaxCommandBytes) words.text(word);
+  }
+  Encoder fields;
+  fields.number(process.pid).number(process.parent_pid).text(process.python).block(words.bytes());
+  state_->write(Tag::Process, fields);
+  return state_->process_count++;
+}
+
+ThreadId RecordingWriter::add_thread(const Thread& thread) {
+  const ThreadId id = state_->thread_count++;
+  state_->threads[id].description = thread;
+  state_->write_thread(id, thread);
+  return id;
+}
+
+void RecordingWriter::rename_thread(ThreadId thread, const std::string& name) {
+  Thread& description = state_->threads.at(thread).description;
+  if (std::exchange(description.name, name) != name) state_->write_thread(thread, description);
+}
+
+void RecordingWriter::set_sample(const Sample& sample) {
+  if (std::exchange(state_->threads.at(sample.thread).sample, sample) == sample) return;
+  const auto flags = static_cast<std::uint8_t>(static_cast<std::uint8_t>(sample.state) |
+                                               (sample.holds_gil ? wire::kHoldsGil : 0));
+  state_->changes.push_back({sample.thread, sample.stack, flags});
+}
+
+void RecordingWriter::end_thread(ThreadId thread) {
+  state_->threads.erase(thread);
+  state_->changes.push_back({thread, kEmptyStack, wire::kThreadEnded});
+}
+
+void RecordingWriter::tick(Micros time) {
+  State& state = *state_;
+  state.write_new_stacks();
+  time = std::max(time, state.last_tick);
+  state.begin(Tag::Tick).time(time - state.last_tick).number(state.changes.size());
+  for (const Change& change : state.changes) {
+    state.records.number(change.thread).number(change.stack).number(change.flags);
+  }
+  state.changes.clear();
+  state.last_tick = time;
+}
+
+void RecordingWriter::add_missed_ticks(std::uint64_t count) {
+  if (count > 0) state_->write(Tag::Missed, Encoder().number(count));
+}
+
+void RecordingWriter::flush() { state_->flush(); }
+
+void RecordingWriter::finish(const Ending& ending) {
+  state_->write(Tag::Ending, Encoder().flag(ending.complete).time(ending.profiler_cpu));
+  flush();
+}
+
+}  // namespace pysample::profile

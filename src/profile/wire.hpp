@@ -1,0 +1,107 @@
+// The records inside a chunk, as docs/file-format.md describes them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "pysample/profile/model.hpp"
+#include "pysample/profile/recording_error.hpp"
+
+namespace pysample::profile::wire {
+
+// From Header on, a record states its length, so that later versions can add fields and records.
+enum class Tag : std::uint8_t {
+  Tick = 1,
+  Stack = 2,
+  Header = 16,
+  Frame = 17,
+  Process = 18,
+  Thread = 19,
+  Missed = 20,
+  Ending = 21,
+};
+
+inline constexpr std::uint8_t kStateMask = 0x07;
+inline constexpr std::uint8_t kHoldsGil = 0x08;
+inline constexpr std::uint8_t kThreadEnded = 0x10;
+
+class Encoder {
+ public:
+  Encoder& number(std::uint64_t value) {
+    for (; value >= 0x80; value >>= 7) bytes_.push_back(static_cast<char>(value | 0x80));
+    bytes_.push_back(static_cast<char>(value));
+    return *this;
+  }
+  Encoder& tag(Tag value) { return number(static_cast<std::uint8_t>(value)); }
+  Encoder& time(Micros value) { return number(static_cast<std::uint64_t>(value.count())); }
+  Encoder& flag(bool value) { return number(value ? 1 : 0); }
+  Encoder& optional(std::optional<std::uint32_t> value) { return number(value ? *value + 1ULL : 0); }
+  Encoder& text(std::string_view value) { return block(value.substr(0, kMaxNameBytes)); }
+  Encoder& block(std::string_view value) {
+    number(value.size());
+    bytes_.append(value);
+    return *this;
+  }
+
+  [[nodiscard]] std::string_view bytes() const { return bytes_; }
+  void clear() { bytes_.clear(); }
+
+ private:
+  std::string bytes_;
+};
+
+class Decoder {
+ public:
+  Decoder() = default;
+  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
+
+  [[nodiscard]] bool empty() const { return rest_.empty(); }
+
+  std::uint64_t number() {
+    std::uint64_t value = 0;
+    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const auto byte = static_cast<std::uint8_t>(rest_.front());
+      rest_.remove_prefix(1);
+      value |= std::uint64_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) return value;
+    }
+    throw RecordingError("a record is malformed");
+  }
+  std::uint32_t below(std::uint64_t limit) {
+    const std::uint64_t value = number();
+    if (value >= limit) throw RecordingError("a record holds a number that is out of range");
+    return static_cast<std::uint32_t>(value);
+  }
+  std::uint32_t number32() { return below(std::uint64_t{1} << 32); }
+  Micros time() { return checked_time(number()); }
+  bool flag() { return number() != 0; }
+  std::optional<std::uint32_t> optional() {
+    const std::uint32_t value = number32();
+    return value == 0 ? std::nullopt : std::optional(value - 1);
+  }
+  std::string text() {
+    const std::string_view value = block();
+    if (value.size() > kMaxNameBytes) throw RecordingError("a name is over the limit of 64 KiB");
+    return std::string(value);
+  }
+  std::string_view block() {
+    const std::uint64_t size = number();
+    if (size > rest_.size()) throw RecordingError("a record is malformed");
+    const std::string_view value = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return value;
+  }
+
+  // 142 years: sums of a few times, even in nanoseconds, cannot overflow.
+  static Micros checked_time(std::uint64_t micros) {
+    if (micros >> 52 != 0) throw RecordingError("a record holds a time that is out of range");
+    return Micros(micros);
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+}  // namespace pysample::profile::wire

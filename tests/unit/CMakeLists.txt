@@ -1,0 +1,20 @@
+# Debian 12 ships Catch2 2, newer systems Catch2 3; catch.hpp here picks the header.
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(test_main STATIC main.cpp)
+  target_link_libraries(test_main PUBLIC Catch2::Catch2)
+else()
+  add_library(test_main INTERFACE)
+  target_link_libraries(test_main INTERFACE Catch2::Catch2WithMain)
+endif()
+
+# Each folder tests the part of the same name.
+foreach(part profile os native cpython sampler job analysis formats cli)
+  file(GLOB sources CONFIGURE_DEPENDS ${part}/*.cpp)
+  if(sources)
+    add_executable(test_${part} ${sources})
+    target_include_directories(test_${part} PRIVATE .)
+    target_compile_definitions(test_${part} PRIVATE TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
+    target_link_libraries(test_${part} PRIVATE pysample_${part} test_main)
+    add_test(NAME ${part} COMMAND test_${part})
+  endif()
+endforeach()
