@@ -1,0 +1,100 @@
+"""Fixtures for the end-to-end tests. Every command runs in the test's `tmp_path`.
+
+def test_attach(pysample, target, python, tmp_path):
+    program = target(SOURCE, python=python("3.12"))
+    assert program.read_line() == "ready"
+    pysample("record", "--pid", program.pid, "-d", 1, "-o", "out.txt")
+    assert read_collapsed(tmp_path / "out.txt").having("main", "work").samples > 0
+
+@pytest.mark.parametrize("name", MPI_STACKS)
+def test_job(run, binary, mpi, name):
+    stack = mpi(name)
+    run([*stack.mpiexec(4), binary, "record", "--", stack.python, EXAMPLES / "slow_rank.py"])
+"""
+
+import contextlib
+import functools
+import itertools
+import textwrap
+
+import pytest
+
+from support.interpreters import build_shared_python, find_python
+from support.mpi import find_mpi
+from support.processes import TIME_LIMIT, Process
+from support.tools import pysample_binary
+
+
+@pytest.fixture(scope="session")
+def binary():
+    """The path of the pysample under test."""
+    return pysample_binary()
+
+
+@pytest.fixture
+def start(tmp_path):
+    """start(command, **Popen options) gives a Process, which teardown kills with its children."""
+    with contextlib.ExitStack() as teardown:
+
+        def start_process(command, *, cwd=tmp_path, **options):
+            return teardown.enter_context(contextlib.closing(Process(command, cwd=cwd, **options)))
+
+        yield start_process
+
+
+@pytest.fixture
+def run(start):
+    """run(command, ...) gives a CompletedProcess. Pass check=False to allow a non-zero status."""
+
+    def run_process(command, *, input=None, timeout=TIME_LIMIT, check=True, **options):
+        return start(command, **options).finish(input, timeout=timeout, check=check)
+
+    return run_process
+
+
+@pytest.fixture
+def pysample(run, binary):
+    """pysample(*arguments, ...) is `run` for the pysample under test."""
+    return lambda *arguments, **options: run([binary, *arguments], **options)
+
+
+@pytest.fixture
+def script(tmp_path):
+    """script(source, name=None) writes the source, dedented, to a new file and gives its path."""
+    numbers = itertools.count(1)
+
+    def write_script(source, name=None):
+        path = tmp_path / (name or f"program{next(numbers)}.py")
+        path.write_text(textwrap.dedent(source).lstrip("\n"), encoding="utf-8")
+        return path
+
+    return write_script
+
+
+@pytest.fixture
+def target(start, script):
+    """target(source text or Path, *arguments, python=Debian's, ...) starts it, unbuffered."""
+
+    def start_target(program, *arguments, python=None, **options):
+        path = script(program) if isinstance(program, str) else program
+        return start([python or find_python("debian"), "-u", path, *arguments], **options)
+
+    return start_target
+
+
+@pytest.fixture(scope="session")
+def python(tmp_path_factory):
+    """python(name, shared=False) gives an interpreter; with `shared`, one using libpython.so."""
+    folder = tmp_path_factory.mktemp("interpreters")
+
+    @functools.cache
+    def interpreter(name="debian", shared=False):
+        return build_shared_python(name, folder) if shared else find_python(name)
+
+    return interpreter
+
+
+@pytest.fixture(scope="session")
+def mpi(tmp_path_factory):
+    """mpi(name) gives an Mpi, with `.mpiexec(ranks)` and `.python`."""
+    return functools.partial(find_mpi, scratch=tmp_path_factory.mktemp("mpi"))
