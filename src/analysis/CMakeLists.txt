@@ -1,0 +1,1 @@
+pysample_part(analysis SOURCES view.cpp USES pysample_profile)

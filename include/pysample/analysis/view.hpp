@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pysample/profile/model.hpp"
+
+namespace pysample::analysis {
+
+struct RankRange {
+  std::uint32_t first = 0;
+  std::uint32_t last = 0;
+};
+
+// Which samples to show, and how. A recording always holds everything; views apply on reading.
+struct View {
+  bool cpu_only = false;
+  bool gil_only = false;
+  bool native = true;
+  bool by_thread = false;
+  bool by_function = false;
+  bool by_rank = false;
+  std::vector<RankRange> ranks;         // Empty keeps all.
+  std::vector<std::string> threads;     // Names or kernel ids; empty keeps all.
+  std::optional<profile::Micros> from;  // Both count from the earliest start among the recordings.
+  std::optional<profile::Micros> to;
+
+  [[nodiscard]] bool keeps(const std::optional<profile::Placement>& placement) const;
+  [[nodiscard]] bool keeps(const profile::Thread& thread) const;
+  [[nodiscard]] bool keeps(const profile::Frame& frame) const;
+  [[nodiscard]] bool keeps(const profile::Sample& sample, bool has_python_frame) const;
+
+  // Whether some samples of a chosen recording are left out.
+  [[nodiscard]] bool filters_samples() const;
+};
+
+}  // namespace pysample::analysis

@@ -1,0 +1,38 @@
+#include "pysample/analysis/view.hpp"
+
+#include <algorithm>
+
+namespace pysample::analysis {
+
+using profile::FrameKind;
+using profile::ThreadState;
+
+bool View::keeps(const std::optional<profile::Placement>& placement) const {
+  if (ranks.empty()) return true;
+  return placement && std::ranges::any_of(ranks, [&](const RankRange& range) {
+           return range.first <= placement->rank && placement->rank <= range.last;
+         });
+}
+
+bool View::keeps(const profile::Thread& thread) const {
+  return threads.empty() || std::ranges::any_of(threads, [&](const std::string& wanted) {
+           return wanted == thread.name || wanted == std::to_string(thread.tid);
+         });
+}
+
+bool View::keeps(const profile::Frame& frame) const {
+  return native || frame.kind == FrameKind::Python || frame.kind == FrameKind::Marker;
+}
+
+bool View::keeps(const profile::Sample& sample, bool has_python_frame) const {
+  if (gil_only && !sample.holds_gil) return false;
+  if (sample.state == ThreadState::Running) return true;
+  // The idle helper threads of MPI and BLAS would otherwise outweigh the program.
+  return !cpu_only && (has_python_frame || sample.state == ThreadState::WaitingForCpu);
+}
+
+bool View::filters_samples() const {
+  return cpu_only || gil_only || !threads.empty() || from || to;
+}
+
+}  // namespace pysample::analysis

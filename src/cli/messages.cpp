@@ -1,0 +1,43 @@
+#include "messages.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+
+#include "pysample/formats/text.hpp"
+
+namespace pysample::cli {
+
+void say(std::string_view message) {
+  std::string text;
+  while (!message.empty()) {
+    const std::string_view line = message.substr(0, message.find('\n'));
+    text += fmt::format("pysample: {}\n", formats::printable(line));
+    message.remove_prefix(std::min(line.size() + 1, message.size()));
+  }
+  // A closed or full stderr must not end the run, and there is nowhere else to report it.
+  static_cast<void>(std::fputs(text.c_str(), stderr));
+}
+
+void warn(std::string_view message) { say(fmt::format("warning: {}", message)); }
+
+std::string shell_word(std::string_view word) {
+  const auto is_plain = [](unsigned char character) {
+    return std::isalnum(character) != 0 ||
+           std::string_view("_-+=.,/:@%").find(static_cast<char>(character)) != std::string::npos;
+  };
+  if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return std::string(word);
+  std::string result = "'";
+  for (const char character : formats::printable(word)) {
+    result += character == '\'' ? std::string("'\\''") : std::string(1, character);
+  }
+  return result + "'";
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace pysample::cli

@@ -1,0 +1,48 @@
+// The output formats, and writing them from recordings.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pysample/analysis/view.hpp"
+
+namespace pysample::cli {
+
+enum class Format : std::uint8_t { Pstats, Speedscope, FlameGraph, Collapsed };
+
+// The help text of -f/--format.
+inline constexpr const char* kFormatHelp =
+    "pstats (.prof), speedscope (.json), flamegraph (.svg), or collapsed or raw (.txt); "
+    "repeatable. Without it the extension of -o decides, and any other extension gives pstats";
+
+std::string_view name_of(Format format);
+// With its dot.
+std::string_view extension_of(Format format);
+std::optional<Format> format_of_extension(const std::filesystem::path& path);
+
+// The formats that the words after each -f name, without repeats. With no -f, the one that the
+// extension of `output` stands for, or else pstats. Throws UsageError for an unknown name.
+std::vector<Format> choose_formats(const std::vector<std::string>& names,
+                                   const std::filesystem::path& output);
+
+struct Output {
+  Format format = Format::Pstats;
+  std::filesystem::path path;  // "-" is stdout.
+};
+
+// One format goes to exactly `output`. Several each put their extension in place of a known one.
+std::vector<Output> name_outputs(const std::vector<Format>& formats,
+                                 const std::filesystem::path& output);
+
+// Reads `paths`, which are files or folders, and writes each output through a temporary file and a
+// rename, replacing a file of that name. Prints warnings about the inputs unless `quiet`, and
+// nothing else. Throws a std::runtime_error for the user, also if the view holds no sample.
+void write_outputs(const std::vector<std::filesystem::path>& paths,
+                   const std::vector<Output>& outputs, const analysis::View& view,
+                   bool quiet = false);
+
+}  // namespace pysample::cli
