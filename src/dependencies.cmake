@@ -7,6 +7,12 @@ macro(pysample_require found what debian conda)
   endif()
 endmacro()
 
+# A conda compiler brings its own C library, which the headers in /usr/include do not match.
+cmake_path(SET compiler_prefix NORMALIZE "${CMAKE_CXX_COMPILER}/../..")
+if(EXISTS "${compiler_prefix}/conda-meta")
+  list(APPEND CMAKE_PREFIX_PATH "${compiler_prefix}")
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig)
 pysample_require(PKG_CONFIG_FOUND pkg-config pkg-config pkg-config)
@@ -21,7 +27,7 @@ pysample_require(Boost_FOUND Boost.Program_options libboost-program-options-dev 
 pkg_check_modules(UNWIND QUIET IMPORTED_TARGET libunwind-generic)
 pysample_require(UNWIND_FOUND libunwind libunwind-dev libunwind)
 pkg_check_modules(ELFUTILS QUIET IMPORTED_TARGET libdw libelf)
-pysample_require(ELFUTILS_FOUND elfutils libdw-dev elfutils)
+pysample_require(ELFUTILS_FOUND elfutils libdw-dev "elfutils and liblzma-devel")
 
 if(PYSAMPLE_TESTS)
   find_package(Catch2 QUIET)

@@ -1,0 +1,24 @@
+# Everything needed to build pysample without root:
+#
+#   conda env create -f environment.yml && conda activate pysample
+#   cmake -S . -B build -G Ninja && cmake --build build
+#   cmake --install build --prefix "$CONDA_PREFIX"
+name: pysample
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - binutils
+  - c-compiler
+  - cxx-compiler
+  - cmake >=3.20
+  - ninja
+  - pkg-config
+  - catch2
+  - elfutils
+  - fmt
+  - libboost-devel
+  - liblzma-devel # pkg-config finds elfutils only with it
+  - libunwind
+  - nlohmann_json
+  - zlib
