@@ -1,7 +1,7 @@
 #include "pysample/os/procfs.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstdlib>
@@ -25,7 +25,8 @@ pid_t to_pid(const std::string& text) {
 }  // namespace
 
 FileDescriptor open_proc(pid_t pid, std::string_view name) {
-  return FileDescriptor(::open(fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY | O_CLOEXEC));
+  return FileDescriptor(
+      ::open(fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 std::optional<std::string> read_proc(pid_t pid, std::string_view name) {

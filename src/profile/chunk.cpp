@@ -1,6 +1,6 @@
 #include "chunk.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <array>
@@ -32,7 +32,9 @@ void read_exactly(std::istream& input, void* target, std::size_t size) {
   }
 }
 
-const Bytef* data_of(std::string_view bytes) { return reinterpret_cast<const Bytef*>(bytes.data()); }
+const Bytef* data_of(std::string_view bytes) {
+  return reinterpret_cast<const Bytef*>(bytes.data());
+}
 
 std::uint32_t checksum_of(std::string_view bytes) {
   return static_cast<std::uint32_t>(crc32_z(0, data_of(bytes), bytes.size()));

@@ -37,7 +37,9 @@ class Encoder {
   Encoder& tag(Tag value) { return number(static_cast<std::uint8_t>(value)); }
   Encoder& time(Micros value) { return number(static_cast<std::uint64_t>(value.count())); }
   Encoder& flag(bool value) { return number(value ? 1 : 0); }
-  Encoder& optional(std::optional<std::uint32_t> value) { return number(value ? *value + 1ULL : 0); }
+  Encoder& optional(std::optional<std::uint32_t> value) {
+    return number(value ? *value + 1ULL : 0);
+  }
   Encoder& text(std::string_view value) { return block(value.substr(0, kMaxNameBytes)); }
   Encoder& block(std::string_view value) {
     number(value.size());

@@ -12,8 +12,8 @@
 namespace pysample::profile {
 
 struct Tick {
-  Micros time{};    // After the header's start.
-  Micros weight{};  // The real time that each of its samples stands for.
+  Micros time{};                    // After the header's start.
+  Micros weight{};                  // The real time that each of its samples stands for.
   std::span<const Sample> samples;  // One per live thread; valid until the next tick is read.
 };
 

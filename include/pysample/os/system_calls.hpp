@@ -1,0 +1,15 @@
+// What a ptrace stop does to the system call that it meets.
+#pragma once
+
+#include "pysample/os/registers.hpp"
+
+namespace pysample::os {
+
+// The kernel resumes the call after a stop, with its deadline, and the program sees nothing.
+bool resumes_unseen(long number);
+// The call can fail with EINTR after a stop, and has then done nothing yet.
+bool can_repeat_after_eintr(long number);
+// The word that a futex call is about.
+std::optional<Address> futex_address(const SystemCall& call);
+
+}  // namespace pysample::os

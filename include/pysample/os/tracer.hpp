@@ -1,0 +1,66 @@
+// Brief stops of single threads. A thread is seized anew for each stop, so between stops it is not
+// traced, and if this process dies the kernel lets go of whatever it held.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <vector>
+
+#include "pysample/os/registers.hpp"
+
+namespace pysample::os {
+
+// The thread runs again when this is destroyed or released.
+class StoppedThread {
+ public:
+  StoppedThread(pid_t tid, int signal);
+  StoppedThread(StoppedThread&& other) noexcept;
+  StoppedThread& operator=(StoppedThread&&) = delete;
+  ~StoppedThread() { release(); }
+
+  void release();
+  [[nodiscard]] pid_t tid() const { return tid_; }
+  // Empty if the thread was killed meanwhile.
+  [[nodiscard]] const std::optional<ThreadContext>& context() const { return context_; }
+
+ private:
+  pid_t tid_;
+  int signal_;  // One that was about to be delivered, and is handed back.
+  bool held_ = true;
+  std::optional<ThreadContext> context_;
+};
+
+// Belongs to one thread, in which SIGCHLD is blocked.
+class Tracer {
+ public:
+  using Clock = std::chrono::steady_clock;
+  enum class Request { Sent, Refused, Gone };
+
+  // The exit status of `own_child` is left for the thread that started it.
+  explicit Tracer(pid_t own_child) : own_child_(own_child) {}
+  Tracer(const Tracer&) = delete;
+  Tracer& operator=(const Tracer&) = delete;
+  ~Tracer() { release_all(); }
+
+  // The thread stops when it next has a CPU, which may be much later.
+  Request request_stop(pid_t tid);
+  [[nodiscard]] bool awaits(pid_t tid) const;
+  [[nodiscard]] bool awaits_any() const { return !awaited_.empty(); }
+
+  // A thread that has stopped, if there is one. Never blocks.
+  std::optional<StoppedThread> take_stop();
+  // Sleeps until a thread stops, a child ends or the deadline passes. False for the deadline.
+  static bool wait_until(Clock::time_point deadline);
+  [[nodiscard]] bool own_child_ended() const;
+  // Only a stopped thread can be let go, so this waits a little for the late ones.
+  void release_all();
+
+ private:
+  pid_t own_child_;
+  std::vector<pid_t> awaited_;
+};
+
+// Asks the kernel to wake the calling thread on time, ahead of a busy thread on the same core.
+void prefer_prompt_wakeups();
+
+}  // namespace pysample::os

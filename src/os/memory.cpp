@@ -1,0 +1,26 @@
+#include "pysample/os/memory.hpp"
+
+#include <sys/uio.h>
+
+namespace pysample::os {
+
+std::string Memory::bytes(Address address, std::size_t size) {
+  std::string text(size, '\0');
+  text.resize(read_some(address, text.data(), size));
+  return text;
+}
+
+std::string Memory::c_string(Address address, std::size_t limit) {
+  const std::string text = bytes(address, limit);
+  const std::size_t end = text.find('\0');
+  return end == std::string::npos ? std::string() : text.substr(0, end);
+}
+
+std::size_t ProcessMemory::read_some(Address address, void* target, std::size_t size) {
+  const iovec local{target, size};
+  const iovec remote{reinterpret_cast<void*>(address), size};  // NOLINT(*-int-to-ptr)
+  const ssize_t count = ::process_vm_readv(pid_, &local, 1, &remote, 1, 0);
+  return count < 0 ? 0 : static_cast<std::size_t>(count);
+}
+
+}  // namespace pysample::os
