@@ -1,0 +1,71 @@
+#pragma once
+
+#include <elf.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pysample/native/module.hpp"
+#include "pysample/os/process_files.hpp"
+
+struct Elf;
+
+namespace pysample::native {
+
+struct Section {
+  std::string name;
+  std::uint32_t type = 0;
+  std::uint32_t link = 0;
+  Address address = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  std::uint64_t inflated_size = 0;  // Of a compressed section; otherwise 0.
+  bool executable = false;
+};
+
+// An ELF file or image. Symbols are read in blocks and never mapped, which keeps memory small and
+// makes a file that shrinks under us harmless.
+class ElfFile {
+ public:
+  // These are null if there is no such ELF.
+  // The file that `module` was loaded from; not one that has since taken its name.
+  static std::unique_ptr<ElfFile> of_module(const Module& module, const os::ProcessFiles& files);
+  // Its separate debug file, by build id or debug link. `own` is the module's own file, if any.
+  static std::unique_ptr<ElfFile> debug_file_of(const Module& module, const ElfFile* own,
+                                                const os::ProcessFiles& files);
+  static std::unique_ptr<ElfFile> of_image(std::string image);
+
+  ElfFile(const ElfFile&) = delete;
+  ElfFile& operator=(const ElfFile&) = delete;
+  ~ElfFile();
+
+  [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
+  [[nodiscard]] const Section* section(std::string_view name) const;
+  // The full table if there is one, else the exported symbols.
+  [[nodiscard]] const Section* symbol_table() const;
+
+  // Defined symbols only, with st_value as an address, also in a relocatable object.
+  void for_each_symbol(const std::function<void(const Elf64_Sym&)>& visit) const;
+  [[nodiscard]] std::string symbol_name(std::uint32_t offset) const;
+  // A data symbol's address in the file.
+  [[nodiscard]] std::optional<Address> find_symbol(std::string_view name) const;
+
+  [[nodiscard]] Elf* handle() const { return elf_; }
+
+ private:
+  ElfFile(os::FileDescriptor file, std::string image);
+  static std::unique_ptr<ElfFile> make(os::FileDescriptor file, std::string image);
+  [[nodiscard]] std::string read(std::uint64_t offset, std::size_t size) const;
+  [[nodiscard]] std::uint32_t checksum() const;
+
+  os::FileDescriptor file_;
+  std::string image_;
+  Elf* elf_ = nullptr;
+  bool relocatable_ = false;
+  std::vector<Section> sections_;
+};
+
+}  // namespace pysample::native

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pysample/os/memory.hpp"
+
+namespace pysample::native {
+
+using os::Address;
+using os::Range;
+
+struct Segment {
+  Range range;
+  std::size_t initialised_size = 0;  // The rest starts as zeros.
+  bool executable = false;
+  bool writable = false;
+};
+
+// Bytes that tell a module from another one loaded later at the same address.
+struct Fingerprint {
+  Address address = 0;
+  std::string bytes;
+
+  [[nodiscard]] bool holds_in(os::Memory& memory) const;
+  bool operator==(const Fingerprint&) const = default;
+};
+
+// A program, a library or a piece of JIT code, as loaded. It never changes once made.
+struct Module {
+  enum class Kind {
+    Elf,
+    JitObject,  // Registered through GDB's JIT interface.
+    Anonymous,  // Code of unknown origin. A perf map may name it.
+  };
+  Kind kind = Kind::Elf;
+  std::string path;
+  std::string name;
+  std::uint64_t inode = 0;
+  bool is_c_library = false;  // libc or one of its companions, which are never unloaded.
+  Address bias = 0;           // Run-time address less the address in the file.
+  std::vector<Segment> segments;
+  Address dynamic = 0;
+  Address unwind_index = 0;  // .eh_frame_hdr
+  Range unwind_entries;      // .eh_frame, for JIT objects, which have no index.
+  Fingerprint fingerprint;
+  std::uint64_t fingerprint_offset = 0;  // In the file.
+  std::string build_id;
+  std::string jit_image;
+
+  [[nodiscard]] const Segment* segment_at(Address address) const;
+  [[nodiscard]] bool has_code_at(Address address) const;
+};
+
+// From the headers in the process's memory, so a deleted file is no obstacle. `header` is where
+// the file's first page lies, and `code` any executable mapping of it, at `code_offset`.
+std::unique_ptr<Module> read_elf_module(os::Memory& memory, Address header, Address code,
+                                        std::uint64_t code_offset);
+
+}  // namespace pysample::native

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "pysample/native/module.hpp"
+#include "pysample/os/memory_map.hpp"
+#include "pysample/os/process_files.hpp"
+
+namespace pysample::native {
+
+class JitRegistry;
+
+// Which code a process has where. A module is read when it is first asked for, and lives as long
+// as the map, even after the process has unloaded it.
+class ModuleMap {
+ public:
+  explicit ModuleMap(pid_t pid);
+  ModuleMap(const ModuleMap&) = delete;
+  ModuleMap& operator=(const ModuleMap&) = delete;
+  ~ModuleMap();
+
+  // False, with errno set, if the process's map cannot be read.
+  bool refresh();
+
+  // These two answer as of the last refresh.
+  [[nodiscard]] bool is_code(Address address) const { return index_of(address).has_value(); }
+  const Module* find(Address address);
+
+  // The ELF modules whose path passes the test.
+  std::vector<const Module*> select(const std::function<bool(const std::string&)>& accepts);
+
+  [[nodiscard]] const os::ProcessFiles& files() const { return files_; }
+
+ private:
+  [[nodiscard]] std::optional<std::size_t> index_of(Address address) const;
+  const Module* module_of(std::size_t index);
+  [[nodiscard]] std::unique_ptr<Module> read_module(std::size_t index);
+
+  os::ProcessMemory memory_;
+  os::ProcessFiles files_;
+  std::vector<os::Mapping> mappings_;
+  std::vector<const Module*> module_by_mapping_;
+  std::vector<std::unique_ptr<Module>> modules_;
+  std::unique_ptr<JitRegistry> jit_;
+};
+
+}  // namespace pysample::native

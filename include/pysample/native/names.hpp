@@ -1,0 +1,17 @@
+// From the linker's spelling of a function to the one in its author's source.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace pysample::native {
+
+// Demangles C++, Cython and Fortran, without parameters and without the compiler's suffixes.
+// `library` is the binary's base name, which tells a Cython module's name from a class's.
+std::string readable_name(std::string_view symbol, std::string_view library);
+
+// The standard name, if the symbol is a way into an MPI call: PMPI_Bcast_c is MPI_Bcast.
+std::optional<std::string> mpi_call_name(std::string_view symbol, std::string_view library);
+
+}  // namespace pysample::native

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <unordered_map>
+
+#include "pysample/native/module_map.hpp"
+#include "pysample/native/unwinder.hpp"
+
+namespace pysample::native {
+
+class CallFrameInfo;
+
+// The code of a live process. Each address is looked into once.
+class ProcessCode final : public CodeMap {
+ public:
+  ProcessCode(pid_t pid, ModuleMap& modules);
+  ~ProcessCode() override;
+
+  Site* executing(Address pc) override;
+  Site* returned_to(Address return_address) override;
+  [[nodiscard]] bool is_known_code(Address address) const override;
+
+  // Call between stacks: it keeps the caches fresh and bounded.
+  void tidy();
+  // For when a library has been unloaded.
+  void forget_everything();
+
+ private:
+  // Bit 63 of a key tells a return address from an executing instruction.
+  Site* cached(Address key);
+  Site* remember(Address key, const Site& site);
+  std::optional<Site> describe(Address pc);
+  bool refresh_if_due();
+
+  os::ProcessMemory live_;
+  os::CachedMemory memory_{live_};
+  ModuleMap& modules_;
+  std::unique_ptr<CallFrameInfo> frame_info_;
+  std::unordered_map<Address, Site> sites_;
+  std::unordered_map<Address, Address> function_by_part_;
+  std::array<std::pair<Address, Site*>, 256> recent_{};  // Spares the map's pointer chasing.
+  std::chrono::steady_clock::time_point next_refresh_;
+};
+
+}  // namespace pysample::native

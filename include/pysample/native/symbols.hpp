@@ -1,0 +1,51 @@
+#pragma once
+
+#include <elf.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pysample/native/module.hpp"
+#include "pysample/os/process_files.hpp"
+
+namespace pysample::native {
+
+class ElfFile;
+class Exports;
+class LineTable;
+
+struct SourceLine {
+  std::string file;
+  std::uint32_t line = 0;
+};
+
+// The names and lines of one binary, by address in the file, so that processes can share them.
+// They come from its debug file, itself, or failing both from what it exports in memory.
+class Symbols {
+ public:
+  Symbols(const Module& module, const os::ProcessFiles& files, os::Memory& memory, bool with_lines);
+  Symbols(const Symbols&) = delete;
+  Symbols& operator=(const Symbols&) = delete;
+  ~Symbols();
+
+  // The symbol as the linker spells it, or empty. Never that of a mere neighbour.
+  [[nodiscard]] std::string name_at(Address address) const;
+  [[nodiscard]] SourceLine line_at(Address address) const;
+
+ private:
+  struct Function {
+    Address start;
+    std::uint32_t size : 31;
+    std::uint32_t local : 1;
+    std::uint32_t name;
+  };
+  void add(const Elf64_Sym& symbol);
+
+  std::unique_ptr<ElfFile> file_;
+  std::unique_ptr<Exports> exports_;
+  std::unique_ptr<LineTable> lines_;
+  std::vector<Function> functions_;
+};
+
+}  // namespace pysample::native

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <memory>
+
+#include "pysample/native/elf_file.hpp"
+#include "pysample/native/symbols.hpp"
+
+namespace pysample::native {
+
+// Source lines from DWARF.
+class LineTable {
+ public:
+  // Null if the file has none, or more than the profiler can afford to hold.
+  static std::unique_ptr<LineTable> of(const ElfFile& file);
+
+  explicit LineTable(Dwarf* dwarf) : dwarf_(dwarf, dwarf_end) {}
+
+  // In inlined code, the line that the enclosing function called it from.
+  [[nodiscard]] SourceLine at(Address address) const;
+
+ private:
+  std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_;
+};
+
+}  // namespace pysample::native

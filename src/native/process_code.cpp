@@ -1,0 +1,99 @@
+#include "pysample/native/process_code.hpp"
+
+#include "call_frame_info.hpp"
+#include "instructions.hpp"
+
+namespace pysample::native {
+namespace {
+
+constexpr Address kReturnBit = Address{1} << 63;
+// About 5 MB. A large program's hot code has a few thousand sites.
+constexpr std::size_t kMaxSites = 40'000;
+// Garbage that looks like a return address may keep us reading the map this share of the time.
+constexpr int kRefreshShare = 20;
+
+}  // namespace
+
+ProcessCode::ProcessCode(pid_t pid, ModuleMap& modules)
+    : live_(pid), modules_(modules), frame_info_(std::make_unique<CallFrameInfo>(memory_)) {}
+
+ProcessCode::~ProcessCode() = default;
+
+bool ProcessCode::is_known_code(Address address) const { return modules_.is_code(address); }
+
+Site* ProcessCode::cached(Address key) {
+  auto& recent = recent_[(key ^ key >> 8) % recent_.size()];
+  if (recent.first == key) return recent.second;
+  const auto found = sites_.find(key);
+  if (found == sites_.end()) return nullptr;
+  recent = {key, &found->second};
+  return recent.second;
+}
+
+Site* ProcessCode::remember(Address key, const Site& site) {
+  return &sites_.emplace(key, site).first->second;
+}
+
+std::optional<Site> ProcessCode::describe(Address pc) {
+  Site site{{modules_.find(pc), pc}};
+  const Module* module = site.location.module;
+  if (module == nullptr) return std::nullopt;
+  if (const auto entry = frame_info_->find(*module, pc)) {
+    const auto [function, is_new] = function_by_part_.try_emplace(entry->code.start);
+    if (is_new) function->second = frame_info_->function_of(*module, *entry);
+    site.location.function = function->second;
+    site.rule = frame_info_->rule(*entry, pc);
+  }
+  return site;
+}
+
+Site* ProcessCode::executing(Address pc) {
+  if ((pc & kReturnBit) != 0) return nullptr;
+  if (Site* site = cached(pc)) return site;
+  if (!modules_.is_code(pc)) modules_.refresh();
+  const auto site = describe(pc);
+  return site ? remember(pc, *site) : nullptr;
+}
+
+bool ProcessCode::refresh_if_due() {
+  const auto start = std::chrono::steady_clock::now();
+  if (start < next_refresh_) return false;
+  modules_.refresh();
+  next_refresh_ = start + (std::chrono::steady_clock::now() - start) * kRefreshShare;
+  return true;
+}
+
+Site* ProcessCode::returned_to(Address return_address) {
+  if ((return_address & kReturnBit) != 0) return nullptr;
+  const Address key = return_address | kReturnBit;
+  // A site without a module stands for "nothing returns here".
+  if (Site* site = cached(key)) return site->location.module != nullptr ? site : nullptr;
+
+  const auto callee = call_before(memory_, return_address);
+  if (!modules_.is_code(return_address - 1) && !(callee && refresh_if_due())) return nullptr;
+  auto site = describe(return_address - 1);
+  if (!site) return nullptr;
+  if (!callee && site->rule.kind != UnwindRule::Kind::Signal) {
+    remember(key, {});
+    return nullptr;
+  }
+  site->location.callee = callee.value_or(0);
+  site->location.callee_module = modules_.find(site->location.callee);
+  if (site->location.function == 0) site->rule = rule_of_epilogue(memory_, return_address);
+  return remember(key, *site);
+}
+
+void ProcessCode::tidy() {
+  memory_.clear();
+  if (sites_.size() > kMaxSites) forget_everything();
+}
+
+void ProcessCode::forget_everything() {
+  sites_.clear();
+  function_by_part_.clear();
+  recent_ = {};
+  memory_.clear();
+  modules_.refresh();
+}
+
+}  // namespace pysample::native

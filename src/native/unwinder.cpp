@@ -1,0 +1,150 @@
+#include "pysample/native/unwinder.hpp"
+
+#include <cstring>
+
+#include "instructions.hpp"
+
+namespace pysample::native {
+namespace {
+
+using os::kArchitecture;
+
+// The largest frames without a usable rule are OpenBLAS's kernels, with about 37 KB.
+constexpr std::size_t kMaxSearchBytes = std::size_t{64} << 10;
+// Bounds the work for one stack, whatever the stack holds.
+constexpr int kMaxGuesses = 16;
+
+struct Cursor {
+  os::Registers registers;
+  Site* site = nullptr;
+
+  [[nodiscard]] Address sp() const {
+    return registers.get(kArchitecture.stack_pointer).value_or(0);
+  }
+};
+
+class Unwinder {
+ public:
+  Unwinder(const os::StackCopy& stack, os::Memory* beyond, CodeMap& code,
+           std::vector<NativeFrame>& frames)
+      : stack_(stack), beyond_(beyond), code_(code), frames_(frames), first_(frames.size()) {}
+
+  Unwound walk(Cursor cursor) {
+    while (frames_.size() - first_ < kMaxNativeFrames) {
+      Site& site = *cursor.site;
+      const Address sp = cursor.sp();
+      frames_.push_back({site.location, sp});
+      if (site.rule.kind == UnwindRule::Kind::Outermost) return Unwound::Whole;
+      if (site.rule.sp.base == kArchitecture.frame_pointer) {
+        const auto frame_pointer = cursor.registers.get(kArchitecture.frame_pointer);
+        if (!frame_pointer) return guess_frame_pointer(cursor);
+        if (guesses_ == 0) site.frame_size = static_cast<std::int32_t>(*frame_pointer - sp);
+      }
+      if (!step(cursor)) return search_for_caller(site, sp) ? Unwound::Whole : Unwound::Cut;
+    }
+    return Unwound::Cut;
+  }
+
+ private:
+  [[nodiscard]] std::optional<Address> load(Address address) const {
+    const Address offset = address - stack_.start;
+    if (offset < stack_.bytes.size() && stack_.bytes.size() - offset >= sizeof(Address)) {
+      Address value = 0;
+      std::memcpy(&value, &stack_.bytes[offset], sizeof value);
+      return value;
+    }
+    return beyond_ != nullptr ? beyond_->read<Address>(address) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Address> evaluate(const Recipe& recipe, const Cursor& cursor) const {
+    if (recipe.base == Recipe::kUnknown) return std::nullopt;
+    const auto base = cursor.registers.get(recipe.base);
+    if (!base) return std::nullopt;
+    if (recipe.loads == 0) return *base + recipe.offset;
+    const auto loaded = load(*base + recipe.offset);
+    if (!loaded) return std::nullopt;
+    const Address value = *loaded + recipe.offset_after_load;
+    return recipe.loads == 1 ? value : load(value);
+  }
+
+  bool step(Cursor& cursor) {
+    const UnwindRule& rule = cursor.site->rule;
+    const auto sp = evaluate(rule.sp, cursor);
+    const auto pc = evaluate(rule.pc, cursor);
+    if (!sp || !pc) return false;
+    const Address address = *pc & kArchitecture.code_address_mask;
+    // A handler may run on a stack of its own. Otherwise callers lie higher.
+    const bool from_signal = rule.kind == UnwindRule::Kind::Signal;
+    if (!from_signal && *sp < cursor.sp() + (rule.pc.loads > 0 ? 1 : 0)) return false;
+    Site* caller = from_signal ? code_.executing(address) : code_.returned_to(address);
+    if (caller == nullptr) return false;
+
+    const auto frame_pointer = evaluate(rule.frame_pointer, cursor);
+    const auto second_base = evaluate(rule.second_base, cursor);
+    cursor.site = caller;
+    cursor.registers.forget_all();
+    cursor.registers.set(kArchitecture.stack_pointer, *sp);
+    if (frame_pointer) cursor.registers.set(kArchitecture.frame_pointer, *frame_pointer);
+    if (second_base) cursor.registers.set(kArchitecture.second_base, *second_base);
+    return true;
+  }
+
+  // A guess stands only if it leads all the way to the thread's first frame.
+  bool try_guess(const Cursor& caller) {
+    if (++guesses_ > kMaxGuesses) return false;
+    const std::size_t certain = frames_.size();
+    if (walk(caller) == Unwound::Whole) return true;
+    frames_.resize(certain);
+    return false;
+  }
+
+  Unwound guess_frame_pointer(Cursor cursor) {
+    const Site& site = *cursor.site;
+    const Address sp = cursor.sp();
+    if (site.frame_size) {
+      cursor.registers.set(kArchitecture.frame_pointer, sp + *site.frame_size);
+      if (step(cursor) && try_guess(cursor)) return Unwound::Whole;
+    }
+    return search_for_caller(site, sp) ? Unwound::Whole : Unwound::NeedsFramePointer;
+  }
+
+  // Looks for the frame's return address on the stack. Calls that have long returned leave theirs
+  // behind too, so it takes only a call that names this function, or one through a pointer from
+  // the same library, which is how BLAS reaches its assembly kernels.
+  bool search_for_caller(const Site& callee, Address sp) {
+    for (Address slot = sp; slot < sp + kMaxSearchBytes; slot += sizeof(Address)) {
+      const auto word = load(slot);
+      const auto caller_sp = caller_sp_for_slot(slot);
+      if (!word || !caller_sp || guesses_ >= kMaxGuesses) break;
+      if (!code_.is_known_code(*word)) continue;
+      Cursor caller{{}, code_.returned_to(*word)};
+      if (caller.site == nullptr || !may_call(caller.site->location, callee.location)) continue;
+      caller.registers.set(kArchitecture.stack_pointer, *caller_sp);
+      if (try_guess(caller)) return true;
+    }
+    return false;
+  }
+
+  static bool may_call(const Location& caller, const Location& callee) {
+    if (caller.callee == 0) return caller.module == callee.module;
+    return caller.callee == callee.function;
+  }
+
+  const os::StackCopy& stack_;
+  os::Memory* beyond_;
+  CodeMap& code_;
+  std::vector<NativeFrame>& frames_;
+  std::size_t first_;
+  int guesses_ = 0;
+};
+
+}  // namespace
+
+Unwound unwind(const os::Registers& registers, const os::StackCopy& stack, os::Memory* beyond,
+               CodeMap& code, std::vector<NativeFrame>& frames) {
+  Site* site = code.executing(registers.pc);
+  if (site == nullptr) return Unwound::Cut;
+  return Unwinder(stack, beyond, code, frames).walk({registers, site});
+}
+
+}  // namespace pysample::native
