@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "pysample/cpython/layout.hpp"
+#include "pysample/cpython/line_table.hpp"
+
+namespace pysample::cpython {
+
+struct Function {
+  std::string name;
+  std::string file;
+  std::uint32_t first_line = 0;
+
+  auto operator<=>(const Function&) const = default;
+};
+
+struct Code {
+  const Function* function = nullptr;  // Lives as long as the cache, and never changes.
+  LineTable lines;
+  std::uint64_t bytecode_size = 0;
+  std::uint64_t first_traceable = 0;  // In bytes. Before it, a frame is still being set up.
+  Address bytecode_copies = 0;
+};
+
+// Code objects by address. Addresses are reused, so each is checked again for each stack.
+class CodeCache {
+ public:
+  explicit CodeCache(const Layout& layout) : layout_(layout) {}
+
+  // What `find` has returned so far is no longer valid.
+  void begin_stack();
+  // Null if no code object is there.
+  const Code* find(os::Memory& memory, Address address);
+
+ private:
+  using Identity = std::array<std::uint64_t, 6>;
+  struct Evidence {
+    Address address = 0;
+    std::string bytes;
+  };
+  struct Entry {
+    Code code;
+    Identity identity{};
+    std::vector<Evidence> evidence;
+    std::uint64_t checked_in = 0;
+  };
+
+  bool check_or_load(os::Memory& memory, Address address, Entry& entry);
+  bool load(os::Memory& memory, const Identity& identity, Entry& entry);
+  bool is_code_object(os::Memory& memory, Address address);
+
+  const Layout& layout_;
+  std::unordered_map<Address, Entry> entries_;
+  std::set<Function> functions_;
+  Address code_type_ = 0;
+  std::uint64_t stack_number_ = 1;
+};
+
+}  // namespace pysample::cpython

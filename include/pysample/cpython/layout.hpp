@@ -1,0 +1,137 @@
+// Where CPython keeps what, as data. No other file asks which version it is looking at.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "pysample/os/memory.hpp"
+
+namespace pysample::cpython {
+
+using os::Address;
+using os::Range;
+
+inline constexpr int kOldestMinor = 6;
+inline constexpr int kNewestMinor = 15;
+
+// A field's place in its struct.
+using Offset = std::int32_t;
+inline constexpr Offset kAbsent = -1;
+
+enum class LineFormat {
+  Lnotab,     // Pairs of bytecode and line steps.
+  Linetable,  // The same, with ranges that have no line.
+  Locations,  // Entries of varying length, with columns.
+};
+
+// How to tell which call of the eval loop, on the C stack, runs a frame.
+enum class RunMark {
+  EveryFrame,  // Each frame has a call of its own, but leaves no trace of where that is.
+  EntryFlag,   // A flag marks each call's first frame, and the call keeps a _PyCFrame.
+  EntryFrame,  // Each call keeps a frame without code.
+};
+
+// Where an instance of a Python class keeps its attributes.
+enum class Attributes {
+  Dict,          // At the type's tp_dictoffset.
+  ValuesOrDict,  // Two pointers before the object.
+  TaggedValues,  // One pointer before the object, to either.
+  InlineValues,  // After the object, unless a pointer before it gives a dict.
+};
+
+struct Layout {
+  struct {
+    Offset interpreters = kAbsent;
+    Offset gil = kAbsent;
+    Offset gil_holder = kAbsent;
+    Offset collecting = kAbsent;
+  } runtime;
+
+  struct {
+    Offset next = 0;
+    Offset threads = 0;
+    Offset gil = kAbsent;  // A pointer.
+    Offset collecting = kAbsent;
+  } interpreter;
+
+  struct {
+    Offset next = 8;
+    Offset frame = kAbsent;
+    Offset cframe = kAbsent;
+    Offset pthread = 0;
+    Offset tid = kAbsent;
+    Offset status = kAbsent;
+  } thread;
+
+  struct {
+    Offset frame = 0;
+    Offset previous = 0;
+  } cframe;
+
+  struct {
+    Offset previous = 0;
+    Offset code = 0;
+    Offset instruction = kAbsent;        // A pointer into the bytecode,
+    Offset instruction_index = kAbsent;  // or an int that counts in `index_unit` bytes.
+    int index_unit = 1;
+    Offset owner = kAbsent;
+    Offset is_entry = kAbsent;
+    Offset locals = 0;  // The last field.
+    Offset stack_pointer = kAbsent;
+    Offset bytecode_copy = kAbsent;
+    Address tag_bits = 0;  // In its references to objects.
+  } frame;
+
+  struct {
+    Offset file = 0;
+    Offset name = 0;  // The qualified one, where there is one.
+    Offset lines = 0;
+    Offset first_line = 0;
+    Offset serial = kAbsent;  // co_version: no two code objects share one.
+    Offset first_traceable = kAbsent;
+    Offset bytecode = kAbsent;
+    Offset bytecode_copies = kAbsent;
+  } code;
+
+  // Offsets that follow from the size of every object's header are computed from it.
+  struct {
+    Offset header = 16;
+    Offset ascii_text = 48;
+    Offset compact_text = 72;
+    int text_kind_shift = 2;
+    Offset cached_keys = kAbsent;
+    Offset managed_dict = -24;
+
+    [[nodiscard]] Offset type() const { return header - 8; }
+    [[nodiscard]] Offset length() const { return header; }
+    [[nodiscard]] Offset text_state() const { return header + 16; }
+    [[nodiscard]] Offset bytes_data() const { return header + 16; }
+    [[nodiscard]] Offset dict_keys() const { return header + 16; }
+    [[nodiscard]] Offset type_name() const { return header + 8; }
+    [[nodiscard]] Offset type_basic_size() const { return header + 16; }
+    [[nodiscard]] Offset type_dict_offset() const { return header + 272; }
+  } object;
+
+  // For following a suspended coroutine to the one that it awaits.
+  struct {
+    Offset frame = kAbsent;
+    Offset state = kAbsent;
+    std::int8_t awaiting = 0;
+    std::int8_t executing = 0;
+  } coroutine;
+
+  std::size_t gil_size = 208;
+  LineFormat line_format = LineFormat::Lnotab;
+  RunMark run_mark = RunMark::EveryFrame;
+  Attributes attributes = Attributes::Dict;
+};
+
+inline constexpr std::uint32_t kThreadIsAttached = 1U << 4;  // In thread.status.
+inline constexpr std::uint8_t kOwnedByGenerator = 1;         // In frame.owner.
+inline constexpr std::uint8_t kOwnedByEvalLoop = 3;          // And above.
+
+// Of CPython 3.`minor`. From 3.13 most of it comes from the table at the start of `runtime`, and
+// the result is empty if that table makes no sense.
+std::optional<Layout> layout_of(int minor, os::Memory& memory, Address runtime);
+
+}  // namespace pysample::cpython

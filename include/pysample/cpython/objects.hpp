@@ -1,0 +1,27 @@
+// Python objects in the target. Each reader gives nothing for what is not such an object.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "pysample/cpython/layout.hpp"
+
+namespace pysample::cpython {
+
+// Where the content of a str or bytes lies.
+struct Content {
+  Range range;
+  unsigned character_size = 1;
+};
+std::optional<Content> content_of_str(os::Memory& memory, const Layout& layout, Address object);
+std::optional<Content> content_of_bytes(os::Memory& memory, const Layout& layout, Address object);
+
+// As UTF-8, but with the undecodable bytes of a file name as they were. A very long one is cut.
+std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Address object);
+
+// The attribute of an instance of a Python class, or 0.
+Address instance_attribute(os::Memory& memory, const Layout& layout, Address object,
+                           std::string_view name);
+
+}  // namespace pysample::cpython

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <chrono>
+#include <vector>
+
+#include "pysample/cpython/code_cache.hpp"
+#include "pysample/cpython/thread_states.hpp"
+
+namespace pysample::cpython {
+
+inline constexpr std::size_t kMaxPythonFrames = 20'000;
+
+struct PythonFrame {
+  const Function* function = nullptr;
+  std::uint32_t line = 0;
+  // An address within the C frame of the eval loop that runs it; 0 if the version does not tell.
+  Address anchor = 0;
+
+  bool operator==(const PythonFrame&) const = default;
+};
+
+struct PythonStack {
+  std::vector<PythonFrame> frames;  // Innermost first.
+  bool too_deep = false;            // Outer frames are missing.
+  bool holds_gil = false;           // Without a GIL: may run Python code.
+  bool collecting = false;
+  Range gil;
+  Address outermost_frame = 0;
+};
+
+// Reads the Python stacks of one process. The thread must not run meanwhile, or the result must be
+// checked: half-made changes are caught only where they leave the structures inconsistent.
+class StackReader {
+ public:
+  explicit StackReader(const Runtime& runtime)
+      : runtime_(runtime), layout_(runtime.layout), states_(runtime), codes_(runtime.layout) {}
+
+  ThreadStates& states() { return states_; }
+
+  // False if the thread is in the middle of a call or a return. A thread that Python does not know
+  // has no frames. `live` serves what is too rarely needed to be worth predicting.
+  bool read(os::Memory& memory, os::Memory& live, pid_t tid, PythonStack& stack);
+
+  // The name of the threading.Thread that `stack` is the stack of, or empty.
+  std::string thread_name(os::Memory& memory, const PythonStack& stack) const;
+
+  // Appends one frame, which need not be running. False if it is none.
+  bool read_frame(os::Memory& memory, Address address, PythonStack& stack);
+
+ private:
+  enum class Result { Read, Inconsistent, Stale };
+  struct Link {
+    Address previous = 0;
+    bool ends_run = false;
+  };
+
+  Result read_states(os::Memory& memory, pid_t tid, PythonStack& stack);
+  Result read_state(os::Memory& memory, const ThreadState& state, PythonStack& stack);
+  bool read_frames(os::Memory& memory, Address frame, Address cframe, PythonStack& stack);
+  std::optional<Link> read_linked_frame(os::Memory& memory, Address address, PythonStack& stack);
+  bool is_collector(os::Memory& memory, const ThreadState& state);
+
+  const Runtime& runtime_;
+  const Layout& layout_;
+  ThreadStates states_;
+  CodeCache codes_;
+  Address collector_ = 0;
+  std::unordered_map<pid_t, std::uint32_t> reads_without_state_;
+};
+
+}  // namespace pysample::cpython

@@ -1,0 +1,186 @@
+#include "pysample/cpython/layout.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace pysample::cpython {
+namespace {
+
+// Each version is the one before it, with what changed. All are for 64-bit release builds.
+
+Layout python_3_6() {
+  Layout layout;
+  layout.interpreter = {.next = 0, .threads = 8};
+  layout.thread = {.frame = 24, .pthread = 152};
+  layout.frame = {.previous = 24, .code = 32, .instruction_index = 120, .locals = 376};
+  layout.code = {.file = 96, .name = 104, .lines = 112, .first_line = 36};
+  return layout;
+}
+
+Layout python_3_7() {
+  Layout layout = python_3_6();
+  layout.runtime = {.interpreters = 24, .gil = 1264, .gil_holder = 1480, .collecting = 632};
+  layout.thread.pthread = 176;
+  layout.frame.instruction_index = 104;
+  layout.frame.locals = 360;
+  return layout;
+}
+
+Layout python_3_8() {
+  Layout layout = python_3_7();
+  layout.runtime = {.interpreters = 32, .gil = 1152, .gil_holder = 1368, .collecting = 544};
+  layout.code = {.file = 104, .name = 112, .lines = 120, .first_line = 40};
+  return layout;
+}
+
+Layout python_3_9() {
+  Layout layout = python_3_8();
+  layout.runtime = {.interpreters = 32, .gil = 352, .gil_holder = 568};
+  layout.interpreter.collecting = 816;
+  return layout;
+}
+
+Layout python_3_10() {
+  Layout layout = python_3_9();
+  layout.frame.instruction_index = 96;
+  layout.frame.index_unit = 2;
+  layout.frame.locals = 352;
+  layout.line_format = LineFormat::Linetable;
+  return layout;
+}
+
+Layout python_3_11() {
+  Layout layout;
+  layout.runtime = {.interpreters = 40, .gil = 360, .gil_holder = 576};
+  layout.interpreter = {.next = 0, .threads = 16, .collecting = 848};
+  layout.thread = {.cframe = 56, .pthread = 152, .tid = 160};
+  layout.cframe = {.frame = 8, .previous = 16};
+  layout.frame = {
+      .previous = 48, .code = 32, .instruction = 56, .owner = 69, .is_entry = 68, .locals = 72};
+  layout.code = {.file = 112,
+                 .name = 128,
+                 .lines = 136,
+                 .first_line = 72,
+                 .first_traceable = 168,
+                 .bytecode = 184};
+  layout.object.cached_keys = 872;
+  layout.line_format = LineFormat::Locations;
+  layout.run_mark = RunMark::EntryFlag;
+  layout.attributes = Attributes::ValuesOrDict;
+  return layout;
+}
+
+Layout python_3_12() {
+  Layout layout = python_3_11();
+  layout.runtime = {.interpreters = 40};
+  layout.interpreter = {.next = 0, .threads = 72, .gil = 384, .collecting = 312};
+  layout.thread = {.cframe = 56, .pthread = 136, .tid = 144, .status = 24};
+  layout.cframe = {.frame = 0, .previous = 8};
+  layout.frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70, .locals = 72};
+  layout.code.first_line = 68;
+  layout.code.serial = 92;
+  layout.code.first_traceable = 176;
+  layout.code.bytecode = 192;
+  layout.object = {.ascii_text = 40, .compact_text = 56, .cached_keys = 880};
+  layout.run_mark = RunMark::EntryFrame;
+  layout.attributes = Attributes::TaggedValues;
+  return layout;
+}
+
+// The table of offsets is a row of 64-bit words, in groups. Each group starts with its struct's
+// size. These say at which word a version has each group, and what the table leaves out.
+struct TableShape {
+  int interpreter, thread, frame, code, object, text, gc, coroutine;
+  int after_threads;  // Words that came into the interpreter's group after threads_head.
+  int after_frame;    // Words that came into the thread's group after current_frame.
+  Address tag_bits;
+  Offset cached_keys;
+  std::int8_t awaiting, executing;
+};
+constexpr int kFirstWithTable = 13;
+constexpr std::array<TableShape, 3> kTableShapes{{
+    {6, 19, 28, 34, 44, 67, 71, 0, 0, 0, 0, 880, 0, 0},
+    {6, 22, 31, 39, 50, 77, 81, 83, 1, 0, 3, 880, -1, 0},
+    {6, 22, 39, 47, 58, 89, 94, 99, 1, 3, 3, 888, 2, 4},
+}};
+constexpr std::size_t kTableWords = 104;
+constexpr std::uint64_t kLargestOffset = 1 << 20;
+
+std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Address runtime) {
+  const auto words = memory.array<std::uint64_t>(runtime, kTableWords);
+  if (words.size() != kTableWords || std::memcmp(words.data(), "xdebugpy", 8) != 0) {
+    return std::nullopt;
+  }
+  bool sensible = true;
+  const auto at = [&](int group, int field) {
+    const std::uint64_t word = words[static_cast<std::size_t>(group) + field];
+    sensible = sensible && word < kLargestOffset;
+    return static_cast<Offset>(word % kLargestOffset);
+  };
+  const bool free_threaded = words[2] != 0;
+  const bool has_coroutines = shape.coroutine != 0;
+  const bool copies_bytecode = free_threaded && has_coroutines;
+
+  Layout layout = python_3_12();
+  layout.runtime = {.interpreters = at(3, 2)};
+  layout.interpreter = {
+      .next = at(shape.interpreter, 2),
+      .threads = at(shape.interpreter, 3),
+      .gil = at(shape.interpreter, 8 + shape.after_threads),
+      .collecting = at(shape.interpreter, 4 + shape.after_threads) + at(shape.gc, 1)};
+  layout.thread = {.next = at(shape.thread, 2),
+                   .frame = at(shape.thread, 4),
+                   .pthread = at(shape.thread, 5 + shape.after_frame),
+                   .tid = at(shape.thread, 6 + shape.after_frame),
+                   .status = at(shape.thread, 8 + shape.after_frame)};
+  layout.frame = {.previous = at(shape.frame, 1),
+                  .code = at(shape.frame, 2),
+                  .instruction = at(shape.frame, 3),
+                  .owner = at(shape.frame, 5),
+                  .locals = at(shape.frame, 4),
+                  .stack_pointer = has_coroutines ? at(shape.frame, 6) : kAbsent,
+                  .bytecode_copy = copies_bytecode ? at(shape.frame, 7) : kAbsent,
+                  .tag_bits = shape.tag_bits};
+  layout.code = {.file = at(shape.code, 1),
+                 .name = at(shape.code, 3),
+                 .lines = at(shape.code, 4),
+                 .first_line = at(shape.code, 5),
+                 .serial = at(shape.code, 5) + 24,
+                 .first_traceable = at(shape.code, 9) - (copies_bytecode ? 24 : 16),
+                 .bytecode = at(shape.code, 9),
+                 .bytecode_copies = copies_bytecode ? at(shape.code, 10) : kAbsent};
+  const Offset header = at(shape.object, 0);
+  layout.object = {.header = header,
+                   .ascii_text = at(shape.text, 3),
+                   .compact_text = at(shape.text, 3) + 16,
+                   .text_kind_shift = copies_bytecode ? 8 : 2,
+                   .cached_keys = shape.cached_keys + header - 16,
+                   .managed_dict = free_threaded ? -8 : -24};
+  if (has_coroutines) {
+    layout.coroutine = {at(shape.coroutine, 2), at(shape.coroutine, 3), shape.awaiting,
+                        shape.executing};
+  }
+  layout.gil_size = free_threaded ? 216 : 208;
+  layout.attributes = Attributes::InlineValues;
+  // A pre-release may order the table differently from the version that it leads to.
+  sensible = sensible && at(shape.object, 1) == layout.object.type() &&
+             at(shape.text, 1) == layout.object.text_state() &&
+             layout.thread.tid == layout.thread.pthread + 8 &&
+             layout.code.lines == layout.code.name + 8;
+  return sensible ? std::optional(layout) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Layout> layout_of(int minor, os::Memory& memory, Address runtime) {
+  if (minor < kOldestMinor || minor > kNewestMinor) return std::nullopt;
+  if (minor >= kFirstWithTable) {
+    return from_table(kTableShapes.at(minor - kFirstWithTable), memory, runtime);
+  }
+  constexpr std::array kFixed{python_3_6,  python_3_7,  python_3_8, python_3_9,
+                              python_3_10, python_3_11, python_3_12};
+  return kFixed.at(minor - kOldestMinor)();
+}
+
+}  // namespace pysample::cpython

@@ -1,0 +1,125 @@
+#include "pysample/cpython/objects.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "remote_struct.hpp"
+
+namespace pysample::cpython {
+namespace {
+
+// Four times the longest path that Linux takes.
+constexpr std::size_t kMaxCharacters = 16'000;
+// The line table of a function of some two million lines.
+constexpr std::uint64_t kMaxContentBytes = std::uint64_t{32} << 20;
+constexpr std::uint64_t kMaxAttributes = 256;
+
+void append_character(std::string& text, std::uint32_t code) {
+  const auto add = [&](std::uint32_t byte) { text.push_back(static_cast<char>(byte)); };
+  // Python stores a byte that it could not decode as one of these surrogates.
+  if (code < 0x80 || (code >= 0xDC80 && code <= 0xDCFF)) return add(code & 0xFF);
+  const unsigned tail = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  add(0xFF80U >> tail | code >> (6 * tail));
+  for (unsigned shift = 6 * tail; shift > 0;) add(0x80 | (code >> (shift -= 6) & 0x3F));
+}
+
+struct Entries {
+  Address first_key = 0;  // Each value follows its key.
+  std::size_t stride = 0;
+  std::uint64_t count = 0;
+};
+
+Entries entries_of(os::Memory& memory, const Layout& layout, Address keys) {
+  const RemoteStruct header(memory, keys, 0, 40);
+  if (layout.attributes == Attributes::Dict) {
+    const auto slots = header.get<std::uint64_t>(8);
+    return {keys + 40 + slots * (slots <= 0xFF ? 1 : 2) + 8, 24, header.get<std::uint64_t>(32)};
+  }
+  // Free-threaded builds add a one-byte lock where the others have padding.
+  const Address start = keys + 32 + (Address{1} << (header.get<std::uint8_t>(9) & 31U));
+  const bool has_hashes = header.get<std::uint8_t>(10) == 0;
+  return {start + (has_hashes ? 8 : 0), has_hashes ? 24U : 16U, header.get<std::uint64_t>(24)};
+}
+
+// `values` is 0 if they lie with the keys.
+Address look_up(os::Memory& memory, const Layout& layout, Address keys, Address values,
+                std::string_view name) {
+  const Entries entries = entries_of(memory, layout, keys);
+  for (std::uint64_t index = 0; index < std::min(entries.count, kMaxAttributes); ++index) {
+    const Address key = entries.first_key + index * entries.stride;
+    if (read_str(memory, layout, memory.pointer(key)) != name) continue;
+    if (values == 0) return memory.pointer(key + sizeof(Address));
+    const std::size_t counters = layout.attributes == Attributes::InlineValues ? 1 : 0;
+    return memory.pointer(values + (counters + index) * sizeof(Address));
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::optional<Content> content_of_str(os::Memory& memory, const Layout& layout, Address object) {
+  const auto& shape = layout.object;
+  const RemoteStruct header(memory, object, shape.length(), shape.text_state() + 4);
+  const auto length = header.get<std::uint64_t>(shape.length());
+  const std::uint32_t state =
+      header.get<std::uint32_t>(shape.text_state()) >> shape.text_kind_shift;
+  const unsigned size = state & 7U;
+  if ((size != 1 && size != 2 && size != 4) || length > kMaxContentBytes) return std::nullopt;
+  const bool compact = (state & 8U) != 0;
+  const bool ascii = (state & 16U) != 0;
+  const Address start = !compact ? memory.pointer(object + shape.compact_text)
+                                 : object + (ascii ? shape.ascii_text : shape.compact_text);
+  return Content{{start, start + length * size}, size};
+}
+
+std::optional<Content> content_of_bytes(os::Memory& memory, const Layout& layout, Address object) {
+  const auto length = memory.read<std::uint64_t>(object + layout.object.length());
+  if (!length || *length > kMaxContentBytes) return std::nullopt;
+  const Address start = object + layout.object.bytes_data();
+  return Content{{start, start + *length}};
+}
+
+std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Address object) {
+  const auto content = content_of_str(memory, layout, object);
+  if (!content) return std::nullopt;
+  const std::size_t step = content->character_size;
+  const std::size_t size = std::min(content->range.size(), kMaxCharacters * step);
+  const std::string raw = memory.bytes(content->range.start, size);
+  if (raw.size() != size) return std::nullopt;
+  std::string text;
+  for (std::size_t at = 0; at < size; at += step) {
+    std::uint32_t code = 0;
+    std::memcpy(&code, &raw[at], step);
+    if (code > 0x10FFFF) return std::nullopt;
+    append_character(text, code);
+  }
+  return text;
+}
+
+Address instance_attribute(os::Memory& memory, const Layout& layout, Address object,
+                           std::string_view name) {
+  const auto& shape = layout.object;
+  const Address type = memory.pointer(object + shape.type());
+  Address dict = 0;
+  Address values = 0;
+  if (layout.attributes == Attributes::Dict) {
+    dict = memory.pointer(object + memory.pointer(type + shape.type_dict_offset()));
+  } else {
+    dict = memory.pointer(object + shape.managed_dict);
+  }
+  if (layout.attributes == Attributes::ValuesOrDict) {
+    values = memory.pointer(object + shape.managed_dict - sizeof(Address));
+  } else if (layout.attributes == Attributes::TaggedValues && dict % 2 == 1) {
+    values = dict + 1;
+  } else if (layout.attributes == Attributes::InlineValues && dict == 0) {
+    values = object + memory.pointer(type + shape.type_basic_size());
+  }
+  if (values != 0) {
+    return look_up(memory, layout, memory.pointer(type + shape.cached_keys), values, name);
+  }
+  const Address keys = dict + shape.dict_keys();
+  return look_up(memory, layout, memory.pointer(keys), memory.pointer(keys + sizeof(Address)),
+                 name);
+}
+
+}  // namespace pysample::cpython

@@ -1,0 +1,159 @@
+#include "pysample/cpython/runtime.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "pysample/native/elf_file.hpp"
+#include "pysample/native/exports.hpp"
+#include "pysample/os/memory_copy.hpp"
+
+namespace pysample::cpython {
+namespace {
+
+using native::Exports;
+using native::Module;
+using Reason = NoRuntime::Reason;
+
+constexpr std::size_t kMaxStaticWords = 1 << 17;
+
+struct Version {
+  int major = 0;
+  int minor = 0;
+  std::string text;
+};
+
+// Before Py_Version, a version shows in the newest name that it exports. A file's name would not
+// do: embedding programs and frozen ones have any.
+std::optional<Version> version_of(os::Memory& memory, const Exports& exports) {
+  if (const auto address = exports.find("Py_Version")) {
+    const auto hex = memory.read<std::array<std::uint8_t, 4>>(*address);
+    if (!hex) return std::nullopt;
+    const auto [level, micro, minor, major] = *hex;
+    return Version{major, minor, fmt::format("{}.{}.{}", major, minor, micro)};
+  }
+  const std::array<std::pair<const char*, Version>, 7> first_exported{{
+      {"Py_NewRef", {3, 10, "3.10"}},
+      {"PyFrame_GetCode", {3, 9, "3.9"}},
+      {"PyConfig_Clear", {3, 8, "3.8"}},
+      {"PyContext_New", {3, 7, "3.7"}},
+      {"PyAsyncGen_Type", {3, 6, "3.6"}},
+      {"PyString_Type", {2, 0, "2"}},
+      {"PyEval_EvalFrameEx", {3, 5, "3.5 or older"}},
+  }};
+  if (!exports.find("PyEval_EvalFrameEx")) return std::nullopt;  // An extension's copy of a type.
+  for (const auto& [symbol, version] : first_exported) {
+    if (!exports.find(symbol)) continue;
+    return version.major == 2 && exports.find("PyCapsule_New") ? Version{2, 7, "2.7"} : version;
+  }
+  return std::nullopt;
+}
+
+// Each interpreter's newest thread points back at it.
+Address search_for_interpreter(os::Memory& memory, const Module& module, const Layout& layout) {
+  constexpr Offset kInterpreterOfThread = 16;
+  os::CachedMemory heap(memory);
+  for (const native::Segment& segment : module.segments) {
+    if (!segment.writable) continue;
+    const Address start = (segment.range.start + segment.initialised_size) & ~Address{7};
+    const auto words = memory.array<Address>(
+        start, std::min((segment.range.end - start) / sizeof(Address), kMaxStaticWords));
+    for (std::size_t index = 0; index < words.size(); ++index) {
+      const Address word = words[index];
+      if (word < 4096 || word % 8 != 0 || module.segment_at(word) != nullptr) continue;
+      const Address thread = heap.pointer(word + layout.interpreter.threads);
+      if (thread != 0 && heap.pointer(thread) == 0 &&
+          heap.pointer(thread + kInterpreterOfThread) == word) {
+        return start + index * sizeof(Address);
+      }
+    }
+  }
+  return 0;
+}
+
+// Before _PyRuntime, the state was scattered over static variables.
+void find_static_state(os::Memory& memory, const os::ProcessFiles& files, const Exports& exports,
+                       Runtime& runtime) {
+  const Module& module = *runtime.module;
+  const auto file = native::ElfFile::of_module(module, files);
+  const auto find_local = [&](const std::string& name) -> Address {
+    for (const char* suffix : {"", ".lto_priv.0"}) {
+      const auto value = file ? file->find_symbol(name + suffix) : std::nullopt;
+      if (value) return module.bias + *value;
+    }
+    return 0;
+  };
+  runtime.interpreters = find_local("interp_head");
+  if (runtime.interpreters == 0) {
+    runtime.interpreters = search_for_interpreter(memory, module, runtime.layout);
+  }
+  runtime.collecting = find_local("collecting");
+  runtime.gil_holder = exports.find("_PyThreadState_Current").value_or(0);
+  // Of the interpreter's locks, only the GIL is static.
+  runtime.gil = {module.segments.front().range.start, module.segments.back().range.end};
+}
+
+std::variant<Runtime, NoRuntime> examine(os::Memory& memory, const os::ProcessFiles& files,
+                                         const Module& module, const Exports& program) {
+  if (module.name.starts_with("libpypy")) return NoRuntime{Reason::Unsupported, "PyPy"};
+  const Exports exports(memory, module);
+  const auto version = version_of(memory, exports);
+  if (!version) return NoRuntime{Reason::NotPython};
+
+  // A program that refers to a library's variable may hold the copy that is in use.
+  const std::array candidates{exports.find("_PyRuntime"), program.find("_PyRuntime")};
+  const auto layout = version->major == 3
+                          ? layout_of(version->minor, memory, candidates[0].value_or(0))
+                          : std::nullopt;
+  if (!layout) return NoRuntime{Reason::Unsupported, "Python " + version->text};
+
+  Runtime runtime{*layout, version->text, &module};
+  runtime.eval_loop = exports.find("_PyEval_EvalFrameDefault").value_or(0);
+  if (layout->runtime.interpreters == kAbsent) find_static_state(memory, files, exports, runtime);
+  for (const auto& state : candidates) {
+    if (!state || memory.pointer(runtime.interpreters) != 0) continue;
+    const auto field = [&](Offset offset) { return offset == kAbsent ? 0 : *state + offset; };
+    runtime.interpreters = field(layout->runtime.interpreters);
+    runtime.gil_holder = field(layout->runtime.gil_holder);
+    runtime.collecting = field(layout->runtime.collecting);
+    if (const Address gil = field(layout->runtime.gil)) runtime.gil = {gil, gil + layout->gil_size};
+  }
+  // Until the loader has relocated the module, its pointers lead nowhere.
+  const Address first = memory.pointer(runtime.interpreters);
+  if (first == 0 || memory.pointer(first + layout->interpreter.threads) == 0) {
+    return NoRuntime{Reason::Starting, "Python " + version->text};
+  }
+  return runtime;
+}
+
+}  // namespace
+
+std::variant<Runtime, NoRuntime> find_runtime(os::Memory& memory, native::ModuleMap& modules) {
+  const os::ProcessFiles& files = modules.files();
+  const auto programs = modules.select([&](auto& path) { return path == files.executable_path(); });
+  const Module none;
+  const Exports program(memory, programs.empty() ? none : *programs.front());
+  const auto candidates = modules.select([&](const std::string& path) {
+    const std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
+    return path == files.executable_path() || name.starts_with("libpython") ||
+           name.starts_with("libpypy");
+  });
+
+  NoRuntime failure{Reason::NotPython};
+  for (const Module* module : candidates) {
+    auto result = examine(memory, files, *module, program);
+    if (auto* runtime = std::get_if<Runtime>(&result)) {
+      std::copy_if(candidates.begin(), candidates.end(), std::back_inserter(runtime->own_modules),
+                   [module](const Module* other) {
+                     return other == module || other->name.starts_with("python") ||
+                            other->name.starts_with("libpython");
+                   });
+      return result;
+    }
+    if (failure.reason == Reason::NotPython) failure = std::get<NoRuntime>(result);
+  }
+  return failure;
+}
+
+}  // namespace pysample::cpython

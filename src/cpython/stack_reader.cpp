@@ -1,0 +1,178 @@
+#include "pysample/cpython/stack_reader.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "pysample/cpython/objects.hpp"
+#include "remote_struct.hpp"
+
+namespace pysample::cpython {
+namespace {
+
+constexpr std::size_t kMaxCountedThreads = 10'000;
+constexpr Offset kFirstBytecodeCopy = 8;
+
+}  // namespace
+
+bool StackReader::read(os::Memory& memory, os::Memory& live, pid_t tid, PythonStack& stack) {
+  codes_.begin_stack();
+  // A thread that enters another interpreter gets a second state, and its first stays as it was.
+  if (states_.has_new_interpreter(memory) ||
+      (states_.interpreter_count() > 1 && states_.has_new_state(memory))) {
+    states_.walk(live);
+  }
+  Result result = read_states(memory, tid, stack);
+  if (result == Result::Read && stack.frames.empty()) {
+    // A new thread fills in a state that already is in the list, so the list's head does not tell.
+    // Most threads without frames never get any: look ever more rarely.
+    if (reads_without_state_.size() > kMaxCountedThreads) reads_without_state_.clear();
+    if (std::has_single_bit(++reads_without_state_[tid]) || states_.has_new_state(memory)) {
+      result = Result::Stale;
+    }
+  }
+  if (result == Result::Stale) {
+    states_.walk(live);
+    result = read_states(memory, tid, stack);
+  }
+  return result == Result::Read;
+}
+
+StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, PythonStack& stack) {
+  stack.frames.clear();
+  stack.too_deep = stack.holds_gil = stack.collecting = false;
+  stack.gil = runtime_.gil;
+  const auto states = states_.of(tid);
+  for (auto state = states.rbegin(); state != states.rend(); ++state) {
+    if (const Result result = read_state(memory, *state, stack); result != Result::Read) {
+      return result;
+    }
+  }
+  if (states.size() > 1) {
+    std::stable_sort(
+        stack.frames.begin(), stack.frames.end(),
+        [](const auto& inner, const auto& outer) { return inner.anchor < outer.anchor; });
+  }
+  return Result::Read;
+}
+
+StackReader::Result StackReader::read_state(os::Memory& memory, const ThreadState& state,
+                                            PythonStack& stack) {
+  const auto& shape = layout_.thread;
+  const RemoteStruct fields(memory, state.address, 0, shape.pthread + sizeof(Address));
+  if (fields.pointer(shape.pthread) != state.pthread) return Result::Stale;
+
+  const bool attached = shape.status != kAbsent
+                            ? (fields.get<std::uint32_t>(shape.status) & kThreadIsAttached) != 0
+                            : memory.pointer(runtime_.gil_holder) == state.address;
+  if (attached) {
+    stack.holds_gil = true;
+    stack.collecting = is_collector(memory, state);
+  } else if (layout_.interpreter.gil != kAbsent && stack.frames.empty()) {
+    const Address gil = memory.pointer(state.interpreter + layout_.interpreter.gil);
+    stack.gil = {gil, gil + layout_.gil_size};
+  }
+
+  const Address cframe = fields.pointer(shape.cframe);
+  const Address frame =
+      cframe != 0 ? memory.pointer(cframe + layout_.cframe.frame) : fields.pointer(shape.frame);
+  return read_frames(memory, frame, cframe, stack) ? Result::Read : Result::Inconsistent;
+}
+
+// The flag is the interpreter's, and a finalizer may let other threads run while it is set. So the
+// collector is the first thread that is seen running under it.
+bool StackReader::is_collector(os::Memory& memory, const ThreadState& state) {
+  const Offset offset = layout_.interpreter.collecting;
+  const Address flag = offset != kAbsent ? state.interpreter + offset : runtime_.collecting;
+  if (flag == 0 || memory.read<std::int32_t>(flag).value_or(0) == 0) {
+    collector_ = 0;
+    return false;
+  }
+  if (collector_ == 0) collector_ = state.address;
+  return collector_ == state.address;
+}
+
+// A chain is whole if it ends with the end of a run, and each run ends where its _PyCFrame says.
+bool StackReader::read_frames(os::Memory& memory, Address frame, Address cframe,
+                              PythonStack& stack) {
+  std::size_t run_start = stack.frames.size();
+  bool run_is_open = false;
+  // Twice the limit leaves room for the frames that are not shown.
+  for (std::size_t steps = 0; frame != 0; ++steps) {
+    if (steps == 2 * kMaxPythonFrames + 2) return false;
+    if (stack.frames.size() >= kMaxPythonFrames) {
+      stack.too_deep = true;
+      for (; run_start < stack.frames.size(); ++run_start) stack.frames[run_start].anchor = cframe;
+      return true;
+    }
+    const auto link = read_linked_frame(memory, frame, stack);
+    if (!link) return false;
+    run_is_open = !link->ends_run;
+    if (link->ends_run && layout_.run_mark != RunMark::EveryFrame) {
+      const Address anchor = layout_.run_mark == RunMark::EntryFrame ? frame : cframe;
+      for (; run_start < stack.frames.size(); ++run_start) stack.frames[run_start].anchor = anchor;
+      if (layout_.thread.cframe != kAbsent) {
+        cframe = memory.pointer(cframe + layout_.cframe.previous);
+        if (memory.read<Address>(cframe + layout_.cframe.frame) != link->previous) return false;
+      }
+    }
+    frame = link->previous;
+  }
+  return !run_is_open;
+}
+
+std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memory, Address address,
+                                                                PythonStack& stack) {
+  const auto& shape = layout_.frame;
+  const bool has_pointer = shape.instruction != kAbsent;
+  const RemoteStruct frame(memory, address, 0,
+                           has_pointer ? shape.locals : shape.instruction_index + 4);
+  if (!frame) return std::nullopt;
+  const auto owner = frame.get<std::uint8_t>(shape.owner);
+  const Address previous = frame.pointer(shape.previous);
+  if (layout_.run_mark == RunMark::EntryFrame && owner >= kOwnedByEvalLoop) {
+    return Link{previous, true};
+  }
+  const Link link{previous, layout_.run_mark == RunMark::EveryFrame ||
+                                frame.get<std::uint8_t>(shape.is_entry) != 0};
+
+  const Address code_address = frame.pointer(shape.code) & ~shape.tag_bits;
+  const Code* code = codes_.find(memory, code_address);
+  if (code == nullptr) return std::nullopt;
+  std::int64_t offset =
+      std::int64_t{frame.get<std::int32_t>(shape.instruction_index)} * shape.index_unit;
+  if (has_pointer) {
+    const auto copy = frame.get<std::uint32_t>(shape.bytecode_copy);
+    const Address bytecode =
+        copy == 0
+            ? code_address + layout_.code.bytecode
+            : memory.pointer(code->bytecode_copies + kFirstBytecodeCopy + copy * sizeof(Address));
+    offset = static_cast<std::int64_t>(frame.pointer(shape.instruction) - bytecode);
+    // A frame that has not begun points just before its first instruction.
+    if (offset < -2 || offset > static_cast<std::int64_t>(code->bytecode_size)) return std::nullopt;
+    // Python does not show these either. Some are its own helpers, which never get further.
+    if (owner != kOwnedByGenerator && offset < static_cast<std::int64_t>(code->first_traceable)) {
+      return link;
+    }
+  }
+  const std::uint32_t line = offset < 0 ? code->function->first_line
+                                        : code->lines.line_at(static_cast<std::uint32_t>(offset));
+  stack.frames.push_back({code->function, line});
+  stack.outermost_frame = address;
+  return link;
+}
+
+bool StackReader::read_frame(os::Memory& memory, Address address, PythonStack& stack) {
+  return read_linked_frame(memory, address, stack).has_value();
+}
+
+std::string StackReader::thread_name(os::Memory& memory, const PythonStack& stack) const {
+  if (stack.frames.empty()) return {};
+  const Function& outermost = *stack.frames.back().function;
+  if (!outermost.name.ends_with("_bootstrap") || !outermost.file.ends_with("threading.py"))
+    return {};
+  const Address self =
+      memory.pointer(stack.outermost_frame + layout_.frame.locals) & ~layout_.frame.tag_bits;
+  return read_str(memory, layout_, instance_attribute(memory, layout_, self, "_name")).value_or("");
+}
+
+}  // namespace pysample::cpython
