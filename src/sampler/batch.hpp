@@ -1,0 +1,89 @@
+// What the sampling thread hands to the recording thread: addresses, not yet names.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pysample/cpython/stack_reader.hpp"
+#include "pysample/native/unwinder.hpp"
+#include "pysample/sampler/sampler.hpp"
+
+namespace pysample::sampler {
+
+using TickNumber = std::uint64_t;
+using ThreadKey = std::uint64_t;  // Never reused, unlike the kernel's ids.
+
+struct Slice {
+  std::uint32_t start = 0;
+  std::uint32_t count = 0;
+};
+
+struct RawStack {
+  Slice native, python;  // In the batch's frames.
+  bool native_is_cut = false;
+  bool too_deep = false;
+  bool unreadable = false;
+  bool holds_gil = false;
+  bool waits_for_gil = false;
+  bool collecting = false;
+};
+
+// A change to one thread, which holds from `tick` on. A late stop reports after later ticks.
+struct Update {
+  enum class Kind : std::uint8_t { Stack, State, End };
+  Kind kind;
+  profile::ThreadState state;
+  TickNumber tick;
+  ThreadKey thread;
+  RawStack stack;
+};
+
+struct Batch {
+  struct Tick {
+    TickNumber number;
+    Clock::time_point time;
+    std::uint64_t missed_before;
+  };
+  struct NewProcess {
+    std::shared_ptr<const Target> target;
+    RecordingId recording;
+  };
+  struct NewThread {
+    ThreadKey key;
+    const Target* target;
+    pid_t tid;
+  };
+
+  std::vector<NewProcess> new_processes;
+  std::vector<NewThread> new_threads;
+  std::vector<std::pair<ThreadKey, std::string>> thread_names;
+  std::vector<Tick> ticks;
+  std::vector<Update> updates;
+  std::vector<native::NativeFrame> native_frames;
+  std::vector<cpython::PythonFrame> python_frames;
+  std::vector<const Target*> ended_processes;
+  TickNumber settled_before = 0;  // Earlier ticks get no more updates.
+  bool urgent = false;  // It names a new module, whose tables may not outlive the process.
+
+  [[nodiscard]] std::size_t bytes() const {
+    return ticks.size() * sizeof(Tick) + updates.size() * sizeof(Update) +
+           native_frames.size() * sizeof(native::NativeFrame) +
+           python_frames.size() * sizeof(cpython::PythonFrame);
+  }
+
+  // Keeps the memory, so that a tick allocates nothing.
+  void clear() {
+    new_processes.clear();
+    new_threads.clear();
+    thread_names.clear();
+    ticks.clear();
+    updates.clear();
+    native_frames.clear();
+    python_frames.clear();
+    ended_processes.clear();
+    urgent = false;
+  }
+};
+
+}  // namespace pysample::sampler

@@ -1,0 +1,112 @@
+#include "capture.hpp"
+
+#include <algorithm>
+
+#include "pysample/os/system_calls.hpp"
+
+namespace pysample::sampler {
+namespace {
+
+using native::Unwound;
+using os::MemoryCopy;
+
+os::Range stack_to_copy(os::Address sp, os::Address known_top) {
+  const os::Address start = sp - os::kArchitecture.red_zone;
+  const bool top_applies = known_top > sp && known_top - start <= MemoryCopy::kMaxStackBytes;
+  return {start, top_applies ? known_top : start + MemoryCopy::kMaxStackBytes};
+}
+
+template <typename T>
+Slice append(std::vector<T>& all, const std::vector<T>& more) {
+  const Slice slice{static_cast<std::uint32_t>(all.size()),
+                    static_cast<std::uint32_t>(more.size())};
+  all.insert(all.end(), more.begin(), more.end());
+  return slice;
+}
+
+}  // namespace
+
+Capture::Copied Capture::copy(Target& target, pid_t tid, pid_t tid_inside,
+                              const os::ThreadContext* context, Prediction& prediction) {
+  target_ = &target;
+  prediction_ = &prediction;
+  registers_ = context != nullptr ? std::optional(context->registers) : std::nullopt;
+  unwound_.reset();
+  native_.clear();
+  modules_.clear();
+
+  memory_.take(
+      tid, prediction.plan,
+      context != nullptr ? stack_to_copy(context->sp(), prediction.stack_top) : os::Range{});
+  if (!target.runs_same_program(memory_)) return Copied::OtherProgram;
+  os::ProcessMemory live(tid);
+  if (!target.python.read(memory_, live, tid_inside, python_)) return Copied::Inconsistent;
+  // Such a stack may be gigabytes of Fortran arrays. Only the words that unwinding needs are read.
+  if (memory_.stack().bytes.size() == MemoryCopy::kMaxStackBytes) unwound_ = unwind_with(&memory_);
+  return Copied::Consistent;
+}
+
+Unwound Capture::unwind() {
+  if (!unwound_) unwound_ = registers_ ? unwind_with(nullptr) : Unwound::Whole;
+  return *unwound_;
+}
+
+Unwound Capture::unwind_with(os::Memory* beyond) {
+  native::ProcessCode& code = target_->code;
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    code.tidy();
+    const Unwound result = native::unwind(*registers_, memory_.stack(), beyond, code, native_);
+    if (modules_are_current()) {
+      if (result == Unwound::Whole) prediction_->stack_top = native_.back().sp;
+      return result;
+    }
+    native_.clear();
+    code.forget_everything();
+  }
+  return Unwound::Cut;
+}
+
+// A library that was loaded where another one had been must not be shown under that one's names.
+// The fingerprints come with the predicted read, so they are those of the sample's own moment.
+bool Capture::modules_are_current() {
+  modules_.clear();
+  const native::Module* previous = nullptr;
+  for (const native::NativeFrame& frame : native_) {
+    const native::Module* module = frame.location.module;
+    if (std::exchange(previous, module) == module) continue;
+    if (std::find(modules_.begin(), modules_.end(), module) != modules_.end()) continue;
+    modules_.push_back(module);
+    if (module->is_c_library || target_->is_interpreter(*module)) continue;
+    if (!module->fingerprint.holds_in(memory_)) return false;
+  }
+  return true;
+}
+
+bool Capture::is_confirmed(pid_t tid, pid_t tid_inside) {
+  memory_.take(tid, prediction_->plan);
+  os::ProcessMemory live(tid);
+  if (!target_->python.read(memory_, live, tid_inside, second_look_)) return false;
+  const auto& first = python_.frames;
+  const auto& second = second_look_.frames;
+  if (first.empty() || second.empty()) return first.size() == second.size();
+  // The innermost frame may have moved on to another line.
+  return first.front().function == second.front().function &&
+         std::equal(first.begin() + 1, first.end(), second.begin() + 1, second.end());
+}
+
+RawStack Capture::append_to(Batch& batch, const std::optional<os::SystemCall>& call) {
+  const bool is_cut = unwind() != Unwound::Whole;
+  for (const native::Module* module : modules_) {
+    batch.urgent = target_->modules_seen.insert(module).second || batch.urgent;
+  }
+  const auto futex = call ? os::futex_address(*call) : std::nullopt;
+  return {.native = append(batch.native_frames, native_),
+          .python = append(batch.python_frames, python_.frames),
+          .native_is_cut = is_cut,
+          .too_deep = python_.too_deep,
+          .holds_gil = python_.holds_gil,
+          .waits_for_gil = futex && !python_.holds_gil && python_.gil.contains(*futex),
+          .collecting = python_.collecting};
+}
+
+}  // namespace pysample::sampler

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <unordered_set>
+
+#include "batch.hpp"
+#include "pysample/os/memory_copy.hpp"
+#include "target.hpp"
+
+namespace pysample::sampler {
+
+// What one thread's past samples have taught about where its next one lies.
+struct Prediction {
+  os::ReadPlan plan;
+  os::Address stack_top = 0;
+};
+
+// One sample of one thread, in two steps: `copy` while the thread holds still, which is all that it
+// waits for, and `unwind` afterwards. Its buffers serve every thread in turn.
+class Capture {
+ public:
+  enum class Copied { Consistent, Inconsistent, OtherProgram };
+
+  // Without `context` there is no native stack.
+  Copied copy(Target& target, pid_t tid, pid_t tid_inside, const os::ThreadContext* context,
+              Prediction& prediction);
+  native::Unwound unwind();
+
+  // Whether a second look finds the same calls. For a thread that cannot be held still.
+  bool is_confirmed(pid_t tid, pid_t tid_inside);
+
+  // `call` is the system call that the thread is in, if any.
+  RawStack append_to(Batch& batch, const std::optional<os::SystemCall>& call);
+  [[nodiscard]] const cpython::PythonStack& python() const { return python_; }
+
+ private:
+  native::Unwound unwind_with(os::Memory* beyond);
+  bool modules_are_current();
+
+  os::MemoryCopy memory_;
+  Target* target_ = nullptr;
+  Prediction* prediction_ = nullptr;
+  std::optional<os::Registers> registers_;
+  std::optional<native::Unwound> unwound_;
+  cpython::PythonStack python_, second_look_;
+  std::vector<native::NativeFrame> native_;
+  std::vector<const native::Module*> modules_;  // Those that `native_` is in.
+};
+
+}  // namespace pysample::sampler

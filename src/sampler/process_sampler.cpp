@@ -1,0 +1,327 @@
+#include "process_sampler.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "pysample/os/procfs.hpp"
+#include "pysample/os/system_calls.hpp"
+
+namespace pysample::sampler {
+namespace {
+
+using namespace std::chrono_literals;
+using profile::ThreadState;
+
+constexpr int kMaxAttempts = 6;
+constexpr auto kNameInterval = 1s;
+
+ThreadState state_from_letter(char letter) {
+  if (letter == 'D') return ThreadState::DiskWait;
+  return letter == 'T' || letter == 't' ? ThreadState::Stopped : ThreadState::Sleeping;
+}
+
+}  // namespace
+
+ProcessSampler::ProcessSampler(Workbench& bench, std::shared_ptr<Target> target,
+                               RecordingId recording)
+    : bench_(bench), target_(std::move(target)), recording_(recording), probe_(target_->pid) {
+  bench_.batch.new_processes.push_back({target_, recording});
+}
+
+ProcessSampler::~ProcessSampler() {
+  for (const auto& thread : threads_) end(*thread);
+  bench_.batch.ended_processes.push_back(target_.get());
+}
+
+void ProcessSampler::tick() {
+  find_changed_threads();
+  for (Thread* thread : changed_) {
+    // No thread waits in its stop while the others are looked at.
+    if (bench_.tracer.awaits_any()) bench_.collect_stops();
+    if (departed_) return;
+    thread->tick = bench_.tick;
+    thread->attempts = 0;
+    thread->last_ran = bench_.tick_time;
+    thread->may_have_children = true;
+    look_at(*thread);
+  }
+}
+
+void ProcessSampler::find_changed_threads() {
+  changed_.clear();
+  bool any_dormant = false;
+  for (const auto& thread : threads_) {
+    if (thread->is_dormant(bench_.tick_time)) {
+      any_dormant = true;
+    } else {
+      check_for_change(*thread);
+    }
+  }
+  if (any_dormant) check_dormant_threads();
+  const std::size_t ended = std::erase_if(
+      threads_, [](const auto& thread) { return thread->phase == Thread::Phase::Ended; });
+  // Only a thread that runs can start another.
+  if (ended > 0 || threads_.empty() ||
+      (!changed_.empty() &&
+       probe_.thread_count() != threads_.size() + (leader_has_ended_ ? 1 : 0))) {
+    update_thread_list();
+  }
+  if (threads_.empty()) departed_ = true;
+}
+
+// One clock read answers for all of them: while they sleep, the process's CPU time grows by just
+// what the other threads used.
+void ProcessSampler::check_dormant_threads() {
+  const auto total = probe_.cpu_time();
+  const auto unexplained = [&] {
+    auto rest = total.value_or(0ns);
+    for (const auto& thread : threads_) rest -= thread->schedule.on_cpu;
+    return rest;
+  };
+  if (total && unexplained() == unexplained_cpu_) return;
+  for (const auto& thread : threads_) {
+    if (thread->is_dormant(bench_.tick_time)) check_for_change(*thread);
+  }
+  unexplained_cpu_ = unexplained();
+}
+
+void ProcessSampler::check_for_change(Thread& thread) {
+  if (thread.phase == Thread::Phase::Ended) return;
+  const os::Schedule before = thread.schedule;
+  if (!thread.read_schedule()) return end(thread);
+  if (thread.phase != Thread::Phase::Settled) return thread.cpu_wait.mark(bench_.tick_weight);
+  if (!thread.stack_is_of_schedule || thread.schedule != before) return changed_.push_back(&thread);
+
+  // It has not run, but it may have been woken.
+  if (thread.is_dormant(bench_.tick_time) || thread.probe.blocked_at()) return;
+  thread.cpu_wait.mark(bench_.tick_weight);
+  if (std::exchange(thread.state, ThreadState::WaitingForCpu) != ThreadState::WaitingForCpu) {
+    bench_.batch.updates.push_back({Update::Kind::State, thread.state, bench_.tick, thread.key});
+  }
+}
+
+void ProcessSampler::update_thread_list() {
+  const pid_t pid = target_->pid;
+  std::unordered_set<pid_t> known;
+  std::unordered_set<pid_t> inside;
+  for (const auto& thread : threads_) {
+    known.insert(thread->tid);
+    inside.insert(thread->tid_inside);
+  }
+  // The kept descriptor is of this very process, whereas its id may have been reused.
+  for (const pid_t tid : probe_.thread_count() > 0 ? os::thread_ids(pid) : std::vector<pid_t>()) {
+    if (known.contains(tid) || (tid == pid && leader_has_ended_)) continue;
+    const pid_t tid_inside = pid == target_->pid_inside ? tid : os::id_inside_namespace(tid);
+    std::unique_ptr<Thread> thread(
+        new Thread{tid, tid_inside, bench_.next_thread_key++, os::ThreadProbe(pid, tid)});
+    if (!thread->read_schedule()) continue;
+    inside.insert(tid_inside);
+    bench_.batch.new_threads.push_back({thread->key, target_.get(), tid});
+    changed_.push_back(threads_.emplace_back(std::move(thread)).get());
+  }
+  target_->python.states().set_live_threads(std::move(inside));
+}
+
+void ProcessSampler::end(Thread& thread) {
+  if (std::exchange(thread.phase, Thread::Phase::Ended) == Thread::Phase::Ended) return;
+  std::erase(unsettled_, &thread);
+  // It stays listed, as a zombie, for as long as any other thread lives.
+  if (thread.tid == target_->pid) leader_has_ended_ = true;
+  // Its children pass to another thread.
+  threads_.front()->may_have_children = true;
+  bench_.batch.updates.push_back({Update::Kind::End, thread.state, bench_.tick, thread.key});
+}
+
+void ProcessSampler::look_at(Thread& thread) {
+  if (const auto context = thread.probe.blocked_at()) return read_blocked(thread, *context);
+  if (!request_stop(thread)) read_without_stop(thread);
+}
+
+bool ProcessSampler::request_stop(Thread& thread) {
+  if (bench_.options.nonblocking || bench_.tracer.awaits(thread.tid)) return false;
+  const auto request = bench_.tracer.request_stop(thread.tid);
+  if (request == os::Tracer::Request::Sent) {
+    set_phase(thread, Thread::Phase::AwaitingStop);
+    return true;
+  }
+  // The kernel also refuses a thread that is exiting.
+  const char letter = thread.probe.state();
+  if (request == os::Tracer::Request::Refused && letter != 'Z' && letter != 'X') {
+    bench_.cannot_stop(target_->pid);
+  }
+  return false;
+}
+
+// A stop would wake the thread, and make calls such as epoll_wait fail.
+void ProcessSampler::read_blocked(Thread& thread, const os::ThreadContext& context) {
+  const char letter = thread.probe.state();
+  if (letter == 'Z' || letter == 'X' || context.sp() == 0) return end(thread);
+  const os::Schedule before = thread.schedule;
+  const auto copied =
+      bench_.capture.copy(*target_, thread.tid, thread.tid_inside,
+                          bench_.options.native ? &context : nullptr, thread.prediction);
+  if (!thread.read_schedule()) return end(thread);
+  if (thread.schedule != before && ++thread.attempts < kMaxAttempts) return look_at(thread);
+  if (!accept(thread, thread.schedule == before ? copied : Capture::Copied::Inconsistent)) return;
+
+  thread.state = state_from_letter(letter);
+  // One stop teaches the unwinder this frame's size for good.
+  const bool worth_a_stop = bench_.capture.unwind() == native::Unwound::NeedsFramePointer &&
+                            letter == 'S' && context.call &&
+                            os::resumes_unseen(context.call->number);
+  if (worth_a_stop && std::exchange(thread.stopped_asleep_at, context.sp()) != context.sp() &&
+      request_stop(thread)) {
+    thread.was_asleep = true;
+    return;
+  }
+  thread.stack_is_of_schedule = true;
+  report_capture(thread, thread.state, context.call);
+}
+
+void ProcessSampler::read_without_stop(Thread& thread) {
+  Capture& capture = bench_.capture;
+  thread.stack_is_of_schedule = false;
+  // Each attempt is a mere read, and fails often where calls are short.
+  constexpr int kReads = 8;
+  auto copied = Capture::Copied::Inconsistent;
+  for (int read = 0; read < kReads && copied == Capture::Copied::Inconsistent; ++read) {
+    copied = capture.copy(*target_, thread.tid, thread.tid_inside, nullptr, thread.prediction);
+    if (copied == Capture::Copied::Consistent &&
+        !capture.is_confirmed(thread.tid, thread.tid_inside)) {
+      copied = Capture::Copied::Inconsistent;
+    }
+  }
+  if (accept(thread, copied)) report_capture(thread, runnable_state(thread), std::nullopt);
+}
+
+bool ProcessSampler::take_stop(os::StoppedThread& stop) {
+  const auto found = std::find_if(unsettled_.begin(), unsettled_.end(), [&](const Thread* thread) {
+    return thread->tid == stop.tid() && thread->phase == Thread::Phase::AwaitingStop;
+  });
+  if (found == unsettled_.end()) return false;
+  Thread& thread = **found;
+  const auto& context = stop.context();
+  if (!context || !thread.read_schedule()) {
+    end(thread);
+    return true;
+  }
+  const auto copied =
+      bench_.capture.copy(*target_, thread.tid, thread.tid_inside,
+                          bench_.options.native ? &*context : nullptr, thread.prediction);
+  stop.release();
+
+  const bool asleep =
+      std::exchange(thread.was_asleep, false) && context->sp() == thread.stopped_asleep_at;
+  if (!accept(thread, copied)) return true;
+  thread.stack_is_of_schedule = true;
+  report_capture(thread, asleep ? ThreadState::Sleeping : runnable_state(thread), context->call);
+  return true;
+}
+
+// False if there is nothing to report from this capture.
+bool ProcessSampler::accept(Thread& thread, Capture::Copied copied) {
+  if (copied == Capture::Copied::Consistent) return true;
+  if (copied == Capture::Copied::OtherProgram) {
+    // A thread that is exiting has no memory either.
+    os::ProcessMemory memory(target_->pid);
+    if (thread.tid == target_->pid || !target_->runs_same_program(memory)) departed_ = true;
+    end(thread);
+  } else if (++thread.attempts < kMaxAttempts) {
+    set_phase(thread, Thread::Phase::AwaitingRetry);
+  } else {
+    thread.stack_is_of_schedule = false;
+    report(thread, runnable_state(thread), {.unreadable = true});
+  }
+  return false;
+}
+
+ThreadState ProcessSampler::runnable_state(Thread& thread) const {
+  const bool waits = thread.tick != bench_.tick || thread.cpu_wait.should_mark(bench_.tick_weight);
+  return waits ? ThreadState::WaitingForCpu : ThreadState::Running;
+}
+
+void ProcessSampler::set_phase(Thread& thread, Thread::Phase phase) {
+  if (thread.phase == Thread::Phase::Settled) unsettled_.push_back(&thread);
+  thread.phase = phase;
+  if (phase == Thread::Phase::Settled) std::erase(unsettled_, &thread);
+}
+
+void ProcessSampler::report(Thread& thread, ThreadState state, const RawStack& stack) {
+  thread.state = state;
+  set_phase(thread, Thread::Phase::Settled);
+  bench_.batch.updates.push_back({Update::Kind::Stack, state, thread.tick, thread.key, stack});
+}
+
+void ProcessSampler::report_capture(Thread& thread, ThreadState state,
+                                    const std::optional<os::SystemCall>& call) {
+  report(thread, state, bench_.capture.append_to(bench_.batch, call));
+  // Threads are mostly named as they start.
+  if (std::has_single_bit(++thread.captures) ||
+      bench_.tick_time - thread.named_at > kNameInterval) {
+    thread.named_at = bench_.tick_time;
+    report_name(thread);
+  }
+}
+
+void ProcessSampler::report_name(Thread& thread) {
+  std::string name = "MainThread";
+  if (thread.tid != target_->pid) {
+    os::ProcessMemory live(thread.tid);
+    os::CachedMemory memory(live);
+    name = target_->python.thread_name(memory, bench_.capture.python());
+    thread.has_python_name = thread.has_python_name || !name.empty();
+    if (!thread.has_python_name) {
+      name = os::read_proc(target_->pid, fmt::format("task/{}/comm", thread.tid)).value_or("");
+      if (name.ends_with('\n')) name.pop_back();
+    }
+  }
+  if (name.empty() || name == thread.name) return;
+  thread.name = name;
+  bench_.batch.thread_names.emplace_back(thread.key, std::move(name));
+}
+
+bool ProcessSampler::wants_retry() const {
+  return std::any_of(unsettled_.begin(), unsettled_.end(), [](const Thread* thread) {
+    return thread->phase == Thread::Phase::AwaitingRetry;
+  });
+}
+
+void ProcessSampler::retry() {
+  for (Thread* thread : std::vector(unsettled_)) {
+    if (thread->phase != Thread::Phase::AwaitingRetry) continue;
+    if (thread->read_schedule()) {
+      look_at(*thread);
+    } else {
+      end(*thread);
+    }
+  }
+}
+
+void ProcessSampler::give_up_stops_before(Clock::time_point time) {
+  const auto is_overdue = [time](const Thread* thread) { return thread->last_ran < time; };
+  if (std::none_of(unsettled_.begin(), unsettled_.end(), is_overdue)) return;
+  for (Thread* thread : std::vector(unsettled_)) {
+    if (!is_overdue(thread)) continue;
+    thread->attempts = kMaxAttempts;
+    read_without_stop(*thread);
+  }
+}
+
+TickNumber ProcessSampler::settled_before() const {
+  TickNumber first = bench_.tick + 1;
+  for (const Thread* thread : unsettled_) first = std::min(first, thread->tick);
+  return first;
+}
+
+void ProcessSampler::find_children(std::vector<Sampler::Child>& children) {
+  for (const auto& thread : threads_) {
+    if (!std::exchange(thread->may_have_children, false)) continue;
+    for (const pid_t child : os::children_of_thread(target_->pid, thread->tid)) {
+      children.push_back({child, target_->pid});
+    }
+  }
+}
+
+}  // namespace pysample::sampler

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "capture.hpp"
+#include "pysample/os/tracer.hpp"
+#include "watched_thread.hpp"
+
+namespace pysample::sampler {
+
+// What the samplers of all processes share.
+struct Workbench {
+  const Options options;
+  os::Tracer tracer;
+  Capture capture;
+  Batch batch;
+  std::function<void()> collect_stops;
+  std::function<void(pid_t)> cannot_stop;
+
+  TickNumber tick = 0;
+  Clock::time_point tick_time;
+  std::chrono::nanoseconds tick_weight{};
+  ThreadKey next_thread_key = 0;
+};
+
+// Decides at each tick how to look at each thread of a process: not at all if it has not run,
+// without a stop if it is blocked, with a stop if it is running.
+class ProcessSampler {
+ public:
+  ProcessSampler(Workbench& bench, std::shared_ptr<Target> target, RecordingId recording);
+  ProcessSampler(const ProcessSampler&) = delete;
+  ProcessSampler& operator=(const ProcessSampler&) = delete;
+  ~ProcessSampler();
+
+  void tick();
+  // False if the thread is not one that this process waits for.
+  bool take_stop(os::StoppedThread& stop);
+  // Looks again at threads that were caught in the middle of a call or a return.
+  void retry();
+  // Settles for the Python stack of threads that were asked to stop before `time` and have not.
+  void give_up_stops_before(Clock::time_point time);
+
+  [[nodiscard]] bool wants_retry() const;
+  // The earliest tick whose sample is still to come, or else the next tick.
+  [[nodiscard]] TickNumber settled_before() const;
+  void find_children(std::vector<Sampler::Child>& children);
+
+  [[nodiscard]] bool has_departed() const { return departed_; }
+  [[nodiscard]] std::size_t thread_count() const { return threads_.size(); }
+  [[nodiscard]] pid_t pid() const { return target_->pid; }
+  [[nodiscard]] RecordingId recording() const { return recording_; }
+
+ private:
+  using Thread = WatchedThread;
+
+  void find_changed_threads();
+  void check_dormant_threads();
+  void check_for_change(Thread& thread);
+  void update_thread_list();
+  void end(Thread& thread);
+
+  void look_at(Thread& thread);
+  void read_blocked(Thread& thread, const os::ThreadContext& context);
+  void read_without_stop(Thread& thread);
+  bool request_stop(Thread& thread);
+  bool accept(Thread& thread, Capture::Copied copied);
+  profile::ThreadState runnable_state(Thread& thread) const;
+  void set_phase(Thread& thread, Thread::Phase phase);
+  void report(Thread& thread, profile::ThreadState state, const RawStack& stack);
+  void report_capture(Thread& thread, profile::ThreadState state,
+                      const std::optional<os::SystemCall>& call);
+  void report_name(Thread& thread);
+
+  Workbench& bench_;
+  std::shared_ptr<Target> target_;
+  RecordingId recording_;
+  os::ProcessProbe probe_;
+  std::vector<std::unique_ptr<Thread>> threads_;
+  std::vector<Thread*> unsettled_;
+  std::vector<Thread*> changed_;
+  std::optional<std::chrono::nanoseconds> unexplained_cpu_;
+  bool leader_has_ended_ = false;
+  bool departed_ = false;
+};
+
+}  // namespace pysample::sampler

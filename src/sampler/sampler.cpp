@@ -1,0 +1,205 @@
+#include "pysample/sampler/sampler.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <ctime>
+
+#include "process_sampler.hpp"
+#include "pysample/sampler/tick_clock.hpp"
+#include "recording_thread.hpp"
+
+namespace pysample::sampler {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Together these keep what a kill can lose under a second.
+constexpr auto kHandOverInterval = 350ms;
+constexpr auto kStopPatience = 250ms;
+// A batch of this size is still in the core's cache when it is named.
+constexpr std::size_t kHandOverBytes = std::size_t{256} << 10;
+// Beyond this the file system or the symbols cannot keep up, and ticks are dropped.
+constexpr std::size_t kMaxBacklogBytes = std::size_t{16} << 20;
+// Time for a thread on our own core to get past the instructions that it was caught in.
+constexpr auto kRetryDelay = 40us;
+// How long a tick waits for its stops before the caller may do other work.
+constexpr auto kPromptStop = 1ms;
+
+profile::Micros own_cpu_time() {
+  timespec time{};
+  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return std::chrono::duration_cast<profile::Micros>(std::chrono::seconds(time.tv_sec) +
+                                                     std::chrono::nanoseconds(time.tv_nsec));
+}
+
+}  // namespace
+
+struct Sampler::State {
+  std::function<void(const Notice&)> on_notice;
+  std::atomic<unsigned> kinds_noticed = 0;
+  RecordingThread recorder{[this](const Notice& notice) { notify(notice); }};
+  Workbench bench;
+  TickClock clock{bench.options.interval, Clock::now(), std::random_device()()};
+  std::vector<std::unique_ptr<ProcessSampler>> processes;
+  std::vector<pid_t> departures;
+  RecordingId recording_count = 0;
+  Clock::time_point handed_over;
+  std::optional<Clock::time_point> retry_at;
+  std::uint64_t unreported_missed = 0;
+  Counts counts;
+
+  State(const Options& options, std::function<void(const Notice&)> handler)
+      : on_notice(std::move(handler)), bench{options, os::Tracer(options.own_child)} {
+    bench.collect_stops = [this] { collect_stops(); };
+    bench.cannot_stop = [this](pid_t pid) { notify({Notice::Kind::CannotStop, pid}); };
+  }
+
+  void notify(const Notice& notice) {
+    const unsigned bit = 1U << static_cast<unsigned>(notice.kind);
+    if ((kinds_noticed.fetch_or(bit) & bit) == 0) on_notice(notice);
+  }
+
+  // A stop that nobody waits for any more just ends here.
+  bool collect_stops() {
+    bool any = false;
+    while (auto stop = bench.tracer.take_stop()) {
+      any = true;
+      for (const auto& process : processes) {
+        if (process->take_stop(*stop)) break;
+      }
+    }
+    return any;
+  }
+
+  [[nodiscard]] TickNumber settled_before() const {
+    TickNumber first = bench.tick + 1;
+    for (const auto& process : processes) first = std::min(first, process->settled_before());
+    return first;
+  }
+
+  // Serves stops and retries until the deadline, or until `is_done`. False if our child has ended.
+  template <typename IsDone>
+  bool serve_until(Clock::time_point deadline, IsDone is_done) {
+    while (!is_done()) {
+      if (!retry_at && std::any_of(processes.begin(), processes.end(),
+                                   [](const auto& process) { return process->wants_retry(); })) {
+        retry_at = Clock::now() + kRetryDelay;
+      }
+      const bool retry_is_next = retry_at && *retry_at < deadline;
+      if (os::Tracer::wait_until(retry_is_next ? *retry_at : deadline)) {
+        if (!collect_stops() && bench.tracer.own_child_ended()) return false;
+      } else if (retry_is_next) {
+        retry_at.reset();
+        for (const auto& process : processes) process->retry();
+      } else {
+        break;
+      }
+    }
+    return true;
+  }
+
+  bool serve_until_settled(Clock::time_point deadline) {
+    return serve_until(deadline, [this] { return settled_before() > bench.tick; });
+  }
+
+  void take_tick(Clock::time_point now) {
+    bench.tick_weight = bench.tick == 0 ? bench.options.interval : now - bench.tick_time;
+    bench.tick_time = now;
+    bench.batch.ticks.push_back({++bench.tick, now, std::exchange(unreported_missed, 0)});
+    std::size_t threads = 0;
+    for (const auto& process : processes) {
+      process->give_up_stops_before(now - kStopPatience);
+      process->tick();
+      threads += process->thread_count();
+    }
+    counts.ticks += threads > 0 ? 1 : 0;
+    counts.samples += threads;
+  }
+
+  void drop_departed() {
+    std::erase_if(processes, [this](const auto& process) {
+      if (process->has_departed()) departures.push_back(process->pid());
+      return process->has_departed();
+    });
+  }
+
+  void hand_over() {
+    bench.batch.settled_before = settled_before();
+    recorder.hand_over(bench.batch);
+    handed_over = bench.tick_time;
+  }
+
+  // Samples that are under way get their stop, or else their Python stack.
+  void settle() {
+    serve_until_settled(Clock::now() + 10ms);
+    for (const auto& process : processes) process->give_up_stops_before(Clock::time_point::max());
+  }
+};
+
+Sampler::Sampler(const Options& options, std::function<void(const Notice&)> on_notice)
+    : state_(std::make_unique<State>(options, std::move(on_notice))) {
+  // Only now, or the recording thread would inherit it.
+  os::prefer_prompt_wakeups();
+}
+
+Sampler::~Sampler() = default;
+
+RecordingId Sampler::add_recording(std::unique_ptr<profile::RecordingWriter> writer,
+                                   Clock::time_point start) {
+  state_->recorder.open(state_->recording_count, std::move(writer), start);
+  return state_->recording_count++;
+}
+
+void Sampler::add(TargetPtr target, RecordingId recording) {
+  state_->processes.push_back(
+      std::make_unique<ProcessSampler>(state_->bench, std::move(target), recording));
+}
+
+void Sampler::tick() {
+  State& state = *state_;
+  if (!state.serve_until(state.clock.next(), [] { return false; })) return;
+  const auto now = Clock::now();
+  const bool is_behind = state.recorder.backlog_bytes() > kMaxBacklogBytes;
+  const std::uint64_t missed = state.clock.advance(now) + (is_behind ? 1 : 0);
+  if (state.counts.ticks > 0 && !state.processes.empty()) {
+    state.unreported_missed += missed;
+    state.counts.missed_ticks += missed;
+  }
+  if (is_behind) return;
+
+  state.take_tick(now);
+  state.serve_until_settled(std::min(state.clock.next(), now + kPromptStop));
+  state.drop_departed();
+  const Batch& batch = state.bench.batch;
+  if (batch.urgent || batch.bytes() > kHandOverBytes ||
+      now - state.handed_over > kHandOverInterval) {
+    state.hand_over();
+  }
+}
+
+void Sampler::release_threads() {
+  state_->settle();
+  state_->bench.tracer.release_all();
+  state_->hand_over();
+}
+
+std::vector<pid_t> Sampler::take_departures() { return std::exchange(state_->departures, {}); }
+
+std::vector<Sampler::Child> Sampler::find_children() {
+  std::vector<Child> children;
+  for (const auto& process : state_->processes) process->find_children(children);
+  return children;
+}
+
+Sampler::Counts Sampler::counts() const { return state_->counts; }
+
+void Sampler::finish(RecordingId recording, bool complete) {
+  State& state = *state_;
+  // No thread may sit in a stop while this one waits for the disk.
+  release_threads();
+  std::erase_if(state.processes,
+                [recording](const auto& process) { return process->recording() == recording; });
+  state.recorder.finish(recording, {complete, own_cpu_time() / state.recording_count});
+}
+
+}  // namespace pysample::sampler

@@ -1,0 +1,70 @@
+#include "target.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "pysample/os/procfs.hpp"
+
+namespace pysample::sampler {
+namespace {
+
+using Reason = Refusal::Reason;
+
+Refusal refusal_from_errno() {
+  return {errno == EACCES || errno == EPERM ? Reason::NoPermission : Reason::Gone};
+}
+
+Refusal refusal_from(const cpython::NoRuntime& failure) {
+  using Why = cpython::NoRuntime::Reason;
+  if (failure.reason == Why::Starting) return {Reason::Starting, failure.found};
+  if (failure.reason == Why::Unsupported) return {Reason::Unsupported, failure.found};
+  return {Reason::NotPython};
+}
+
+profile::Process describe(pid_t pid, const cpython::Runtime& runtime) {
+  const pid_t parent = os::process_stat(pid).value_or(os::ProcessStat{}).parent;
+  return {static_cast<std::uint32_t>(pid), static_cast<std::uint32_t>(parent), runtime.version,
+          os::command_line(pid)};
+}
+
+}  // namespace
+
+Target::Target(pid_t id, std::unique_ptr<native::ModuleMap> map, cpython::Runtime found,
+               os::Address token_at, const ExecToken& token_then)
+    : pid(id),
+      pid_inside(os::id_inside_namespace(id)),
+      modules(std::move(map)),
+      runtime(std::move(found)),
+      description(describe(id, runtime)),
+      token_address(token_at),
+      token(token_then) {}
+
+bool Target::is_interpreter(const native::Module& module) const {
+  const auto& own = runtime.own_modules;
+  return std::find(own.begin(), own.end(), &module) != own.end();
+}
+
+void TargetDeleter::operator()(Target* target) const { std::default_delete<Target>()(target); }
+
+std::variant<TargetPtr, Refusal> inspect(pid_t pid) {
+  const auto stat = os::process_stat(pid);
+  if (!stat || stat->state == 'Z' || stat->state == 'X') return Refusal{Reason::Gone};
+  if (!os::open_proc(pid, "auxv")) return refusal_from_errno();
+
+  // The token is read first and last: all that lies between is of one program.
+  os::ProcessMemory memory(pid);
+  const os::Address token_address = os::exec_token_address(pid);
+  errno = 0;
+  const auto token = memory.read<Target::ExecToken>(token_address);
+  if (!token) return errno == EPERM ? Refusal{Reason::NoPermission} : Refusal{Reason::NotPython};
+
+  auto modules = std::make_unique<native::ModuleMap>(pid);
+  if (!modules->refresh()) return refusal_from_errno();
+  auto found = cpython::find_runtime(memory, *modules);
+  if (memory.read<Target::ExecToken>(token_address) != token) return Refusal{Reason::NotPython};
+  if (const auto* failure = std::get_if<cpython::NoRuntime>(&found)) return refusal_from(*failure);
+  return TargetPtr(new Target(pid, std::move(modules), std::get<cpython::Runtime>(std::move(found)),
+                              token_address, *token));
+}
+
+}  // namespace pysample::sampler

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <unordered_set>
+
+#include "pysample/cpython/stack_reader.hpp"
+#include "pysample/native/process_code.hpp"
+#include "pysample/profile/model.hpp"
+#include "pysample/sampler/sampler.hpp"
+
+namespace pysample::sampler {
+
+// One program in one process: exec makes it another Target. The sampling thread uses all of it.
+// The recording thread uses only what is const here, the files, and what captured frames point at.
+class Target {
+ public:
+  using ExecToken = std::array<char, 16>;
+
+  Target(pid_t id, std::unique_ptr<native::ModuleMap> map, cpython::Runtime found,
+         os::Address token_at, const ExecToken& token_then);
+
+  [[nodiscard]] bool runs_same_program(os::Memory& memory) const {
+    return memory.read<ExecToken>(token_address) == token;
+  }
+  [[nodiscard]] bool is_interpreter(const native::Module& module) const;
+
+  const pid_t pid;
+  const pid_t pid_inside;  // As the process knows itself.
+  const std::unique_ptr<native::ModuleMap> modules;
+  const cpython::Runtime runtime;
+  const profile::Process description;
+  const os::Address token_address;
+  const ExecToken token;
+
+  cpython::StackReader python{runtime};
+  native::ProcessCode code{pid, *modules};
+  std::unordered_set<const native::Module*> modules_seen;
+};
+
+}  // namespace pysample::sampler

@@ -1,0 +1,125 @@
+#include "transcriber.hpp"
+
+#include <algorithm>
+
+namespace pysample::sampler {
+namespace {
+
+// Batches can come far more often, and small chunks compress badly.
+constexpr std::chrono::milliseconds kFlushInterval{300};
+
+}  // namespace
+
+template <typename Action>
+void Transcriber::guarded(Recording& recording, Action action) {
+  if (recording.is_closed) return;
+  try {
+    action(*recording.writer);
+  } catch (const std::exception& error) {
+    recording.is_closed = true;
+    on_notice_({Notice::Kind::WriteFailed, 0, error.what()});
+  }
+}
+
+void Transcriber::open(RecordingId id, std::unique_ptr<profile::RecordingWriter> writer,
+                       Clock::time_point start) {
+  recordings_[id] = std::make_shared<Recording>(Recording{std::move(writer), start});
+}
+
+void Transcriber::introduce(const Batch& batch) {
+  for (const auto& [target, recording_id] : batch.new_processes) {
+    const auto& recording = recordings_.at(recording_id);
+    const profile::Process& description = target->description;
+    auto& process = processes_[target.get()];
+    process.reset(
+        new Process{target, recording, 0, {*target, binaries_, recording->writer->table()}});
+    guarded(*recording, [&](auto& writer) { process->id = writer.add_process(description); });
+  }
+  for (const Batch::NewThread& added : batch.new_threads) {
+    Thread& thread = threads_[added.key] = {processes_.at(added.target)};
+    guarded(*thread.process->recording, [&](auto& writer) {
+      thread.sample.thread =
+          writer.add_thread({thread.process->id, static_cast<std::uint64_t>(added.tid)});
+    });
+  }
+  for (const auto& named : batch.thread_names) {
+    const Thread& thread = threads_.at(named.first);
+    guarded(*thread.process->recording,
+            [&](auto& writer) { writer.rename_thread(thread.sample.thread, named.second); });
+  }
+}
+
+void Transcriber::transcribe(const Batch& batch) {
+  introduce(batch);
+  for (const Update& update : batch.updates) {
+    Change change{update.tick, update.thread, update.kind, {.state = update.state}};
+    if (update.kind == Update::Kind::Stack) {
+      Process& process = *threads_.at(update.thread).process;
+      guarded(*process.recording, [&](auto& /*writer*/) {
+        change.sample.stack = process.namer.intern(batch, update.stack);
+      });
+      change.sample.holds_gil = update.stack.holds_gil;
+    }
+    changes_.push_back(change);
+  }
+  for (const Target* target : batch.ended_processes) processes_.erase(target);
+  ticks_.insert(ticks_.end(), batch.ticks.begin(), batch.ticks.end());
+  write_settled_ticks(batch.settled_before);
+
+  const auto now = Clock::now();
+  for (const auto& [id, recording] : recordings_) {
+    if (now - recording->flushed < kFlushInterval) continue;
+    recording->flushed = now;
+    guarded(*recording, [](auto& writer) { writer.flush(); });
+  }
+}
+
+void Transcriber::apply(const Change& change) {
+  const auto found = threads_.find(change.thread);
+  Thread& thread = found->second;
+  Recording& recording = *thread.process->recording;
+  if (change.kind == Update::Kind::End) {
+    guarded(recording, [&](auto& writer) { writer.end_thread(thread.sample.thread); });
+    threads_.erase(found);
+    return;
+  }
+  thread.sample.state = change.sample.state;
+  if (change.kind == Update::Kind::Stack) {
+    thread.sample.stack = change.sample.stack;
+    thread.sample.holds_gil = change.sample.holds_gil;
+  }
+  recording.has_begun = true;
+  guarded(recording, [&](auto& writer) { writer.set_sample(thread.sample); });
+}
+
+void Transcriber::write_settled_ticks(TickNumber before) {
+  std::stable_sort(changes_.begin(), changes_.end(),
+                   [](const Change& a, const Change& b) { return a.tick < b.tick; });
+  auto change = changes_.begin();
+  for (; !ticks_.empty() && ticks_.front().number < before; ticks_.pop_front()) {
+    const Batch::Tick& tick = ticks_.front();
+    for (; change != changes_.end() && change->tick <= tick.number; ++change) apply(*change);
+    for (const auto& entry : recordings_) {
+      Recording& recording = *entry.second;
+      if (!recording.has_begun) continue;
+      guarded(recording, [&](auto& writer) {
+        writer.add_missed_ticks(tick.missed_before);
+        writer.tick(std::chrono::duration_cast<profile::Micros>(tick.time - recording.start));
+      });
+    }
+  }
+  changes_.erase(changes_.begin(), change);
+}
+
+void Transcriber::finish(RecordingId id, const profile::Ending& ending) {
+  const auto found = recordings_.find(id);
+  if (found == recordings_.end()) return;
+  Recording& recording = *found->second;
+  guarded(recording, [&](auto& writer) { writer.finish(ending); });
+  // Its threads' last changes may still be on their way.
+  recording.is_closed = true;
+  recording.writer.reset();
+  recordings_.erase(found);
+}
+
+}  // namespace pysample::sampler

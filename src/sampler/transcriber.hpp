@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "batch.hpp"
+#include "stack_namer.hpp"
+
+namespace pysample::sampler {
+
+// Writes batches into recordings, with late samples put back in order.
+class Transcriber {
+ public:
+  explicit Transcriber(std::function<void(const Notice&)> on_notice)
+      : on_notice_(std::move(on_notice)) {}
+
+  void open(RecordingId id, std::unique_ptr<profile::RecordingWriter> writer,
+            Clock::time_point start);
+  void transcribe(const Batch& batch);
+  void finish(RecordingId id, const profile::Ending& ending);
+
+ private:
+  struct Recording {
+    std::unique_ptr<profile::RecordingWriter> writer;
+    Clock::time_point start;
+    Clock::time_point flushed;
+    bool has_begun = false;
+    bool is_closed = false;
+  };
+  struct Process {
+    std::shared_ptr<const Target> target;
+    std::shared_ptr<Recording> recording;
+    profile::ProcessId id;
+    StackNamer namer;
+  };
+  struct Thread {
+    std::shared_ptr<Process> process;
+    profile::Sample sample;
+  };
+  struct Change {
+    TickNumber tick;
+    ThreadKey thread;
+    Update::Kind kind;
+    profile::Sample sample;
+  };
+
+  void introduce(const Batch& batch);
+  void apply(const Change& change);
+  void write_settled_ticks(TickNumber before);
+  // A recording whose sink has thrown is left as it is: readable up to there.
+  template <typename Action>
+  void guarded(Recording& recording, Action action);
+
+  std::function<void(const Notice&)> on_notice_;
+  Binaries binaries_;
+  std::map<RecordingId, std::shared_ptr<Recording>> recordings_;
+  std::map<const Target*, std::shared_ptr<Process>> processes_;
+  std::unordered_map<ThreadKey, Thread> threads_;
+  std::deque<Batch::Tick> ticks_;
+  std::vector<Change> changes_;
+};
+
+}  // namespace pysample::sampler
