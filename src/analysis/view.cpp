@@ -20,8 +20,12 @@ bool View::keeps(const profile::Thread& thread) const {
          });
 }
 
-bool View::keeps(const profile::Frame& frame) const {
-  return native || frame.kind == FrameKind::Python || frame.kind == FrameKind::Marker;
+std::optional<profile::Frame> View::show(profile::Frame frame) const {
+  if (!native && frame.kind != FrameKind::Python && frame.kind != FrameKind::Marker) {
+    return std::nullopt;
+  }
+  if (by_function) frame.line = frame.first_line;
+  return frame;
 }
 
 bool View::keeps(const profile::Sample& sample, bool has_python_frame) const {

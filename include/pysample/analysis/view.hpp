@@ -28,8 +28,10 @@ struct View {
 
   [[nodiscard]] bool keeps(const std::optional<profile::Placement>& placement) const;
   [[nodiscard]] bool keeps(const profile::Thread& thread) const;
-  [[nodiscard]] bool keeps(const profile::Frame& frame) const;
   [[nodiscard]] bool keeps(const profile::Sample& sample, bool has_python_frame) const;
+
+  // The frame as this view shows it; empty if it is left out.
+  [[nodiscard]] std::optional<profile::Frame> show(profile::Frame frame) const;
 
   // Whether some samples of a chosen recording are left out.
   [[nodiscard]] bool filters_samples() const;

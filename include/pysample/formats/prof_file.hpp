@@ -4,12 +4,18 @@
 #include <filesystem>
 #include <string>
 
+#include "pysample/analysis/call_graph.hpp"
 #include "pysample/analysis/view.hpp"
+#include "pysample/formats/output_file.hpp"
 
 namespace pysample::formats {
 
 // The dict that stands before a growing recording. Its one entry says that the file is unfinished.
 std::string unfinished_pstats();
+
+// Writes the dict of `graph`, then the recording in the file `source`, byte for byte.
+void write_prof_file(const analysis::CallGraph& graph, const std::filesystem::path& source,
+                     const Sink& sink);
 
 // Replaces the dict by the real one for `view`, in one rename; the recording's bytes stay as they
 // are. On any failure the file is untouched, and a std::runtime_error names it and the cause.

@@ -1,0 +1,64 @@
+// Functions and who called them: all that a pstats file holds.
+#pragma once
+
+#include <compare>
+#include <map>
+#include <string>
+
+#include "pysample/analysis/call_tree.hpp"
+
+namespace pysample::analysis {
+
+// The "file" of whatever has no source, as in cProfile.
+inline constexpr const char* kNoFile = "~";
+
+struct FunctionKey {
+  std::string file;
+  std::uint32_t line = 0;
+  std::string name;
+
+  auto operator<=>(const FunctionKey&) const = default;
+};
+
+struct Cost {
+  std::uint64_t primitive_calls = 0;  // Those not made by recursion.
+  std::uint64_t calls = 0;
+  double self = 0;  // Seconds.
+  double cumulative = 0;
+
+  Cost& operator+=(const Cost& other);
+  bool operator==(const Cost&) const = default;
+};
+
+using FunctionId = std::uint32_t;
+
+struct Function {
+  FunctionKey key;
+  Cost cost;
+  std::map<FunctionId, Cost> callers;
+};
+
+// Every caller has an entry of its own, which snakeviz and gprof2dot rely on.
+class CallGraph {
+ public:
+  FunctionId intern(const FunctionKey& key);
+  Function& operator[](FunctionId id) { return functions_[id]; }
+  [[nodiscard]] const std::vector<Function>& functions() const { return functions_; }
+
+  // With `builtins` false, their own time goes to their callers.
+  void add(const CallGraph& other, bool builtins = true);
+
+ private:
+  std::vector<Function> functions_;
+  std::map<FunctionKey, FunctionId> ids_;
+};
+
+// Sums a sampled tree up as cProfile would, with samples for calls. A stack ends at its outermost
+// MPI call, and at a built-in function that only calls the C library.
+CallGraph summarize(const CallTree& tree);
+
+// Guesses stacks from caller edges, in bounded time and space. Each function's own time is exact;
+// how it divides among the paths to that function is not.
+CallTree estimate_tree(const CallGraph& graph);
+
+}  // namespace pysample::analysis

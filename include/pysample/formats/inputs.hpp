@@ -1,0 +1,72 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "pysample/analysis/selection.hpp"
+#include "pysample/formats/profile_file.hpp"
+
+namespace pysample::formats {
+
+// Something about an input that the user should know, though reading went on.
+struct Notice {
+  enum class Kind : std::uint8_t {
+    Unreadable,
+    Damaged,
+    Unfinished,
+    Incomplete,
+    Duplicate,
+    Summary,
+    NoSamples,
+    Estimated
+  };
+
+  Kind kind = Kind::Unreadable;
+  std::filesystem::path path;
+  std::string detail;  // For Unreadable and Damaged a clause; for Duplicate the file that is read.
+
+  auto operator<=>(const Notice&) const = default;
+};
+
+// The profiles that some files and folders hold, seen through one view. Only one is open at a
+// time, and none is held in memory. A file that cannot be read gives a notice and is left out.
+class Inputs {
+ public:
+  // Throws a std::runtime_error for a path that does not exist.
+  Inputs(const std::vector<std::filesystem::path>& paths, analysis::View view);
+
+  // Those that the view keeps, by job and rank.
+  [[nodiscard]] const std::vector<ProfileFile>& files() const { return files_; }
+  // Also those that it leaves out.
+  [[nodiscard]] const std::vector<ProfileFile>& found() const { return found_; }
+  [[nodiscard]] const std::set<Notice>& notices() const { return notices_; }
+
+  analysis::CallTree call_tree();
+  // The numbers of pstats files are added as they are.
+  analysis::CallGraph call_graph();
+  // A pstats file has no order in time, and gives one timeline of its estimated stacks.
+  void for_each_timeline(profile::StackTable& table,
+                         const std::function<void(const analysis::Timeline&)>& visit);
+
+ private:
+  void add_file(const std::filesystem::path& path, bool in_folder);
+  void add_folder(const std::filesystem::path& folder);
+  void select();
+  void read_each(
+      const std::function<void(profile::RecordingReader&, const analysis::Context&)>& on_recording,
+      const std::function<void(const analysis::CallGraph&, std::size_t)>& on_pstats);
+  void add_estimate(const analysis::CallGraph& graph, std::size_t file, analysis::CallTree& tree,
+                    profile::StackId root);
+
+  analysis::View view_;
+  std::vector<ProfileFile> found_;
+  std::vector<ProfileFile> files_;
+  std::vector<std::string> labels_;  // Of files_.
+  profile::Micros origin_ = profile::Micros::max();
+  std::set<Notice> notices_;
+};
+
+}  // namespace pysample::formats

@@ -1,0 +1,33 @@
+// One input file, of any kind that pysample reads.
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <optional>
+
+#include "pysample/analysis/call_graph.hpp"
+
+namespace pysample::formats {
+
+struct ProfileFile {
+  enum class Kind : std::uint8_t {
+    Recording,
+    Pstats,
+    Summary,  // A pstats file that pysample made from other profiles.
+  };
+
+  std::filesystem::path path;
+  Kind kind = Kind::Pstats;
+  profile::Header header;  // Of a recording.
+  std::uintmax_t recording_bytes = 0;
+};
+
+// All of these throw profile::RecordingError, with a clause that follows the file's name.
+
+// Empty if the file is of some other kind.
+std::optional<ProfileFile> identify(const std::filesystem::path& path);
+// The stream stands at the recording's start.
+std::ifstream open_recording(const std::filesystem::path& path);
+analysis::CallGraph read_pstats(const std::filesystem::path& path);
+
+}  // namespace pysample::formats

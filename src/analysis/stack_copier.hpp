@@ -1,0 +1,31 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "pysample/analysis/call_tree.hpp"
+
+namespace pysample::analysis {
+
+// Copies stacks into another table. Each frame's strings, and each shared prefix, are handled once.
+class StackCopier {
+ public:
+  StackCopier(const profile::Stacks& source, profile::StackTable& target, FrameMap map);
+
+  // The copy of `stack` beneath `root`. A stack left with no frame gets a marker that says so.
+  profile::StackId copy(profile::StackId stack, profile::StackId root);
+
+ private:
+  std::optional<profile::FrameId> copy_frame(profile::FrameId frame);
+
+  const profile::Stacks& source_;
+  profile::StackTable& target_;
+  FrameMap map_;
+  std::unordered_map<profile::FrameId, std::optional<profile::FrameId>> frames_;
+  std::unordered_map<std::uint64_t, profile::StackId> stacks_;  // By root and stack.
+};
+
+inline std::uint64_t pair_key(std::uint32_t high, std::uint32_t low) {
+  return (std::uint64_t{high} << 32) | low;
+}
+
+}  // namespace pysample::analysis

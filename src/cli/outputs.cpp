@@ -1,0 +1,187 @@
+#include "outputs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "input_notices.hpp"
+#include "messages.hpp"
+#include "pysample/formats/collapsed.hpp"
+#include "pysample/formats/flame_graph.hpp"
+#include "pysample/formats/prof_file.hpp"
+#include "pysample/formats/pstats.hpp"
+#include "pysample/formats/speedscope.hpp"
+
+namespace pysample::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using analysis::View;
+using formats::Inputs;
+using formats::ProfileFile;
+
+// A recording is appended to at least once a second.
+constexpr std::chrono::milliseconds kLongestPause{1500};
+
+// The recording that a pstats output carries behind its dict: one that it shows in full.
+const ProfileFile* kept_recording(const Inputs& inputs, const View& view) {
+  const bool whole = inputs.files().size() == 1 && view.native && !view.filters_samples();
+  return whole && inputs.files()[0].kind == ProfileFile::Kind::Recording ? inputs.files().data()
+                                                                         : nullptr;
+}
+
+bool same_file(const fs::path& left, const fs::path& right) {
+  std::error_code unknown;
+  return fs::equivalent(left, right, unknown);
+}
+
+bool is_growing(const fs::path& path) {
+  const auto modified = fs::last_write_time(path);
+  const auto age = fs::file_time_type::clock::now() - modified;
+  if (age < kLongestPause) std::this_thread::sleep_for(kLongestPause);
+  return fs::last_write_time(path) != modified;
+}
+
+bool is_unfinished(const fs::path& path) {
+  std::ifstream input = formats::open_recording(path);
+  profile::RecordingReader reader(input);
+  while (reader.next()) {
+  }
+  return !reader.ending();
+}
+
+std::optional<ProfileFile> profile_at(const fs::path& path) {
+  try {
+    return formats::identify(path);
+  } catch (const profile::RecordingError&) {
+    return std::nullopt;
+  }
+}
+
+// A recording may have taken a day in the queue; a slip in -o must not cost it.
+void refuse_to_destroy(const Output& output, const Inputs& inputs, const View& view) {
+  const auto refuse = [&](std::string_view reason) {
+    throw UserError(fmt::format("will not overwrite {}: {}; choose another name with -o",
+                                shell_word(output.path.native()), reason));
+  };
+  if (formats::is_stream(output.path)) return;
+  const auto is_output = [&](const auto& input) { return same_file(input.path, output.path); };
+  const std::optional<ProfileFile> earlier = profile_at(output.path);
+  if (!earlier) {
+    if (std::ranges::any_of(inputs.notices(), is_output)) refuse("it is one of the inputs");
+    return;
+  }
+  const bool is_recording = earlier->kind == ProfileFile::Kind::Recording;
+  const ProfileFile* kept =
+      output.format == Format::Pstats ? kept_recording(inputs, view) : nullptr;
+  if (is_recording && (kept == nullptr || kept->header != earlier->header ||
+                       kept->recording_bytes < earlier->recording_bytes)) {
+    if (std::ranges::any_of(inputs.found(), is_output) || output.format != Format::Pstats) {
+      refuse("its recording would be lost");
+    }
+  } else if (!is_recording && std::ranges::any_of(inputs.found(), is_output)) {
+    refuse("it is one of the inputs");
+  }
+  if (is_recording && kept != nullptr && same_file(kept->path, output.path) &&
+      is_unfinished(output.path) && is_growing(output.path)) {
+    refuse("it is still being recorded");
+  }
+}
+
+std::string title_of(const Inputs& inputs) {
+  std::set<std::string> jobs;
+  std::size_t ranks = 0;
+  for (const ProfileFile& file : inputs.files()) {
+    if (!file.header.placement) continue;
+    jobs.insert(file.header.placement->job);
+    ++ranks;
+  }
+  if (inputs.files().size() == 1) return inputs.files()[0].path.filename();
+  if (ranks < inputs.files().size()) return counted(inputs.files().size(), "profile");
+  return fmt::format("{} of {}", counted(ranks, "rank"),
+                     jobs.size() == 1 ? "job " + *jobs.begin() : counted(jobs.size(), "job"));
+}
+
+std::string describe(const View& view) {
+  const auto seconds = [](profile::Micros time) {
+    return std::chrono::duration<double>(time).count();
+  };
+  std::string text = view.cpu_only ? "on a CPU" : "wall clock";
+  if (view.gil_only) text += ", holding the GIL";
+  for (const std::string& thread : view.threads) text += ", thread " + thread;
+  if (view.from) text += fmt::format(", from {:g} s", seconds(*view.from));
+  if (view.to) text += fmt::format(", until {:g} s", seconds(*view.to));
+  return text + ", summed over threads";
+}
+
+// Reads the inputs as often as the formats need. Each function is false if there is no sample.
+class Writer {
+ public:
+  Writer(Inputs& inputs, const View& view) : inputs_(inputs), view_(view) {}
+
+  bool write(Format format, const formats::Sink& sink) {
+    if (format == Format::Pstats) return write_pstats(sink);
+    if (format == Format::Speedscope) return write_speedscope(sink);
+    if (!tree_) tree_ = inputs_.call_tree();
+    if (tree_->empty()) return false;
+    if (format == Format::Collapsed) {
+      formats::write_collapsed(*tree_, sink);
+    } else {
+      formats::write_flame_graph(*tree_, {title_of(inputs_), describe(view_)}, sink);
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool estimated() const { return tree_ && tree_->estimated; }
+
+ private:
+  bool write_pstats(const formats::Sink& sink) {
+    const analysis::CallGraph graph = inputs_.call_graph();
+    if (graph.functions().empty()) return false;
+    if (const ProfileFile* kept = kept_recording(inputs_, view_)) {
+      formats::write_prof_file(graph, kept->path, sink);
+    } else {
+      sink(formats::encode_pstats(graph));
+      sink(formats::kSummaryMark);
+    }
+    return true;
+  }
+
+  bool write_speedscope(const formats::Sink& sink) {
+    profile::StackTable table;
+    formats::SpeedscopeWriter writer(table.stacks(), sink);
+    inputs_.for_each_timeline(table,
+                              [&](const analysis::Timeline& timeline) { writer.add(timeline); });
+    if (writer.empty()) return false;
+    writer.finish(title_of(inputs_));
+    return true;
+  }
+
+  Inputs& inputs_;
+  const View& view_;
+  std::optional<analysis::CallTree> tree_;
+};
+
+}  // namespace
+
+void write_outputs(const std::vector<fs::path>& paths, const std::vector<Output>& outputs,
+                   const View& view, bool quiet) {
+  Inputs inputs(paths, view);
+  for (const Output& output : outputs) refuse_to_destroy(output, inputs, view);
+  Writer writer(inputs, view);
+  for (const Output& output : outputs) {
+    formats::OutputFile file(output.path);
+    if (!writer.write(output.format, file.sink())) {
+      throw UserError(explain_no_samples(inputs, view, paths));
+    }
+    file.commit();
+  }
+  if (quiet) return;
+  print_notices(inputs);
+  if (writer.estimated() && std::ranges::count(outputs, Format::Collapsed, &Output::format) > 0) {
+    say("a pstats file has no samples, so the numbers in the collapsed stacks are microseconds");
+  }
+}
+
+}  // namespace pysample::cli

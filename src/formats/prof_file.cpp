@@ -1,0 +1,57 @@
+#include "pysample/formats/prof_file.hpp"
+
+#include <fmt/core.h>
+
+#include "pysample/analysis/selection.hpp"
+#include "pysample/formats/profile_file.hpp"
+#include "pysample/formats/pstats.hpp"
+#include "pysample/formats/text.hpp"
+
+namespace pysample::formats {
+namespace {
+
+constexpr std::size_t kCopyBytes = std::size_t{64} << 10;
+
+analysis::CallGraph summarize_file(const std::filesystem::path& path, const analysis::View& view) {
+  std::ifstream input = open_recording(path);
+  profile::RecordingReader reader(input);
+  analysis::CallTree tree;
+  if (view.keeps(reader.header().placement)) {
+    const std::vector<analysis::NamedHeader> only{{reader.header(), path.filename()}};
+    analysis::add_recording(reader, {reader.header().start, analysis::label_recordings(only)[0]},
+                            view, tree);
+  }
+  return analysis::summarize(tree);
+}
+
+}  // namespace
+
+std::string unfinished_pstats() {
+  return encode_pstats_note(
+      "[unfinished recording: run `pysample convert THIS_FILE -o finished.prof` to see it here]");
+}
+
+void write_prof_file(const analysis::CallGraph& graph, const std::filesystem::path& source,
+                     const Sink& sink) {
+  std::ifstream input = open_recording(source);
+  sink(encode_pstats(graph));
+  for (std::string block(kCopyBytes, '\0'); input;) {
+    input.read(block.data(), std::ssize(block));
+    sink({block.data(), static_cast<std::size_t>(input.gcount())});
+  }
+  if (input.bad()) throw profile::RecordingError("the system reported an input/output error");
+}
+
+void finish_prof_file(const std::filesystem::path& path, const analysis::View& view) {
+  try {
+    const analysis::CallGraph graph = summarize_file(path, view);
+    OutputFile output(path);
+    write_prof_file(graph, path, output.sink());
+    output.commit();
+  } catch (const profile::RecordingError& error) {
+    throw std::runtime_error(
+        fmt::format("cannot finish {}: {}", printable(path.native()), error.what()));
+  }
+}
+
+}  // namespace pysample::formats
