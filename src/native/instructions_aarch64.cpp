@@ -43,6 +43,9 @@ UnwindRule rule_of_epilogue(os::Memory& memory, Address pc) {
   return {UnwindRule::Kind::Call, {kSp, 0, 16}, {kSp, 1, 8}, {kSp, 1, 0}, {kSp, 1, 8}};
 }
 
+// GCC keeps the frame record below the locals.
+std::uint32_t size_of_locals(os::Memory& /*memory*/, Address /*function*/) { return 0; }
+
 // A function saves its return address anywhere in its frame.
 std::optional<Address> caller_sp_for_slot(Address /*slot*/) { return std::nullopt; }
 

@@ -49,7 +49,8 @@ std::optional<Address> call_before(os::Memory& memory, Address return_address) {
   const Address operand = displaced(return_address, end - 4);
   // Bytes of other instructions can look like a direct call, but rarely to an address that exists.
   if (end[-5] == 0xE8 && memory.read<char>(operand)) return through_stub(memory, operand);
-  // Not looked through: the slot may be a function pointer that changes.
+  // call *slot(%rip), as -fno-plt calls other libraries.
+  if (end[-6] == 0xFF && end[-5] == 0x15) return memory.pointer(operand);
   for (std::size_t length = 2; length <= kLongestCall; ++length) {
     const std::uint8_t* start = end - length;
     if (start[0] == 0xFF && indirect_call_length(start[1], start[2]) == length) return 0;
@@ -69,6 +70,19 @@ UnwindRule rule_of_epilogue(os::Memory& memory, Address pc) {
     return {UnwindRule::Kind::Call, {sp, 0, 16}, {sp, 1, 8}, {sp, 1, 0}, same_base};
   }
   return {};
+}
+
+std::uint32_t size_of_locals(os::Memory& memory, Address function) {
+  constexpr std::size_t kPrologueBytes = 96;
+  const std::string code = memory.bytes(function, kPrologueBytes);
+  const std::size_t small = code.find("\x48\x83\xEC");  // sub $byte,%rsp
+  const std::size_t large = code.find("\x48\x81\xEC");  // sub $long,%rsp
+  const std::size_t first = std::min(small, large);
+  std::uint32_t size = 0;
+  if (first != std::string::npos) {
+    code.copy(reinterpret_cast<char*>(&size), first == small ? 1 : sizeof size, first + 3);
+  }
+  return size;
 }
 
 std::optional<Address> caller_sp_for_slot(Address slot) { return slot + sizeof(Address); }

@@ -85,6 +85,7 @@ std::unique_ptr<Module> read_elf_module(os::Memory& memory, Address header, Addr
 
   auto module = std::make_unique<Module>();
   module->bias = *bias;
+  module->entry_point = *bias + elf->e_entry;
   module->fingerprint = {header, memory.bytes(header, kHeaderFingerprintBytes)};
   for (const Elf64_Phdr& entry : headers) {
     const Address start = *bias + entry.p_vaddr;

@@ -58,6 +58,7 @@ std::unique_ptr<Module> ModuleMap::read_module(std::size_t index) {
     module->path = code.path;
     module->name = code.path.substr(code.path.rfind('/') + 1);
     module->inode = code.inode;
+    module->is_program = code.path == files_.executable_path();
     module->is_c_library = is_c_library(module->name);
   } else {
     module = std::make_unique<Module>();

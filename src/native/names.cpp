@@ -14,6 +14,9 @@ namespace {
 
 constexpr auto kNowhere = std::string_view::npos;
 
+bool is_lower(char letter) { return std::islower(static_cast<unsigned char>(letter)) != 0; }
+bool is_upper(char letter) { return std::isupper(static_cast<unsigned char>(letter)) != 0; }
+
 bool consume(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
   text.remove_prefix(prefix.size());
@@ -63,10 +66,9 @@ std::optional<std::string> from_cpp(std::string_view symbol) {
 std::optional<std::string> from_cython(std::string_view symbol, std::string_view library) {
   if (symbol.starts_with("__pyx_fuse_"))
     symbol.remove_prefix(std::min(symbol.size(), symbol.find("__pyx_", 1)));
-  if (!consume(symbol, "__pyx_pw_") && !consume(symbol, "__pyx_pf_") &&
-      !consume(symbol, "__pyx_f_") && !consume(symbol, "__pyx_gb_")) {
-    return std::nullopt;
-  }
+  const bool is_numbered =
+      consume(symbol, "__pyx_pw_") || consume(symbol, "__pyx_pf_") || consume(symbol, "__pyx_gb_");
+  if (!is_numbered && !consume(symbol, "__pyx_f_")) return std::nullopt;
   const std::string_view module = library.substr(0, library.find('.'));
   std::string name;
   for (;;) {
@@ -74,9 +76,11 @@ std::optional<std::string> from_cython(std::string_view symbol, std::string_view
     const char* end = std::from_chars(symbol.data(), symbol.data() + symbol.size(), length).ptr;
     if (end == symbol.data()) break;
     symbol.remove_prefix(static_cast<std::size_t>(end - symbol.data()));
-    // A serial number can pass for a length, as in 3foo_bar. The module's own scope comes first.
-    if (length + 1 >= symbol.size() || symbol[length] != '_') break;
+    if (length == 0 || length + 1 >= symbol.size() || symbol[length] != '_') break;
     const std::string_view scope = symbol.substr(0, length);
+    // A serial number can pass for a length, as in 3sum_squares. Only a scope's first has none.
+    const bool more_follows = std::isdigit(static_cast<unsigned char>(symbol[length + 1])) != 0;
+    if (is_numbered && !more_follows && scope != module && !is_upper(scope.front())) break;
     name = scope == module ? "" : name + std::string(scope) + '.';
     symbol.remove_prefix(length + 1);
   }
@@ -89,9 +93,6 @@ std::optional<std::string> from_fortran(std::string_view symbol) {
   if (!symbol.starts_with("__") || at == kNowhere || at <= 2) return std::nullopt;
   return std::string(symbol.substr(2, at - 2)) + "::" + std::string(symbol.substr(at + 5));
 }
-
-bool is_lower(char letter) { return std::islower(static_cast<unsigned char>(letter)) != 0; }
-bool is_upper(char letter) { return std::isupper(static_cast<unsigned char>(letter)) != 0; }
 
 }  // namespace
 

@@ -11,6 +11,8 @@ constexpr Address kReturnBit = Address{1} << 63;
 constexpr std::size_t kMaxSites = 40'000;
 // Garbage that looks like a return address may keep us reading the map this share of the time.
 constexpr int kRefreshShare = 20;
+// Old toolchains give _start no unwind entry.
+constexpr Address kStartCodeBytes = 64;
 
 }  // namespace
 
@@ -43,6 +45,11 @@ std::optional<Site> ProcessCode::describe(Address pc) {
     if (is_new) function->second = frame_info_->function_of(*module, *entry);
     site.location.function = function->second;
     site.rule = frame_info_->rule(*entry, pc);
+    if (site.rule.sp.base == os::kArchitecture.frame_pointer) {
+      site.locals_size = size_of_locals(memory_, site.location.function);
+    }
+  } else if (module->is_program && pc - module->entry_point < kStartCodeBytes) {
+    site.rule.kind = UnwindRule::Kind::Outermost;
   }
   return site;
 }
@@ -79,7 +86,9 @@ Site* ProcessCode::returned_to(Address return_address) {
   }
   site->location.callee = callee.value_or(0);
   site->location.callee_module = modules_.find(site->location.callee);
-  if (site->location.function == 0) site->rule = rule_of_epilogue(memory_, return_address);
+  if (site->rule.kind == UnwindRule::Kind::Missing) {
+    site->rule = rule_of_epilogue(memory_, return_address);
+  }
   return remember(key, *site);
 }
 

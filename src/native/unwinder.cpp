@@ -13,6 +13,7 @@ using os::kArchitecture;
 constexpr std::size_t kMaxSearchBytes = std::size_t{64} << 10;
 // Bounds the work for one stack, whatever the stack holds.
 constexpr int kMaxGuesses = 16;
+constexpr Address kMaxSavedRegisters = 6;
 
 struct Cursor {
   os::Registers registers;
@@ -98,14 +99,18 @@ class Unwinder {
     return false;
   }
 
-  Unwound guess_frame_pointer(Cursor cursor) {
+  bool try_frame_size(Cursor cursor, Address size) {
+    cursor.registers.set(kArchitecture.frame_pointer, cursor.sp() + size);
+    return step(cursor) && try_guess(cursor);
+  }
+
+  Unwound guess_frame_pointer(const Cursor& cursor) {
     const Site& site = *cursor.site;
-    const Address sp = cursor.sp();
-    if (site.frame_size) {
-      cursor.registers.set(kArchitecture.frame_pointer, sp + *site.frame_size);
-      if (step(cursor) && try_guess(cursor)) return Unwound::Whole;
+    if (site.frame_size && try_frame_size(cursor, *site.frame_size)) return Unwound::Whole;
+    for (Address saved = 0; saved <= kMaxSavedRegisters; ++saved) {
+      if (try_frame_size(cursor, site.locals_size + saved * sizeof(Address))) return Unwound::Whole;
     }
-    return search_for_caller(site, sp) ? Unwound::Whole : Unwound::NeedsFramePointer;
+    return search_for_caller(site, cursor.sp()) ? Unwound::Whole : Unwound::NeedsFramePointer;
   }
 
   // Looks for the frame's return address on the stack. Calls that have long returned leave theirs

@@ -38,9 +38,11 @@ struct Module {
   std::string path;
   std::string name;
   std::uint64_t inode = 0;
+  bool is_program = false;
   bool is_c_library = false;  // libc or one of its companions, which are never unloaded.
   Address bias = 0;           // Run-time address less the address in the file.
   std::vector<Segment> segments;
+  Address entry_point = 0;
   Address dynamic = 0;
   Address unwind_index = 0;  // .eh_frame_hdr
   Range unwind_entries;      // .eh_frame, for JIT objects, which have no index.

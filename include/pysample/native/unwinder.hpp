@@ -25,6 +25,8 @@ struct Site {
   // How far above the stack pointer the frame pointer was when it was last seen here. It stands in
   // when a thread is read without a stop, which does not show that register.
   std::optional<std::int32_t> frame_size;
+  // Until then, it is this far up, plus the few registers that the function saves.
+  std::uint32_t locals_size = 0;
 };
 
 class CodeMap {
