@@ -82,10 +82,11 @@ class Data {
 
   [[nodiscard]] bool is_method(std::size_t index) const {
     const Address flags = (*this)[index + 2];
+    // The documentation can be anywhere: NumPy adds it at run time.
     const Address documentation = (*this)[index + 3];
     return flags != 0 && flags <= kLargestFlags && (*this)[index + 1] > kLargestFlags &&
            module_.segment_at((*this)[index]) != nullptr &&
-           (documentation == 0 || module_.segment_at(documentation) != nullptr);
+           (documentation == 0 || documentation > kLargestFlags);
   }
 
   // The dotted Python name that the word points at, or empty.

@@ -117,7 +117,9 @@ bool StackReader::read_frames(os::Memory& memory, Address frame, Address cframe,
     }
     frame = link->previous;
   }
-  return !run_is_open;
+  // A _PyCFrame that is linked in before it is filled looks like the bottom of the stack.
+  const Address outer = cframe != 0 ? memory.pointer(cframe + layout_.cframe.previous) : 0;
+  return !run_is_open && (outer == 0 || memory.pointer(outer + layout_.cframe.frame) == 0);
 }
 
 std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memory, Address address,

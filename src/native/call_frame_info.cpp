@@ -2,6 +2,7 @@
 
 #include <libunwind.h>
 
+#include <algorithm>
 #include <array>
 #include <new>
 
@@ -92,8 +93,11 @@ int access_mem(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* value
   if (probe.loads.size() == kMaxLoads || symbol >= kFirstLoad + probe.loads.size()) {
     return -UNW_EINVAL;
   }
-  *value = probe.value_of(kFirstLoad + probe.loads.size());
-  probe.loads.push_back(address);
+  // An expression reads a word byte by byte, and must get the same symbol each time.
+  const auto index =
+      static_cast<std::size_t>(std::ranges::find(probe.loads, address) - probe.loads.begin());
+  if (index == probe.loads.size()) probe.loads.push_back(address);
+  *value = probe.value_of(kFirstLoad + index);
   return 0;
 }
 

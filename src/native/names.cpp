@@ -98,6 +98,7 @@ std::optional<std::string> from_fortran(std::string_view symbol) {
 
 std::string readable_name(std::string_view symbol, std::string_view library) {
   symbol = without_clone_suffix(symbol);
+  consume(symbol, "__gufunc__.");  // numba's wrapper of a parallel loop.
   if (auto name = from_cpp(symbol)) {
     // Cython that is compiled as C++ is mangled twice.
     return from_cython(*name, library).value_or(*name);

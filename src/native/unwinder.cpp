@@ -1,6 +1,8 @@
 #include "pysample/native/unwinder.hpp"
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "instructions.hpp"
 
@@ -14,6 +16,7 @@ constexpr std::size_t kMaxSearchBytes = std::size_t{64} << 10;
 // Bounds the work for one stack, whatever the stack holds.
 constexpr int kMaxGuesses = 16;
 constexpr Address kMaxSavedRegisters = 6;
+constexpr Address kMaxSaveAreaBytes = 512;
 
 struct Cursor {
   os::Registers registers;
@@ -41,7 +44,7 @@ class Unwinder {
         if (!frame_pointer) return guess_frame_pointer(cursor);
         if (guesses_ == 0) site.frame_size = static_cast<std::int32_t>(*frame_pointer - sp);
       }
-      if (!step(cursor)) return search_for_caller(site, sp) ? Unwound::Whole : Unwound::Cut;
+      if (!step(cursor)) return search_for_caller(cursor) ? Unwound::Whole : Unwound::Cut;
     }
     return Unwound::Cut;
   }
@@ -99,39 +102,62 @@ class Unwinder {
     return false;
   }
 
-  bool try_frame_size(Cursor cursor, Address size) {
-    cursor.registers.set(kArchitecture.frame_pointer, cursor.sp() + size);
+  bool try_frame_pointer(Cursor cursor, Address value) {
+    if (value - cursor.sp() < cursor.site->locals_size || value < cursor.sp()) return false;
+    cursor.registers.set(kArchitecture.frame_pointer, value);
     return step(cursor) && try_guess(cursor);
   }
 
   Unwound guess_frame_pointer(const Cursor& cursor) {
     const Site& site = *cursor.site;
-    if (site.frame_size && try_frame_size(cursor, *site.frame_size)) return Unwound::Whole;
+    const auto fits = [&](Address value) { return try_frame_pointer(cursor, value); };
+    if (std::any_of(saved_by_callee_.begin(), saved_by_callee_.end(), fits)) return Unwound::Whole;
+    if (site.frame_size && fits(cursor.sp() + *site.frame_size)) return Unwound::Whole;
     for (Address saved = 0; saved <= kMaxSavedRegisters; ++saved) {
-      if (try_frame_size(cursor, site.locals_size + saved * sizeof(Address))) return Unwound::Whole;
+      if (fits(cursor.sp() + site.locals_size + saved * sizeof(Address))) return Unwound::Whole;
     }
-    return search_for_caller(site, cursor.sp()) ? Unwound::Whole : Unwound::NeedsFramePointer;
+    return search_for_caller(cursor) ? Unwound::Whole : Unwound::NeedsFramePointer;
   }
 
-  // Looks for the frame's return address on the stack. Calls that have long returned leave theirs
-  // behind too, so it takes only a call that names this function, or one through a pointer from
-  // the same library, which is how BLAS reaches its assembly kernels.
-  bool search_for_caller(const Site& callee, Address sp) {
-    for (Address slot = sp; slot < sp + kMaxSearchBytes; slot += sizeof(Address)) {
+  // One search a stack: a second could join a stale frame to the live ones.
+  bool search_for_caller(const Cursor& callee) {
+    if (std::exchange(has_searched_, true)) return false;
+    const Range frame{callee.sp(), callee.sp() + kMaxSearchBytes};
+    // Code that realigns the stack keeps the old pointer in a register.
+    for (const unsigned keeper : {kArchitecture.second_base, kArchitecture.frame_pointer}) {
+      const Address old_sp = callee.registers.get(keeper).value_or(0);
+      if (frame.contains(old_sp) && search(callee, {old_sp, old_sp + kMaxSaveAreaBytes}))
+        return true;
+    }
+    return search(callee, frame);
+  }
+
+  // Looks for the frame's return address. Calls that have long returned leave theirs behind too,
+  // so it takes only a call that names this function, or one through a pointer from the same
+  // library, which is how BLAS reaches its assembly kernels.
+  bool search(const Cursor& callee, Range slots) {
+    for (Address slot = slots.start; slot < slots.end; slot += sizeof(Address)) {
       const auto word = load(slot);
       const auto caller_sp = caller_sp_for_slot(slot);
       if (!word || !caller_sp || guesses_ >= kMaxGuesses) break;
-      if (!code_.is_known_code(*word)) continue;
+      // Most words here are zeros or floating-point numbers.
+      if (*word == 0 || *word >> 56 != 0 || !code_.is_known_code(*word)) continue;
       Cursor caller{{}, code_.returned_to(*word)};
-      if (caller.site == nullptr || !may_call(caller.site->location, callee.location)) continue;
+      if (caller.site == nullptr || !may_call(caller.site->location, callee.site->location))
+        continue;
       caller.registers.set(kArchitecture.stack_pointer, *caller_sp);
+      for (std::size_t i = 0; i < saved_by_callee_.size(); ++i) {
+        saved_by_callee_[i] = load(slot - i * sizeof(Address)).value_or(0);
+      }
+      saved_by_callee_[0] = callee.registers.get(kArchitecture.frame_pointer).value_or(0);
       if (try_guess(caller)) return true;
     }
     return false;
   }
 
   static bool may_call(const Location& caller, const Location& callee) {
-    if (caller.callee == 0) return caller.module == callee.module;
+    if (caller.callee == 0)
+      return caller.module == callee.module && caller.function != callee.function;
     return caller.callee == callee.function;
   }
 
@@ -141,6 +167,9 @@ class Unwinder {
   std::vector<NativeFrame>& frames_;
   std::size_t first_;
   int guesses_ = 0;
+  bool has_searched_ = false;
+  // Where a function without a rule may have left its caller's frame pointer.
+  std::array<Address, 16> saved_by_callee_{};
 };
 
 }  // namespace
