@@ -1,0 +1,67 @@
+// Naming and creating the files of a recording.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pysample/os/file_descriptor.hpp"
+#include "pysample/profile/model.hpp"
+
+namespace pysample::job {
+
+// An output's name is the stem, then what keeps it apart from others, then its suffix.
+struct OutputPlan {
+  // May be relative: this process never changes its directory.
+  std::filesystem::path folder;
+  bool create_folder = false;
+  std::string stem;                   // Empty for the default names, which never replace a file.
+  std::vector<std::string> suffixes;  // One per output, such as ".prof".
+  // The output that is the recording itself. Without one, the recording takes a free name.
+  std::optional<std::size_t> recording;
+  std::string placeholder;  // What the recording's file starts with.
+};
+
+// Whose files they are.
+struct Owner {
+  std::optional<profile::Placement> placement;
+  std::string host;
+  pid_t pid = 0;
+};
+
+struct OutputFiles {
+  std::optional<profile::Placement> placement;
+  std::filesystem::path recording;
+  // Keeps the recording within reach when its name has been removed or taken by another run.
+  os::FileDescriptor descriptor;
+  // One per suffix. Those still to be written are reserved for as long as `recording` exists.
+  std::vector<std::filesystem::path> outputs;
+
+  // Throws std::filesystem::filesystem_error.
+  void append(std::string_view bytes) const;
+};
+
+// A job id as it stands in file names: itself if short and plain, otherwise a hash.
+std::string short_job_id(std::string_view job);
+
+// What the names of all ranks of a job start with, such as "out.4711.rank".
+std::string job_prefix(const OutputPlan& plan, const profile::Placement& placement);
+
+// A name without its suffix. Attempt 1 adds host and pid to that of attempt 0, later ones a
+// counter.
+std::string base_name(const OutputPlan& plan, const Owner& owner, unsigned attempt);
+
+// Proves that the files can be written, and leaves none behind. Throws filesystem_error.
+void check_writable(const OutputPlan& plan, const Owner& owner);
+
+// Creates the recording's file with its placeholder. It replaces another only if the plan has a
+// stem and the owner no placement. Throws filesystem_error.
+OutputFiles create_files(const OutputPlan& plan, const Owner& owner);
+
+std::string host_name();
+
+}  // namespace pysample::job

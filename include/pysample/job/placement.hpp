@@ -1,0 +1,22 @@
+// Which rank of which job a process is, according to its launcher.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "pysample/profile/model.hpp"
+
+namespace pysample::job {
+
+// `environment` holds NAME=VALUE entries. `proxy_command` is the command line of the rank's parent,
+// the only place where Hydra says which job this is. The job is empty if nothing tells it.
+std::optional<profile::Placement> find_placement(std::span<const std::string> environment,
+                                                 std::span<const std::string> proxy_command = {});
+
+// The same for a live process, also when shell scripts stand between it and Hydra's proxy.
+std::optional<profile::Placement> placement_of(pid_t pid);
+
+}  // namespace pysample::job

@@ -1,0 +1,87 @@
+// Records a launched or a running program, and the processes that it starts.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "pysample/job/output_files.hpp"
+#include "pysample/sampler/sampler.hpp"
+
+namespace pysample::job {
+
+using Seconds = std::chrono::duration<double>;
+
+struct Request {
+  sampler::Options sampling;
+  std::optional<Seconds> duration;  // Counted from the first Python found.
+  bool subprocesses = true;
+  bool progress = false;  // Whether Listener::progress is wanted.
+  OutputPlan output;
+  std::string version;  // For the recordings' headers.
+};
+
+struct Progress {
+  Seconds elapsed{};
+  sampler::Sampler::Counts counts;
+};
+
+struct RefusedProcess {
+  pid_t pid = 0;
+  sampler::Refusal refusal;
+};
+
+struct Summary {
+  std::vector<OutputFiles> files;  // Empty if no process could be sampled.
+  Progress totals;
+  bool complete = true;
+};
+
+// Calls come from several threads, also at the same time.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+
+  // The first recording has begun.
+  virtual void started(const OutputFiles& files) = 0;
+  virtual void progress(const Progress& progress) = 0;
+  // This process is about to stop itself and hand the terminal back.
+  virtual void suspending() = 0;
+  // At most once: a process that the user would expect in the profile will not be in it.
+  virtual void refused(const RefusedProcess& process) = 0;
+  virtual void notice(const sampler::Notice& notice) = 0;
+  // Sampling has ended early; the program is unharmed.
+  virtual void failed(const std::string& reason) = 0;
+  // The recordings are closed and ready for their outputs. A launched program may still be running.
+  virtual void finished(const Summary& summary) = 0;
+};
+
+// The command could not be executed.
+class LaunchError : public std::system_error {
+ public:
+  using std::system_error::system_error;
+};
+
+// How a program ended.
+struct Exit {
+  int status = 0;
+  int signal = 0;  // If not 0, the signal that killed it.
+};
+
+// Both of these take over the process's signals for good, so call one once, with no other thread
+// running. Before they start, they throw filesystem_error if the output cannot be written.
+
+// Runs `command` as if this process were not in between, until it ends. Throws LaunchError.
+Exit record_command(const std::vector<std::string>& command, const Request& request,
+                    Listener& listener);
+// Returns when the process ends, the duration is over, or a signal asks for it.
+void record_process(pid_t pid, const Request& request, Listener& listener);
+
+// Ends this process by `signal`, without a core dump that could replace the program's.
+[[noreturn]] void die_by(int signal);
+
+}  // namespace pysample::job

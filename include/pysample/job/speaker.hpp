@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "pysample/profile/model.hpp"
+
+namespace pysample::job {
+
+// Whether this is the first of the job's ranks on this host to ask about `topic`, so that a problem
+// that they all have is told once. The claim lasts as long as this process.
+bool is_first_to_raise(const profile::Placement& placement, std::string_view topic);
+
+}  // namespace pysample::job

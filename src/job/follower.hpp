@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "pysample/job/record.hpp"
+#include "recordings.hpp"
+
+namespace pysample::job {
+
+// Finds the Python processes among a process and its descendants, and hands them to the sampler.
+// The others are watched, because they may start a Python or turn into one.
+class Follower {
+ public:
+  using Clock = sampler::Clock;
+
+  Follower(pid_t root, bool subprocesses, sampler::Sampler& sampler, Recordings& recordings);
+
+  // Does what is due. Call it after every tick; while nothing is due it makes no system call.
+  void update(Clock::time_point now);
+  [[nodiscard]] Clock::time_point next_due() const { return next_due_; }
+
+  [[nodiscard]] bool sampling() const { return !sampled_.empty(); }
+  [[nodiscard]] bool root_ended() const { return root_ended_; }
+  // Of the reasons for which processes were not sampled, the one that tells the user most.
+  [[nodiscard]] const RefusedProcess& refused() const { return refused_; }
+
+ private:
+  using Recording = Recordings::Recording;
+
+  struct Watched {
+    Recording* inherited = nullptr;
+    Clock::time_point since;  // When it was found, or last seen to have called exec.
+    Clock::time_point next_look;
+    Clock::time_point next_inspection;
+    std::chrono::nanoseconds cpu_time{-1};
+    std::string executable;
+    bool ran_since_inspection = true;
+  };
+
+  void watch(pid_t pid, Recording* inherited, Clock::time_point first_look);
+  // Returns the number of threads that it asked.
+  std::size_t watch_children(pid_t pid, Recording* inherited, Clock::time_point first_look);
+  void look_at_watched(Clock::time_point now);
+  // These two return whether the process is still to be watched.
+  bool look(pid_t pid, Watched& process, Clock::time_point now);
+  bool inspect(pid_t pid, Watched& process, Clock::time_point now);
+  void note_gone(pid_t pid);
+
+  pid_t root_;
+  pid_t self_;
+  bool subprocesses_;
+  sampler::Sampler& sampler_;
+  Recordings& recordings_;
+  std::map<pid_t, Watched> watched_;
+  std::map<pid_t, Recording*> sampled_;
+  Clock::time_point next_due_ = Clock::time_point::max();
+  Clock::time_point next_child_search_;
+  bool root_ended_ = false;
+  RefusedProcess refused_;
+};
+
+}  // namespace pysample::job

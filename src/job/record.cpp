@@ -1,0 +1,178 @@
+#include "pysample/job/record.hpp"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "child.hpp"
+#include "pysample/job/placement.hpp"
+#include "sampling_thread.hpp"
+#include "signal_relay.hpp"
+#include "signals.hpp"
+#include "witness.hpp"
+
+namespace pysample::job {
+namespace {
+
+using namespace std::chrono_literals;
+using sampler::Clock;
+
+constexpr auto kForever = -1ms;
+// The sampler has SIGCHLD, so the program's stops are polled for: closely after a stop signal, and
+// otherwise only to catch a program that suspends itself.
+constexpr auto kStopPoll = 1000ms;
+constexpr auto kCloseStopPoll = 5ms;
+constexpr auto kCloseWatch = 500ms;
+
+// The sampler keeps several descriptors per thread.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Checks the output, and takes back a folder that it made if no file was put there.
+class CheckedOutput {
+ public:
+  CheckedOutput(const OutputPlan& plan, const std::optional<profile::Placement>& placement) {
+    // Other ranks may be about to use the folder.
+    if (plan.create_folder && !placement && !std::filesystem::exists(plan.folder)) {
+      made_ = plan.folder;
+    }
+    check_writable(plan, {placement, host_name(), ::getpid()});
+  }
+  CheckedOutput(const CheckedOutput&) = delete;
+  CheckedOutput& operator=(const CheckedOutput&) = delete;
+  ~CheckedOutput() {
+    if (!made_.empty()) ::rmdir(made_.c_str());
+  }
+
+ private:
+  std::filesystem::path made_;
+};
+
+// Stands between the launched program and whoever started us.
+class Wrapper {
+ public:
+  Wrapper(Root root, const std::vector<std::string>& command, Signals& signals,
+          const Request& request, Listener& listener)
+      : program_(root.pid),
+        signals_(signals),
+        listener_(listener),
+        witness_(program_, command),
+        relay_(program_, witness_),
+        sampling_(std::move(root), request, listener, [this] { return ran_to_its_end(); }) {}
+
+  Exit supervise() {
+    while (!sampling_.done()) {
+      signals_.wait(sampling_.done_descriptor(),
+                    Clock::now() < watch_closely_until_ ? kCloseStopPoll : kStopPoll);
+      attend();
+    }
+    signals_.take_over_sigchld();
+    for (;;) {
+      attend();
+      if (const auto exit = peek_exit(program_)) {
+        ::waitpid(program_, nullptr, 0);
+        return *exit;
+      }
+      signals_.wait(-1, kForever);
+    }
+  }
+
+ private:
+  void attend() {
+    while (const auto info = signals_.next()) {
+      if (is_our_own(*info)) continue;
+      const auto signal = static_cast<int>(info->ssi_signo);
+      if (!signals_.was_ignored(signal)) {
+        if (signal == SIGTERM || signal == SIGHUP) terminated_ = true;
+        if (signal == SIGINT || signal == SIGQUIT) interrupted_ = true;
+      }
+      relay_.pass_on(*info);
+      if (is_job_control_stop(signal)) watch_closely_until_ = Clock::now() + kCloseWatch;
+    }
+    mirror_stop();
+  }
+
+  // The shell waits for us, so it learns of Ctrl-Z only if we stop too.
+  void mirror_stop() {
+    const int signal = peek_stop(program_);
+    if (!is_job_control_stop(signal)) return;
+    sampling_.while_paused([&] {
+      listener_.suspending();
+      witness_.wake_us_with_program();
+      stop_self(signal, [this] { return peek_stop(program_) != 0; });
+    });
+  }
+
+  [[nodiscard]] bool ran_to_its_end() const {
+    const auto exit = peek_exit(program_);
+    if (!exit) return true;  // The duration is over.
+    if (exit->signal != 0) return false;
+    if (terminated_ || is_pending(SIGTERM)) return false;
+    // At an interactive prompt, Ctrl-C ends nothing.
+    return exit->status == 0 || !(interrupted_ || is_pending(SIGINT));
+  }
+
+  const pid_t program_;
+  Signals& signals_;
+  Listener& listener_;
+  std::atomic<bool> terminated_ = false;
+  std::atomic<bool> interrupted_ = false;
+  Clock::time_point watch_closely_until_;
+  Witness witness_;  // Forks, so it comes before the thread.
+  SignalRelay relay_;
+  SamplingThread sampling_;
+};
+
+}  // namespace
+
+Exit record_command(const std::vector<std::string>& command, const Request& request,
+                    Listener& listener) {
+  reserve_standard_descriptors();
+  Signals signals;
+  const auto placement = placement_of(::getpid());
+  const CheckedOutput output(request.output, placement);
+  const pid_t program = launch(command, signals);
+  release_inherited_descriptors();
+  raise_descriptor_limit();
+  return Wrapper({program, true, placement}, command, signals, request, listener).supervise();
+}
+
+void record_process(pid_t pid, const Request& request, Listener& listener) {
+  reserve_standard_descriptors();
+  const Signals signals;
+  const auto placement = placement_of(pid);
+  const CheckedOutput output(request.output, placement);
+  raise_descriptor_limit();
+
+  std::atomic<bool> complete = true;
+  SamplingThread sampling({pid, false, placement}, request, listener,
+                          [&] { return complete.load(); });
+  while (!sampling.done()) {
+    signals.wait(sampling.done_descriptor(), kForever);
+    while (const auto info = signals.next()) {
+      const auto signal = static_cast<int>(info->ssi_signo);
+      if (signal == SIGINT) {
+        // Also if it was ignored, as it is for every background command of a script.
+        sampling.stop();
+      } else if (signals.was_ignored(signal)) {
+        continue;
+      } else if (is_job_control_stop(signal)) {
+        sampling.while_paused([&] {
+          listener.suspending();
+          stop_self(signal, [] { return true; });
+        });
+      } else if (signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT || signal == SIGXCPU) {
+        complete = false;
+        sampling.stop();
+      }
+    }
+  }
+}
+
+}  // namespace pysample::job

@@ -1,0 +1,169 @@
+#include "sampling_thread.hpp"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+
+#include "child.hpp"
+
+namespace pysample::job {
+namespace {
+
+using namespace std::chrono_literals;
+using sampler::Clock;
+using Reason = sampler::Refusal::Reason;
+
+constexpr auto kProgressInterval = 500ms;
+// How long an attached process has to show a Python: it may have been started a moment ago.
+constexpr auto kWaitForPython = 2s;
+constexpr auto kWaitForInitialisation = 10s;
+constexpr auto kLongestSleep = 1s;
+
+// Whether waiting cannot help. A helper that is closed to us, such as ssh, is no news.
+bool is_final(const RefusedProcess& process, pid_t root) {
+  return process.refusal.reason == Reason::Unsupported ||
+         (process.refusal.reason == Reason::NoPermission && process.pid == root);
+}
+
+Progress progress_of(const sampler::Sampler& sampler, const Recordings& recordings) {
+  const auto now = Clock::now();
+  return {now - recordings.first_start().value_or(now), sampler.counts()};
+}
+
+}  // namespace
+
+SamplingThread::SamplingThread(Root root, const Request& request, Listener& listener,
+                               std::function<bool()> is_complete)
+    : root_(std::move(root)),
+      request_(request),
+      listener_(listener),
+      is_complete_(std::move(is_complete)),
+      done_event_(::eventfd(0, EFD_CLOEXEC)) {
+  try {
+    if (!done_event_) throw std::system_error(errno, std::generic_category(), "eventfd");
+    thread_ = std::thread(&SamplingThread::run, this);
+  } catch (const std::system_error& error) {
+    holding_ = false;
+    done_ = true;
+    listener_.failed(error.what());
+  }
+}
+
+SamplingThread::~SamplingThread() {
+  stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+void SamplingThread::stop() { give(Order::Stop); }
+
+void SamplingThread::while_paused(const std::function<void()>& action) {
+  give(Order::Pause);
+  {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return !holding_; });
+  }
+  action();
+  give(Order::Run);
+}
+
+void SamplingThread::give(Order order) {
+  const std::scoped_lock lock(mutex_);
+  if (order_ != Order::Stop) order_ = order;
+  changed_.notify_all();
+}
+
+void SamplingThread::set_holding(bool holding) {
+  const std::scoped_lock lock(mutex_);
+  holding_ = holding;
+  changed_.notify_all();
+}
+
+void SamplingThread::run() {
+  Recordings recordings(request_, listener_, root_.placement);
+  Summary summary;
+  const auto guarded = [this](const auto& step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      listener_.failed(error.what());
+    }
+  };
+  guarded([&] { record(recordings, summary); });
+  set_holding(false);
+  guarded([&] {
+    summary.files = recordings.take_files();
+    listener_.finished(summary);
+  });
+  done_ = true;
+  ::eventfd_write(done_event_.get(), 1);
+}
+
+void SamplingThread::record(Recordings& recordings, Summary& summary) {
+  sampler::Options options = request_.sampling;
+  if (root_.launched) options.own_child = root_.pid;
+  sampler::Sampler sampler(options, [this](const auto& notice) { listener_.notice(notice); });
+  summary.complete = false;
+  try {
+    follow(sampler, recordings);
+    summary.complete = is_complete_();
+  } catch (const std::filesystem::filesystem_error& error) {
+    listener_.notice({.kind = sampler::Notice::Kind::WriteFailed,
+                      .detail = error.path1().string() + ": " + error.code().message()});
+  } catch (const std::exception& error) {
+    listener_.failed(error.what());
+  }
+  sampler.release_threads();
+  summary.totals = progress_of(sampler, recordings);
+  recordings.finish(sampler, summary.complete);
+}
+
+void SamplingThread::follow(sampler::Sampler& sampler, Recordings& recordings) {
+  Follower follower(root_.pid, request_.subprocesses, sampler, recordings);
+  bool refusal_told = false;
+  Clock::time_point next_progress;
+  while (order_ != Order::Stop) {
+    const auto now = Clock::now();
+    follower.update(now);
+    if (should_end(follower, recordings, now)) break;
+    if (!refusal_told && is_final(follower.refused(), root_.pid)) {
+      refusal_told = true;
+      listener_.refused(follower.refused());
+    }
+    if (request_.progress && recordings.first_start() && now >= next_progress) {
+      next_progress = now + kProgressInterval;
+      listener_.progress(progress_of(sampler, recordings));
+    }
+
+    if (order_ == Order::Pause) {
+      sampler.release_threads();
+      set_holding(false);
+      std::unique_lock lock(mutex_);
+      changed_.wait(lock, [this] { return order_ != Order::Pause; });
+      holding_ = true;
+    } else if (follower.sampling()) {
+      sampler.tick();
+    } else {
+      sampler.release_threads();
+      std::unique_lock lock(mutex_);
+      changed_.wait_until(lock, std::min(follower.next_due(), now + kLongestSleep),
+                          [this] { return order_ != Order::Run; });
+    }
+  }
+  if (!refusal_told && !recordings.first_start()) listener_.refused(follower.refused());
+}
+
+bool SamplingThread::should_end(const Follower& follower, const Recordings& recordings,
+                                Clock::time_point now) const {
+  if (follower.root_ended() || recordings.all_failed()) return true;
+  if (root_.launched && peek_exit(root_.pid)) return true;
+  if (const auto start = recordings.first_start()) {
+    return request_.duration && now - *start >= *request_.duration;
+  }
+  if (root_.launched) return false;
+  const RefusedProcess& refused = follower.refused();
+  if (refused.pid == root_.pid && is_final(refused, root_.pid)) return true;
+  const bool starting = refused.refusal.reason == Reason::Starting;
+  return now - created_ >= (starting ? kWaitForInitialisation : kWaitForPython);
+}
+
+}  // namespace pysample::job

@@ -1,0 +1,114 @@
+#include "signals.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "pysample/job/record.hpp"
+
+namespace pysample::job {
+namespace {
+
+sigset_t all_signals() {
+  sigset_t set;
+  sigfillset(&set);
+  return set;
+}
+
+void set_action(int signal, sighandler_t handler) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  ::sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+Signals::Signals() {
+  sigset_t set = all_signals();
+  ::pthread_sigmask(SIG_SETMASK, &set, &inherited_mask_);
+  sigemptyset(&inherited_ignored_);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action {};
+    if (::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN) {
+      sigaddset(&inherited_ignored_, signal);
+    }
+  }
+  // While SIGCHLD is ignored, the kernel throws exit statuses away.
+  set_action(SIGCHLD, SIG_DFL);
+  sigdelset(&set, SIGCHLD);
+  descriptor_ = os::FileDescriptor(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!descriptor_) throw std::system_error(errno, std::generic_category(), "signalfd");
+}
+
+void Signals::restore_inherited() const {
+  if (was_ignored(SIGCHLD)) set_action(SIGCHLD, SIG_IGN);
+  ::pthread_sigmask(SIG_SETMASK, &inherited_mask_, nullptr);
+}
+
+bool Signals::was_ignored(int signal) const {
+  return sigismember(&inherited_ignored_, signal) == 1;
+}
+
+void Signals::take_over_sigchld() {
+  const sigset_t set = all_signals();
+  ::signalfd(descriptor_.get(), &set, 0);
+}
+
+void Signals::wait(int other, std::chrono::milliseconds timeout) const {
+  std::array<pollfd, 2> watched{{{descriptor_.get(), POLLIN, 0}, {other, POLLIN, 0}}};
+  ::poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
+}
+
+std::optional<signalfd_siginfo> Signals::next() const {
+  signalfd_siginfo info{};
+  if (::read(descriptor_.get(), &info, sizeof info) <= 0) return std::nullopt;
+  return info;
+}
+
+sigset_t only(int signal) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signal);
+  return set;
+}
+
+bool is_pending(int signal) {
+  sigset_t set;
+  ::sigpending(&set);
+  return sigismember(&set, signal) == 1;
+}
+
+bool is_job_control_stop(int signal) {
+  return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+void stop_self(int signal, const std::function<bool()>& still_wanted) {
+  if (is_pending(SIGCONT)) return;  // Raising a stop signal would discard it.
+  const sigset_t set = only(signal);
+  set_action(signal, SIG_DFL);
+  // The signal stays pending while it is blocked, and a SIGCONT from now on cancels it.
+  ::pthread_kill(::pthread_self(), signal);
+  if (still_wanted()) {
+    ::pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+    ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
+  } else {
+    const timespec at_once{};
+    ::sigtimedwait(&set, nullptr, &at_once);
+  }
+}
+
+void die_by(int signal) {
+  ::prctl(PR_SET_DUMPABLE, 0);
+  set_action(signal, SIG_DFL);
+  const sigset_t set = only(signal);
+  ::pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+  ::kill(::getpid(), signal);
+  std::_Exit(128 + signal);  // A container's first process cannot be killed from within.
+}
+
+}  // namespace pysample::job
