@@ -1,6 +1,6 @@
 // A launched program inherits this process's signal dispositions, signal mask and descriptors, so
 // nothing here may change them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -25,9 +25,7 @@ struct Command {
 };
 
 constexpr std::array kCommands{
-#ifdef PYSAMPLE_HAS_RECORD
     Command{"record", run_record},
-#endif
     Command{"flame", run_flame},
     Command{"convert", run_convert},
 };

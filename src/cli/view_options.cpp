@@ -1,29 +1,11 @@
 #include "view_options.hpp"
 
-#include <fmt/core.h>
-
-#include <boost/program_options/value_semantic.hpp>
-#include <charconv>
-#include <cmath>
+#include <fmt/format.h>
 
 #include "messages.hpp"
 
 namespace pysample::cli {
 namespace {
-
-namespace po = boost::program_options;
-using Words = std::vector<std::string>;
-
-constexpr unsigned kHelpColumns = 100;
-constexpr double kMaxSeconds = 1e9;
-
-template <typename Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
-}
 
 void add_ranks(std::string_view list, std::vector<analysis::RankRange>& ranks) {
   for (std::size_t start = 0; start <= list.size();) {
@@ -40,14 +22,9 @@ void add_ranks(std::string_view list, std::vector<analysis::RankRange>& ranks) {
   }
 }
 
-std::optional<profile::Micros> parse_time(const po::variables_map& values, const char* option) {
-  if (values.count(option) == 0) return std::nullopt;
-  const auto& text = values[option].as<std::string>();
-  const auto seconds = parse_number<double>(text);
-  if (!seconds || std::isnan(*seconds) || *seconds < 0 || *seconds > kMaxSeconds) {
-    throw UsageError(fmt::format("--{} takes seconds since the start, such as 2.5, not {}", option,
-                                 shell_word(text)));
-  }
+std::optional<profile::Micros> parse_time(const Arguments& arguments, const char* option) {
+  const auto seconds = arguments.number(option, 0, 1e9, "seconds since the start, such as 2.5");
+  if (!seconds) return std::nullopt;
   return std::chrono::round<profile::Micros>(std::chrono::duration<double>(*seconds));
 }
 
@@ -62,16 +39,15 @@ po::options_description view_options() {
   add("by-rank", "show each rank apart");
   add("function,F", "merge the lines of each function");
   add("no-native", "leave out native, MPI and built-in frames");
-  add("rank", po::value<Words>()->value_name("LIST"), "only these ranks, such as 0,4-7");
-  add("thread", po::value<Words>()->value_name("NAME"),
-      "only threads of this name or id; repeatable");
-  add("from", po::value<std::string>()->value_name("S"), "only from S seconds after the start");
-  add("to", po::value<std::string>()->value_name("S"), "only until S seconds after the start");
+  add("rank", takes_many("LIST"), "only these ranks, such as 0,4-7");
+  add("thread", takes_many("NAME"), "only threads of this name or id; repeatable");
+  add("from", takes("S"), "only from S seconds after the start");
+  add("to", takes("S"), "only until S seconds after the start");
   return options;
 }
 
-analysis::View parse_view(const po::variables_map& values) {
-  const auto has = [&](const char* option) { return values.count(option) > 0; };
+analysis::View parse_view(const Arguments& arguments) {
+  const auto has = [&](const char* option) { return arguments.has(option); };
   analysis::View view;
   view.cpu_only = has("cpu");
   view.gil_only = has("gil");
@@ -79,12 +55,10 @@ analysis::View parse_view(const po::variables_map& values) {
   view.by_thread = has("threads");
   view.by_function = has("function");
   view.by_rank = has("by-rank");
-  if (has("rank")) {
-    for (const std::string& list : values["rank"].as<Words>()) add_ranks(list, view.ranks);
-  }
-  if (has("thread")) view.threads = values["thread"].as<Words>();
-  view.from = parse_time(values, "from");
-  view.to = parse_time(values, "to");
+  for (const std::string& list : arguments.texts("rank")) add_ranks(list, view.ranks);
+  view.threads = arguments.texts("thread");
+  view.from = parse_time(arguments, "from");
+  view.to = parse_time(arguments, "to");
   if (view.to && *view.to <= view.from.value_or(profile::Micros{})) {
     throw UsageError("--to must be later than --from, which is 0 unless given");
   }

@@ -1,6 +1,6 @@
 #include "pysample/formats/flame_graph.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "pysample/formats/inputs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

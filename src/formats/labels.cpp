@@ -1,6 +1,6 @@
 #include "labels.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace pysample::formats {
 

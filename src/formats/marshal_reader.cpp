@@ -1,5 +1,6 @@
 #include "marshal_reader.hpp"
 
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -8,16 +9,38 @@
 namespace pysample::formats::marshal {
 namespace {
 
-constexpr int kMaxNesting = 8;  // A profile nests four deep.
+constexpr int kMaxNesting = 200;  // A profile nests four deep, but may hold a script's code.
 constexpr std::size_t kMaxValues = std::size_t{16} << 20;
-constexpr std::int64_t kMaxLongDigits = 5;
 constexpr unsigned kReferenceFlag = 0x80;
+
+struct CodeShape {
+  std::size_t leading_integers;
+  std::uint32_t trailing_objects;
+};
+// From 3.11, from 3.8, from 3.0, and 2.7.
+constexpr std::array<CodeShape, 4> kCodeShapes{{{5, 2}, {6, 1}, {5, 1}, {4, 1}}};
 
 }  // namespace
 
 void reject() { throw profile::RecordingError("it is damaged, or is not a profile"); }
 
-Document::Document(std::string_view bytes) : bytes_(bytes) { root_ = take_value(0); }
+// `python -m profile` names one entry by the script's code object. Nothing says which version wrote
+// that, so each shape is tried.
+Document::Document(std::string_view bytes) : bytes_(bytes) {
+  for (;; ++code_shape_) {
+    try {
+      root_ = take_value(0);
+      return;
+    } catch (const profile::RecordingError&) {
+      if (!holds_code_ || code_shape_ + 1 == kCodeShapes.size()) throw;
+    }
+    position_ = 0;
+    values_.clear();
+    items_.clear();
+    flagged_.clear();
+    interned_.clear();
+  }
+}
 
 std::string_view Document::take(std::size_t size) {
   if (size > bytes_.size() - position_) throw profile::RecordingError("it is cut off");
@@ -34,10 +57,9 @@ T Document::take_as() {
 
 double Document::take_long() {
   const std::int64_t digits = take_as<std::int32_t>();
-  if (std::abs(digits) > kMaxLongDigits) reject();
   double value = 0;
   for (int index = 0; index < std::abs(digits); ++index) {
-    value += std::ldexp(take_as<std::uint16_t>(), 15 * index);
+    value += std::ldexp(take_as<std::uint16_t>(), 15 * std::min(index, 100));
   }
   return digits < 0 ? -value : value;
 }
@@ -64,6 +86,16 @@ Document::Value Document::take_items(Type type, std::uint32_t count, int depth) 
   return {type, start, static_cast<std::uint32_t>(items.size())};
 }
 
+Document::Value Document::take_code(int depth) {
+  holds_code_ = true;
+  const CodeShape& shape = kCodeShapes.at(code_shape_);
+  take(shape.leading_integers * sizeof(std::int32_t));
+  take_items(Type::Other, 8, depth);
+  take(sizeof(std::int32_t));
+  take_items(Type::Other, shape.trailing_objects, depth);
+  return {};
+}
+
 Document::Value Document::take_payload(char code, int depth) {
   const auto number = [](auto value) {
     return Value{Type::Number, 0, 0, static_cast<double>(value)};
@@ -72,6 +104,14 @@ Document::Value Document::take_payload(char code, int depth) {
     case 'N':
     case 'T':
     case 'F':
+    case '.':
+      return {};
+    case 'c':
+      return take_code(depth);
+    case ':':
+      return take_items(Type::Other, 3, depth);
+    case 'y':
+      take(2 * sizeof(double));
       return {};
     case 'i':
       return number(take_as<std::int32_t>());
@@ -94,6 +134,7 @@ Document::Value Document::take_payload(char code, int depth) {
       return take_items(Type::Tuple, take_as<std::uint8_t>(), depth);
     case '(':
     case '[':
+    case '>':
       return take_items(Type::Tuple, take_as<std::uint32_t>(), depth);
     case '{':
       return take_items(Type::Dict, 0, depth);

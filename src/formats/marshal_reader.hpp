@@ -41,6 +41,7 @@ class Document {
   double take_long();
   Value take_text(std::uint32_t size);
   Value take_items(Type type, std::uint32_t count, int depth);
+  Value take_code(int depth);
   Value take_payload(char code, int depth);
   ValueId take_value(int depth);
   [[nodiscard]] const Value& expect(ValueId id, Type type) const;
@@ -52,6 +53,8 @@ class Document {
   std::vector<ValueId> flagged_;   // What 3.x refers back to.
   std::vector<ValueId> interned_;  // What 2.7 refers back to.
   ValueId root_ = 0;
+  bool holds_code_ = false;
+  std::size_t code_shape_ = 0;
 };
 
 [[noreturn]] void reject();

@@ -1,7 +1,7 @@
 #include "pysample/formats/output_file.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -31,6 +31,11 @@ bool is_stream(const fs::path& path) {
   std::error_code unknown;
   return is_stdout(path) || path == "/dev/stderr" || path.parent_path() == "/dev/fd" ||
          path.parent_path() == "/proc/self/fd" || fs::is_other(path, unknown);
+}
+
+std::string explain_write_error(const fs::path& path, int error) {
+  return fmt::format("cannot write {}: {}; {}", printable(path.native()),
+                     std::generic_category().message(error), remedy_for(error));
 }
 
 void OutputFile::Close::operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
@@ -77,8 +82,7 @@ void OutputFile::commit() {
 }
 
 void OutputFile::fail(int error) const {
-  throw std::runtime_error(fmt::format("cannot write {}: {}; {}", printable(path_.native()),
-                                       std::generic_category().message(error), remedy_for(error)));
+  throw std::runtime_error(explain_write_error(path_, error));
 }
 
 }  // namespace pysample::formats

@@ -1,6 +1,6 @@
 #include "pysample/formats/prof_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "pysample/analysis/selection.hpp"
 #include "pysample/formats/profile_file.hpp"

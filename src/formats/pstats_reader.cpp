@@ -54,6 +54,7 @@ class Decoder {
   }
 
   std::string name(ValueId id) {
+    if (document_.type(id) == Type::Other) return "<code object>";
     const std::string_view text = document_.text(id);
     if (text.size() > profile::kMaxNameBytes * 3 || text.size() > name_bytes_left_) {
       throw profile::RecordingError("its names are over the limit of 192 KiB each, 256 MiB in all");

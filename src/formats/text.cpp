@@ -1,6 +1,6 @@
 #include "pysample/formats/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>

@@ -15,7 +15,11 @@ def test_job(run, binary, mpi, name):
 import contextlib
 import functools
 import itertools
+import os
+import shutil
+import tempfile
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +27,8 @@ from support.interpreters import build_shared_python, find_python
 from support.mpi import find_mpi
 from support.processes import TIME_LIMIT, Process
 from support.tools import pysample_binary
+
+NOBODY = 65534
 
 
 @pytest.fixture(scope="session")
@@ -98,3 +104,23 @@ def python(tmp_path_factory):
 def mpi(tmp_path_factory):
     """mpi(name) gives an Mpi, with `.mpiexec(ranks)` and `.python`."""
     return functools.partial(find_mpi, scratch=tmp_path_factory.mktemp("mpi"))
+
+
+@pytest.fixture
+def as_ordinary_user(start, binary):
+    """as_ordinary_user(*arguments) starts pysample without privileges, in a folder of its own.
+
+    The function's `folder` is that folder, and `start(command)` starts any other program so.
+    """
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        copy = shutil.copy(binary, folder)
+        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+
+        def start_pysample(*arguments, **options):
+            return start_pysample.start([copy, *arguments], **options)
+
+        start_pysample.start = functools.partial(start, cwd=folder, **user)
+        start_pysample.folder = folder
+        yield start_pysample

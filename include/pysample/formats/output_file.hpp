@@ -14,6 +14,9 @@ using Sink = std::function<void(std::string_view)>;
 // Whether `path` is "-", a descriptor, a pipe or a device, which is written to and never replaced.
 bool is_stream(const std::filesystem::path& path);
 
+// The cause of the errno `error`, and a remedy.
+std::string explain_write_error(const std::filesystem::path& path, int error);
+
 // A file that appears whole or not at all. Failures throw a std::runtime_error for the user.
 class OutputFile {
  public:

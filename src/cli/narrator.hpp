@@ -1,0 +1,44 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "record_options.hpp"
+#include "status_line.hpp"
+
+namespace pysample::cli {
+
+// Tells the user how a recording goes, and has its outputs written. Under a launcher rank 0 tells
+// the news, and each kind of problem is told by one rank per host.
+class Narrator final : public job::Listener {
+ public:
+  explicit Narrator(const RecordOptions& options);
+
+  [[nodiscard]] bool shows_progress() const;
+  [[nodiscard]] bool wrote_outputs() const { return wrote_outputs_; }
+  // For what keeps the program from starting.
+  void give_up(const std::string& message);
+
+  void started(const job::OutputFiles& files) override;
+  void progress(const job::Progress& progress) override;
+  void suspending() override;
+  void refused(const job::RefusedProcess& process) override;
+  void notice(const sampler::Notice& notice) override;
+  void failed(const std::string& reason) override;
+  void finished(const job::Summary& summary) override;
+
+ private:
+  void tell(const std::string& message);
+  void raise(const char* topic, const std::string& message);
+  [[nodiscard]] std::string closing_words(const job::Summary& summary,
+                                          const std::vector<Output>& outputs) const;
+
+  const RecordOptions& options_;
+  const std::optional<profile::Placement> placement_;  // Of this process.
+  std::mutex mutex_;
+  StatusLine status_;
+  std::set<std::string> topics_raised_;
+  bool wrote_outputs_ = false;
+};
+
+}  // namespace pysample::cli

@@ -1,0 +1,44 @@
+#include "record.hpp"
+
+#include <fmt/format.h>
+
+#include "messages.hpp"
+#include "narrator.hpp"
+#include "pysample/formats/output_file.hpp"
+#include "refusals.hpp"
+
+namespace pysample::cli {
+namespace {
+
+// The name that the user gave, since the one that failed may be a trial file's.
+std::filesystem::path given_output(const job::OutputPlan& plan) {
+  if (!plan.stem.empty()) return plan.folder / (plan.stem + plan.suffixes.front());
+  return plan.folder.empty() ? "./" : plan.folder;
+}
+
+}  // namespace
+
+int run_record(const std::vector<std::string>& args) {
+  auto options = parse_record_options(args);
+  if (!options) return 0;
+  Narrator narrator(*options);
+  options->request.progress = narrator.shows_progress();
+  try {
+    if (options->pid != 0) {
+      job::record_process(options->pid, options->request, narrator);
+      return narrator.wrote_outputs() ? 0 : 1;
+    }
+    const job::Exit exit = job::record_command(options->command, options->request, narrator);
+    if (exit.signal != 0) job::die_by(exit.signal);
+    return exit.status;
+  } catch (const job::LaunchError& error) {
+    narrator.give_up(explain(error, options->command.front()));
+    return exit_status_of(error);
+  } catch (const std::filesystem::filesystem_error& error) {
+    narrator.give_up(
+        formats::explain_write_error(given_output(options->request.output), error.code().value()));
+    return 1;
+  }
+}
+
+}  // namespace pysample::cli

@@ -1,0 +1,101 @@
+#include "record_options.hpp"
+
+#include <algorithm>
+
+#include "arguments.hpp"
+#include "messages.hpp"
+#include "pysample/formats/output_file.hpp"
+#include "pysample/formats/prof_file.hpp"
+#include "view_options.hpp"
+
+namespace pysample::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr double kDefaultRate = 100;
+
+constexpr std::string_view kHelp = R"(Usage: pysample record [options] (--pid PID | -- COMMAND...)
+
+Samples a Python program and its child processes: wall clock, all threads, Python and native
+stacks. Each MPI rank gets a file of its own, with job and rank in its name.
+
+Examples:
+  pysample record -o out.prof -- python x.py
+  pysample record --pid 12345 -d 30 -o flame.svg
+  mpiexec -np 16 pysample record -o profiles/ -- python x.py
+  pysample record -o profiles/ -- mpiexec -np 16 python x.py     the ranks on this host
+)";
+
+po::options_description record_options() {
+  po::options_description options("Options", kHelpColumns);
+  auto add = options.add_options();
+  add("pid,p", takes("PID"), "attach to this process, until it ends or Ctrl-C");
+  add("output,o", takes("OUT"), "the file to write, or DIR/ for default names in that folder");
+  add("format,f", takes_many("FORMAT"), kFormatHelp);
+  add("rate,r", takes("HZ"), "samples a second (default: 100)");
+  add("duration,d", takes("S"), "stop sampling after S seconds; a launched program runs on");
+  add("no-subprocesses", "leave out the children of a Python process");
+  add("nonblocking", "never stop a thread: a running one then has no native frames");
+  add("quiet,q", "print only warnings and errors");
+  add("native,n", "the default; accepted for py-spy's users, like the next two");
+  add("idle,i", "the default");
+  add("subprocesses,s", "the default");
+  return options;
+}
+
+job::OutputPlan plan_output(const fs::path& output, const std::vector<Format>& formats) {
+  job::OutputPlan plan{.placeholder = formats::unfinished_pstats()};
+  std::error_code unknown;
+  if (!output.has_filename() || fs::is_directory(output, unknown)) {
+    plan.folder = output;
+    plan.create_folder = !output.empty();
+    for (const Format format : formats) plan.suffixes.emplace_back(extension_of(format));
+  } else {
+    plan.folder = output.parent_path();
+    for (const Output& named : name_outputs(formats, output)) {
+      plan.stem = named.path.stem();
+      plan.suffixes.push_back(named.path.extension());
+    }
+  }
+  if (const auto pstats = std::ranges::find(formats, Format::Pstats); pstats != formats.end()) {
+    plan.recording = pstats - formats.begin();
+  }
+  return plan;
+}
+
+}  // namespace
+
+std::optional<RecordOptions> parse_record_options(const std::vector<std::string>& args) {
+  po::options_description options = record_options();
+  options.add(view_options());
+  const auto arguments = Arguments::with_command(args, options, kHelp);
+  if (!arguments) return std::nullopt;
+
+  const fs::path output = arguments->text("output");
+  if (arguments->has("output") && (output.empty() || formats::is_stream(output))) {
+    throw UsageError("-o needs a file or a folder; `pysample convert` can then write to a pipe");
+  }
+  RecordOptions chosen{.pid = arguments->pid_or_command(),
+                       .command = arguments->operands(),
+                       .formats = choose_formats(arguments->texts("format"), output),
+                       .view = parse_view(*arguments),
+                       .quiet = arguments->has("quiet")};
+  job::Request& request = chosen.request;
+  const double rate = arguments->number("rate", 0.1, 100'000, "0.1 to 100000 samples a second")
+                          .value_or(kDefaultRate);
+  request.sampling = {
+      .interval = std::chrono::round<std::chrono::nanoseconds>(job::Seconds(1 / rate)),
+      .native = chosen.view.native,
+      .nonblocking = arguments->has("nonblocking")};
+  if (arguments->has("duration") && arguments->text("duration") != "unlimited") {
+    request.duration =
+        job::Seconds(arguments->number("duration", 1e-6, 1e9, "seconds, such as 30").value_or(0));
+  }
+  request.subprocesses = !arguments->has("no-subprocesses");
+  request.output = plan_output(output, chosen.formats);
+  request.version = PYSAMPLE_VERSION;
+  return chosen;
+}
+
+}  // namespace pysample::cli

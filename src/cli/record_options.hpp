@@ -1,0 +1,25 @@
+// The command line of `record`.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "outputs.hpp"
+#include "pysample/job/record.hpp"
+
+namespace pysample::cli {
+
+struct RecordOptions {
+  pid_t pid = 0;  // Or else there is a command.
+  std::vector<std::string> command;
+  job::Request request;
+  std::vector<Format> formats;  // One for each suffix of the request's output.
+  analysis::View view;
+  bool quiet = false;
+};
+
+// Empty if the user asked for help, which is then printed. Throws UsageError.
+std::optional<RecordOptions> parse_record_options(const std::vector<std::string>& args);
+
+}  // namespace pysample::cli

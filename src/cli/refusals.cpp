@@ -1,0 +1,95 @@
+#include "refusals.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "messages.hpp"
+#include "pysample/os/procfs.hpp"
+
+namespace pysample::cli {
+namespace {
+
+using Reason = sampler::Refusal::Reason;
+
+constexpr int kNotExecutable = 126;
+constexpr int kNotFound = 127;
+
+std::string why_no_permission(pid_t pid, bool launched) {
+  const auto owner = os::status_field(pid, "Uid");
+  if (owner && std::stoul(*owner) != ::getuid()) {
+    return "it belongs to another user; run pysample as that user, or with sudo";
+  }
+  int scope = 0;
+  std::ifstream("/proc/sys/kernel/yama/ptrace_scope") >> scope;
+  if (scope == 1 && !launched) {
+    return "kernel.yama.ptrace_scope is 1, which lets you watch only programs that you start "
+           "under pysample. Either:\n"
+           "  start it as `pysample record -- COMMAND`, which needs no privilege;\n"
+           "  have it call prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY) first;\n"
+           "  use sudo, or ask for `sysctl kernel.yama.ptrace_scope=0`";
+  }
+  if (scope > 1) {
+    return fmt::format(
+        "kernel.yama.ptrace_scope is {}, which lets {} watch a process; ask the administrator "
+        "for a value of 0 or 1",
+        scope, scope == 2 ? "only root" : "nobody");
+  }
+  return "it is setuid or not dumpable, or a container forbids ptrace; use sudo, or give the "
+         "container --cap-add SYS_PTRACE";
+}
+
+}  // namespace
+
+std::string explain(const job::RefusedProcess& refused, const std::vector<std::string>& command) {
+  const pid_t pid = refused.pid;
+  const bool launched = !command.empty();
+  switch (refused.refusal.reason) {
+    case Reason::Unsupported:
+      return fmt::format(
+          "process {} runs {}; pysample samples CPython 3.6 to 3.15, so use one of "
+          "those, or look for a newer pysample",
+          pid, refused.refusal.found);
+    case Reason::NoPermission:
+      return fmt::format("no permission to read process {}: {}", pid,
+                         why_no_permission(pid, launched));
+    case Reason::Starting:
+      return fmt::format(
+          "process {} has loaded {} but did not start it; record while it runs "
+          "Python code",
+          pid, refused.refusal.found);
+    case Reason::NotPython:
+    case Reason::Gone:
+      break;
+  }
+  if (launched) {
+    return fmt::format(
+        "no profile: {} ran no Python on this host, or ended within milliseconds; "
+        "put pysample right before the Python command",
+        shell_word(command[0]));
+  }
+  if (refused.refusal.reason == Reason::Gone) {
+    return fmt::format("no such process: {}; find the right id with `pgrep -a python`", pid);
+  }
+  const auto words = os::command_line(pid);
+  return fmt::format(
+      "process {} ({}) is not Python and has no Python child; find the right id "
+      "with `pgrep -a python`",
+      pid, words.empty() ? "no command" : shell_word(words[0]));
+}
+
+std::string explain(const job::LaunchError& error, const std::string& program) {
+  if (exit_status_of(error) == kNotFound && !std::filesystem::exists(program)) {
+    return fmt::format("cannot run {}: command not found; check its name and PATH",
+                       shell_word(program));
+  }
+  return fmt::format("cannot run {}: {}; for a script, name its interpreter, as in `-- python {}`",
+                     shell_word(program), error.code().message(), shell_word(program));
+}
+
+int exit_status_of(const job::LaunchError& error) {
+  return error.code() == std::errc::no_such_file_or_directory ? kNotFound : kNotExecutable;
+}
+
+}  // namespace pysample::cli

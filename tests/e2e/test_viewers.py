@@ -1,0 +1,126 @@
+"""The real viewers open what pysample writes."""
+
+import http.client
+import json
+import pstats
+import re
+import socket
+import urllib.parse
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from support.processes import wait_until
+from support.tools import ROOT, node_package, system_tool, venv_tool
+
+BROWSER_SCRIPTS = Path(__file__).with_name("browser")
+KEPT_RECORDING = ROOT / "tests/data/version1.prof"
+PROGRAM = """
+    import threading, time
+
+    def work(depth):
+        if depth:
+            return work(depth - 1)
+        while time.thread_time() < 0.3:
+            sum(range(1000))
+
+    def step():
+        time.sleep(0.3)
+
+    work.__code__ = work.__code__.replace(co_filename='</script>]]><b id="injected">&.py')
+    worker = threading.Thread(target=work, args=[3])
+    worker.start()
+    step()
+    worker.join()
+"""
+
+
+@pytest.fixture(params=["fresh", "kept"])
+def profile(request, pysample, script, python, tmp_path):
+    """A .prof file in which `step` calls time.sleep, and `work` is somewhere else."""
+    if request.param == "fresh":
+        pysample("record", "-o", "out.prof", "--", python(), script(PROGRAM))
+    else:
+        pysample("convert", KEPT_RECORDING, "-o", "out.prof")
+    return tmp_path / "out.prof"
+
+
+@pytest.fixture
+def browse(run):
+    def run_script(name, *arguments):
+        node_package("playwright-core")
+        command = [system_tool("node"), BROWSER_SCRIPTS / name, system_tool("chromium")]
+        return json.loads(run([*command, *arguments]).stdout)
+
+    return run_script
+
+
+def test_pstats(profile):
+    stats = pstats.Stats(str(profile))
+    [sleep] = [value for key, value in stats.stats.items() if "time.sleep" in key[2]]
+    assert sleep[2] > 0 and [caller[2] for caller in sleep[4]] == ["step"]
+    [root] = [value for value in stats.stats.values() if not value[4]]
+    assert root[3] == pytest.approx(stats.total_tt)
+    for _, samples, own, cumulative, callers in stats.stats.values():
+        assert own - 1e-9 <= cumulative <= root[3] + 1e-9 and 0 < samples <= root[1]
+        assert callers.keys() <= stats.stats.keys()
+        if callers:
+            assert sum(edge[2] for edge in callers.values()) == pytest.approx(own)
+
+
+def test_snakeviz(profile, start):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [venv_tool("snakeviz"), "--server", "-H", "127.0.0.1", "-p", port, profile]
+    server = start(command, env={"PYTHONUNBUFFERED": 1})
+    # snakeviz moves to another port if this one has been taken meanwhile.
+    line = wait_until(lambda: re.search(r"http://\S+", server.read_line()), "snakeviz's address")
+    url = urllib.parse.urlsplit(line[0])
+    connection = http.client.HTTPConnection(url.netloc, timeout=60)
+    connection.request("GET", url.path)
+    response = connection.getresponse()
+    page = response.read().decode()
+    connection.close()
+    assert response.status == 200 and "(step)" in page and "time.sleep" in page
+
+
+def test_tuna(profile, run, tmp_path):
+    run([venv_tool("tuna"), "--no-browser", "-o", "tuna", profile])
+    page = (tmp_path / "tuna/index.html").read_text(encoding="utf-8")
+    assert "::step" in page and "time.sleep" in page
+
+
+def test_gprof2dot(profile, run):
+    result = run([venv_tool("gprof2dot"), "-f", "pstats", "-n", 0, "-e", 0, profile])
+    assert result.stderr == ""
+    assert ":step" in result.stdout and "time.sleep" in result.stdout and "->" in result.stdout
+
+
+def test_speedscope(profile, pysample, browse, tmp_path):
+    pysample("convert", profile, "-o", "out.json")
+    release = node_package("speedscope") / "dist/release"
+    document = json.loads((tmp_path / "out.json").read_bytes())
+    jsonschema.validate(document, json.loads((release / "file-format-schema.json").read_bytes()))
+
+    seen = browse("speedscope.mjs", release / "index.html", tmp_path / "out.json")
+    assert seen["problems"] == []
+    assert seen["title"] == "out.prof - speedscope"
+    assert "time.sleep" in seen["table"] and "step" in seen["table"]
+
+
+def test_flame_graph(profile, pysample, browse, tmp_path):
+    pysample("flame", profile)
+    seen = browse("flame_graph.mjs", tmp_path / "flame.svg")
+    assert seen["problems"] == [] and not seen["injected"]
+    assert re.fullmatch(r"\{built-in method time.sleep\}\n.* samples?, [\d.]+%", seen["tooltip"])
+    share = float(re.search(r"([\d.]+)%", seen["tooltip"])[1])
+    assert seen["before"]["sleep"] == pytest.approx(share / 100, abs=0.01)
+    assert seen["before"]["work"] > 0
+    assert seen["zoomed"] == {"sleep": pytest.approx(1, abs=0.01), "work": 0}
+    assert seen["reset"] == pytest.approx(seen["before"], abs=0.001)
+    assert float(seen["found"]["time.sleep}"].partition("%")[0]) == pytest.approx(share, abs=0.1)
+    assert seen["found"]["."] == "100.0% of all time"
+    assert seen["found"]["(((["] == "No match"
+    assert seen["matchesAfterEscape"] == 0
+    assert len(set(seen["legendColours"])) == 5
