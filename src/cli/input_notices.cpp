@@ -17,7 +17,7 @@ using Kind = Notice::Kind;
 constexpr std::size_t kShownOfAKind = 3;
 
 std::string describe(const Notice& notice) {
-  const std::string file = shell_word(notice.path.native());
+  std::string file = shell_word(notice.path.native());
   switch (notice.kind) {
     case Kind::Unreadable:
       return fmt::format("cannot read {}: {}", file, notice.detail);

@@ -78,7 +78,8 @@ int dispatch(const Words& words) {
 
 int usage_failure(const Words& words, std::string_view message) {
   const bool in_command = !words.empty() && find_command(words.front()) != nullptr;
-  say(fmt::format("{} (see `pysample {}--help`)", message, in_command ? words.front() + " " : ""));
+  give_up(
+      fmt::format("{} (see `pysample {}--help`)", message, in_command ? words.front() + " " : ""));
   return kUsageFailure;
 }
 

@@ -1,12 +1,16 @@
 #include "messages.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
+#include <thread>
 
 #include "pysample/formats/text.hpp"
+#include "pysample/job/placement.hpp"
+#include "pysample/job/speaker.hpp"
 
 namespace pysample::cli {
 
@@ -22,6 +26,18 @@ void say(std::string_view message) {
 }
 
 void warn(std::string_view message) { say(fmt::format("warning: {}", message)); }
+
+void say_once_per_host(std::string_view topic, std::string_view message) {
+  const auto placement = job::placement_of(::getpid());
+  if (!placement || job::is_first_to_raise(*placement, topic)) say(message);
+}
+
+void give_up(std::string_view message) {
+  say_once_per_host("start", message);
+  // The first rank to exit has the others killed, perhaps before one has spoken.
+  const auto placement = job::placement_of(::getpid());
+  if (placement && placement->size != 1U) std::this_thread::sleep_for(job::kStartSpread);
+}
 
 std::string shell_word(std::string_view word) {
   const auto is_plain = [](unsigned char character) {

@@ -28,6 +28,11 @@ void say(std::string_view message);
 // The same, as "pysample: warning: ...".
 void warn(std::string_view message);
 
+// As say, but under a launcher only the first rank of each host to raise `topic` speaks.
+void say_once_per_host(std::string_view topic, std::string_view message);
+// The same for what keeps a rank from starting.
+void give_up(std::string_view message);
+
 // `word` as the user would type it in a shell: in quotes only if it needs them.
 std::string shell_word(std::string_view word);
 // "1 file", "2 files".

@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <thread>
+#include <algorithm>
 
+#include "arguments.hpp"
 #include "messages.hpp"
 #include "pysample/job/placement.hpp"
 #include "pysample/job/speaker.hpp"
@@ -13,9 +14,6 @@
 
 namespace pysample::cli {
 namespace {
-
-// The ranks of a host start within this time of each other.
-constexpr std::chrono::seconds kStartSpread{1};
 
 std::string tally(const job::Progress& progress) {
   const auto& counts = progress.counts;
@@ -45,7 +43,7 @@ std::string next_step(Format format, const std::string& files) {
 
 Narrator::Narrator(const RecordOptions& options)
     : options_(options),
-      placement_(job::placement_of(::getpid())),
+      placement_(options.pid == 0 ? job::placement_of(::getpid()) : std::nullopt),
       status_(!options.command.empty()) {}
 
 bool Narrator::shows_progress() const {
@@ -55,20 +53,13 @@ bool Narrator::shows_progress() const {
 void Narrator::tell(const std::string& message) {
   const std::scoped_lock lock(mutex_);
   status_.clear();
-  if (!options_.quiet && (!placement_ || placement_->rank == 0)) say(message);
+  if (!options_.quiet) say(message);
 }
 
 void Narrator::raise(const char* topic, const std::string& message) {
   const std::scoped_lock lock(mutex_);
   status_.clear();
-  if (!topics_raised_.insert(topic).second) return;
-  if (!placement_ || job::is_first_to_raise(*placement_, topic)) say(message);
-}
-
-void Narrator::give_up(const std::string& message) {
-  raise("start", message);
-  // The first rank to exit has the others killed, perhaps before one has spoken.
-  if (placement_) std::this_thread::sleep_for(kStartSpread);
+  if (topics_raised_.insert(topic).second) say_once_per_host(topic, message);
 }
 
 void Narrator::started(const job::OutputFiles& /*files*/) {
@@ -109,37 +100,55 @@ void Narrator::failed(const std::string& reason) {
 
 void Narrator::finished(const job::Summary& summary) {
   suspending();
-  std::vector<Output> first;
+  // For each format, the names to type: one pattern stands for all ranks of a job.
+  std::vector<Words> names(options_.formats.size());
+  const job::OutputPlan& plan = options_.request.output;
+  bool per_rank = false;
   for (const job::OutputFiles& files : summary.files) {
-    const Written written = finish_outputs(files, options_);
-    if (!written.problem.empty()) raise("write", "warning: " + written.problem);
-    if (&files == summary.files.data() && written.problem.empty()) first = written.outputs;
+    if (const auto problem = finish_outputs(files, options_)) {
+      raise("write", "warning: " + *problem);
+      continue;
+    }
+    const bool one_of_many = files.placement && (placement_ || summary.files.size() > 1);
+    per_rank = per_rank || one_of_many;
+    for (std::size_t format = 0; format < names.size(); ++format) {
+      const std::string name =
+          one_of_many
+              ? shell_word((plan.folder / job::job_prefix(plan, *files.placement)).native()) + "*" +
+                    plan.suffixes[format]
+              : shell_word(files.outputs[format].native());
+      if (std::ranges::count(names[format], name) == 0) names[format].push_back(name);
+    }
   }
   wrote_outputs_ = !summary.files.empty() && !topics_raised_.contains("write");
-  if (!first.empty()) tell(closing_words(summary, first));
+  if (summary.files.empty() && summary.passed_over && !placement_) {
+    raise("rank", "no profile: no process has a rank that --rank lists; leave it out");
+  }
+  if (names.front().empty() || !has_last_word(summary)) return;
+
+  Words all;
+  for (const Words& some : names) all.insert(all.end(), some.begin(), some.end());
+  const std::size_t best = plan.recording.value_or(0);
+  tell(fmt::format("wrote {}{} ({}{})\nnext: {}", fmt::join(all, ", "),
+                   per_rank ? ", one per rank" : "", tally(summary.totals),
+                   summary.complete ? "" : ", cut short",
+                   next_step(options_.formats[best], fmt::to_string(fmt::join(names[best], " ")))));
 }
 
-std::string Narrator::closing_words(const job::Summary& summary,
-                                    const std::vector<Output>& outputs) const {
+// Rank 0 has it, unless its file is missing: then it runs without pysample, or on another disk.
+bool Narrator::has_last_word(const job::Summary& summary) const {
+  if (!placement_ || placement_->rank == 0) return true;
+  profile::Placement first = *placement_;
+  first.rank = 0;
   const job::OutputPlan& plan = options_.request.output;
-  const auto& place = summary.files.front().placement;
-  const bool per_rank = place && (placement_ || summary.files.size() > 1);
-  std::vector<std::string> names;
-  for (std::size_t index = 0; index < outputs.size(); ++index) {
-    names.push_back(per_rank ? shell_word((plan.folder / job::job_prefix(plan, *place)).native()) +
-                                   "*" + plan.suffixes[index]
-                             : shell_word(outputs[index].path.native()));
-  }
-  std::string text = fmt::format("wrote {}", fmt::join(names, ", "));
-  if (per_rank) {
-    text += ", one per rank";
-  } else if (summary.files.size() > 1) {
-    text += fmt::format(" and {} for its ranks", counted(summary.files.size() - 1, "more file"));
-  }
-  const std::size_t best = plan.recording.value_or(0);
-  return fmt::format("{} ({}{})\nnext: {}", text, tally(summary.totals),
-                     summary.complete ? "" : ", cut short",
-                     next_step(outputs[best].format, names[best]));
+  const std::string base = (plan.folder / job::base_name(plan, {first}, 0)).native();
+  const auto exists = [&](const std::string& suffix) {
+    return ::access((base + suffix).c_str(), F_OK) == 0;
+  };
+  const bool has_had_time =
+      summary.totals.elapsed > job::kStartSpread || !options_.view.keeps(first);
+  return has_had_time && !exists(".prof") && std::ranges::none_of(plan.suffixes, exists) &&
+         job::is_first_to_raise(*placement_, "files");
 }
 
 }  // namespace pysample::cli

@@ -16,8 +16,6 @@ class Narrator final : public job::Listener {
 
   [[nodiscard]] bool shows_progress() const;
   [[nodiscard]] bool wrote_outputs() const { return wrote_outputs_; }
-  // For what keeps the program from starting.
-  void give_up(const std::string& message);
 
   void started(const job::OutputFiles& files) override;
   void progress(const job::Progress& progress) override;
@@ -30,11 +28,10 @@ class Narrator final : public job::Listener {
  private:
   void tell(const std::string& message);
   void raise(const char* topic, const std::string& message);
-  [[nodiscard]] std::string closing_words(const job::Summary& summary,
-                                          const std::vector<Output>& outputs) const;
+  [[nodiscard]] bool has_last_word(const job::Summary& summary) const;
 
   const RecordOptions& options_;
-  const std::optional<profile::Placement> placement_;  // Of this process.
+  const std::optional<profile::Placement> placement_;  // Of the launched program.
   std::mutex mutex_;
   StatusLine status_;
   std::set<std::string> topics_raised_;

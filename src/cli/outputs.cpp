@@ -61,10 +61,7 @@ std::optional<ProfileFile> profile_at(const fs::path& path) {
 
 // A recording may have taken a day in the queue; a slip in -o must not cost it.
 void refuse_to_destroy(const Output& output, const Inputs& inputs, const View& view) {
-  const auto refuse = [&](std::string_view reason) {
-    throw UserError(fmt::format("will not overwrite {}: {}; choose another name with -o",
-                                shell_word(output.path.native()), reason));
-  };
+  const auto refuse = [&](std::string_view reason) { refuse_output(output, reason); };
   if (formats::is_stream(output.path)) return;
   const auto is_output = [&](const auto& input) { return same_file(input.path, output.path); };
   const std::optional<ProfileFile> earlier = profile_at(output.path);
@@ -164,6 +161,16 @@ class Writer {
 };
 
 }  // namespace
+
+bool holds_recording(const fs::path& path) {
+  const auto file = profile_at(path);
+  return file && file->kind == ProfileFile::Kind::Recording;
+}
+
+void refuse_output(const Output& output, std::string_view reason) {
+  throw UserError(fmt::format("will not overwrite {}: {}; choose another name with -o",
+                              shell_word(output.path.native()), reason));
+}
 
 void write_outputs(const std::vector<fs::path>& paths, const std::vector<Output>& outputs,
                    const View& view, bool quiet) {

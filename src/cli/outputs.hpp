@@ -38,6 +38,10 @@ struct Output {
 std::vector<Output> name_outputs(const std::vector<Format>& formats,
                                  const std::filesystem::path& output);
 
+bool holds_recording(const std::filesystem::path& path);
+// Throws UserError.
+[[noreturn]] void refuse_output(const Output& output, std::string_view reason);
+
 // Reads `paths`, which are files or folders, and writes each output through a temporary file and a
 // rename, replacing a file of that name. Prints warnings about the inputs unless `quiet`, and
 // nothing else. Throws a std::runtime_error for the user, also if the view holds no sample.

@@ -32,10 +32,10 @@ int run_record(const std::vector<std::string>& args) {
     if (exit.signal != 0) job::die_by(exit.signal);
     return exit.status;
   } catch (const job::LaunchError& error) {
-    narrator.give_up(explain(error, options->command.front()));
+    give_up(explain(error, options->command.front()));
     return exit_status_of(error);
   } catch (const std::filesystem::filesystem_error& error) {
-    narrator.give_up(
+    give_up(
         formats::explain_write_error(given_output(options->request.output), error.code().value()));
     return 1;
   }

@@ -44,6 +44,17 @@ po::options_description record_options() {
   return options;
 }
 
+void refuse_to_destroy_inputs(const Output& output, const Words& command) {
+  std::error_code unknown;
+  if (!fs::is_regular_file(output.path, unknown)) return;
+  for (const std::string& word : command) {
+    if (fs::equivalent(word, output.path, unknown)) refuse_output(output, "the command uses it");
+  }
+  if (output.format != Format::Pstats && holds_recording(output.path)) {
+    refuse_output(output, "its recording would be lost");
+  }
+}
+
 job::OutputPlan plan_output(const fs::path& output, const std::vector<Format>& formats) {
   job::OutputPlan plan{.placeholder = formats::unfinished_pstats()};
   std::error_code unknown;
@@ -81,6 +92,9 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
                        .formats = choose_formats(arguments->texts("format"), output),
                        .view = parse_view(*arguments),
                        .quiet = arguments->has("quiet")};
+  for (const Output& named : name_outputs(chosen.formats, output)) {
+    refuse_to_destroy_inputs(named, chosen.command);
+  }
   job::Request& request = chosen.request;
   const double rate = arguments->number("rate", 0.1, 100'000, "0.1 to 100000 samples a second")
                           .value_or(kDefaultRate);
@@ -93,6 +107,7 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
         job::Seconds(arguments->number("duration", 1e-6, 1e9, "seconds, such as 30").value_or(0));
   }
   request.subprocesses = !arguments->has("no-subprocesses");
+  request.wants = [view = chosen.view](const auto& placement) { return view.keeps(placement); };
   request.output = plan_output(output, chosen.formats);
   request.version = PYSAMPLE_VERSION;
   return chosen;

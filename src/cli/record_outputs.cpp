@@ -11,29 +11,27 @@ namespace {
 namespace fs = std::filesystem;
 
 // The name has been removed or taken by another run, but the descriptor still holds everything.
-Written rescue(const fs::path& held, const fs::path& lost, const analysis::View& view) {
+std::string rescue(const fs::path& held, const fs::path& lost, const analysis::View& view) {
   const std::string name = fmt::format("{}.saved-{}.prof", lost.stem().native(), ::getpid());
   const std::string cause = fmt::format("{} was removed or replaced", shell_word(lost.native()));
   std::error_code error;
   for (const fs::path& folder : {lost.parent_path(), fs::path(), fs::temp_directory_path(error)}) {
     if (!fs::copy_file(held, folder / name, error)) continue;
     formats::finish_prof_file(folder / name, view);
-    return {
-        {{Format::Pstats, folder / name}},
-        fmt::format("{}, so the profile is in {}", cause, shell_word((folder / name).native()))};
+    return fmt::format("{}, so the profile is in {}", cause, shell_word((folder / name).native()));
   }
-  return {{}, cause + ", and the profile could not be saved elsewhere"};
+  return cause + ", and the profile could not be saved elsewhere";
 }
 
 }  // namespace
 
-Written finish_outputs(const job::OutputFiles& files, const RecordOptions& options) {
+std::optional<std::string> finish_outputs(const job::OutputFiles& files,
+                                          const RecordOptions& options) {
   const fs::path held = fmt::format("/proc/self/fd/{}", files.descriptor.get());
-  Written written;
   std::vector<Output> others;
   for (std::size_t index = 0; index < files.outputs.size(); ++index) {
-    written.outputs.push_back({options.formats[index], files.outputs[index]});
-    if (index != options.request.output.recording) others.push_back(written.outputs.back());
+    if (index == options.request.output.recording) continue;
+    others.push_back({options.formats[index], files.outputs[index]});
   }
   try {
     std::error_code gone;
@@ -41,14 +39,16 @@ Written finish_outputs(const job::OutputFiles& files, const RecordOptions& optio
       return rescue(held, files.recording, options.view);
     }
     const bool is_output = options.request.output.recording.has_value();
-    if (is_output) formats::finish_prof_file(files.recording, options.view);
+    if (is_output && !formats::finish_prof_file(files.recording, options.view) &&
+        options.view.filters_samples()) {
+      throw UserError("no samples match the view");
+    }
     if (!others.empty()) write_outputs({files.recording}, others, options.view, true);
     if (!is_output) fs::remove(files.recording);
-    return written;
+    return std::nullopt;
   } catch (const std::exception& error) {
-    return {{{Format::Pstats, files.recording}},
-            fmt::format("{}. The recording is kept in {}, for `pysample convert`", error.what(),
-                        shell_word(files.recording.native()))};
+    return fmt::format("{}. The recording is kept in {}, for `pysample convert`", error.what(),
+                       shell_word(files.recording.native()));
   }
 }
 

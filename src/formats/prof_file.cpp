@@ -42,12 +42,13 @@ void write_prof_file(const analysis::CallGraph& graph, const std::filesystem::pa
   if (input.bad()) throw profile::RecordingError("the system reported an input/output error");
 }
 
-void finish_prof_file(const std::filesystem::path& path, const analysis::View& view) {
+bool finish_prof_file(const std::filesystem::path& path, const analysis::View& view) {
   try {
     const analysis::CallGraph graph = summarize_file(path, view);
     OutputFile output(path);
     write_prof_file(graph, path, output.sink());
     output.commit();
+    return !graph.functions().empty();
   } catch (const profile::RecordingError& error) {
     throw std::runtime_error(
         fmt::format("cannot finish {}: {}", printable(path.native()), error.what()));

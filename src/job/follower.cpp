@@ -154,11 +154,11 @@ bool Follower::inspect(pid_t pid, Watched& process, Clock::time_point now) {
     }
     return true;  // Even if it seems gone: so does a process in the middle of exec.
   }
-  Recording& recording = recordings_.choose(sampler_, pid, process.inherited);
-  if (!recording.id || recording.write_failed) return true;
-  sampler_.add(std::get<sampler::TargetPtr>(std::move(result)), *recording.id);
-  sampled_.emplace(pid, &recording);
-  if (subprocesses_) watch_children(pid, &recording, now + kForkGrace);
+  Recording* const recording = recordings_.choose(sampler_, pid, process.inherited);
+  if (recording == nullptr || !recording->id || recording->write_failed) return true;
+  sampler_.add(std::get<sampler::TargetPtr>(std::move(result)), *recording->id);
+  sampled_.emplace(pid, recording);
+  if (subprocesses_) watch_children(pid, recording, now + kForkGrace);
   return false;
 }
 

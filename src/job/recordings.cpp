@@ -12,7 +12,7 @@ Recordings::Recordings(const Request& request, Listener& listener,
                        std::optional<profile::Placement> root)
     : request_(request), listener_(listener), root_(std::move(root)) {}
 
-Recordings::Recording& Recordings::choose(sampler::Sampler& sampler, pid_t pid,
+Recordings::Recording* Recordings::choose(sampler::Sampler& sampler, pid_t pid,
                                           Recording* inherited) {
   const auto& above = inherited != nullptr ? inherited->files.placement : root_;
   auto placement = placement_of(pid);
@@ -21,9 +21,11 @@ Recordings::Recording& Recordings::choose(sampler::Sampler& sampler, pid_t pid,
     placement = above;
   }
   for (Recording& recording : recordings_) {
-    if (recording.files.placement == placement) return recording;
+    if (recording.files.placement == placement) return &recording;
   }
-  return open(sampler, {placement, host_name(), pid});
+  if (request_.wants(placement)) return &open(sampler, {placement, host_name(), pid});
+  passed_over_ = true;
+  return nullptr;
 }
 
 Recordings::Recording& Recordings::open(sampler::Sampler& sampler, const Owner& owner) {

@@ -21,11 +21,13 @@ class Recordings {
   // Must outlive the sampler, whose writers append to these files.
   Recordings(const Request& request, Listener& listener, std::optional<profile::Placement> root);
 
-  // The recording for `pid`. `inherited` is that of its nearest sampled ancestor, if any.
-  Recording& choose(sampler::Sampler& sampler, pid_t pid, Recording* inherited);
+  // The recording for `pid`. `inherited` is that of its nearest sampled ancestor, if any. Null if
+  // the request does not want it.
+  Recording* choose(sampler::Sampler& sampler, pid_t pid, Recording* inherited);
 
   [[nodiscard]] std::optional<sampler::Clock::time_point> first_start() const { return start_; }
   [[nodiscard]] bool all_failed() const;
+  [[nodiscard]] bool passed_over() const { return passed_over_; }
 
   void finish(sampler::Sampler& sampler, bool complete);
   std::vector<OutputFiles> take_files();
@@ -38,6 +40,7 @@ class Recordings {
   std::optional<profile::Placement> root_;
   std::deque<Recording> recordings_;
   std::optional<sampler::Clock::time_point> start_;
+  bool passed_over_ = false;
 };
 
 }  // namespace pysample::job

@@ -18,6 +18,8 @@ constexpr auto kProgressInterval = 500ms;
 constexpr auto kWaitForPython = 2s;
 constexpr auto kWaitForInitialisation = 10s;
 constexpr auto kLongestSleep = 1s;
+// At a low rate too, orders, children and the end of the duration are noticed soon.
+constexpr auto kLongestWaitForTick = 50ms;
 
 // Whether waiting cannot help. A helper that is closed to us, such as ssh, is no news.
 bool is_final(const RefusedProcess& process, pid_t root) {
@@ -92,6 +94,7 @@ void SamplingThread::run() {
   set_holding(false);
   guarded([&] {
     summary.files = recordings.take_files();
+    summary.passed_over = recordings.passed_over();
     listener_.finished(summary);
   });
   done_ = true;
@@ -141,7 +144,7 @@ void SamplingThread::follow(sampler::Sampler& sampler, Recordings& recordings) {
       changed_.wait(lock, [this] { return order_ != Order::Pause; });
       holding_ = true;
     } else if (follower.sampling()) {
-      sampler.tick();
+      sampler.tick(now + kLongestWaitForTick);
     } else {
       sampler.release_threads();
       std::unique_lock lock(mutex_);
@@ -149,7 +152,9 @@ void SamplingThread::follow(sampler::Sampler& sampler, Recordings& recordings) {
                           [this] { return order_ != Order::Run; });
     }
   }
-  if (!refusal_told && !recordings.first_start()) listener_.refused(follower.refused());
+  if (!refusal_told && !recordings.first_start() && !recordings.passed_over()) {
+    listener_.refused(follower.refused());
+  }
 }
 
 bool SamplingThread::should_end(const Follower& follower, const Recordings& recordings,

@@ -81,7 +81,8 @@ std::optional<std::string> from_cython(std::string_view symbol, std::string_view
     // A serial number can pass for a length, as in 3sum_squares. Only a scope's first has none.
     const bool more_follows = std::isdigit(static_cast<unsigned char>(symbol[length + 1])) != 0;
     if (is_numbered && !more_follows && scope != module && !is_upper(scope.front())) break;
-    name = scope == module ? "" : name + std::string(scope) + '.';
+    name.append(scope).push_back('.');
+    if (scope == module) name.clear();
     symbol.remove_prefix(length + 1);
   }
   return name + std::string(symbol);

@@ -72,7 +72,7 @@ struct RecordingReader::State {
   std::vector<Thread> threads;
   std::vector<Sample> live;
   std::vector<std::uint32_t> live_index;  // By thread.
-  std::optional<Micros> last_tick;
+  Micros last_tick{};
   std::uint64_t missed = 0;
   std::optional<Ending> ending;
   std::string damage;
@@ -132,10 +132,8 @@ struct RecordingReader::State {
   Tick read_tick() {
     const Micros step = decoder.time();
     for (std::uint64_t count = decoder.number(); count > 0; --count) read_change();
-    // The time before the first tick was the interpreter's start, or nobody's.
-    const Micros weight = last_tick ? step : header.interval;
-    last_tick = Decoder::checked_time((last_tick.value_or(Micros{}) + step).count());
-    return {*last_tick, weight, live};
+    last_tick = Decoder::checked_time((last_tick + step).count());
+    return {last_tick, step, live};
   }
 
   void read_sized_record(Tag tag) {

@@ -155,9 +155,10 @@ void Sampler::add(TargetPtr target, RecordingId recording) {
       std::make_unique<ProcessSampler>(state_->bench, std::move(target), recording));
 }
 
-void Sampler::tick() {
+void Sampler::tick(Clock::time_point latest) {
   State& state = *state_;
-  if (!state.serve_until(state.clock.next(), [] { return false; })) return;
+  const auto due = state.clock.next();
+  if (!state.serve_until(std::min(due, latest), [] { return false; }) || latest < due) return;
   const auto now = Clock::now();
   const bool is_behind = state.recorder.backlog_bytes() > kMaxBacklogBytes;
   const std::uint64_t missed = state.clock.advance(now) + (is_behind ? 1 : 0);

@@ -97,6 +97,22 @@ def test_the_example_shows_its_slow_rank(run, pysample, binary, mpi, tmp_path):
     assert not stacks.having("rank 0", "refine")
 
 
+def test_one_rank_alone(run, binary, mpi, tmp_path):
+    stack = mpi("mpich")
+    record = [binary, "record", "--rank", 1, "-o", "out.prof", stack.python, EXAMPLE, "--steps", 5]
+    result = run([*stack.mpiexec(3), *record])
+    assert ranks_by_job(tmp_path.iterdir()) == [[1]]
+    assert result.stderr.count("pysample: wrote") == 1
+
+
+def test_the_next_command_covers_every_job(pysample, mpi, tmp_path):
+    stack = mpi("mpich")
+    job = [*stack.mpiexec(2), stack.python, EXAMPLE, "--steps", 2]
+    result = pysample("record", "-o", "out.prof", "sh", "-c", '"$@"; "$@"', "sh", *job)
+    patterns = result.stderr.rpartition("next: pysample flame ")[2].split()
+    assert len([path for pattern in patterns for path in tmp_path.glob(pattern)]) == 4
+
+
 @pytest.mark.parametrize("name", ["openmpi4", "mpich"])
 def test_a_mistake_is_told_once_per_job(run, binary, mpi, name):
     command = [*mpi(name).mpiexec(4), binary, "record", "-o", "missing/out.prof", "--", "true"]

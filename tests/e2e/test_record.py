@@ -3,6 +3,7 @@
 import pstats
 import re
 import signal
+import time
 
 import pytest
 
@@ -92,11 +93,15 @@ def test_attaching_ends_with_the_program(start, binary, target, tmp_path):
 def test_no_native_records_python_alone(pysample, python, tmp_path):
     pysample("record", "--no-native", "-o", "out.prof", "--", python(), "-c", NAP)
     pysample("convert", "out.prof", "-o", "out.txt")
-    assert {stack.names[-1] for stack in read_collapsed(tmp_path / "out.txt").having("nap")} == {"nap"}
+    assert {stack.names[-1] for stack in read_collapsed(tmp_path / "out.txt").having("nap")} == {
+        "nap"
+    }
 
 
 def test_progress_keeps_to_its_own_row_of_a_terminal(start, binary, python):
-    with Terminal(start, [binary, "record", "-o", "out.prof", "--", python(), "-c", WAIT]) as screen:
+    with Terminal(
+        start, [binary, "record", "-o", "out.prof", "--", python(), "-c", WAIT]
+    ) as screen:
         screen.expect(r"\x1b\[1;23r\x1b\[24;1H\x1b\[2Kpysample: \d+ samples in")
         screen.type("\n")
         screen.expect(r"\x1b\[r.*next: pysample flame out.prof")
@@ -163,3 +168,24 @@ def test_no_permission(as_ordinary_user, target):
     assert program.read_line() == "ready"
     result = as_ordinary_user("record", "-p", program.pid).finish(check=False)
     assert_one_message(result, 1, f"no permission to read process {program.pid}", "sudo")
+
+
+@pytest.mark.parametrize("output", ["program.py", "earlier.prof -f raw"])
+def test_a_slip_in_the_output_destroys_nothing(pysample, script, python, tmp_path, output):
+    program = script(NAP, "program.py")
+    pysample("record", "-o", "earlier.prof", python(), program)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    result = pysample("record", "-o", *output.split(), python(), program, check=False)
+    assert_one_message(result, 1, "will not overwrite")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_view_without_samples_is_told(pysample, python):
+    result = pysample("record", "--thread", "nobody", python(), "-c", NAP)
+    assert_one_message(result, 0, "no samples match", "The recording is kept")
+
+
+def test_a_low_rate_invents_no_time(pysample, python, tmp_path):
+    start = time.monotonic()
+    pysample("record", "-r", 0.1, "-o", "out.prof", python(), "-c", NAP)
+    assert pstats.Stats(str(tmp_path / "out.prof")).total_tt < time.monotonic() - start

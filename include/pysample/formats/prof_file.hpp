@@ -19,6 +19,7 @@ void write_prof_file(const analysis::CallGraph& graph, const std::filesystem::pa
 
 // Replaces the dict by the real one for `view`, in one rename; the recording's bytes stay as they
 // are. On any failure the file is untouched, and a std::runtime_error names it and the cause.
-void finish_prof_file(const std::filesystem::path& path, const analysis::View& view);
+// False if the view holds no sample.
+bool finish_prof_file(const std::filesystem::path& path, const analysis::View& view);
 
 }  // namespace pysample::formats

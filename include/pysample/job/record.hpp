@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
 #include <system_error>
@@ -20,6 +21,8 @@ struct Request {
   sampler::Options sampling;
   std::optional<Seconds> duration;  // Counted from the first Python found.
   bool subprocesses = true;
+  // Whether to record a process in this place.
+  std::function<bool(const std::optional<profile::Placement>&)> wants = [](auto&) { return true; };
   bool progress = false;  // Whether Listener::progress is wanted.
   OutputPlan output;
   std::string version;  // For the recordings' headers.
@@ -39,6 +42,7 @@ struct Summary {
   std::vector<OutputFiles> files;  // Empty if no process could be sampled.
   Progress totals;
   bool complete = true;
+  bool passed_over = false;  // Whether a Python process was not wanted.
 };
 
 // Calls come from several threads, also at the same time.

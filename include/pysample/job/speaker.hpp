@@ -1,10 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <string_view>
 
 #include "pysample/profile/model.hpp"
 
 namespace pysample::job {
+
+// The ranks of a host start within this time of each other.
+inline constexpr std::chrono::seconds kStartSpread{1};
 
 // Whether this is the first of the job's ranks on this host to ask about `topic`, so that a problem
 // that they all have is told once. The claim lasts as long as this process.

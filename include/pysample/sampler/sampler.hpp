@@ -75,8 +75,9 @@ class Sampler {
                             Clock::time_point start);
   void add(TargetPtr target, RecordingId recording);
 
-  // Waits for the next tick and takes it. Returns early, without a tick, if `own_child` ends.
-  void tick();
+  // Waits for the next tick and takes it. Returns without a tick at `latest`, or if `own_child`
+  // ends.
+  void tick(Clock::time_point latest);
   // Lets go of every thread. Call it before this process stops itself or stops ticking for long.
   void release_threads();
 
