@@ -44,6 +44,23 @@ std::vector<StackId> stack_ends(const CallTree& tree) {
   return ends;
 }
 
+// cProfile sees a built-in only when Python code calls it: `sorted`, but not its call of list.sort.
+CallTree without_nested_builtins(const CallTree& tree) {
+  CallTree result;
+  std::vector<profile::FrameId> frames;
+  frames.reserve(tree.stacks().frames.size());
+  for (const Frame& frame : tree.stacks().frames) frames.push_back(result.table().intern(frame));
+  std::vector<StackId> copies(tree.size(), kEmptyStack);
+  for (StackId node = 1; node < tree.size(); ++node) {
+    const auto [parent, frame] = tree.stacks().nodes[node];
+    const bool is_nested = parent != kEmptyStack && tree.frame(node).kind == FrameKind::Builtin &&
+                           tree.frame(parent).kind == FrameKind::Builtin;
+    copies[node] = is_nested ? copies[parent] : result.table().push(copies[parent], frames[frame]);
+    result.add(copies[node], tree.self(node));
+  }
+  return result;
+}
+
 // Gives each function one key, however many of its lines were sampled.
 class Keys {
  public:
@@ -80,7 +97,8 @@ void charge(Cost& cost, const Weight& self, const Weight& total, bool is_outermo
 
 }  // namespace
 
-CallGraph summarize(const CallTree& tree) {
+CallGraph summarize(const CallTree& sampled) {
+  const CallTree tree = without_nested_builtins(sampled);
   const auto& nodes = tree.stacks().nodes;
   const std::vector<StackId> ends = stack_ends(tree);
   std::vector<Weight> selves(tree.size());

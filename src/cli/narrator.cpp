@@ -87,6 +87,10 @@ void Narrator::notice(const sampler::Notice& notice) {
     raise("held", fmt::format("a debugger or another profiler holds process {}, so running "
                               "threads are read without a stop and show only Python frames",
                               notice.pid));
+  } else if (notice.kind == sampler::Notice::Kind::NoTasks) {
+    raise("tasks", fmt::format("--async needs Python 3.14 or later, and process {} runs {}; only "
+                               "the running task is shown",
+                               notice.pid, notice.detail));
   } else {
     raise("write", fmt::format("warning: cannot write {}; the program goes on unsampled, and the "
                                "file keeps what came before",

@@ -37,6 +37,7 @@ po::options_description record_options() {
   add("duration,d", takes("S"), "stop sampling after S seconds; a launched program runs on");
   add("no-subprocesses", "leave out the children of a Python process");
   add("nonblocking", "never stop a thread: a running one then has no native frames");
+  add("async", "also show where suspended asyncio tasks wait (Python 3.14 and later)");
   add("quiet,q", "print only warnings and errors");
   add("native,n", "the default; accepted for py-spy's users, like the next two");
   add("idle,i", "the default");
@@ -101,7 +102,8 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   request.sampling = {
       .interval = std::chrono::round<std::chrono::nanoseconds>(job::Seconds(1 / rate)),
       .native = chosen.view.native,
-      .nonblocking = arguments->has("nonblocking")};
+      .nonblocking = arguments->has("nonblocking"),
+      .tasks = arguments->has("async")};
   if (arguments->has("duration") && arguments->text("duration") != "unlimited") {
     request.duration =
         job::Seconds(arguments->number("duration", 1e-6, 1e9, "seconds, such as 30").value_or(0));

@@ -51,6 +51,11 @@ std::string explain(const job::RefusedProcess& refused, const std::vector<std::s
           "process {} runs {}; pysample samples CPython 3.6 to 3.15, so use one of "
           "those, or look for a newer pysample",
           pid, refused.refusal.found);
+    case Reason::Stripped:
+      return fmt::format(
+          "process {} embeds a Python before 3.13 and has no symbols; link it with "
+          "-rdynamic, or do not strip it",
+          pid);
     case Reason::NoPermission:
       return fmt::format("no permission to read process {}: {}", pid,
                          why_no_permission(pid, launched));

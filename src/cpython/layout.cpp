@@ -13,7 +13,12 @@ Layout python_3_6() {
   Layout layout;
   layout.interpreter = {.next = 0, .threads = 8};
   layout.thread = {.frame = 24, .pthread = 152};
-  layout.frame = {.previous = 24, .code = 32, .instruction_index = 120, .locals = 376};
+  layout.frame = {.previous = 24,
+                  .code = 32,
+                  .instruction_index = 120,
+                  .state = 132,
+                  .executing = 1,
+                  .locals = 376};
   layout.code = {.file = 96, .name = 104, .lines = 112, .first_line = 36};
   return layout;
 }
@@ -23,6 +28,7 @@ Layout python_3_7() {
   layout.runtime = {.interpreters = 24, .gil = 1264, .gil_holder = 1480, .collecting = 632};
   layout.thread.pthread = 176;
   layout.frame.instruction_index = 104;
+  layout.frame.state = 116;
   layout.frame.locals = 360;
   return layout;
 }
@@ -45,6 +51,8 @@ Layout python_3_10() {
   Layout layout = python_3_9();
   layout.frame.instruction_index = 96;
   layout.frame.index_unit = 2;
+  layout.frame.state = 108;
+  layout.frame.executing = 0;
   layout.frame.locals = 352;
   layout.line_format = LineFormat::Linetable;
   return layout;
@@ -97,12 +105,13 @@ struct TableShape {
   Address tag_bits;
   Offset cached_keys;
   std::int8_t awaiting, executing;
+  Offset awaited_below_top;
 };
 constexpr int kFirstWithTable = 13;
 constexpr std::array<TableShape, 3> kTableShapes{{
-    {6, 19, 28, 34, 44, 67, 71, 0, 0, 0, 0, 880, 0, 0},
-    {6, 22, 31, 39, 50, 77, 81, 83, 1, 0, 3, 880, -1, 0},
-    {6, 22, 39, 47, 58, 89, 94, 99, 1, 3, 3, 888, 2, 4},
+    {6, 19, 28, 34, 44, 67, 71, 0, 0, 0, 0, 880, 0, 0, 0},
+    {6, 22, 31, 39, 50, 77, 81, 83, 1, 0, 3, 880, -1, 0, 8},
+    {6, 22, 39, 47, 58, 89, 94, 99, 1, 3, 3, 888, 2, 4, 16},
 }};
 constexpr std::size_t kTableWords = 104;
 constexpr std::uint64_t kLargestOffset = 1 << 20;
@@ -159,7 +168,7 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
                    .managed_dict = free_threaded ? -8 : -24};
   if (has_coroutines) {
     layout.coroutine = {at(shape.coroutine, 2), at(shape.coroutine, 3), shape.awaiting,
-                        shape.executing};
+                        shape.executing, shape.awaited_below_top};
   }
   layout.gil_size = free_threaded ? 216 : 208;
   layout.attributes = Attributes::InlineValues;

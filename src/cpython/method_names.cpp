@@ -136,15 +136,21 @@ bool is_better_name(const std::string& name, const std::string& other) {
          std::pair(other.starts_with('_'), other.size());
 }
 
+// Unlike exec_builtin and exec_dynamic, which the linker merely found to have equal code.
+bool are_aliases(const std::string& name, const std::string& other) {
+  return name.starts_with('_') || other.starts_with('_') || name.starts_with(other) ||
+         other.starts_with(name);
+}
+
 void add_method(std::unordered_map<Address, Method>& methods, Address function, Method method) {
   const auto [entry, is_new] = methods.try_emplace(function, method);
   Method& known = entry->second;
   if (is_new || method.owner.name.empty()) return;
-  if (known.owner.name.empty() || (known.owner == method.owner && !known.ambiguous &&
-                                   is_better_name(method.name, known.name))) {
-    known = std::move(method);
-  } else if (known.owner != method.owner) {
+  if (!known.owner.name.empty() &&
+      (known.ambiguous || known.owner != method.owner || !are_aliases(method.name, known.name))) {
     known.ambiguous = true;
+  } else if (known.owner.name.empty() || is_better_name(method.name, known.name)) {
+    known = std::move(method);
   }
 }
 

@@ -5,14 +5,12 @@
 #include <algorithm>
 #include <array>
 
-#include "pysample/native/elf_file.hpp"
-#include "pysample/native/exports.hpp"
+#include "globals.hpp"
 #include "pysample/os/memory_copy.hpp"
 
 namespace pysample::cpython {
 namespace {
 
-using native::Exports;
 using native::Module;
 using Reason = NoRuntime::Reason;
 
@@ -26,8 +24,14 @@ struct Version {
 
 // Before Py_Version, a version shows in the newest name that it exports. A file's name would not
 // do: embedding programs and frozen ones have any.
-std::optional<Version> version_of(os::Memory& memory, const Exports& exports) {
-  if (const auto address = exports.find("Py_Version")) {
+std::optional<Version> version_of(os::Memory& memory, const Globals& exports) {
+  auto address = exports.find("Py_Version");
+  // The table of offsets has the version after its cookie.
+  if (const Address table = exports.find("_PyRuntime").value_or(0);
+      !address && memory.bytes(table, 8) == "xdebugpy") {
+    address = table + 8;
+  }
+  if (address) {
     const auto hex = memory.read<std::array<std::uint8_t, 4>>(*address);
     if (!hex) return std::nullopt;
     const auto [level, micro, minor, major] = *hex;
@@ -73,7 +77,7 @@ Address search_for_interpreter(os::Memory& memory, const Module& module, const L
 }
 
 // Before _PyRuntime, the state was scattered over static variables.
-void find_static_state(os::Memory& memory, const os::ProcessFiles& files, const Exports& exports,
+void find_static_state(os::Memory& memory, const os::ProcessFiles& files, const Globals& exports,
                        Runtime& runtime) {
   const Module& module = *runtime.module;
   const auto file = native::ElfFile::of_module(module, files);
@@ -95,11 +99,11 @@ void find_static_state(os::Memory& memory, const os::ProcessFiles& files, const 
 }
 
 std::variant<Runtime, NoRuntime> examine(os::Memory& memory, const os::ProcessFiles& files,
-                                         const Module& module, const Exports& program) {
+                                         const Module& module, const Globals& program) {
   if (module.name.starts_with("libpypy")) return NoRuntime{Reason::Unsupported, "PyPy"};
-  const Exports exports(memory, module);
+  const Globals exports(memory, module, files);
   const auto version = version_of(memory, exports);
-  if (!version) return NoRuntime{Reason::NotPython};
+  if (!version) return NoRuntime{exports.are_hidden() ? Reason::Stripped : Reason::NotPython};
 
   // A program that refers to a library's variable may hold the copy that is in use.
   const std::array candidates{exports.find("_PyRuntime"), program.find("_PyRuntime")};
@@ -127,21 +131,33 @@ std::variant<Runtime, NoRuntime> examine(os::Memory& memory, const os::ProcessFi
   return runtime;
 }
 
+// A library of any name may hold Python. Only a process that has no other pays for this search.
+void add_other_exporters(os::Memory& memory, native::ModuleMap& modules,
+                         std::vector<const Module*>& candidates) {
+  for (const Module* module : modules.select([](const std::string&) { return true; })) {
+    if (std::ranges::count(candidates, module) == 0 &&
+        native::may_export(memory, *module, "_PyEval_EvalFrameDefault")) {
+      candidates.push_back(module);
+    }
+  }
+}
+
 }  // namespace
 
 std::variant<Runtime, NoRuntime> find_runtime(os::Memory& memory, native::ModuleMap& modules) {
   const os::ProcessFiles& files = modules.files();
   const auto programs = modules.select([&](auto& path) { return path == files.executable_path(); });
   const Module none;
-  const Exports program(memory, programs.empty() ? none : *programs.front());
-  const auto candidates = modules.select([&](const std::string& path) {
+  const Globals program(memory, programs.empty() ? none : *programs.front(), files);
+  auto candidates = modules.select([&](const std::string& path) {
     const std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
     return path == files.executable_path() || name.starts_with("libpython") ||
            name.starts_with("libpypy");
   });
 
   NoRuntime failure{Reason::NotPython};
-  for (const Module* module : candidates) {
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    const Module* module = candidates[index];
     auto result = examine(memory, files, *module, program);
     if (auto* runtime = std::get_if<Runtime>(&result)) {
       std::copy_if(candidates.begin(), candidates.end(), std::back_inserter(runtime->own_modules),
@@ -152,6 +168,7 @@ std::variant<Runtime, NoRuntime> find_runtime(os::Memory& memory, native::Module
       return result;
     }
     if (failure.reason == Reason::NotPython) failure = std::get<NoRuntime>(result);
+    if (index + 1 == candidates.size()) add_other_exporters(memory, modules, candidates);
   }
   return failure;
 }

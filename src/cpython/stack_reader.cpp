@@ -10,6 +10,7 @@ namespace pysample::cpython {
 namespace {
 
 constexpr std::size_t kMaxCountedThreads = 10'000;
+constexpr Address kMaxStateBytes = 1024;
 constexpr Offset kFirstBytecodeCopy = 8;
 
 }  // namespace
@@ -39,7 +40,7 @@ bool StackReader::read(os::Memory& memory, os::Memory& live, pid_t tid, PythonSt
 
 StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, PythonStack& stack) {
   stack.frames.clear();
-  stack.too_deep = stack.holds_gil = stack.collecting = false;
+  stack.has_idle_frame = stack.too_deep = stack.holds_gil = stack.collecting = false;
   stack.gil = runtime_.gil;
   const auto states = states_.of(tid);
   for (auto state = states.rbegin(); state != states.rend(); ++state) {
@@ -75,6 +76,9 @@ StackReader::Result StackReader::read_state(os::Memory& memory, const ThreadStat
   const Address cframe = fields.pointer(shape.cframe);
   const Address frame =
       cframe != 0 ? memory.pointer(cframe + layout_.cframe.frame) : fields.pointer(shape.frame);
+  // Only the _PyCFrame inside the state has no frame. Any other is linked in but not yet filled.
+  if (frame == 0 && cframe != 0 && cframe - state.address > kMaxStateBytes)
+    return Result::Inconsistent;
   return read_frames(memory, frame, cframe, stack) ? Result::Read : Result::Inconsistent;
 }
 
@@ -126,8 +130,7 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
                                                                 PythonStack& stack) {
   const auto& shape = layout_.frame;
   const bool has_pointer = shape.instruction != kAbsent;
-  const RemoteStruct frame(memory, address, 0,
-                           has_pointer ? shape.locals : shape.instruction_index + 4);
+  const RemoteStruct frame(memory, address, 0, has_pointer ? shape.locals : shape.state + 1);
   if (!frame) return std::nullopt;
   const auto owner = frame.get<std::uint8_t>(shape.owner);
   const Address previous = frame.pointer(shape.previous);
@@ -137,6 +140,7 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
   const Link link{previous, layout_.run_mark == RunMark::EveryFrame ||
                                 frame.get<std::uint8_t>(shape.is_entry) != 0};
 
+  if (frame.get<std::int8_t>(shape.state) != shape.executing) stack.has_idle_frame = true;
   const Address code_address = frame.pointer(shape.code) & ~shape.tag_bits;
   const Code* code = codes_.find(memory, code_address);
   if (code == nullptr) return std::nullopt;

@@ -48,6 +48,7 @@ bool has_ended(pid_t pid) {
 
 int importance(Reason reason) {
   switch (reason) {
+    case Reason::Stripped:
     case Reason::Unsupported:
       return 4;
     case Reason::NoPermission:

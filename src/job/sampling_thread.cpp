@@ -24,6 +24,7 @@ constexpr auto kLongestWaitForTick = 50ms;
 // Whether waiting cannot help. A helper that is closed to us, such as ssh, is no news.
 bool is_final(const RefusedProcess& process, pid_t root) {
   return process.refusal.reason == Reason::Unsupported ||
+         process.refusal.reason == Reason::Stripped ||
          (process.refusal.reason == Reason::NoPermission && process.pid == root);
 }
 

@@ -160,8 +160,7 @@ std::optional<Address> ElfFile::find_symbol(std::string_view name) const {
   std::optional<Address> found;
   if (offsets.empty()) return found;
   for_each_symbol([&](const Elf64_Sym& symbol) {
-    if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
-        std::find(offsets.begin(), offsets.end(), symbol.st_name) != offsets.end()) {
+    if (std::find(offsets.begin(), offsets.end(), symbol.st_name) != offsets.end()) {
       found = symbol.st_value;
     }
   });

@@ -10,14 +10,37 @@ constexpr std::size_t kMaxDynamicEntries = 256;
 constexpr std::size_t kMaxSymbols = 200'000;
 constexpr std::size_t kMaxNameBytes = std::size_t{16} << 20;
 
+struct HashHeader {
+  std::uint32_t bucket_count, first_hashed, bloom_words, bloom_shift;
+};
+
+class DynamicSection {
+ public:
+  DynamicSection(os::Memory& memory, const Module& module) : module_(module) {
+    for (const Elf64_Dyn& entry : memory.array<Elf64_Dyn>(module.dynamic, kMaxDynamicEntries)) {
+      if (entry.d_tag == DT_NULL) break;
+      values_[entry.d_tag] = entry.d_un.d_val;
+    }
+  }
+
+  [[nodiscard]] Address value(Elf64_Sxword tag) const {
+    return values_.contains(tag) ? values_.at(tag) : 0;
+  }
+  // glibc relocates these in place, though not in the vdso; musl never does.
+  [[nodiscard]] Address address(Elf64_Sxword tag) const {
+    return value(tag) + (module_.segment_at(value(tag)) != nullptr ? 0 : module_.bias);
+  }
+
+ private:
+  const Module& module_;
+  std::map<Elf64_Sxword, Address> values_;
+};
+
 // The table's length is stated nowhere: it ends where the last hash chain ends.
 std::size_t count_by_gnu_hash(os::Memory& memory, Address table) {
-  struct Header {
-    std::uint32_t bucket_count, first_hashed, bloom_words, bloom_shift;
-  };
-  const auto header = memory.read<Header>(table);
+  const auto header = memory.read<HashHeader>(table);
   if (!header || header->bucket_count == 0 || header->bucket_count > kMaxSymbols) return 0;
-  const Address buckets = table + sizeof(Header) + header->bloom_words * sizeof(Address);
+  const Address buckets = table + sizeof(HashHeader) + header->bloom_words * sizeof(Address);
   const auto starts = memory.array<std::uint32_t>(buckets, header->bucket_count);
   std::size_t index = starts.empty() ? 0 : *std::max_element(starts.begin(), starts.end());
   if (index < header->first_hashed) return 0;
@@ -33,23 +56,29 @@ std::size_t count_by_gnu_hash(os::Memory& memory, Address table) {
 
 Exports::Exports(os::Memory& memory, const Module& module) : bias_(module.bias) {
   if (module.dynamic == 0) return;
-  std::map<Elf64_Sxword, Address> values;
-  for (const Elf64_Dyn& entry : memory.array<Elf64_Dyn>(module.dynamic, kMaxDynamicEntries)) {
-    if (entry.d_tag == DT_NULL) break;
-    values[entry.d_tag] = entry.d_un.d_val;
-  }
-  // glibc relocates these in place, though not in the vdso; musl never does.
-  const auto address_of = [&](Elf64_Sxword tag) {
-    return module.segment_at(values[tag]) != nullptr ? values[tag] : values[tag] + module.bias;
-  };
+  const DynamicSection dynamic(memory, module);
   const std::size_t count =
-      values.contains(DT_GNU_HASH)
-          ? count_by_gnu_hash(memory, address_of(DT_GNU_HASH))
-          : memory.read<std::uint32_t>(address_of(DT_HASH) + sizeof(std::uint32_t)).value_or(0);
-  symbols_ = memory.array<Elf64_Sym>(address_of(DT_SYMTAB), std::min(count, kMaxSymbols));
+      dynamic.value(DT_GNU_HASH) != 0
+          ? count_by_gnu_hash(memory, dynamic.address(DT_GNU_HASH))
+          : memory.read<std::uint32_t>(dynamic.address(DT_HASH) + sizeof(std::uint32_t))
+                .value_or(0);
+  symbols_ = memory.array<Elf64_Sym>(dynamic.address(DT_SYMTAB), std::min(count, kMaxSymbols));
   std::erase_if(symbols_, [](const Elf64_Sym& symbol) { return symbol.st_shndx == SHN_UNDEF; });
-  names_ =
-      memory.bytes(address_of(DT_STRTAB), std::min<std::size_t>(values[DT_STRSZ], kMaxNameBytes));
+  names_ = memory.bytes(dynamic.address(DT_STRTAB),
+                        std::min<std::size_t>(dynamic.value(DT_STRSZ), kMaxNameBytes));
+}
+
+bool may_export(os::Memory& memory, const Module& module, std::string_view name) {
+  const DynamicSection dynamic(memory, module);
+  if (dynamic.value(DT_GNU_HASH) == 0) return dynamic.value(DT_HASH) != 0;
+  const Address table = dynamic.address(DT_GNU_HASH);
+  const auto header = memory.read<HashHeader>(table);
+  if (!header || header->bloom_words == 0) return false;
+  std::uint32_t hash = 5381;
+  for (const unsigned char letter : name) hash = hash * 33 + letter;
+  const Address bloom =
+      memory.pointer(table + sizeof *header + hash / 64 % header->bloom_words * sizeof(Address));
+  return (bloom >> hash % 64 & bloom >> (hash >> header->bloom_shift % 32) % 64 & 1U) != 0;
 }
 
 std::string_view Exports::name_at(std::uint32_t offset) const {

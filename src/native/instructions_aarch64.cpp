@@ -44,7 +44,7 @@ UnwindRule rule_of_epilogue(os::Memory& memory, Address pc) {
 }
 
 // GCC keeps the frame record below the locals.
-std::uint32_t size_of_locals(os::Memory& /*memory*/, Address /*function*/) { return 0; }
+std::uint32_t size_of_locals(os::Memory& /*memory*/, Range /*prologue*/) { return 0; }
 
 // A function saves its return address anywhere in its frame.
 std::optional<Address> caller_sp_for_slot(Address /*slot*/) { return std::nullopt; }

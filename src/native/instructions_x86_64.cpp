@@ -72,9 +72,9 @@ UnwindRule rule_of_epilogue(os::Memory& memory, Address pc) {
   return {};
 }
 
-std::uint32_t size_of_locals(os::Memory& memory, Address function) {
+std::uint32_t size_of_locals(os::Memory& memory, Range prologue) {
   constexpr std::size_t kPrologueBytes = 96;
-  const std::string code = memory.bytes(function, kPrologueBytes);
+  const std::string code = memory.bytes(prologue.start, std::min(prologue.size(), kPrologueBytes));
   const std::size_t small = code.find("\x48\x83\xEC");  // sub $byte,%rsp
   const std::size_t large = code.find("\x48\x81\xEC");  // sub $long,%rsp
   const std::size_t first = std::min(small, large);

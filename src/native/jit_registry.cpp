@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "numba_loops.hpp"
 #include "pysample/native/elf_file.hpp"
 #include "pysample/native/module_map.hpp"
 
@@ -53,13 +54,16 @@ void JitRegistry::find_lists(ModuleMap& modules) {
 
 // New entries go to the front.
 void JitRegistry::read_new_objects(Address list) {
+  NumbaLoops loops;
   Address address = memory_.pointer(list + kFirstEntryOffset);
   while (address != 0 && entries_.size() < kMaxEntries) {
     const auto known = entries_.find(address);
     if (known != entries_.end() && known->second->fingerprint.holds_in(memory_)) return;
     const auto entry = memory_.read<Entry>(address);
     if (!entry) return;
-    entries_[address] = objects_.emplace_back(read_object(memory_, address, *entry)).get();
+    auto object = read_object(memory_, address, *entry);
+    object->loop_owner = loops.owner_of(object->jit_image);
+    entries_[address] = objects_.emplace_back(std::move(object)).get();
     address = entry->next;
   }
 }

@@ -99,13 +99,19 @@ std::optional<std::string> from_fortran(std::string_view symbol) {
 
 std::string readable_name(std::string_view symbol, std::string_view library) {
   symbol = without_clone_suffix(symbol);
-  consume(symbol, "__gufunc__.");  // numba's wrapper of a parallel loop.
+  consume(symbol, "__gufunc__.");  // numba's wrapper of a vectorised function.
   if (auto name = from_cpp(symbol)) {
     // Cython that is compiled as C++ is mangled twice.
     return from_cython(*name, library).value_or(*name);
   }
   if (auto name = from_cython(symbol, library)) return *name;
   return from_fortran(symbol).value_or(std::string(symbol));
+}
+
+std::string numba_loop_name(std::string_view owner) {
+  const std::string wrapper = readable_name(owner, "");
+  std::string_view function = wrapper;
+  return std::string(consume(function, "cpython::") ? function : "numba") + "::<parallel loop>";
 }
 
 std::optional<std::string> mpi_call_name(std::string_view symbol, std::string_view library) {

@@ -46,7 +46,7 @@ std::optional<Site> ProcessCode::describe(Address pc) {
     site.location.function = function->second;
     site.rule = frame_info_->rule(*entry, pc);
     if (site.rule.sp.base == os::kArchitecture.frame_pointer) {
-      site.locals_size = size_of_locals(memory_, site.location.function);
+      site.locals_size = size_of_locals(memory_, {site.location.function, pc});
     }
   } else if (module->is_program && pc - module->entry_point < kStartCodeBytes) {
     site.rule.kind = UnwindRule::Kind::Outermost;

@@ -39,7 +39,7 @@ void Symbols::add(const Elf64_Sym& symbol) {
       {symbol.st_value, size, ELF64_ST_BIND(symbol.st_info) == STB_LOCAL, symbol.st_name});
 }
 
-std::string Symbols::name_at(Address address) const {
+std::string Symbols::name_at(Address address, bool global_only) const {
   auto next = std::partition_point(functions_.begin(), functions_.end(),
                                    [address](const Function& f) { return f.start <= address; });
   if (next == functions_.begin()) return {};
@@ -48,7 +48,7 @@ std::string Symbols::name_at(Address address) const {
   for (const Address start = next[-1].start;
        next != functions_.begin() && next[-1].start == start;) {
     const Function& function = *--next;
-    if (address - start >= function.size) continue;
+    if (address - start >= function.size || (global_only && function.local != 0)) continue;
     std::string name =
         file_ ? file_->symbol_name(function.name) : std::string(exports_->name_at(function.name));
     name.resize(std::min(name.size(), name.find('@')));

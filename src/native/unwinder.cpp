@@ -33,6 +33,12 @@ class Unwinder {
            std::vector<NativeFrame>& frames)
       : stack_(stack), beyond_(beyond), code_(code), frames_(frames), first_(frames.size()) {}
 
+  Unwound run(const Cursor& innermost) {
+    const Unwound result = walk(innermost);
+    return result == Unwound::Whole && inferred_ ? Unwound::Inferred : result;
+  }
+
+ private:
   Unwound walk(Cursor cursor) {
     while (frames_.size() - first_ < kMaxNativeFrames) {
       Site& site = *cursor.site;
@@ -49,7 +55,6 @@ class Unwinder {
     return Unwound::Cut;
   }
 
- private:
   [[nodiscard]] std::optional<Address> load(Address address) const {
     const Address offset = address - stack_.start;
     if (offset < stack_.bytes.size() && stack_.bytes.size() - offset >= sizeof(Address)) {
@@ -113,6 +118,7 @@ class Unwinder {
     const auto fits = [&](Address value) { return try_frame_pointer(cursor, value); };
     if (std::any_of(saved_by_callee_.begin(), saved_by_callee_.end(), fits)) return Unwound::Whole;
     if (site.frame_size && fits(cursor.sp() + *site.frame_size)) return Unwound::Whole;
+    inferred_ = true;
     for (Address saved = 0; saved <= kMaxSavedRegisters; ++saved) {
       if (fits(cursor.sp() + site.locals_size + saved * sizeof(Address))) return Unwound::Whole;
     }
@@ -168,6 +174,7 @@ class Unwinder {
   std::size_t first_;
   int guesses_ = 0;
   bool has_searched_ = false;
+  bool inferred_ = false;
   // Where a function without a rule may have left its caller's frame pointer.
   std::array<Address, 16> saved_by_callee_{};
 };
@@ -178,7 +185,7 @@ Unwound unwind(const os::Registers& registers, const os::StackCopy& stack, os::M
                CodeMap& code, std::vector<NativeFrame>& frames) {
   Site* site = code.executing(registers.pc);
   if (site == nullptr) return Unwound::Cut;
-  return Unwinder(stack, beyond, code, frames).walk({registers, site});
+  return Unwinder(stack, beyond, code, frames).run({registers, site});
 }
 
 }  // namespace pysample::native

@@ -19,6 +19,14 @@ struct Slice {
   std::uint32_t count = 0;
 };
 
+template <typename T>
+Slice append(std::vector<T>& all, const std::vector<T>& more) {
+  const Slice slice{static_cast<std::uint32_t>(all.size()),
+                    static_cast<std::uint32_t>(more.size())};
+  all.insert(all.end(), more.begin(), more.end());
+  return slice;
+}
+
 struct RawStack {
   Slice native, python;  // In the batch's frames.
   bool native_is_cut = false;
@@ -27,6 +35,7 @@ struct RawStack {
   bool holds_gil = false;
   bool waits_for_gil = false;
   bool collecting = false;
+  bool is_task = false;
 };
 
 // A change to one thread, which holds from `tick` on. A late stop reports after later ticks.

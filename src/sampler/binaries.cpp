@@ -8,14 +8,16 @@ const Binary& Binaries::of(const Target& target, const native::Module& module) {
       binaries_[{module.path, module.inode, is_file ? module.fingerprint.bytes : module.jit_image}];
   os::ProcessMemory memory(target.pid);
   const bool is_interpreter = target.is_interpreter(module);
-  if (!binary.symbols && !is_interpreter) {
+  const bool is_only_python =
+      is_interpreter && (module.name.starts_with("python") || module.name.starts_with("libpython"));
+  if (!binary.symbols && !is_only_python) {
     // The C library's lines tell a user nothing, and would cost 20 MB to hold.
     binary.symbols = std::make_unique<native::Symbols>(module, target.modules->files(), memory,
                                                        !module.is_c_library);
   }
-  const bool may_have_methods =
-      is_file && !module.is_c_library &&
-      (!module.name.starts_with("lib") || module.name.find("python") != std::string::npos);
+  const bool may_have_methods = is_file && !module.is_c_library &&
+                                (!module.name.starts_with("lib") ||
+                                 module.name.find("python") != std::string::npos || is_interpreter);
   if (!binary.methods && may_have_methods) {
     const bool is_standard = module.path.find("/lib-dynload/") != std::string::npos;
     auto methods = cpython::find_method_names(memory, module, is_interpreter || is_standard);

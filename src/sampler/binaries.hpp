@@ -12,8 +12,8 @@ namespace pysample::sampler {
 
 // Names by address in one binary.
 struct Binary {
-  std::unique_ptr<native::Symbols>
-      symbols;  // Null for the interpreter, whose own frames are hidden.
+  // Null for a binary that holds only the interpreter, whose frames are hidden.
+  std::unique_ptr<native::Symbols> symbols;
   std::optional<std::unordered_map<os::Address, cpython::MethodName>> methods;
 };
 

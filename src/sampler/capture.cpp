@@ -16,14 +16,6 @@ os::Range stack_to_copy(os::Address sp, os::Address known_top) {
   return {start, top_applies ? known_top : start + MemoryCopy::kMaxStackBytes};
 }
 
-template <typename T>
-Slice append(std::vector<T>& all, const std::vector<T>& more) {
-  const Slice slice{static_cast<std::uint32_t>(all.size()),
-                    static_cast<std::uint32_t>(more.size())};
-  all.insert(all.end(), more.begin(), more.end());
-  return slice;
-}
-
 }  // namespace
 
 Capture::Copied Capture::copy(Target& target, pid_t tid, pid_t tid_inside,
@@ -41,6 +33,7 @@ Capture::Copied Capture::copy(Target& target, pid_t tid, pid_t tid_inside,
   if (!target.runs_same_program(memory_)) return Copied::OtherProgram;
   os::ProcessMemory live(tid);
   if (!target.python.read(memory_, live, tid_inside, python_)) return Copied::Inconsistent;
+  target.tasks.read(memory_, tid_inside, tasks_);
   // Such a stack may be gigabytes of Fortran arrays. Only the words that unwinding needs are read.
   if (memory_.stack().bytes.size() == MemoryCopy::kMaxStackBytes) unwound_ = unwind_with(&memory_);
   return Copied::Consistent;
@@ -57,7 +50,7 @@ Unwound Capture::unwind_with(os::Memory* beyond) {
     code.tidy();
     const Unwound result = native::unwind(*registers_, memory_.stack(), beyond, code, native_);
     if (modules_are_current()) {
-      if (result == Unwound::Whole) prediction_->stack_top = native_.back().sp;
+      if (native::is_whole(result)) prediction_->stack_top = native_.back().sp;
       return result;
     }
     native_.clear();
@@ -88,6 +81,7 @@ bool Capture::is_confirmed(pid_t tid, pid_t tid_inside) {
   if (!target_->python.read(memory_, live, tid_inside, second_look_)) return false;
   const auto& first = python_.frames;
   const auto& second = second_look_.frames;
+  if (second_look_.has_idle_frame != python_.has_idle_frame) return false;
   if (first.empty() || second.empty()) return first.size() == second.size();
   // The innermost frame may have moved on to another line.
   return first.front().function == second.front().function &&
@@ -95,7 +89,7 @@ bool Capture::is_confirmed(pid_t tid, pid_t tid_inside) {
 }
 
 RawStack Capture::append_to(Batch& batch, const std::optional<os::SystemCall>& call) {
-  const bool is_cut = unwind() != Unwound::Whole;
+  const bool is_cut = !native::is_whole(unwind());
   for (const native::Module* module : modules_) {
     batch.urgent = target_->modules_seen.insert(module).second || batch.urgent;
   }

@@ -32,6 +32,7 @@ class Capture {
   // `call` is the system call that the thread is in, if any.
   RawStack append_to(Batch& batch, const std::optional<os::SystemCall>& call);
   [[nodiscard]] const cpython::PythonStack& python() const { return python_; }
+  [[nodiscard]] const std::vector<cpython::SuspendedTask>& tasks() const { return tasks_; }
 
  private:
   native::Unwound unwind_with(os::Memory* beyond);
@@ -43,6 +44,7 @@ class Capture {
   std::optional<os::Registers> registers_;
   std::optional<native::Unwound> unwound_;
   cpython::PythonStack python_, second_look_;
+  std::vector<cpython::SuspendedTask> tasks_;
   std::vector<native::NativeFrame> native_;
   std::vector<const native::Module*> modules_;  // Those that `native_` is in.
 };

@@ -16,6 +16,7 @@ using profile::ThreadState;
 
 constexpr int kMaxAttempts = 6;
 constexpr auto kNameInterval = 1s;
+constexpr auto kAsyncioSearchInterval = 100ms;
 
 ThreadState state_from_letter(char letter) {
   if (letter == 'D') return ThreadState::DiskWait;
@@ -37,6 +38,7 @@ ProcessSampler::~ProcessSampler() {
 
 void ProcessSampler::tick() {
   find_changed_threads();
+  if (bench_.options.tasks && !changed_.empty()) look_for_asyncio();
   for (Thread* thread : changed_) {
     // No thread waits in its stop while the others are looked at.
     if (bench_.tracer.awaits_any()) bench_.collect_stops();
@@ -47,6 +49,18 @@ void ProcessSampler::tick() {
     thread->may_have_children = true;
     look_at(*thread);
   }
+}
+
+// It may be imported at any time.
+void ProcessSampler::look_for_asyncio() {
+  cpython::TaskReader& tasks = target_->tasks;
+  if (!tasks.is_supported() || tasks.has_found_asyncio() ||
+      bench_.tick_time < next_asyncio_search_) {
+    return;
+  }
+  os::ProcessMemory memory(target_->pid);
+  tasks.find_asyncio(memory, *target_->modules, *target_->runtime.module);
+  next_asyncio_search_ = bench_.tick_time + kAsyncioSearchInterval;
 }
 
 void ProcessSampler::find_changed_threads() {
@@ -129,6 +143,7 @@ void ProcessSampler::end(Thread& thread) {
   std::erase(unsettled_, &thread);
   // It stays listed, as a zombie, for as long as any other thread lives.
   if (thread.tid == target_->pid) leader_has_ended_ = true;
+  report_tasks(thread, {}, bench_.tick);
   // Its children pass to another thread.
   threads_.front()->may_have_children = true;
   bench_.batch.updates.push_back({Update::Kind::End, thread.state, bench_.tick, thread.key});
@@ -168,9 +183,10 @@ void ProcessSampler::read_blocked(Thread& thread, const os::ThreadContext& conte
 
   thread.state = state_from_letter(letter);
   // One stop teaches the unwinder this frame's size for good.
-  const bool worth_a_stop = bench_.capture.unwind() == native::Unwound::NeedsFramePointer &&
-                            letter == 'S' && context.call &&
-                            os::resumes_unseen(context.call->number);
+  const native::Unwound unwound = bench_.capture.unwind();
+  const bool worth_a_stop =
+      (unwound == native::Unwound::NeedsFramePointer || unwound == native::Unwound::Inferred) &&
+      letter == 'S' && context.call && os::resumes_unseen(context.call->number);
   if (worth_a_stop && std::exchange(thread.stopped_asleep_at, context.sp()) != context.sp() &&
       request_stop(thread)) {
     thread.was_asleep = true;
@@ -183,14 +199,23 @@ void ProcessSampler::read_blocked(Thread& thread, const os::ThreadContext& conte
 void ProcessSampler::read_without_stop(Thread& thread) {
   Capture& capture = bench_.capture;
   thread.stack_is_of_schedule = false;
-  // Each attempt is a mere read, and fails often where calls are short.
-  constexpr int kReads = 8;
+  // Each attempt is a mere read, and fails often where calls are short. There two torn stacks can
+  // also agree by chance, so more looks must.
+  constexpr int kReads = 16;
+  constexpr int kWarySamples = 32;
   auto copied = Capture::Copied::Inconsistent;
   for (int read = 0; read < kReads && copied == Capture::Copied::Inconsistent; ++read) {
+    if (read > 0) thread.wary_until = thread.captures + kWarySamples;
     copied = capture.copy(*target_, thread.tid, thread.tid_inside, nullptr, thread.prediction);
-    if (copied == Capture::Copied::Consistent &&
-        !capture.is_confirmed(thread.tid, thread.tid_inside)) {
+    // Under a tracing function such a frame is there to stay, so the last attempts take it.
+    if (copied == Capture::Copied::Consistent && capture.python().has_idle_frame &&
+        thread.attempts + 1 < kMaxAttempts) {
       copied = Capture::Copied::Inconsistent;
+    }
+    for (int looks = thread.captures < thread.wary_until ? 2 : 1;
+         looks > 0 && copied == Capture::Copied::Consistent; --looks) {
+      if (!capture.is_confirmed(thread.tid, thread.tid_inside))
+        copied = Capture::Copied::Inconsistent;
     }
   }
   if (accept(thread, copied)) report_capture(thread, runnable_state(thread), std::nullopt);
@@ -257,12 +282,20 @@ void ProcessSampler::report(Thread& thread, ThreadState state, const RawStack& s
 void ProcessSampler::report_capture(Thread& thread, ThreadState state,
                                     const std::optional<os::SystemCall>& call) {
   report(thread, state, bench_.capture.append_to(bench_.batch, call));
+  if (bench_.options.tasks) report_tasks(thread, bench_.capture.tasks(), thread.tick);
   // Threads are mostly named as they start.
   if (std::has_single_bit(++thread.captures) ||
       bench_.tick_time - thread.named_at > kNameInterval) {
     thread.named_at = bench_.tick_time;
     report_name(thread);
   }
+}
+
+void ProcessSampler::report_tasks(Thread& thread, std::span<const cpython::SuspendedTask> tasks,
+                                  TickNumber tick) {
+  Batch::NewThread next{bench_.next_thread_key, target_.get(), thread.tid};
+  thread.tasks.update(tasks, tick, next, bench_.batch);
+  bench_.next_thread_key = next.key;
 }
 
 void ProcessSampler::report_name(Thread& thread) {

@@ -55,6 +55,7 @@ class ProcessSampler {
  private:
   using Thread = WatchedThread;
 
+  void look_for_asyncio();
   void find_changed_threads();
   void check_dormant_threads();
   void check_for_change(Thread& thread);
@@ -71,6 +72,7 @@ class ProcessSampler {
   void report(Thread& thread, profile::ThreadState state, const RawStack& stack);
   void report_capture(Thread& thread, profile::ThreadState state,
                       const std::optional<os::SystemCall>& call);
+  void report_tasks(Thread& thread, std::span<const cpython::SuspendedTask> tasks, TickNumber tick);
   void report_name(Thread& thread);
 
   Workbench& bench_;
@@ -81,6 +83,7 @@ class ProcessSampler {
   std::vector<Thread*> unsettled_;
   std::vector<Thread*> changed_;
   std::optional<std::chrono::nanoseconds> unexplained_cpu_;
+  Clock::time_point next_asyncio_search_;
   bool leader_has_ended_ = false;
   bool departed_ = false;
 };

@@ -151,6 +151,9 @@ RecordingId Sampler::add_recording(std::unique_ptr<profile::RecordingWriter> wri
 }
 
 void Sampler::add(TargetPtr target, RecordingId recording) {
+  if (state_->bench.options.tasks && !target->tasks.is_supported()) {
+    state_->notify({Notice::Kind::NoTasks, target->pid, target->runtime.version});
+  }
   state_->processes.push_back(
       std::make_unique<ProcessSampler>(state_->bench, std::move(target), recording));
 }

@@ -48,12 +48,21 @@ std::optional<Frame> StackNamer::describe(const native::Location& location) {
     if (method.is_builtin) return Frame{FrameKind::Builtin, method.text, "", module.name};
     frame.name = method.text;
   }
-  if (target_.is_interpreter(module)) return std::nullopt;
+  if (!binary.symbols) return std::nullopt;
 
-  std::string symbol = binary.symbols->name_at(pc);
-  if (symbol.empty() && location.function != 0) symbol = binary.symbols->name_at(function);
+  // In a program that links Python statically, all of Python's global names have its prefix.
+  const bool holds_python = target_.is_interpreter(module);
+  std::string symbol = binary.symbols->name_at(pc, holds_python);
+  if (symbol.empty() && location.function != 0)
+    symbol = binary.symbols->name_at(function, holds_python);
+  if (holds_python && (symbol.empty() || symbol.starts_with("Py") || symbol.starts_with("_Py"))) {
+    return std::nullopt;
+  }
   if (auto call = native::mpi_call_name(symbol, module.name)) {
     return Frame{FrameKind::Mpi, std::move(*call), "", module.name};
+  }
+  if (symbol.find(native::kNumbaLoop) != std::string::npos) {
+    frame.name = native::numba_loop_name(module.loop_owner);
   }
   if (frame.name.empty()) frame.name = native::readable_name(symbol, module.name);
   if (frame.name.empty()) {
@@ -142,6 +151,7 @@ void StackNamer::add_notes(const RawStack& stack) {
     });
     merged_.insert(caller, note("[garbage collection]"));
   }
+  if (stack.is_task) merged_.push_back(note("[suspended task]"));
   if (stack.too_deep) merged_.push_back(note("[stack too deep]"));
   if (merged_.empty())
     merged_.push_back(note(stack.unreadable ? "[unreadable stack]" : "[no Python frames]"));

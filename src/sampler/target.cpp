@@ -18,7 +18,7 @@ Refusal refusal_from(const cpython::NoRuntime& failure) {
   using Why = cpython::NoRuntime::Reason;
   if (failure.reason == Why::Starting) return {Reason::Starting, failure.found};
   if (failure.reason == Why::Unsupported) return {Reason::Unsupported, failure.found};
-  return {Reason::NotPython};
+  return {failure.reason == Why::Stripped ? Reason::Stripped : Reason::NotPython};
 }
 
 profile::Process describe(pid_t pid, const cpython::Runtime& runtime) {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <unordered_set>
 
-#include "pysample/cpython/stack_reader.hpp"
+#include "pysample/cpython/task_reader.hpp"
 #include "pysample/native/process_code.hpp"
 #include "pysample/profile/model.hpp"
 #include "pysample/sampler/sampler.hpp"
@@ -34,6 +34,7 @@ class Target {
   const ExecToken token;
 
   cpython::StackReader python{runtime};
+  cpython::TaskReader tasks{runtime.layout, python};
   native::ProcessCode code{pid, *modules};
   std::unordered_set<const native::Module*> modules_seen;
 };

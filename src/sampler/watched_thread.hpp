@@ -5,6 +5,7 @@
 #include "capture.hpp"
 #include "cpu_wait.hpp"
 #include "pysample/os/thread_probe.hpp"
+#include "task_threads.hpp"
 
 namespace pysample::sampler {
 
@@ -24,6 +25,7 @@ struct WatchedThread {
   Clock::time_point last_ran;
   bool may_have_children = true;
   Prediction prediction;
+  TaskThreads tasks;
 
   // The sample under way.
   Phase phase = Phase::Settled;
@@ -35,6 +37,7 @@ struct WatchedThread {
   std::string name;
   bool has_python_name = false;
   std::uint64_t captures = 0;
+  std::uint64_t wary_until = 0;  // In captures. Until then its stack is known to change quickly.
   Clock::time_point named_at;
 
   // False once the thread is gone.

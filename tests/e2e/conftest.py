@@ -23,6 +23,7 @@ from pathlib import Path
 
 import pytest
 
+from support.collapsed import read_collapsed
 from support.interpreters import build_shared_python, find_python
 from support.mpi import find_mpi
 from support.processes import TIME_LIMIT, Process
@@ -86,6 +87,38 @@ def target(start, script):
         return start([python or find_python("debian"), "-u", path, *arguments], **options)
 
     return start_target
+
+
+@pytest.fixture
+def record(pysample, tmp_path):
+    """record(*arguments, ...) runs `pysample record` and gives the collapsed stacks."""
+
+    def record_stacks(*arguments, **options):
+        pysample("record", "-o", "out.txt", *arguments, **options)
+        return read_collapsed(tmp_path / "out.txt")
+
+    return record_stacks
+
+
+@pytest.fixture
+def attach(start, target, record):
+    """attach(source or command, ...) starts it, and gives its stacks once it prints "ready".
+
+    `options` are for pysample, and `before` is called first. The function's `pid` is the target's.
+    """
+
+    def attach_to(program, *arguments, options=(), seconds=0.3, before=None, **more):
+        is_command = isinstance(program, list)
+        process = start(program, **more) if is_command else target(program, *arguments, **more)
+        attach_to.pid = process.pid
+        assert process.read_line() == "ready"
+        if before:
+            before()
+        stacks = record("--pid", process.pid, "-d", seconds, *options)
+        process.end()
+        return stacks
+
+    return attach_to
 
 
 @pytest.fixture(scope="session")

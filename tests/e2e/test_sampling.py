@@ -44,7 +44,7 @@ def test_native_frames_lie_between_the_python_frames_that_they_join(
     assert program.read_line() == "ready"
     pysample("record", "--pid", program.pid, "-d", 0.4, "-o", "out.txt")
 
-    stack = max(read_collapsed(tmp_path / "out.txt"), key=lambda stack: stack.count)
+    stack = read_collapsed(tmp_path / "out.txt").commonest
     assert stack.has("<module>", "Model.run", "simulate", "physics::relax", "Model.step")
     assert [frame.line for frame in stack.python_frames] == [12, 10, 6]
     assert stack.names[0] == ("main" if shared else "<module>")

@@ -18,3 +18,7 @@ foreach(part profile os native cpython sampler job analysis formats cli)
     add_test(NAME ${part} COMMAND test_${part})
   endif()
 endforeach()
+
+# Used by the end-to-end tests.
+add_executable(print_layout_checks ../tools/print_layout_checks.cpp)
+target_link_libraries(print_layout_checks PRIVATE pysample_cpython)

@@ -55,7 +55,7 @@ class CallGraph {
 
 // Sums a sampled tree up as cProfile would, with samples for calls. A stack ends at its outermost
 // MPI call, and at a built-in function that only calls the C library.
-CallGraph summarize(const CallTree& tree);
+CallGraph summarize(const CallTree& sampled);
 
 // Guesses stacks from caller edges, in bounded time and space. Each function's own time is exact;
 // how it divides among the paths to that function is not.

@@ -74,6 +74,8 @@ struct Layout {
     Offset instruction = kAbsent;        // A pointer into the bytecode,
     Offset instruction_index = kAbsent;  // or an int that counts in `index_unit` bytes.
     int index_unit = 1;
+    Offset state = kAbsent;  // A byte, which is `executing` from just after the call.
+    std::int8_t executing = 0;
     Offset owner = kAbsent;
     Offset is_entry = kAbsent;
     Offset locals = 0;  // The last field.
@@ -118,6 +120,7 @@ struct Layout {
     Offset state = kAbsent;
     std::int8_t awaiting = 0;
     std::int8_t executing = 0;
+    Offset awaited_below_top = 0;  // Of the frame's value stack.
   } coroutine;
 
   std::size_t gil_size = 208;

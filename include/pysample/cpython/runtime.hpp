@@ -24,7 +24,7 @@ struct Runtime {
 };
 
 struct NoRuntime {
-  enum class Reason { NotPython, Starting, Unsupported };
+  enum class Reason { NotPython, Starting, Stripped, Unsupported };
   Reason reason;
   std::string found;
 };

@@ -50,7 +50,7 @@ class ElfFile {
   // Defined symbols only, with st_value as an address, also in a relocatable object.
   void for_each_symbol(const std::function<void(const Elf64_Sym&)>& visit) const;
   [[nodiscard]] std::string symbol_name(std::uint32_t offset) const;
-  // A data symbol's address in the file.
+  // A symbol's address in the file.
   [[nodiscard]] std::optional<Address> find_symbol(std::string_view name) const;
 
   [[nodiscard]] Elf* handle() const { return elf_; }

@@ -28,4 +28,7 @@ class Exports {
   std::string names_;
 };
 
+// A quick test, in three small reads. It may wrongly say yes.
+bool may_export(os::Memory& memory, const Module& module, std::string_view name);
+
 }  // namespace pysample::native

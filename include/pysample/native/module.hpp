@@ -50,6 +50,7 @@ struct Module {
   std::uint64_t fingerprint_offset = 0;  // In the file.
   std::string build_id;
   std::string jit_image;
+  std::string loop_owner;  // The symbol of the function that numba made this object's loops for.
 
   [[nodiscard]] const Segment* segment_at(Address address) const;
   [[nodiscard]] bool has_code_at(Address address) const;

@@ -14,4 +14,9 @@ std::string readable_name(std::string_view symbol, std::string_view library);
 // The standard name, if the symbol is a way into an MPI call: PMPI_Bcast_c is MPI_Bcast.
 std::optional<std::string> mpi_call_name(std::string_view symbol, std::string_view library);
 
+// Part of the symbols of numba's parallel loops.
+inline constexpr std::string_view kNumbaLoop = "__numba_parfor_gufunc_0x";
+// `owner` is Module::loop_owner.
+std::string numba_loop_name(std::string_view owner);
+
 }  // namespace pysample::native

@@ -30,7 +30,7 @@ class Symbols {
   ~Symbols();
 
   // The symbol as the linker spells it, or empty. Never that of a mere neighbour.
-  [[nodiscard]] std::string name_at(Address address) const;
+  [[nodiscard]] std::string name_at(Address address, bool global_only = false) const;
   [[nodiscard]] SourceLine line_at(Address address) const;
 
  private:

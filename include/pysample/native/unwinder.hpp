@@ -48,9 +48,12 @@ struct NativeFrame {
 
 enum class Unwound {
   Whole,
+  Inferred,           // Whole, through a frame whose size was never seen in a stop.
   Cut,                // Outer frames are missing.
   NeedsFramePointer,  // Cut, but would have gone on had the thread been stopped.
 };
+
+inline bool is_whole(Unwound result) { return result <= Unwound::Inferred; }
 
 inline constexpr std::size_t kMaxNativeFrames = 60'000;
 

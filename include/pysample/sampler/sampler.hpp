@@ -19,6 +19,7 @@ struct Options {
   std::chrono::nanoseconds interval = std::chrono::milliseconds(10);
   bool native = true;
   bool nonblocking = false;
+  bool tasks = false;  // Also the suspended tasks of asyncio.
   // A child of this process whose exit status the sampler must leave for its parent to collect.
   pid_t own_child = 0;
 };
@@ -30,6 +31,7 @@ struct Refusal {
     NoPermission,
     NotPython,    // It may yet load an interpreter, or exec one.
     Starting,     // A supported interpreter that is not initialised yet.
+    Stripped,     // An embedded interpreter of unknown version.
     Unsupported,  // `found` names it, such as "Python 2.7" or "PyPy".
   };
   Reason reason;
@@ -40,6 +42,7 @@ struct Refusal {
 struct Notice {
   enum class Kind {
     CannotStop,   // A debugger or another profiler holds `pid`: Python stacks only.
+    NoTasks,      // The Python of `pid`, version `detail`, does not list its asyncio tasks.
     WriteFailed,  // `detail` is what the recording's sink threw; that recording has ended.
   };
   Kind kind;

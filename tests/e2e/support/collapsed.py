@@ -49,6 +49,10 @@ class Stacks(list):
         return Stacks(stack for stack in self if stack.has(*names))
 
     @property
+    def commonest(self):
+        return max(self, key=lambda stack: stack.count)
+
+    @property
     def samples(self):
         return sum(stack.count for stack in self)
 

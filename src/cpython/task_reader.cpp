@@ -1,0 +1,86 @@
+#include "pysample/cpython/task_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "pysample/cpython/objects.hpp"
+#include "pysample/native/elf_file.hpp"
+
+namespace pysample::cpython {
+namespace {
+
+constexpr std::size_t kMaxAwaits = 256;
+constexpr std::size_t kMaxTypes = 1'000;
+
+}  // namespace
+
+void TaskReader::find_asyncio(os::Memory& memory, native::ModuleMap& modules,
+                              const native::Module& python) {
+  modules.refresh();
+  for (const native::Module* module : modules.select([&](const std::string& path) {
+         return path == python.path || path.find("/_asyncio.") != std::string::npos;
+       })) {
+    const auto file = native::ElfFile::of_module(*module, modules.files());
+    if (const native::Section* section = file ? file->section(".AsyncioDebug") : nullptr) {
+      table_ = memory.read<Table>(module->bias + section->address);
+    }
+  }
+}
+
+const std::string& TaskReader::type_name(os::Memory& memory, Address object) {
+  if (type_names_.size() > kMaxTypes) type_names_.clear();
+  const Address type = memory.pointer(object + layout_.object.type());
+  const auto [entry, is_new] = type_names_.try_emplace(type);
+  if (is_new)
+    entry->second = memory.c_string(memory.pointer(type + layout_.object.type_name()), 16);
+  return entry->second;
+}
+
+bool TaskReader::is_coroutine(os::Memory& memory, Address object) {
+  const std::string& type = type_name(memory, object);
+  return type == "coroutine" || type == "generator";
+}
+
+// An unnamed task holds only its number.
+std::string TaskReader::name_of(os::Memory& memory, Address name) {
+  if (type_name(memory, name) != "int") return read_str(memory, layout_, name).value_or("");
+  const Address first_digit = name + layout_.object.header + sizeof(Address);
+  return fmt::format("Task-{}", memory.read<std::uint32_t>(first_digit).value_or(0));
+}
+
+// False if the task is running, and so is on its thread's own stack, or has ended.
+bool TaskReader::read_awaits(os::Memory& memory, Address coroutine, PythonStack& stack) {
+  const auto& shape = layout_.coroutine;
+  while (stack.frames.size() < kMaxAwaits && is_coroutine(memory, coroutine)) {
+    const auto state = memory.read<std::int8_t>(coroutine + shape.state);
+    const Address frame = coroutine + shape.frame;
+    if (!state || *state >= shape.executing || !stacks_.read_frame(memory, frame, stack)) {
+      return false;
+    }
+    if (*state != shape.awaiting) break;
+    const Address top = memory.pointer(frame + layout_.frame.stack_pointer);
+    coroutine = memory.pointer(top - shape.awaited_below_top) & ~layout_.frame.tag_bits;
+  }
+  std::reverse(stack.frames.begin(), stack.frames.end());
+  return !stack.frames.empty();
+}
+
+void TaskReader::read(os::Memory& memory, pid_t tid, std::vector<SuspendedTask>& tasks) {
+  tasks.clear();
+  if (!table_) return;
+  for (const ThreadState& state : stacks_.states().of(tid)) {
+    const Address head = state.address + table_->thread_tasks;
+    Address node = memory.pointer(head);
+    for (std::size_t count = 0; node != head && node != 0 && count < kMaxTasks; ++count) {
+      SuspendedTask task{node - table_->node};
+      if (read_awaits(memory, memory.pointer(task.address + table_->coroutine), task.stack)) {
+        task.name = name_of(memory, memory.pointer(task.address + table_->name));
+        tasks.push_back(std::move(task));
+      }
+      node = memory.pointer(node);
+    }
+  }
+}
+
+}  // namespace pysample::cpython

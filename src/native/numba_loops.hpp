@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "pysample/native/names.hpp"
+
+namespace pysample::native {
+
+// numba compiles each parallel loop into objects of its own, and names it by a mere address. The
+// function that it belongs to comes in a later object, which holds a copy of the loop.
+class NumbaLoops {
+ public:
+  // Give it the objects newest first. Returns the symbol of the wrapper through which Python calls
+  // the function that this object's loops belong to, or nothing.
+  std::string owner_of(std::string_view image) {
+    constexpr std::string_view kWrapper{"\0_ZN7cpython", 12};
+    std::string owner;
+    for (auto at = image.find(kWrapper); at != kNowhere; at = image.find(kWrapper, at + 1)) {
+      const auto symbol = image.substr(at + 1, image.find('\0', at + 1) - at - 1);
+      if (symbol.find(kNumbaLoop) == kNowhere) owner = symbol;
+    }
+    for (auto at = image.find(kNumbaLoop); at != kNowhere; at = image.find(kNumbaLoop, at + 1)) {
+      const std::string_view rest = image.substr(at + kNumbaLoop.size());
+      std::string& known =
+          owners_[std::string(rest.substr(0, rest.find_first_not_of("0123456789abcdef")))];
+      if (owner.empty()) return known;
+      known = owner;
+    }
+    return owner;
+  }
+
+ private:
+  static constexpr auto kNowhere = std::string_view::npos;
+  std::map<std::string, std::string> owners_;
+};
+
+}  // namespace pysample::native
