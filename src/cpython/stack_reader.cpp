@@ -162,6 +162,7 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
   }
   const std::uint32_t line = offset < 0 ? code->function->first_line
                                         : code->lines.line_at(static_cast<std::uint32_t>(offset));
+  if (stack.frames.empty()) stack.instruction = offset;
   stack.frames.push_back({code->function, line});
   stack.outermost_frame = address;
   return link;

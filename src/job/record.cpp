@@ -7,7 +7,9 @@
 #include <atomic>
 
 #include "child.hpp"
+#include "crash_guard.hpp"
 #include "pysample/job/placement.hpp"
+#include "pysample/os/tracer.hpp"
 #include "sampling_thread.hpp"
 #include "signal_relay.hpp"
 #include "signals.hpp"
@@ -67,25 +69,30 @@ class Wrapper {
         sampling_(std::move(root), request, listener, [this] { return ran_to_its_end(); }) {}
 
   Exit supervise() {
-    while (!sampling_.done()) {
+    while (!sampling_.done() && !has_crashed()) {
       signals_.wait(sampling_.done_descriptor(),
                     Clock::now() < watch_closely_until_ ? kCloseStopPoll : kStopPoll);
       attend();
+      os::reap_dead_tracees(program_);
     }
     signals_.take_over_sigchld();
     for (;;) {
       attend();
       if (const auto exit = peek_exit(program_)) {
         ::waitpid(program_, nullptr, 0);
+        if (has_crashed() && exit->signal != 0) die_by(exit->signal);
+        if (has_crashed()) std::_Exit(exit->status);
         return *exit;
       }
-      signals_.wait(-1, kForever);
+      // After a crash, a thread that is left may still take SIGCHLD.
+      signals_.wait(-1, has_crashed() ? kStopPoll : kForever);
     }
   }
 
  private:
   void attend() {
-    while (const auto info = signals_.next()) {
+    while (auto info = signals_.next()) {
+      restore_sender(*info);
       if (is_our_own(*info)) continue;
       const auto signal = static_cast<int>(info->ssi_signo);
       if (!signals_.was_ignored(signal)) {
@@ -102,10 +109,14 @@ class Wrapper {
   void mirror_stop() {
     const int signal = peek_stop(program_);
     if (!is_job_control_stop(signal)) return;
-    sampling_.while_paused([&] {
-      listener_.suspending();
+    const auto stop = [&] {
       witness_.wake_us_with_program();
       stop_self(signal, [this] { return peek_stop(program_) != 0; });
+    };
+    if (has_crashed()) return stop();
+    sampling_.while_paused([&] {
+      listener_.suspending();
+      stop();
     });
   }
 
@@ -138,6 +149,7 @@ Exit record_command(const std::vector<std::string>& command, const Request& requ
   const auto placement = placement_of(::getpid());
   const CheckedOutput output(request.output, placement);
   const pid_t program = launch(command, signals);
+  install_crash_guard();
   release_inherited_descriptors();
   raise_descriptor_limit();
   return Wrapper({program, true, placement}, command, signals, request, listener).supervise();
@@ -154,7 +166,8 @@ void record_process(pid_t pid, const Request& request, Listener& listener) {
   SamplingThread sampling({pid, false, placement}, request, listener,
                           [&] { return complete.load(); });
   while (!sampling.done()) {
-    signals.wait(sampling.done_descriptor(), kForever);
+    signals.wait(sampling.done_descriptor(), kStopPoll);
+    os::reap_dead_tracees(0);
     while (const auto info = signals.next()) {
       const auto signal = static_cast<int>(info->ssi_signo);
       if (signal == SIGINT) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "child.hpp"
+#include "crash_guard.hpp"
 
 namespace pysample::job {
 namespace {
@@ -82,6 +83,7 @@ void SamplingThread::set_holding(bool holding) {
 }
 
 void SamplingThread::run() {
+  guard_this_thread();
   Recordings recordings(request_, listener_, root_.placement);
   Summary summary;
   const auto guarded = [this](const auto& step) {
@@ -125,7 +127,7 @@ void SamplingThread::follow(sampler::Sampler& sampler, Recordings& recordings) {
   Follower follower(root_.pid, request_.subprocesses, sampler, recordings);
   bool refusal_told = false;
   Clock::time_point next_progress;
-  while (order_ != Order::Stop) {
+  while (order_ != Order::Stop && !has_crashed()) {
     const auto now = Clock::now();
     follower.update(now);
     if (should_end(follower, recordings, now)) break;

@@ -3,5 +3,5 @@ if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/registers_${CMAKE_SYSTEM_PROCESSOR}.cp
 endif()
 
 pysample_part(os
-  SOURCES memory.cpp memory_copy.cpp memory_map.cpp process_files.cpp procfs.cpp
+  SOURCES claim.cpp memory.cpp memory_copy.cpp memory_map.cpp process_files.cpp procfs.cpp
           registers_${CMAKE_SYSTEM_PROCESSOR}.cpp system_calls.cpp thread_probe.cpp tracer.cpp)

@@ -1,8 +1,10 @@
 #include "pysample/os/system_calls.hpp"
 
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <climits>
 
 namespace pysample::os {
 namespace {
@@ -35,6 +37,13 @@ bool can_repeat_after_eintr(long number) {
                             SYS_recvmsg,     SYS_recvmmsg,     SYS_sendto,          SYS_sendmsg,
                             SYS_sendmmsg,    SYS_accept,       SYS_accept4,         SYS_connect,
                             SYS_sendfile,    SYS_splice});
+}
+
+bool can_be_cut_short(const SystemCall& call) {
+  if (is_one_of(call.number, {SYS_write, SYS_sendto})) return call.arguments[2] > PIPE_BUF;
+  if (call.number == SYS_recvfrom) return (call.arguments[3] & MSG_WAITALL) != 0;
+  if (call.number == SYS_recvmsg) return (call.arguments[2] & MSG_WAITALL) != 0;
+  return is_one_of(call.number, {SYS_writev, SYS_sendmsg, SYS_sendfile});
 }
 
 std::optional<Address> futex_address(const SystemCall& call) {

@@ -103,6 +103,14 @@ void Tracer::release_all() {
   } while (awaits_any() && !own_child_ended() && wait_until(deadline));
 }
 
+void reap_dead_tracees(pid_t own_child) {
+  for (;;) {
+    siginfo_t info = peek(P_ALL, 0, __WALL);
+    if (!has_ended(info) || info.si_pid == own_child) return;
+    ::waitid(P_PID, static_cast<id_t>(info.si_pid), &info, WEXITED | WNOHANG | __WALL);
+  }
+}
+
 void prefer_prompt_wakeups() {
   ::prctl(PR_SET_TIMERSLACK, 1UL);
   // From Linux 6.12, a thread that asks for short slices preempts others. Older kernels ignore it.

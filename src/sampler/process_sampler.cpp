@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "pysample/os/claim.hpp"
 #include "pysample/os/procfs.hpp"
 #include "pysample/os/system_calls.hpp"
 
@@ -16,6 +17,7 @@ using profile::ThreadState;
 
 constexpr int kMaxAttempts = 6;
 constexpr auto kNameInterval = 1s;
+constexpr auto kClaimInterval = 1s;
 constexpr auto kAsyncioSearchInterval = 100ms;
 
 ThreadState state_from_letter(char letter) {
@@ -37,6 +39,7 @@ ProcessSampler::~ProcessSampler() {
 }
 
 void ProcessSampler::tick() {
+  may_stop();  // The notice is due even if no thread runs.
   find_changed_threads();
   if (bench_.options.tasks && !changed_.empty()) look_for_asyncio();
   for (Thread* thread : changed_) {
@@ -151,11 +154,32 @@ void ProcessSampler::end(Thread& thread) {
 
 void ProcessSampler::look_at(Thread& thread) {
   if (const auto context = thread.probe.blocked_at()) return read_blocked(thread, *context);
-  if (!request_stop(thread)) read_without_stop(thread);
+  if (is_in_long_transfer(thread) || !request_stop(thread)) read_without_stop(thread);
+}
+
+bool ProcessSampler::is_in_long_transfer(Thread& thread) {
+  return thread.long_transfers.are_recent(bench_.tick_time) &&
+         bench_.capture.copy(*target_, thread.tid, thread.tid_inside, nullptr, thread.prediction) ==
+             Capture::Copied::Consistent &&
+         thread.long_transfers.includes(bench_.capture.python());
+}
+
+// Two profilers would double the stops, and each would see the other's as the program's state.
+bool ProcessSampler::may_stop() {
+  if (bench_.options.nonblocking) return false;
+  if (!right_to_stop_ && bench_.tick_time >= next_claim_) {
+    next_claim_ = bench_.tick_time + kClaimInterval;
+    const auto stat = os::process_stat(target_->pid).value_or(os::ProcessStat{});
+    right_to_stop_ = os::claim(fmt::format("{}.{}", target_->pid, stat.start_ticks));
+    if (!right_to_stop_ || os::status_field(target_->pid, "TracerPid").value_or("0") != "0") {
+      bench_.cannot_stop(target_->pid);
+    }
+  }
+  return right_to_stop_.has_value();
 }
 
 bool ProcessSampler::request_stop(Thread& thread) {
-  if (bench_.options.nonblocking || bench_.tracer.awaits(thread.tid)) return false;
+  if (!may_stop() || bench_.tracer.awaits(thread.tid)) return false;
   const auto request = bench_.tracer.request_stop(thread.tid);
   if (request == os::Tracer::Request::Sent) {
     set_phase(thread, Thread::Phase::AwaitingStop);
@@ -182,6 +206,9 @@ void ProcessSampler::read_blocked(Thread& thread, const os::ThreadContext& conte
   if (!accept(thread, thread.schedule == before ? copied : Capture::Copied::Inconsistent)) return;
 
   thread.state = state_from_letter(letter);
+  if (letter == 'S' && context.call && os::can_be_cut_short(*context.call)) {
+    thread.long_transfers.note(bench_.capture.python(), bench_.tick_time);
+  }
   // One stop teaches the unwinder this frame's size for good.
   const native::Unwound unwound = bench_.capture.unwind();
   const bool worth_a_stop =

@@ -65,6 +65,8 @@ class ProcessSampler {
   void look_at(Thread& thread);
   void read_blocked(Thread& thread, const os::ThreadContext& context);
   void read_without_stop(Thread& thread);
+  bool is_in_long_transfer(Thread& thread);
+  bool may_stop();
   bool request_stop(Thread& thread);
   bool accept(Thread& thread, Capture::Copied copied);
   profile::ThreadState runnable_state(Thread& thread) const;
@@ -83,6 +85,8 @@ class ProcessSampler {
   std::vector<Thread*> unsettled_;
   std::vector<Thread*> changed_;
   std::optional<std::chrono::nanoseconds> unexplained_cpu_;
+  std::optional<os::FileDescriptor> right_to_stop_;
+  Clock::time_point next_claim_;
   Clock::time_point next_asyncio_search_;
   bool leader_has_ended_ = false;
   bool departed_ = false;

@@ -4,6 +4,7 @@
 
 #include "capture.hpp"
 #include "cpu_wait.hpp"
+#include "long_transfers.hpp"
 #include "pysample/os/thread_probe.hpp"
 #include "task_threads.hpp"
 
@@ -26,6 +27,7 @@ struct WatchedThread {
   bool may_have_children = true;
   Prediction prediction;
   TaskThreads tasks;
+  LongTransfers long_transfers;
 
   // The sample under way.
   Phase phase = Phase::Settled;

@@ -252,7 +252,7 @@ def test_subinterpreters(attach, python, name):
             import _interpreters as interpreters
         except ImportError:
             import _xxsubinterpreters as interpreters
-        INNER = "import os\\ndef inner():\\n os.write(1, b'ready\\\\n')\\n while True: pass\\ninner()"
+        INNER = "def inner():\\n print('ready', flush=True)\\n while True: pass\\ninner()"
         def host(): interpreters.run_string(interpreters.create(), INNER)
         def beside(): sys.stdin.readline()
         threading.Thread(target=host, daemon=True).start()

@@ -8,7 +8,7 @@ import pytest
 from support.tools import system_tool, venv_tool
 
 WORK = """
-import time
+import os, sys, time
 def work():
     end = time.monotonic() + 0.3
     while time.monotonic() < end: pass
@@ -143,11 +143,8 @@ def test_launched_through_other_programs(record, script, python, tmp_path, way):
 
 def test_exec_into_another_python(record, script, python):
     second = script(WORK + "def after(): work()\nafter()")
-    first = (
-        WORK
-        + f"def before(): work()\nbefore()\nimport os\nos.execl(*[{str(python('3.14'))!r}]*2, {str(second)!r})"
-    )
-    stacks = record(python("3.8"), script(first))
+    first = script(WORK + "def before(): work()\nbefore()\nos.execv(sys.argv[1], sys.argv[1:])")
+    stacks = record(python("3.8"), first, python("3.14"), second)
     assert stacks.having("before", "work") and stacks.having("after", "work")
 
 

@@ -24,7 +24,8 @@ struct PythonStack {
   bool too_deep = false;            // Outer frames are missing.
   bool holds_gil = false;           // Without a GIL: may run Python code.
   bool collecting = false;
-  bool has_idle_frame = false;  // Rare in a true stack, and usual in a torn one.
+  bool has_idle_frame = false;   // Rare in a true stack, and usual in a torn one.
+  std::int64_t instruction = 0;  // The innermost frame's, in bytes.
   Range gil;
   Address outermost_frame = 0;
 };

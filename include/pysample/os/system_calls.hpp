@@ -9,6 +9,8 @@ namespace pysample::os {
 bool resumes_unseen(long number);
 // The call can fail with EINTR after a stop, and has then done nothing yet.
 bool can_repeat_after_eintr(long number);
+// A stop makes the call return with part of its work done.
+bool can_be_cut_short(const SystemCall& call);
 // The word that a futex call is about.
 std::optional<Address> futex_address(const SystemCall& call);
 

@@ -60,6 +60,10 @@ class Tracer {
   std::vector<pid_t> awaited_;
 };
 
+// Call it now and then from another thread than the Tracer's. A thread that calls exec waits until
+// the tracer has seen its siblings die, while a request to stop one of them waits for the exec.
+void reap_dead_tracees(pid_t own_child);
+
 // Asks the kernel to wake the calling thread on time, ahead of a busy thread on the same core.
 void prefer_prompt_wakeups();
 

@@ -26,6 +26,11 @@ def wait_until(condition, what, timeout=TIME_LIMIT):
     return result
 
 
+def state_of(pid):
+    """Of a process or a thread, as ps prints it."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1].decode()
+
+
 def _prepare_child():
     # Yama refuses siblings, which pysample and its target are here.
     LIBC.prctl(PR_SET_PTRACER, *map(ctypes.c_ulong, (os.getppid(), 0, 0, 0)))
@@ -96,11 +101,14 @@ class Process(subprocess.Popen):
             found.extend(children.pop(pid, []))
         return found
 
-    def end(self):
-        """Kills the whole family: MPI launchers move their ranks out of the process group."""
+    def signal_family(self, number):
         for pid in self.family():
             with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(pid, number)
+
+    def end(self):
+        """Kills the whole family: MPI launchers move their ranks out of the process group."""
+        self.signal_family(signal.SIGKILL)
         self.wait()
 
     def close(self):
