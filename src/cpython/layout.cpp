@@ -66,6 +66,7 @@ Layout python_3_11() {
   layout.cframe = {.frame = 8, .previous = 16};
   layout.frame = {
       .previous = 48, .code = 32, .instruction = 56, .owner = 69, .is_entry = 68, .locals = 72};
+  layout.frame.paused_at = {86, 86};
   layout.code = {.file = 112,
                  .name = 128,
                  .lines = 136,
@@ -86,6 +87,7 @@ Layout python_3_12() {
   layout.thread = {.cframe = 56, .pthread = 136, .tid = 144, .status = 24};
   layout.cframe = {.frame = 0, .previous = 8};
   layout.frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70, .locals = 72};
+  layout.frame.paused_at = {150, 150};
   layout.code.first_line = 68;
   layout.code.serial = 92;
   layout.code.first_traceable = 176;
@@ -106,12 +108,13 @@ struct TableShape {
   Offset cached_keys;
   std::int8_t awaiting, executing;
   Offset awaited_below_top;
+  std::array<std::uint8_t, 2> paused_at;
 };
 constexpr int kFirstWithTable = 13;
 constexpr std::array<TableShape, 3> kTableShapes{{
-    {6, 19, 28, 34, 44, 67, 71, 0, 0, 0, 0, 880, 0, 0, 0},
-    {6, 22, 31, 39, 50, 77, 81, 83, 1, 0, 3, 880, -1, 0, 8},
-    {6, 22, 39, 47, 58, 89, 94, 99, 1, 3, 3, 888, 2, 4, 16},
+    {6, 19, 28, 34, 44, 67, 71, 0, 0, 0, 0, 880, 0, 0, 0, {149, 207}},
+    {6, 22, 31, 39, 50, 77, 81, 83, 1, 0, 3, 880, -1, 0, 8, {128, 196}},
+    {6, 22, 39, 47, 58, 89, 94, 99, 1, 3, 3, 888, 2, 4, 16, {128, 200}},
 }};
 constexpr std::size_t kTableWords = 104;
 constexpr std::uint64_t kLargestOffset = 1 << 20;
@@ -150,7 +153,8 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
                   .locals = at(shape.frame, 4),
                   .stack_pointer = has_coroutines ? at(shape.frame, 6) : kAbsent,
                   .bytecode_copy = copies_bytecode ? at(shape.frame, 7) : kAbsent,
-                  .tag_bits = shape.tag_bits};
+                  .tag_bits = shape.tag_bits,
+                  .paused_at = shape.paused_at};
   layout.code = {.file = at(shape.code, 1),
                  .name = at(shape.code, 3),
                  .lines = at(shape.code, 4),
@@ -171,6 +175,7 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
                         shape.executing, shape.awaited_below_top};
   }
   layout.gil_size = free_threaded ? 216 : 208;
+  layout.free_threaded = free_threaded;
   layout.attributes = Attributes::InlineValues;
   // A pre-release may order the table differently from the version that it leads to.
   sensible = sensible && at(shape.object, 1) == layout.object.type() &&

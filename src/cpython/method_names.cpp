@@ -142,12 +142,17 @@ bool are_aliases(const std::string& name, const std::string& other) {
          other.starts_with(name);
 }
 
+bool is_set(const Owner& owner) { return owner.name == "set" || owner.name == "frozenset"; }
+
 void add_method(std::unordered_map<Address, Method>& methods, Address function, Method method) {
   const auto [entry, is_new] = methods.try_emplace(function, method);
   Method& known = entry->second;
   if (is_new || method.owner.name.empty()) return;
-  if (!known.owner.name.empty() &&
-      (known.ambiguous || known.owner != method.owner || !are_aliases(method.name, known.name))) {
+  if (known.name == method.name && is_set(known.owner) && is_set(method.owner) &&
+      known.owner != method.owner) {
+    known.owner.name = "set/frozenset";
+  } else if (!known.owner.name.empty() && (known.ambiguous || known.owner != method.owner ||
+                                           !are_aliases(method.name, known.name))) {
     known.ambiguous = true;
   } else if (known.owner.name.empty() || is_better_name(method.name, known.name)) {
     known = std::move(method);

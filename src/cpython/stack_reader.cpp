@@ -67,7 +67,6 @@ StackReader::Result StackReader::read_state(os::Memory& memory, const ThreadStat
                             : memory.pointer(runtime_.gil_holder) == state.address;
   if (attached) {
     stack.holds_gil = true;
-    stack.collecting = is_collector(memory, state);
   } else if (layout_.interpreter.gil != kAbsent && stack.frames.empty()) {
     const Address gil = memory.pointer(state.interpreter + layout_.interpreter.gil);
     stack.gil = {gil, gil + layout_.gil_size};
@@ -79,20 +78,36 @@ StackReader::Result StackReader::read_state(os::Memory& memory, const ThreadStat
   // Only the _PyCFrame inside the state has no frame. Any other is linked in but not yet filled.
   if (frame == 0 && cframe != 0 && cframe - state.address > kMaxStateBytes)
     return Result::Inconsistent;
-  return read_frames(memory, frame, cframe, stack) ? Result::Read : Result::Inconsistent;
+  if (!read_frames(memory, frame, cframe, stack)) return Result::Inconsistent;
+  if (is_collector(memory, state, attached, stack)) stack.collecting = true;
+  return Result::Read;
 }
 
-// The flag is the interpreter's, and a finalizer may let other threads run while it is set. So the
-// collector is the first thread that is seen running under it.
-bool StackReader::is_collector(os::Memory& memory, const ThreadState& state) {
+// The flag is the interpreter's, and stays set while a finalizer lets other threads run.
+bool StackReader::is_collector(os::Memory& memory, const ThreadState& state, bool attached,
+                               const PythonStack& stack) {
   const Offset offset = layout_.interpreter.collecting;
   const Address flag = offset != kAbsent ? state.interpreter + offset : runtime_.collecting;
   if (flag == 0 || memory.read<std::int32_t>(flag).value_or(0) == 0) {
     collector_ = 0;
     return false;
   }
-  if (collector_ == 0) collector_ = state.address;
-  return collector_ == state.address;
+  if (std::ranges::any_of(stack.frames, [](const PythonFrame& frame) {
+        return is_finalizer(frame.function->name);
+      })) {
+    collector_ = state.address;
+  } else if (collector_ == state.address) {
+    collector_ = 0;
+  }
+  if (!attached || collector_ != 0) return attached && collector_ == state.address;
+  // Without a GIL, only the collector runs while it has stopped the world.
+  return !layout_.free_threaded || !states_.is_another_attached(memory, state.address);
+}
+
+bool StackReader::is_paused(os::Memory& memory, const Link& link) const {
+  return link.generator_instruction != 0 &&
+         std::ranges::count(layout_.frame.paused_at,
+                            memory.read<std::uint8_t>(link.generator_instruction)) > 0;
 }
 
 // A chain is whole if it ends with the end of a run, and each run ends where its _PyCFrame says.
@@ -110,13 +125,25 @@ bool StackReader::read_frames(os::Memory& memory, Address frame, Address cframe,
     }
     const auto link = read_linked_frame(memory, frame, stack);
     if (!link) return false;
+    const auto outer_run_follows = [&] {
+      const Address outer = memory.pointer(cframe + layout_.cframe.previous);
+      return memory.read<Address>(outer + layout_.cframe.frame) == link->previous;
+    };
+    // throw() links in the generators that it passes through, though no eval loop runs them.
+    if (run_start + 1 == stack.frames.size() && is_paused(memory, *link) &&
+        (link->ends_run ? !outer_run_follows() : run_start > 0)) {
+      stack.frames.back().anchor = run_start > 0 ? stack.frames[run_start - 1].anchor : cframe;
+      ++run_start;
+      frame = link->previous;
+      continue;
+    }
     run_is_open = !link->ends_run;
     if (link->ends_run && layout_.run_mark != RunMark::EveryFrame) {
       const Address anchor = layout_.run_mark == RunMark::EntryFrame ? frame : cframe;
       for (; run_start < stack.frames.size(); ++run_start) stack.frames[run_start].anchor = anchor;
       if (layout_.thread.cframe != kAbsent) {
+        if (!outer_run_follows()) return false;
         cframe = memory.pointer(cframe + layout_.cframe.previous);
-        if (memory.read<Address>(cframe + layout_.cframe.frame) != link->previous) return false;
       }
     }
     frame = link->previous;
@@ -137,8 +164,8 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
   if (layout_.run_mark == RunMark::EntryFrame && owner >= kOwnedByEvalLoop) {
     return Link{previous, true};
   }
-  const Link link{previous, layout_.run_mark == RunMark::EveryFrame ||
-                                frame.get<std::uint8_t>(shape.is_entry) != 0};
+  Link link{previous, layout_.run_mark == RunMark::EveryFrame ||
+                          frame.get<std::uint8_t>(shape.is_entry) != 0};
 
   if (frame.get<std::int8_t>(shape.state) != shape.executing) stack.has_idle_frame = true;
   const Address code_address = frame.pointer(shape.code) & ~shape.tag_bits;
@@ -155,6 +182,7 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
     offset = static_cast<std::int64_t>(frame.pointer(shape.instruction) - bytecode);
     // A frame that has not begun points just before its first instruction.
     if (offset < -2 || offset > static_cast<std::int64_t>(code->bytecode_size)) return std::nullopt;
+    if (owner == kOwnedByGenerator) link.generator_instruction = frame.pointer(shape.instruction);
     // Python does not show these either. Some are its own helpers, which never get further.
     if (owner != kOwnedByGenerator && offset < static_cast<std::int64_t>(code->first_traceable)) {
       return link;

@@ -33,13 +33,23 @@ const std::string& TaskReader::type_name(os::Memory& memory, Address object) {
   const Address type = memory.pointer(object + layout_.object.type());
   const auto [entry, is_new] = type_names_.try_emplace(type);
   if (is_new)
-    entry->second = memory.c_string(memory.pointer(type + layout_.object.type_name()), 16);
+    entry->second = memory.c_string(memory.pointer(type + layout_.object.type_name()), 32);
   return entry->second;
 }
 
 bool TaskReader::is_coroutine(os::Memory& memory, Address object) {
   const std::string& type = type_name(memory, object);
-  return type == "coroutine" || type == "generator";
+  return type == "coroutine" || type == "generator" || type == "async_generator";
+}
+
+// What `async for`, anext() and __await__ make holds the real thing as its first field.
+Address TaskReader::unwrap(os::Memory& memory, Address awaited) {
+  for (const char* wrapper : {"anext_awaitable", "coroutine_wrapper", "async_generator_asend",
+                              "async_generator_athrow"}) {
+    if (type_name(memory, awaited) == wrapper)
+      awaited = memory.pointer(awaited + layout_.object.header);
+  }
+  return awaited;
 }
 
 // An unnamed task holds only its number.
@@ -60,7 +70,8 @@ bool TaskReader::read_awaits(os::Memory& memory, Address coroutine, PythonStack&
     }
     if (*state != shape.awaiting) break;
     const Address top = memory.pointer(frame + layout_.frame.stack_pointer);
-    coroutine = memory.pointer(top - shape.awaited_below_top) & ~layout_.frame.tag_bits;
+    coroutine =
+        unwrap(memory, memory.pointer(top - shape.awaited_below_top) & ~layout_.frame.tag_bits);
   }
   std::reverse(stack.frames.begin(), stack.frames.end());
   return !stack.frames.empty();

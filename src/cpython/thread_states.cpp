@@ -38,6 +38,14 @@ bool ThreadStates::has_new_state(os::Memory& memory) const {
   });
 }
 
+bool ThreadStates::is_another_attached(os::Memory& memory, Address own) const {
+  return std::any_of(by_tid_.begin(), by_tid_.end(), [&](const auto& thread) {
+    const Address state = thread.second.back().address;
+    const auto status = memory.read<std::uint32_t>(state + runtime_.layout.thread.status);
+    return state != own && (status.value_or(0) & kThreadIsAttached) != 0;
+  });
+}
+
 // Old versions state no id, and some keep the parent's after a fork. The C library's own record
 // of the thread, which pthread_t points at, has it at a place that is found by looking.
 pid_t ThreadStates::tid_of(os::Memory& memory, pid_t stated, Address pthread) {

@@ -127,7 +127,7 @@ std::string short_job_id(std::string_view job) {
   if (job.empty()) return "job";
   constexpr std::string_view kFluxPrefix = "\xc6\x92";  // Flux itself accepts "f" for it.
   std::string id(job);
-  if (job.starts_with(kFluxPrefix)) id.replace(0, kFluxPrefix.size(), "f");
+  if (job.starts_with(kFluxPrefix)) id = fmt::format("f{}", job.substr(kFluxPrefix.size()));
   std::replace(id.begin(), id.end(), '.', '-');
   if (id.size() <= kMaxPlainJobId && std::all_of(id.begin(), id.end(), is_plain)) return id;
   return fmt::format("{:08x}", stable_hash(job));

@@ -25,7 +25,7 @@ ModuleMap::ModuleMap(pid_t pid)
 ModuleMap::~ModuleMap() = default;
 
 bool ModuleMap::refresh() {
-  const auto maps = os::read_proc(memory_.pid(), "maps");
+  const auto maps = os::read_proc(os::live_thread(memory_.pid()), "maps");
   if (!maps) return false;
   mappings_ = os::parse_code_mappings(*maps);
   module_by_mapping_.assign(mappings_.size(), nullptr);

@@ -68,7 +68,8 @@ std::optional<std::string> from_cython(std::string_view symbol, std::string_view
     symbol.remove_prefix(std::min(symbol.size(), symbol.find("__pyx_", 1)));
   const bool is_numbered =
       consume(symbol, "__pyx_pw_") || consume(symbol, "__pyx_pf_") || consume(symbol, "__pyx_gb_");
-  if (!is_numbered && !consume(symbol, "__pyx_f_")) return std::nullopt;
+  if (!is_numbered && !consume(symbol, "__pyx_f_") && !consume(symbol, "__pyx_getprop_"))
+    return std::nullopt;
   const std::string_view module = library.substr(0, library.find('.'));
   std::string name;
   for (;;) {

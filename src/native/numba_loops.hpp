@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <set>
 #include "pysample/native/names.hpp"
 
 namespace pysample::native {
@@ -28,10 +29,25 @@ class NumbaLoops {
       if (owner.empty()) return known;
       known = owner;
     }
-    return owner;
+    // It also holds the loops of the functions that it calls, and nothing tells them from its own.
+    return has_one_user_function(image) ? owner : std::string();
   }
 
  private:
+  static bool has_one_user_function(std::string_view image) {
+    constexpr std::string_view kEnvironment = "_ZN08NumbaEnv";
+    std::set<std::string_view> functions;
+    for (auto at = image.find(kEnvironment); at != kNowhere;
+         at = image.find(kEnvironment, at + 1)) {
+      const auto name =
+          image.substr(at + kEnvironment.size(), image.find('\0', at) - at - kEnvironment.size());
+      if (!name.starts_with("5numba") && name.find("_3cdynamic_3e") == kNowhere &&
+          name.find(kNumbaLoop) == kNowhere)
+        functions.insert(name);
+    }
+    return functions.size() <= 1;
+  }
+
   static constexpr auto kNowhere = std::string_view::npos;
   std::map<std::string, std::string> owners_;
 };

@@ -1,6 +1,8 @@
 #include "pysample/os/memory.hpp"
 
 #include <sys/uio.h>
+#include <cerrno>
+#include "pysample/os/procfs.hpp"
 
 namespace pysample::os {
 
@@ -19,7 +21,9 @@ std::string Memory::c_string(Address address, std::size_t limit) {
 std::size_t ProcessMemory::read_some(Address address, void* target, std::size_t size) {
   const iovec local{target, size};
   const iovec remote{reinterpret_cast<void*>(address), size};  // NOLINT(*-int-to-ptr)
-  const ssize_t count = ::process_vm_readv(pid_, &local, 1, &remote, 1, 0);
+  ssize_t count = ::process_vm_readv(pid_, &local, 1, &remote, 1, 0);
+  if (count < 0 && errno == ESRCH)
+    count = ::process_vm_readv(live_thread(pid_), &local, 1, &remote, 1, 0);
   return count < 0 ? 0 : static_cast<std::size_t>(count);
 }
 

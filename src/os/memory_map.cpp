@@ -29,7 +29,7 @@ std::vector<Mapping> parse_code_mappings(std::string_view maps) {
 }
 
 Address exec_token_address(pid_t pid) {
-  const std::string vector = read_proc(pid, "auxv").value_or("");
+  const std::string vector = read_proc(live_thread(pid), "auxv").value_or("");
   Elf64_auxv_t entry{};
   for (std::size_t at = 0; at + sizeof entry <= vector.size(); at += sizeof entry) {
     std::memcpy(&entry, &vector[at], sizeof entry);

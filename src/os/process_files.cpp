@@ -9,8 +9,8 @@
 namespace pysample::os {
 
 ProcessFiles::ProcessFiles(pid_t pid)
-    : root_(open_proc(pid, "root")),
-      executable_(open_proc(pid, "exe")),
+    : root_(open_proc(live_thread(pid), "root")),
+      executable_(open_proc(live_thread(pid), "exe")),
       executable_path_(without_deleted_mark(os::executable_path(pid))) {}
 
 FileDescriptor ProcessFiles::open(const std::string& absolute_path) const {

@@ -63,13 +63,17 @@ std::optional<ProcessStat> process_stat(pid_t pid) {
                      std::strtoull(fields[kStartTime].c_str(), nullptr, 10)};
 }
 
-std::vector<std::string> command_line(pid_t pid) { return split(read_proc(pid, "cmdline"), '\0'); }
+std::vector<std::string> command_line(pid_t pid) {
+  return split(read_proc(live_thread(pid), "cmdline"), '\0');
+}
 
-std::vector<std::string> environment(pid_t pid) { return split(read_proc(pid, "environ"), '\0'); }
+std::vector<std::string> environment(pid_t pid) {
+  return split(read_proc(live_thread(pid), "environ"), '\0');
+}
 
 std::string executable_path(pid_t pid) {
   std::error_code ignored;
-  return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored);
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", live_thread(pid)), ignored);
 }
 
 std::vector<pid_t> thread_ids(pid_t pid) {
@@ -80,6 +84,12 @@ std::vector<pid_t> thread_ids(pid_t pid) {
     tids.push_back(to_pid(entry->path().filename()));
   }
   return tids;
+}
+
+pid_t live_thread(pid_t pid) {
+  if (process_stat(pid).value_or(ProcessStat{}).state != 'Z') return pid;
+  const auto tids = thread_ids(pid);
+  return tids.size() > 1 ? tids[1] : pid;
 }
 
 std::vector<pid_t> children_of_thread(pid_t pid, pid_t tid) {

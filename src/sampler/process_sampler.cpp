@@ -278,7 +278,7 @@ bool ProcessSampler::accept(Thread& thread, Capture::Copied copied) {
   if (copied == Capture::Copied::OtherProgram) {
     // A thread that is exiting has no memory either.
     os::ProcessMemory memory(target_->pid);
-    if (thread.tid == target_->pid || !target_->runs_same_program(memory)) departed_ = true;
+    if (!target_->runs_same_program(memory)) departed_ = true;
     end(thread);
   } else if (++thread.attempts < kMaxAttempts) {
     set_phase(thread, Thread::Phase::AwaitingRetry);

@@ -45,8 +45,15 @@ std::optional<Frame> StackNamer::describe(const native::Location& location) {
   const os::Address function = location.function - module.bias;
   if (binary.methods && binary.methods->contains(function)) {
     const cpython::MethodName& method = binary.methods->at(function);
-    if (method.is_builtin) return Frame{FrameKind::Builtin, method.text, "", module.name};
-    frame.name = method.text;
+    // Cython's tables leave out the class, which its symbols have.
+    const bool symbol_says_more = binary.symbols && method.is_builtin && [&] {
+      const std::string symbol = binary.symbols->name_at(function);
+      return symbol.find("__pyx_pw_") != std::string::npos &&
+             native::readable_name(symbol, module.name).find('.') != std::string::npos;
+    }();
+    if (!method.is_builtin) frame.name = method.text;
+    if (method.is_builtin && !symbol_says_more)
+      return Frame{FrameKind::Builtin, method.text, "", module.name};
   }
   if (!binary.symbols) return std::nullopt;
 
@@ -146,7 +153,10 @@ void StackNamer::add_notes(const RawStack& stack) {
     merged_.erase(merged_.begin(), merged_.begin() + count);
     merged_.insert(merged_.begin(), note("[waiting for the GIL]"));
   } else if (stack.collecting) {
-    const auto caller = std::find_if(merged_.begin(), merged_.end(), [this](FrameId frame) {
+    const auto finalizer = std::find_if(merged_.rbegin(), merged_.rend(), [this](FrameId frame) {
+      return cpython::is_finalizer(table_.stacks().frames[frame].name);
+    });
+    const auto caller = std::find_if(finalizer.base(), merged_.end(), [this](FrameId frame) {
       return kind_of(frame) == FrameKind::Python || kind_of(frame) == FrameKind::Builtin;
     });
     merged_.insert(caller, note("[garbage collection]"));

@@ -47,9 +47,10 @@ bool Target::is_interpreter(const native::Module& module) const {
 void TargetDeleter::operator()(Target* target) const { std::default_delete<Target>()(target); }
 
 std::variant<TargetPtr, Refusal> inspect(pid_t pid) {
-  const auto stat = os::process_stat(pid);
+  const pid_t thread = os::live_thread(pid);
+  const auto stat = os::process_stat(thread);
   if (!stat || stat->state == 'Z' || stat->state == 'X') return Refusal{Reason::Gone};
-  if (!os::open_proc(pid, "auxv")) return refusal_from_errno();
+  if (!os::open_proc(thread, "auxv")) return refusal_from_errno();
 
   // The token is read first and last: all that lies between is of one program.
   os::ProcessMemory memory(pid);

@@ -52,6 +52,20 @@ BLOCKED = """
     def coroutines():
         asyncio.new_event_loop().run_until_complete(outer())
 
+    def handler():
+        try:
+            yield
+        except KeyError:
+            block()
+
+    def relay(inner):
+        yield from inner
+
+    def thrown():
+        chain = relay(relay(handler()))
+        next(chain)
+        chain.throw(KeyError)
+
     def through_c():
         compare = ctypes.CFUNCTYPE(ctypes.c_int)(block)
         ctypes.CDLL(None).bsearch(b"k", b"k", ctypes.c_size_t(1), ctypes.c_size_t(1), compare)
@@ -64,7 +78,7 @@ BLOCKED = """
 
     arrived = threading.Semaphore(0)
     threads = [threading.Thread(target=work, name=work.__name__, daemon=True)
-               for work in (methods, generators, coroutines, through_c)]
+               for work in (methods, generators, coroutines, thrown, through_c)]
     for thread in threads:
         thread.start()
         arrived.acquire()
@@ -87,10 +101,13 @@ def test_stacks_are_the_interpreters_own(pysample, target, python, tmp_path, nam
     stacks = read_collapsed(tmp_path / "out.txt")
 
     for thread, frames in expected.items():
-        stack = stacks.having(f"thread {thread}").commonest
+        # Python 3.9 itself loses the callers of a generator that passes on a throw().
+        is_whole = frames[0][0].endswith("_bootstrap")
+        stack = stacks.having(f"thread {thread}" if is_whole else "handler").commonest
         assert [[frame.name, frame.file, frame.line] for frame in stack.python_frames] == frames
         assert stack.has("block", "{built-in method time.sleep}")
-        assert not [name for name in stack.names if name.startswith(("[", "_PyEval", "PyObject"))]
+        if is_whole:
+            assert not [n for n in stack.names if n.startswith(("[", "_PyEval", "PyObject"))]
     assert stacks.having("thread through_c", "through_c", "ffi_call", "bsearch", "block")
 
 
@@ -190,8 +207,33 @@ WAITS = """
 def test_garbage_collection_and_gil_waits_show(attach, python, name):
     stacks = attach(WAITS, python=python(name), seconds=0.5, options=["-r", 500])
     assert stacks.having("collect", "[garbage collection]")
-    assert not stacks.having("count", "[garbage collection]")
+    # Without a GIL, it also runs for a moment while the collector waits for it to stop.
+    lent = stacks.having("count", "[garbage collection]").samples
+    assert lent <= (0.05 * stacks.samples if name == "3.14t" else 0)
     assert bool(stacks.having("count", "[waiting for the GIL]")) == (name != "3.14t")
+
+
+@pytest.mark.parametrize("name", ["3.8", "debian", "3.14"])
+def test_a_finalizer_lends_the_collection_to_no_other_thread(attach, python, name):
+    source = """
+        import gc, threading
+        class Cycle:
+            def __del__(self):
+                print("ready")
+                while True: pass
+        def count():
+            while True: pass
+        def collect():
+            cycle = Cycle()
+            cycle.me = cycle
+            del cycle
+            gc.collect()
+        threading.Thread(target=count, daemon=True).start()
+        collect()
+    """
+    stacks = attach(source, python=python(name), options=["-r", 500])
+    assert stacks.having("count", "[garbage collection]").samples <= 1
+    assert stacks.having("collect", "[garbage collection]").commonest.names[-1].endswith("__del__")
 
 
 @pytest.mark.parametrize("name", [name for name in CPYTHONS if int(name[2:].strip("t")) < 13])
@@ -209,7 +251,8 @@ TASKS = """
 
     async def fetch(): await asyncio.sleep(1000)
     async def download(): await fetch()
-    async def consume(queue): await queue.get()
+    async def consume(queue): [item async for item in items(queue)]
+    async def items(queue): yield await queue.get()
     async def brief(): await asyncio.sleep(0.01)
 
     async def main():
@@ -233,7 +276,7 @@ def test_async_shows_where_tasks_wait(attach, python, name):
     )
     assert download.samples == pytest.approx(ticks, abs=2)
     assert [frame.line for frame in download.commonest.python_frames[:2]] == [4, 3]
-    assert stacks.having("thread task Task-2", "consume", "Queue.get")
+    assert stacks.having("thread task Task-2", "consume", "items", "Queue.get")
     assert 0.5 * ticks < stacks.having("[suspended task]", "brief").samples <= ticks
 
 

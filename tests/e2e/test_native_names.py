@@ -152,6 +152,26 @@ def test_numba_functions_are_named_in_workers_too(record):
     assert not loops.having("[native stack cut]")
 
 
+def test_a_cached_numba_loop_is_not_named_after_its_caller(run, record, script):
+    program = script("""
+        import time, numba
+        @numba.njit(parallel=True, cache=True)
+        def inner(n):
+            total = 0.0
+            for i in numba.prange(n): total += i ** 0.3
+            return total
+        @numba.njit(cache=True)
+        def outer(n): return inner(n)
+        outer(1)
+        end = time.monotonic() + 0.3
+        while time.monotonic() < end: outer(10**6)
+    """)
+    command = [conda_tool("mpich", "python"), program]
+    run(command)
+    names = {name for stack in record(*command) for name in stack.names if "parallel loop" in name}
+    assert names and not [name for name in names if "outer" in name]
+
+
 def test_a_perf_map_names_generated_code(attach):
     source = """
         import ctypes, mmap, os, platform, sys

@@ -198,3 +198,20 @@ def test_libraries_that_take_each_others_place(record, run, script, python):
     stacks = record("-r", 1000, python(), program)
     assert stacks.having("with_alpha", "alpha") and stacks.having("with_omega", "omega")
     assert not stacks.having("with_alpha", "omega") and not stacks.having("with_omega", "alpha")
+
+
+@pytest.mark.parametrize("launched", [True, False])
+def test_a_program_whose_main_thread_has_exited(attach, record, script, python, launched):
+    program = script("""
+        import ctypes, os, sys, threading, time
+        def work():
+            time.sleep(0.1)
+            import hashlib
+            print("ready", flush=True)
+            hashlib.pbkdf2_hmac("sha1", b"", b"", int(sys.argv[1]))
+            os._exit(0)
+        threading.Thread(target=work).start()
+        ctypes.CDLL(None).pthread_exit(None)
+    """)
+    stacks = record(python(), program, 10**6) if launched else attach(program, 10**9)
+    assert stacks.having("work", "PKCS5_PBKDF2_HMAC")

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <array>
 #include "pysample/os/memory.hpp"
 
 namespace pysample::cpython {
@@ -81,7 +82,8 @@ struct Layout {
     Offset locals = 0;  // The last field.
     Offset stack_pointer = kAbsent;
     Offset bytecode_copy = kAbsent;
-    Address tag_bits = 0;  // In its references to objects.
+    Address tag_bits = 0;                     // In its references to objects.
+    std::array<std::uint8_t, 2> paused_at{};  // The opcodes that a suspended generator points at.
   } frame;
 
   struct {
@@ -124,6 +126,7 @@ struct Layout {
   } coroutine;
 
   std::size_t gil_size = 208;
+  bool free_threaded = false;
   LineFormat line_format = LineFormat::Lnotab;
   RunMark run_mark = RunMark::EveryFrame;
   Attributes attributes = Attributes::Dict;

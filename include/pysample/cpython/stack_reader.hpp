@@ -10,6 +10,11 @@ namespace pysample::cpython {
 
 inline constexpr std::size_t kMaxPythonFrames = 20'000;
 
+// Whether the garbage collector calls functions of this name.
+inline bool is_finalizer(const std::string& name) {
+  return name.ends_with("__del__") || name == "finalize.__call__";
+}
+
 struct PythonFrame {
   const Function* function = nullptr;
   std::uint32_t line = 0;
@@ -54,19 +59,22 @@ class StackReader {
   struct Link {
     Address previous = 0;
     bool ends_run = false;
+    Address generator_instruction = 0;  // 0 for other frames.
   };
 
   Result read_states(os::Memory& memory, pid_t tid, PythonStack& stack);
   Result read_state(os::Memory& memory, const ThreadState& state, PythonStack& stack);
   bool read_frames(os::Memory& memory, Address frame, Address cframe, PythonStack& stack);
   std::optional<Link> read_linked_frame(os::Memory& memory, Address address, PythonStack& stack);
-  bool is_collector(os::Memory& memory, const ThreadState& state);
+  bool is_paused(os::Memory& memory, const Link& link) const;
+  bool is_collector(os::Memory& memory, const ThreadState& state, bool attached,
+                    const PythonStack& stack);
 
   const Runtime& runtime_;
   const Layout& layout_;
   ThreadStates states_;
   CodeCache codes_;
-  Address collector_ = 0;
+  Address collector_ = 0;  // The thread state that was last seen in a finalizer.
   std::unordered_map<pid_t, std::uint32_t> reads_without_state_;
 };
 

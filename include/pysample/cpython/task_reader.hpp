@@ -37,6 +37,7 @@ class TaskReader {
 
   bool read_awaits(os::Memory& memory, Address coroutine, PythonStack& stack);
   bool is_coroutine(os::Memory& memory, Address object);
+  Address unwrap(os::Memory& memory, Address awaited);
   std::string name_of(os::Memory& memory, Address name);
   const std::string& type_name(os::Memory& memory, Address object);
 

@@ -32,6 +32,8 @@ class ThreadStates {
   bool has_new_interpreter(os::Memory& memory) const;
   bool has_new_state(os::Memory& memory) const;
   void walk(os::Memory& memory);
+  // Whether a thread with another state than `own` may be running Python code.
+  bool is_another_attached(os::Memory& memory, Address own) const;
 
  private:
   struct Interpreter {
