@@ -67,6 +67,12 @@ bool Recordings::all_failed() const {
                      [](const Recording& recording) { return recording.write_failed.load(); });
 }
 
+bool Recordings::has_rank() const {
+  return std::any_of(recordings_.begin(), recordings_.end(), [](const Recording& recording) {
+    return recording.files.placement.has_value();
+  });
+}
+
 void Recordings::finish(sampler::Sampler& sampler, bool complete) {
   for (Recording& recording : recordings_) {
     if (recording.id) sampler.finish(*recording.id, complete);

@@ -27,6 +27,7 @@ class Recordings {
 
   [[nodiscard]] std::optional<sampler::Clock::time_point> first_start() const { return start_; }
   [[nodiscard]] bool all_failed() const;
+  [[nodiscard]] bool has_rank() const;
   [[nodiscard]] bool passed_over() const { return passed_over_; }
 
   void finish(sampler::Sampler& sampler, bool complete);

@@ -111,7 +111,9 @@ void SamplingThread::record(Recordings& recordings, Summary& summary) {
   summary.complete = false;
   try {
     follow(sampler, recordings);
-    summary.complete = is_complete_();
+    // A rank that fails, as it does by MPI_Abort, ends its whole job.
+    const bool failed = root_.launched && peek_exit(root_.pid).value_or(Exit{}).status != 0;
+    summary.complete = is_complete_() && !(failed && recordings.has_rank());
   } catch (const std::filesystem::filesystem_error& error) {
     listener_.notice({.kind = sampler::Notice::Kind::WriteFailed,
                       .detail = error.path1().string() + ": " + error.code().message()});

@@ -115,7 +115,12 @@ void Transcriber::finish(RecordingId id, const profile::Ending& ending) {
   const auto found = recordings_.find(id);
   if (found == recordings_.end()) return;
   Recording& recording = *found->second;
-  guarded(recording, [&](auto& writer) { writer.finish(ending); });
+  guarded(recording, [&](auto& writer) {
+    // With an error code of 0, the exit status does not tell.
+    const auto& frames = writer.table().stacks().frames;
+    const bool aborted = std::ranges::count(frames, "MPI_Abort", &profile::Frame::name) > 0;
+    writer.finish({ending.complete && !aborted, ending.profiler_cpu});
+  });
   // Its threads' last changes may still be on their way.
   recording.is_closed = true;
   recording.writer.reset();
