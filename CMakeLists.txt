@@ -3,6 +3,9 @@ project(pysample VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PYSAMPLE_TESTS "Build the unit tests (needs Catch2)" OFF)
 
+option(PYSAMPLE_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(PYSAMPLE_FUZZ "Build the fuzzers, with the sanitizers (needs Clang)" OFF)
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
@@ -14,6 +17,14 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Libraries from a conda environment must still be found after installing.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+
+if(PYSAMPLE_SANITIZE OR PYSAMPLE_FUZZ)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(PYSAMPLE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 include(src/dependencies.cmake)
 
@@ -32,4 +43,7 @@ endforeach()
 if(PYSAMPLE_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+endif()
+if(PYSAMPLE_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

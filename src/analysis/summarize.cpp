@@ -14,11 +14,6 @@ using profile::FrameKind;
 using profile::kEmptyStack;
 using profile::StackId;
 
-bool is_note(const Frame& frame) {
-  return frame.kind == FrameKind::Marker ||
-         (frame.kind == FrameKind::Native && frame.library.empty());
-}
-
 bool in_c_library(const Frame& frame) {
   // Before glibc 2.34 the files were named as in libc-2.31.so.
   constexpr std::array kPrefixes{"libc.so",     "libc-2.",  "libm.so", "libm-2.", "libpthread.so",
@@ -38,7 +33,7 @@ std::vector<StackId> stack_ends(const CallTree& tree) {
     const Frame& frame = tree.frame(node);
     const FrameKind kind = tree.frame(above).kind;
     const bool is_plumbing =
-        in_c_library(frame) || (frame.kind == FrameKind::Native && is_note(frame));
+        in_c_library(frame) || (frame.kind == FrameKind::Native && frame.is_note());
     if (kind == FrameKind::Mpi || (kind == FrameKind::Builtin && is_plumbing)) ends[node] = above;
   }
   return ends;
@@ -76,8 +71,8 @@ class Keys {
 
   [[nodiscard]] FunctionKey of(const Frame& frame) const {
     if (frame.kind == FrameKind::Python) return {frame.file, frame.first_line, frame.name};
-    if (frame.kind == FrameKind::Builtin || is_note(frame)) return {kNoFile, 0, frame.name};
-    if (frame.file.empty()) return {frame.library, 0, frame.name};
+    if (frame.kind == FrameKind::Builtin || frame.is_note()) return {kNoFile, 0, frame.name};
+    if (frame.file.empty()) return {frame.library.empty() ? kNoFile : frame.library, 0, frame.name};
     const auto& lines = first_lines_.at({frame.file, frame.name});
     return {frame.file, lines.at(frame.library),
             lines.size() > 1 ? fmt::format("{} ({})", frame.name, frame.library) : frame.name};

@@ -14,8 +14,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kConvertHelp = R"(Usage: pysample convert PATH... [-f FORMAT] -o OUT
 
-Writes profiles in another format. A PATH is a recording, a cProfile file or a folder of them;
-several are merged.
+Writes profiles in another format. A PATH is a recording, a cProfile file, collapsed stacks or a
+folder of them; several are merged.
 
 Examples:
   pysample convert out.prof -o out.json            for speedscope
@@ -26,8 +26,8 @@ Examples:
 
 constexpr std::string_view kFlameHelp = R"(Usage: pysample flame PATH... [-o flame.svg]
 
-Draws a flame graph to open in a browser. A PATH is a recording, a cProfile file or a folder of
-them; several are merged.
+Draws a flame graph to open in a browser. A PATH is a recording, a cProfile file, collapsed stacks
+or a folder of them; several are merged.
 
 Examples:
   pysample flame out.prof

@@ -40,9 +40,14 @@ std::string describe(const Notice& notice) {
           file);
     case Kind::NoSamples:
       return fmt::format(
-          "cannot use {}: a plain pstats file has no ranks, threads, states or times; leave out "
+          "cannot use {}: only a recording has ranks, threads, states or times; leave out "
           "--rank, --thread, --cpu, --gil, --from and --to",
           file);
+    case Kind::BadLines:
+      return fmt::format("{} is damaged: {} ends in no sample count; leaving out such lines", file,
+                         notice.detail);
+    case Kind::NoTimes:
+      return fmt::format("{} holds no times, so each sample counts as 10 ms", file);
     case Kind::Estimated:
       return fmt::format(
           "{} holds only caller edges, so its call tree is estimated; `pysample record` gives "
@@ -91,11 +96,11 @@ std::string explain_empty_view(const formats::Inputs& inputs, const analysis::Vi
 }  // namespace
 
 void print_notices(const formats::Inputs& inputs) {
-  for (const Kind kind :
-       {Kind::Unreadable, Kind::NoSamples, Kind::Damaged, Kind::Unfinished, Kind::Incomplete}) {
+  for (const Kind kind : {Kind::Unreadable, Kind::NoSamples, Kind::Damaged, Kind::BadLines,
+                          Kind::Unfinished, Kind::Incomplete}) {
     for (const std::string& line : describe_all(inputs, kind)) warn(line);
   }
-  for (const Kind kind : {Kind::Duplicate, Kind::Summary, Kind::Estimated}) {
+  for (const Kind kind : {Kind::Duplicate, Kind::Summary, Kind::Estimated, Kind::NoTimes}) {
     for (const std::string& line : describe_all(inputs, kind)) say(line);
   }
 }

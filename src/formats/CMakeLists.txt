@@ -10,7 +10,8 @@ pysample_embed(flame_graph.css kFlameGraphCss)
 pysample_embed(flame_graph.js kFlameGraphJs)
 
 pysample_part(formats
-  SOURCES collapsed.cpp flame_graph.cpp inputs.cpp labels.cpp marshal_reader.cpp output_file.cpp
+  SOURCES collapsed.cpp collapsed_reader.cpp
+          flame_graph.cpp inputs.cpp labels.cpp marshal_reader.cpp output_file.cpp
           prof_file.cpp profile_file.cpp pstats_reader.cpp pstats_writer.cpp speedscope.cpp text.cpp
   USES pysample_analysis)
 target_link_libraries(pysample_formats PRIVATE nlohmann_json::nlohmann_json)

@@ -111,8 +111,7 @@ unsigned shade_of(const Frame& frame) {
 }
 
 const Style& style_of(const Frame& frame) {
-  const bool is_note = frame.kind == FrameKind::Native && frame.library.empty();
-  return kStyles.at(static_cast<std::size_t>(is_note ? FrameKind::Marker : frame.kind));
+  return kStyles.at(static_cast<std::size_t>(frame.is_note() ? FrameKind::Marker : frame.kind));
 }
 
 void write_header(const std::string& title, const std::string& summary, bool estimated,

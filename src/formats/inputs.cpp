@@ -19,6 +19,8 @@ using profile::RecordingReader;
 
 bool is_recording(const ProfileFile& file) { return file.kind == ProfileFile::Kind::Recording; }
 
+bool is_collapsed(const ProfileFile& file) { return file.kind == ProfileFile::Kind::Collapsed; }
+
 // Equal for copies of one recording, and orders recordings by job and rank.
 auto identity(const ProfileFile& file) {
   const profile::Placement place = file.header.placement.value_or(profile::Placement{});
@@ -52,10 +54,16 @@ void Inputs::add_folder(const fs::path& folder) {
   std::error_code error;
   const fs::directory_iterator entries(folder, error);
   if (error) throw cannot_read(folder, error);
+  const auto earlier = std::ssize(found_);
   for (const fs::path& path : std::set<fs::path>(entries, {})) {
     if (!path.filename().native().starts_with('.') && fs::is_regular_file(path, error)) {
       add_file(path, true);
     }
+  }
+  // Beside other profiles, collapsed stacks were most likely made from those.
+  if (!std::all_of(found_.begin() + earlier, found_.end(), is_collapsed)) {
+    found_.erase(std::remove_if(found_.begin() + earlier, found_.end(), is_collapsed),
+                 found_.end());
   }
 }
 
@@ -66,9 +74,13 @@ void Inputs::add_file(const fs::path& path, bool in_folder) {
     const std::optional<ProfileFile> file = identify(path);
     if (!file) {
       throw RecordingError(
-          "it is neither a pysample recording nor a cProfile file; give the .prof file that "
-          "`pysample record` or cProfile wrote");
+          "it is neither a pysample recording nor a cProfile file, nor collapsed stacks in UTF-8; "
+          "give the file that `pysample record`, cProfile or py-spy wrote");
     }
+    const fs::path suffix = path.extension();
+    if (!expected && is_collapsed(*file) && suffix != ".txt" && suffix != ".folded" &&
+        suffix != ".collapsed")
+      return;
     if (in_folder && file->kind == ProfileFile::Kind::Summary) {
       notices_.insert({Notice::Kind::Summary, path});
     } else {
@@ -109,12 +121,12 @@ void Inputs::select() {
 }
 
 void Inputs::read_each(const std::function<void(RecordingReader&, const Context&)>& on_recording,
-                       const std::function<void(const CallGraph&, std::size_t)>& on_pstats) {
+                       const std::function<void(std::size_t)>& on_other) {
   for (std::size_t index = 0; index < files_.size(); ++index) {
     const fs::path& path = files_[index].path;
     try {
       if (!is_recording(files_[index])) {
-        on_pstats(read_pstats(path), index);
+        on_other(index);
         continue;
       }
       std::ifstream input = open_recording(path);
@@ -132,27 +144,35 @@ void Inputs::read_each(const std::function<void(RecordingReader&, const Context&
   }
 }
 
-void Inputs::add_estimate(const CallGraph& graph, std::size_t file, CallTree& tree,
-                          profile::StackId root) {
-  const CallTree estimate = analysis::estimate_tree(graph);
-  if (estimate.empty()) return;
-  notices_.insert({Notice::Kind::Estimated, files_[file].path});
+void Inputs::add_stacks(std::size_t file, CallTree& tree, profile::StackId root) {
+  const fs::path& path = files_[file].path;
+  CallTree stacks;
+  if (is_collapsed(files_[file])) {
+    CollapsedStacks read = read_collapsed(path);
+    if (read.first_bad_line != 0) {
+      notices_.insert({Notice::Kind::BadLines, path, fmt::format("line {}", read.first_bad_line)});
+    }
+    stacks = std::move(read.tree);
+  } else {
+    stacks = analysis::estimate_tree(read_pstats(path));
+  }
+  if (stacks.empty()) return;
+  notices_.insert({stacks.estimated ? Notice::Kind::Estimated : Notice::Kind::NoTimes, path});
   tree.add(
-      estimate, [&](const profile::Frame& frame) { return view_.show(frame); }, root);
+      stacks, [&](const profile::Frame& frame) { return view_.show(frame); }, root);
 }
 
 CallTree Inputs::call_tree() {
   CallTree tree;
+  const auto add_other = [&](std::size_t file) {
+    profile::StackId root = profile::kEmptyStack;
+    if (view_.by_rank)
+      root = tree.table().push(root, tree.table().intern(analysis::marker(labels_[file])));
+    add_stacks(file, tree, root);
+  };
   read_each([&](RecordingReader& reader,
                 const Context& context) { analysis::add_recording(reader, context, view_, tree); },
-            [&](const CallGraph& graph, std::size_t file) {
-              profile::StackId root = profile::kEmptyStack;
-              if (view_.by_rank) {
-                root =
-                    tree.table().push(root, tree.table().intern(analysis::marker(labels_[file])));
-              }
-              add_estimate(graph, file, tree, root);
-            });
+            add_other);
   return tree;
 }
 
@@ -163,7 +183,10 @@ CallGraph Inputs::call_graph() {
       [&](RecordingReader& reader, const Context& context) {
         analysis::add_recording(reader, context, view_, sampled);
       },
-      [&](const CallGraph& graph, std::size_t) { result.add(graph, view_.native); });
+      [&](std::size_t file) {
+        if (is_collapsed(files_[file])) return add_stacks(file, sampled, profile::kEmptyStack);
+        result.add(read_pstats(files_[file].path), view_.native);
+      });
   result.add(analysis::summarize(sampled));
   return result;
 }
@@ -176,11 +199,12 @@ void Inputs::for_each_timeline(profile::StackTable& table,
           visit(timeline);
         }
       },
-      [&](const CallGraph& graph, std::size_t file) {
+      [&](std::size_t file) {
         CallTree tree;
-        add_estimate(graph, file, tree, profile::kEmptyStack);
+        add_stacks(file, tree, profile::kEmptyStack);
         const analysis::Timeline timeline{
-            labels_[file] + " (estimated from caller edges; not in time order)",
+            fmt::format("{} ({}not in time order)", labels_[file],
+                        tree.estimated ? "estimated from caller edges; " : ""),
             {},
             analysis::spans_of(tree, table)};
         if (!timeline.spans.empty()) visit(timeline);

@@ -16,7 +16,7 @@ std::string display_name(const profile::Frame& frame) {
 
 std::string frame_label(const profile::Frame& frame) {
   if (frame.kind == FrameKind::Python) {
-    return fmt::format("{} ({}:{})", frame.name, frame.file, frame.line);
+    return fmt::format("{} ({})", frame.name, source_location(frame));
   }
   if (frame.kind == FrameKind::Builtin || frame.library.empty()) return display_name(frame);
   return fmt::format("{} ({})", frame.name, frame.library);

@@ -44,6 +44,10 @@ std::optional<ProfileFile> identify(const fs::path& path) {
   // The first bytes spare us a search through a folder's large data files.
   const std::string start = read_at(input, 0, std::ssize(kSummaryMark));
   const bool has_dict = starts_like_pstats(start);
+  if (!has_dict && start.find('\0') == std::string::npos) {
+    if (!looks_collapsed(input.seekg(0))) return std::nullopt;
+    return ProfileFile{path, ProfileFile::Kind::Collapsed};
+  }
   if (!has_dict && start.find("pysample") == std::string::npos) return std::nullopt;
 
   if (const auto offset = profile::find_recording(input.seekg(0))) {
@@ -73,6 +77,11 @@ analysis::CallGraph read_pstats(const fs::path& path) {
     throw RecordingError("it is over the limit of 256 MiB for a pstats file");
   }
   return decode_pstats(read_at(input, 0, size));
+}
+
+CollapsedStacks read_collapsed(const fs::path& path) {
+  std::ifstream input = open(path);
+  return read_collapsed(input);
 }
 
 }  // namespace pysample::formats

@@ -74,6 +74,7 @@ struct RecordingReader::State {
   std::vector<std::uint32_t> live_index;  // By thread.
   Micros last_tick{};
   std::uint64_t missed = 0;
+  std::size_t table_bytes = 0;
   std::optional<Ending> ending;
   std::string damage;
 
@@ -85,6 +86,13 @@ struct RecordingReader::State {
     return true;
   }
 
+  // Compression lets a small file stand for any number of them.
+  void charge_tables(std::size_t bytes) {
+    table_bytes += bytes;
+    if (table_bytes > kMaxTableBytes)
+      throw RecordingError("its tables are over the limit of 512 MiB");
+  }
+
   Tag read_tag() { return static_cast<Tag>(decoder.below(256)); }
 
   void read_stack() {
@@ -93,6 +101,7 @@ struct RecordingReader::State {
     if (depths[parent] >= kMaxStackDepth) {
       throw RecordingError("a stack is over the limit of 100,000 frames");
     }
+    charge_tables(2 * (sizeof(StackNode) + sizeof depths[0]));
     stacks.nodes.push_back({parent, decoder.below(stacks.frames.size())});
     depths.push_back(depths[parent] + 1);
   }
@@ -138,7 +147,12 @@ struct RecordingReader::State {
 
   void read_sized_record(Tag tag) {
     if (tag < Tag::Header) throw RecordingError("a record is of an unknown kind");
-    Decoder fields(decoder.block());
+    const std::string_view bytes = decoder.block();
+    if (tag == Tag::Frame || tag == Tag::Process || tag == Tag::Thread) {
+      charge_tables(2 * sizeof(Frame) +
+                    bytes.size() * (tag == Tag::Process ? sizeof(std::string) : 1));
+    }
+    Decoder fields(bytes);
     if (tag == Tag::Frame) stacks.frames.push_back(decode_frame(fields));
     if (tag == Tag::Process) processes.push_back(decode_process(fields));
     if (tag == Tag::Thread) read_thread(fields);

@@ -6,6 +6,7 @@ import pstats
 import pytest
 
 from support.collapsed import parse_collapsed
+from support.interpreters import CPYTHONS
 from support.tools import ROOT
 
 PROGRAM = """
@@ -37,7 +38,7 @@ def profile_with(run, script, python, tmp_path):
 
 
 @pytest.mark.parametrize("module", ["cProfile", "profile"])
-@pytest.mark.parametrize("version", ["2.7", "3.6", "3.9", "debian", "3.14"])
+@pytest.mark.parametrize("version", ["2.7", "debian", *CPYTHONS])
 def test_the_tree_is_estimated_and_says_so(pysample, profile_with, tmp_path, version, module):
     path = profile_with(version, module)
     result = pysample("convert", path, "-o", "out", "-fraw", "-fflamegraph", "-fspeedscope")
@@ -60,6 +61,13 @@ def test_pstats_to_pstats_is_exact(pysample, profile_with, tmp_path):
     for inputs in (paths[:1], paths):
         assert "estimated" not in pysample("convert", *inputs, "-o", "out.prof").stderr
         assert pstats.Stats(str(tmp_path / "out.prof")).stats == pstats.Stats(*inputs).stats
+
+
+def test_a_merge_by_dump_stats(pysample, profile_with, tmp_path):
+    merged = pstats.Stats(*(str(profile_with(name=name)) for name in ("a.prof", "b.prof")))
+    merged.strip_dirs().dump_stats(tmp_path / "merged.prof")
+    pysample("convert", "merged.prof", "-o", "out.prof")
+    assert pstats.Stats(str(tmp_path / "out.prof")).stats == merged.stats
 
 
 def test_a_sampled_file_of_python_3_15(pysample, tmp_path):

@@ -31,7 +31,8 @@ SPIN = """
 WAITS = """
     import ctypes, errno, json, select, signal, socket, struct, sys, time
     libc = ctypes.CDLL(None, use_errno=True)
-    room, poller, (near, far) = ctypes.create_string_buffer(128), select.epoll(), socket.socketpair()
+    room, poller = ctypes.create_string_buffer(128), select.epoll()
+    near, far = socket.socketpair()
     near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, 1000))
     wait = {
         "epoll_wait": lambda: libc.epoll_wait(poller.fileno(), room, 1, 1),
@@ -45,13 +46,14 @@ WAITS = """
         interrupted += wait() < 0 and ctypes.get_errno() == errno.EINTR
         lengths.append(time.monotonic() - start)
     print(json.dumps({"waits": len(lengths), "interrupted": interrupted,
-                      "median ms": sorted(lengths)[len(lengths) // 2] * 1e3}))
+                      "ms": [sorted(lengths)[len(lengths) * p // 100] * 1e3 for p in (50, 99)]}))
 """
 
 
 @pytest.mark.parametrize("call", ["epoll_wait", "sigtimedwait", "recv"])
 def test_short_waits_are_never_interrupted(pysample, script, python, call):
     result = json.loads(pysample("record", "-r", 5000, python(), script(WAITS), call, 1.5).stdout)
+    print(call, result)
     assert result["waits"] > 0 and result["interrupted"] == 0
 
 
@@ -158,11 +160,12 @@ def test_exec_among_busy_threads_never_hangs(pysample, script, python):
     program = script("""
         import hashlib, os, sys, threading, time
         for _ in range(6):
-            threading.Thread(target=hashlib.pbkdf2_hmac, args=["sha1", b"", b"", 10**9], daemon=True).start()
+            threading.Thread(target=hashlib.pbkdf2_hmac, args=["sha1", b"", b"", 10**9]).start()
         time.sleep(0.03)
         left = int(sys.argv[1]) - 1
         if not left: os._exit(7)
-        again = threading.Thread(target=os.execv, args=[sys.executable, [*sys.orig_argv[:2], str(left)]])
+        command = [*sys.orig_argv[:2], str(left)]
+        again = threading.Thread(target=os.execv, args=[sys.executable, command])
         again.start() if left % 2 else again.run()
         time.sleep(1000)
     """)

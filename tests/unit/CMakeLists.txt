@@ -7,6 +7,8 @@ else()
   target_link_libraries(test_main INTERFACE Catch2::Catch2WithMain)
 endif()
 
+add_custom_target(unit_tests)
+
 # Each folder tests the part of the same name.
 foreach(part profile os native cpython sampler job analysis formats cli)
   file(GLOB sources CONFIGURE_DEPENDS ${part}/*.cpp)
@@ -16,6 +18,7 @@ foreach(part profile os native cpython sampler job analysis formats cli)
     target_compile_definitions(test_${part} PRIVATE TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
     target_link_libraries(test_${part} PRIVATE pysample_${part} test_main)
     add_test(NAME ${part} COMMAND test_${part})
+    add_dependencies(unit_tests test_${part})
   endif()
 endforeach()
 

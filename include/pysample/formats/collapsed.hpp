@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iosfwd>
 #include "pysample/analysis/call_tree.hpp"
 #include "pysample/formats/output_file.hpp"
 
@@ -8,5 +9,18 @@ namespace pysample::formats {
 // Lines of `root;child;leaf 12`, sorted by frame. The number is samples, or microseconds if the
 // tree is estimated and so has no samples.
 void write_collapsed(const analysis::CallTree& tree, const Sink& sink);
+
+// The format has no times. This is py-spy's default interval, and ours.
+inline constexpr double kCollapsedSampleSeconds = 0.01;
+
+struct CollapsedStacks {
+  analysis::CallTree tree;
+  std::size_t first_bad_line = 0;  // Lines that end in no count are left out.
+};
+
+// These read what pysample, py-spy, Tachyon and perf's scripts write, and throw
+// profile::RecordingError beyond the limits.
+bool looks_collapsed(std::istream& input);
+CollapsedStacks read_collapsed(std::istream& input);
 
 }  // namespace pysample::formats

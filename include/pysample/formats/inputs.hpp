@@ -21,12 +21,14 @@ struct Notice {
     Duplicate,
     Summary,
     NoSamples,
-    Estimated
+    Estimated,
+    BadLines,
+    NoTimes
   };
 
   Kind kind = Kind::Unreadable;
   std::filesystem::path path;
-  std::string detail;  // For Unreadable and Damaged a clause; for Duplicate the file that is read.
+  std::string detail;  // A clause; for Duplicate the file that is read.
 
   auto operator<=>(const Notice&) const = default;
 };
@@ -47,7 +49,7 @@ class Inputs {
   analysis::CallTree call_tree();
   // The numbers of pstats files are added as they are.
   analysis::CallGraph call_graph();
-  // A pstats file has no order in time, and gives one timeline of its estimated stacks.
+  // A file that is no recording has no order in time, and gives one timeline of its stacks.
   void for_each_timeline(profile::StackTable& table,
                          const std::function<void(const analysis::Timeline&)>& visit);
 
@@ -55,11 +57,11 @@ class Inputs {
   void add_file(const std::filesystem::path& path, bool in_folder);
   void add_folder(const std::filesystem::path& folder);
   void select();
+  // `on_other` gets the index of a file that is no recording.
   void read_each(
       const std::function<void(profile::RecordingReader&, const analysis::Context&)>& on_recording,
-      const std::function<void(const analysis::CallGraph&, std::size_t)>& on_pstats);
-  void add_estimate(const analysis::CallGraph& graph, std::size_t file, analysis::CallTree& tree,
-                    profile::StackId root);
+      const std::function<void(std::size_t)>& on_other);
+  void add_stacks(std::size_t file, analysis::CallTree& tree, profile::StackId root);
 
   analysis::View view_;
   std::vector<ProfileFile> found_;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "pysample/analysis/call_graph.hpp"
+#include "pysample/formats/collapsed.hpp"
 
 namespace pysample::formats {
 
@@ -14,6 +15,7 @@ struct ProfileFile {
     Recording,
     Pstats,
     Summary,  // A pstats file that pysample made from other profiles.
+    Collapsed,
   };
 
   std::filesystem::path path;
@@ -29,5 +31,6 @@ std::optional<ProfileFile> identify(const std::filesystem::path& path);
 // The stream stands at the recording's start.
 std::ifstream open_recording(const std::filesystem::path& path);
 analysis::CallGraph read_pstats(const std::filesystem::path& path);
+CollapsedStacks read_collapsed(const std::filesystem::path& path);
 
 }  // namespace pysample::formats

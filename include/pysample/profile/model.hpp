@@ -21,6 +21,8 @@ inline constexpr StackId kEmptyStack = 0;
 inline constexpr std::size_t kMaxStackDepth = 100'000;
 inline constexpr std::size_t kMaxNameBytes = std::size_t{64} << 10;
 inline constexpr std::size_t kMaxChunkBytes = std::size_t{16} << 20;
+inline constexpr std::size_t kMaxTableBytes = std::size_t{512}
+                                              << 20;  // Frames, stacks and threads, once read.
 
 // The numbers are part of the file format.
 enum class FrameKind : std::uint8_t {
@@ -39,6 +41,11 @@ struct Frame {
   std::uint32_t line = 0;        // The executing line; 0 if unknown.
   std::uint32_t first_line = 0;  // Where a Python function begins.
 
+  // A note may be of the native kind, so that it goes when native frames are left out.
+  [[nodiscard]] bool is_note() const {
+    return kind == FrameKind::Marker ||
+           (kind == FrameKind::Native && library.empty() && name.starts_with('['));
+  }
   bool operator==(const Frame&) const = default;
 };
 

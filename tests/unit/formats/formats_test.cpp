@@ -111,6 +111,30 @@ TEST_CASE("a mutated pstats file is refused or gives a finite estimate") {
   CHECK(refused > 0);
 }
 
+TEST_CASE("collapsed stacks round trip") {
+  std::mt19937 random(5);
+  const std::array<Frame, 5> frames{{{FrameKind::Python, "<module>", "a (b).py", "", 3},
+                                     {FrameKind::Native, "Grid<3>::at", "", "libgrid.so"},
+                                     {FrameKind::Mpi, "MPI_Bcast", "", "libmpi.so"},
+                                     {FrameKind::Builtin, "<method 'sort' of 'list' objects>"},
+                                     marker("[garbage collection]")}};
+  CallTree tree;
+  for (int line = 0; line < 300; ++line) {
+    StackId stack = kEmptyStack;
+    for (auto depth = random() % 9 + 1; depth > 0; --depth) {
+      stack = tree.table().push(stack, tree.table().intern(frames.at(random() % frames.size())));
+    }
+    tree.add(stack, {1, random() + 1ULL});
+  }
+  std::stringstream text;
+  write_collapsed(tree, [&](std::string_view part) { text << part; });
+  const CallTree read = read_collapsed(text).tree;
+  std::string again;
+  write_collapsed(read, [&](std::string_view part) { again += part; });
+  CHECK(again == text.str());
+  CHECK(std::ranges::is_permutation(read.stacks().frames, frames));
+}
+
 TEST_CASE("frames that print alike share a collapsed line") {
   CallTree tree;
   StackTable& table = tree.table();

@@ -1,0 +1,5 @@
+foreach(name collapsed line_table marshal memory recording)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE pysample_formats pysample_cpython)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

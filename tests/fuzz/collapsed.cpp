@@ -1,0 +1,9 @@
+#include <sstream>
+
+#include "fuzz.hpp"
+
+void fuzz(std::string_view bytes) {
+  std::istringstream input{std::string(bytes)};
+  pysample::formats::looks_collapsed(input);
+  write_every_format(pysample::formats::read_collapsed(input.seekg(0)).tree);
+}
