@@ -72,7 +72,8 @@ Layout python_3_11() {
                  .lines = 136,
                  .first_line = 72,
                  .first_traceable = 168,
-                 .bytecode = 184};
+                 .bytecode = 184,
+                 .names_before_file = {16}};
   layout.object.cached_keys = 872;
   layout.line_format = LineFormat::Locations;
   layout.run_mark = RunMark::EntryFlag;
@@ -92,7 +93,7 @@ Layout python_3_12() {
   layout.code.serial = 92;
   layout.code.first_traceable = 176;
   layout.code.bytecode = 192;
-  layout.object = {.ascii_text = 40, .compact_text = 56, .cached_keys = 880};
+  layout.object = {.ascii_text = 40, .compact_text = 56, .cached_keys = 880, .int_has_tag = true};
   layout.run_mark = RunMark::EntryFrame;
   layout.attributes = Attributes::TaggedValues;
   return layout;
@@ -162,14 +163,17 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
                  .serial = at(shape.code, 5) + 24,
                  .first_traceable = at(shape.code, 9) - (copies_bytecode ? 24 : 16),
                  .bytecode = at(shape.code, 9),
-                 .bytecode_copies = copies_bytecode ? at(shape.code, 10) : kAbsent};
+                 .bytecode_copies = copies_bytecode ? at(shape.code, 10) : kAbsent,
+                 .names_before_file = {16}};
   const Offset header = at(shape.object, 0);
   layout.object = {.header = header,
                    .ascii_text = at(shape.text, 3),
                    .compact_text = at(shape.text, 3) + 16,
                    .text_kind_shift = copies_bytecode ? 8 : 2,
                    .cached_keys = shape.cached_keys + header - 16,
-                   .managed_dict = free_threaded ? -8 : -24};
+                   .managed_dict = free_threaded ? -8 : -24,
+                   .tuple_items = header + (has_coroutines ? 16 : 8),
+                   .int_has_tag = true};
   if (has_coroutines) {
     layout.coroutine = {at(shape.coroutine, 2), at(shape.coroutine, 3), shape.awaiting,
                         shape.executing, shape.awaited_below_top};

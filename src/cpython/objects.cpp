@@ -33,7 +33,12 @@ Entries entries_of(os::Memory& memory, const Layout& layout, Address keys) {
   const RemoteStruct header(memory, keys, 0, 40);
   if (layout.attributes == Attributes::Dict) {
     const auto slots = header.get<std::uint64_t>(8);
-    return {keys + 40 + slots * (slots <= 0xFF ? 1 : 2) + 8, 24, header.get<std::uint64_t>(32)};
+    return {keys + 40 +
+                slots * (slots <= 0xFF     ? 1
+                         : slots <= 0xFFFF ? 2
+                                           : 4) +
+                8,
+            24, header.get<std::uint64_t>(32)};
   }
   // Free-threaded builds add a one-byte lock where the others have padding.
   const Address start = keys + 32 + (Address{1} << (header.get<std::uint8_t>(9) & 31U));
@@ -94,6 +99,20 @@ std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Ad
     append_character(text, code);
   }
   return text;
+}
+
+std::vector<std::pair<Address, Address>> first_items(os::Memory& memory, const Layout& layout,
+                                                     Address dict, std::size_t count) {
+  const Address keys = dict + layout.object.dict_keys();
+  const Entries entries = entries_of(memory, layout, memory.pointer(keys));
+  std::vector<std::pair<Address, Address>> items;
+  for (std::uint64_t index = 0;
+       index < std::min(entries.count, kMaxAttributes) && items.size() < count; ++index) {
+    const Address key = entries.first_key + index * entries.stride;
+    if (const Address value = memory.pointer(key + sizeof(Address)))
+      items.emplace_back(memory.pointer(key), value);
+  }
+  return items;
 }
 
 Address instance_attribute(os::Memory& memory, const Layout& layout, Address object,

@@ -40,6 +40,7 @@ bool StackReader::read(os::Memory& memory, os::Memory& live, pid_t tid, PythonSt
 
 StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, PythonStack& stack) {
   stack.frames.clear();
+  stack.addresses.clear();
   stack.has_idle_frame = stack.too_deep = stack.holds_gil = stack.collecting = false;
   stack.gil = runtime_.gil;
   const auto states = states_.of(tid);
@@ -193,6 +194,7 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
   if (stack.frames.empty()) stack.instruction = offset;
   stack.frames.push_back({code->function, line});
   stack.outermost_frame = address;
+  if (stack.keeps_addresses) stack.addresses.push_back(address);
   return link;
 }
 

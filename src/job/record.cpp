@@ -39,7 +39,9 @@ void raise_descriptor_limit() {
 // Checks the output, and takes back a folder that it made if no file was put there.
 class CheckedOutput {
  public:
-  CheckedOutput(const OutputPlan& plan, const std::optional<profile::Placement>& placement) {
+  CheckedOutput(const Request& request, const std::optional<profile::Placement>& placement) {
+    if (request.open_stream) return;
+    const OutputPlan& plan = request.output;
     // Other ranks may be about to use the folder.
     if (plan.create_folder && !placement && !std::filesystem::exists(plan.folder)) {
       made_ = plan.folder;
@@ -147,7 +149,7 @@ Exit record_command(const std::vector<std::string>& command, const Request& requ
   reserve_standard_descriptors();
   Signals signals;
   const auto placement = placement_of(::getpid());
-  const CheckedOutput output(request.output, placement);
+  const CheckedOutput output(request, placement);
   const pid_t program = launch(command, signals);
   install_crash_guard();
   release_inherited_descriptors();
@@ -159,7 +161,7 @@ void record_process(pid_t pid, const Request& request, Listener& listener) {
   reserve_standard_descriptors();
   const Signals signals;
   const auto placement = placement_of(pid);
-  const CheckedOutput output(request.output, placement);
+  const CheckedOutput output(request, placement);
   raise_descriptor_limit();
 
   std::atomic<bool> complete = true;

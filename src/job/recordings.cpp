@@ -30,7 +30,8 @@ Recordings::Recording* Recordings::choose(sampler::Sampler& sampler, pid_t pid,
 
 Recordings::Recording& Recordings::open(sampler::Sampler& sampler, const Owner& owner) {
   using std::chrono::duration_cast;
-  OutputFiles files = create_files(request_.output, owner);
+  OutputFiles files =
+      request_.open_stream ? OutputFiles{owner.placement} : create_files(request_.output, owner);
   Recording& recording = recordings_.emplace_back();
   recording.files = std::move(files);
 
@@ -43,7 +44,7 @@ Recordings::Recording& Recordings::open(sampler::Sampler& sampler, const Owner& 
       .native = request_.sampling.native,
       .nonblocking = request_.sampling.nonblocking,
       .placement = owner.placement};
-  const auto sink = [&recording](std::string_view chunk) {
+  profile::RecordingWriter::Sink sink = [&recording](std::string_view chunk) {
     try {
       recording.files.append(chunk);
     } catch (const std::filesystem::filesystem_error& error) {
@@ -52,6 +53,7 @@ Recordings::Recording& Recordings::open(sampler::Sampler& sampler, const Owner& 
           fmt::format("{}: {}", error.path1().string(), error.code().message()));
     }
   };
+  if (request_.open_stream) sink = request_.open_stream();
   recording.id =
       sampler.add_recording(std::make_unique<profile::RecordingWriter>(header, sink), start);
   if (!start_) {

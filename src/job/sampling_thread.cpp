@@ -165,6 +165,7 @@ void SamplingThread::follow(sampler::Sampler& sampler, Recordings& recordings) {
 bool SamplingThread::should_end(const Follower& follower, const Recordings& recordings,
                                 Clock::time_point now) const {
   if (follower.root_ended() || recordings.all_failed()) return true;
+  if (request_.cancelled != nullptr && *request_.cancelled) return true;
   if (root_.launched && peek_exit(root_.pid)) return true;
   if (const auto start = recordings.first_start()) {
     return request_.duration && now - *start >= *request_.duration;

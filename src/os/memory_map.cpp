@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "fields.hpp"
+#include "pysample/os/fields.hpp"
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::os {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include "fields.hpp"
+#include "pysample/os/fields.hpp"
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::os {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <utility>
 #include "chunk.hpp"
 #include "wire.hpp"
 
@@ -38,6 +39,25 @@ Process decode_process(Decoder fields) {
   return process;
 }
 
+Limits decode_limits(Decoder fields) {
+  constexpr std::size_t kMaxItems = 65'536;
+  Limits limits;
+  for (Decoder cores(fields.block()); !cores.empty() && limits.cores.size() < kMaxItems;) {
+    limits.cores.push_back(cores.number32());
+  }
+  std::ranges::sort(limits.cores);
+  limits.available_cores = fields.number32();
+  limits.cpu_quota_percent = fields.number32();
+  limits.memory_limit = static_cast<MemoryLimit>(fields.below(256));
+  limits.memory_bytes = fields.number();
+  limits.memory_scope = fields.text();
+  for (Decoder words(fields.block());
+       !words.empty() && limits.thread_variables.size() < kMaxItems;) {
+    limits.thread_variables.push_back(words.text());
+  }
+  return limits;
+}
+
 }  // namespace
 
 std::optional<std::streamoff> find_recording(std::istream& input) {
@@ -63,13 +83,15 @@ struct RecordingReader::State {
   std::istream& input;
   std::string records;
   Decoder decoder;
-  bool exhausted = false;
 
   Header header;
   Stacks stacks;
   std::vector<std::uint32_t> depths{0};
   std::vector<Process> processes;
   std::vector<Thread> threads;
+  std::vector<Resources> resources;
+  std::vector<ThreadTimes> thread_times;
+  bool has_readings = false;
   std::vector<Sample> live;
   std::vector<std::uint32_t> live_index;  // By thread.
   Micros last_tick{};
@@ -111,6 +133,7 @@ struct RecordingReader::State {
     Thread thread{fields.below(processes.size()), fields.number(), fields.text()};
     if (id == threads.size()) {
       threads.emplace_back();
+      thread_times.emplace_back();
       live_index.push_back(kNotLive);
     }
     threads[id] = std::move(thread);
@@ -142,7 +165,17 @@ struct RecordingReader::State {
     const Micros step = decoder.time();
     for (std::uint64_t count = decoder.number(); count > 0; --count) read_change();
     last_tick = Decoder::checked_time((last_tick + step).count());
-    return {last_tick, step, live};
+    return {last_tick, step, live, std::exchange(has_readings, false)};
+  }
+
+  void read_resources(Tag tag, Decoder fields) {
+    Resources& process = resources[fields.below(resources.size())];
+    has_readings = true;
+    if (tag == Tag::Limits) {
+      process.limits = decode_limits(fields);
+    } else {
+      for (std::uint64_t& value : process.usage.values) value = fields.changed(value);
+    }
   }
 
   void read_sized_record(Tag tag) {
@@ -154,7 +187,15 @@ struct RecordingReader::State {
     }
     Decoder fields(bytes);
     if (tag == Tag::Frame) stacks.frames.push_back(decode_frame(fields));
-    if (tag == Tag::Process) processes.push_back(decode_process(fields));
+    if (tag == Tag::Process) {
+      processes.push_back(decode_process(fields));
+      resources.emplace_back();
+    }
+    if (tag == Tag::Usage || tag == Tag::Limits) read_resources(tag, fields);
+    if (tag == Tag::ThreadTimes) {
+      const ThreadId thread = fields.below(threads.size());
+      thread_times[thread] = {fields.number(), fields.number()};
+    }
     if (tag == Tag::Thread) read_thread(fields);
     if (tag == Tag::Missed) missed += fields.number();
     if (tag == Tag::Ending) ending = Ending{fields.flag(), fields.time()};
@@ -173,7 +214,7 @@ RecordingReader::~RecordingReader() = default;
 std::optional<Tick> RecordingReader::next() {
   State& state = *state_;
   try {
-    while (!state.exhausted && !state.ending && state.has_record()) {
+    while (state.damage.empty() && !state.ending && state.has_record()) {
       const Tag tag = state.read_tag();
       if (tag == Tag::Tick) return state.read_tick();
       if (tag == Tag::Stack) {
@@ -185,7 +226,6 @@ std::optional<Tick> RecordingReader::next() {
   } catch (const RecordingError& error) {
     state.damage = error.what();
   }
-  state.exhausted = true;
   return std::nullopt;
 }
 
@@ -193,6 +233,10 @@ const Header& RecordingReader::header() const { return state_->header; }
 const Stacks& RecordingReader::stacks() const { return state_->stacks; }
 const std::vector<Process>& RecordingReader::processes() const { return state_->processes; }
 const std::vector<Thread>& RecordingReader::threads() const { return state_->threads; }
+const std::vector<Resources>& RecordingReader::resources() const { return state_->resources; }
+const std::vector<ThreadTimes>& RecordingReader::thread_times() const {
+  return state_->thread_times;
+}
 std::uint64_t RecordingReader::missed_ticks() const { return state_->missed; }
 const std::optional<Ending>& RecordingReader::ending() const { return state_->ending; }
 const std::string& RecordingReader::damage() const { return state_->damage; }

@@ -40,6 +40,7 @@ struct RecordingWriter::State {
   ThreadId thread_count = 0;
   std::unordered_map<ThreadId, LiveThread> threads;
   std::vector<Change> changes;
+  std::unordered_map<ProcessId, Usage> usages;
   Micros last_tick{};
 
   void flush() {
@@ -145,6 +146,32 @@ void RecordingWriter::tick(Micros time) {
 
 void RecordingWriter::add_missed_ticks(std::uint64_t count) {
   if (count > 0) state_->write(Tag::Missed, Encoder().number(count));
+}
+
+void RecordingWriter::set_usage(ProcessId process, const Usage& usage) {
+  const Usage before = std::exchange(state_->usages[process], usage);
+  Encoder fields;
+  fields.number(process);
+  for (std::size_t i = 0; i < kCounterCount; ++i) fields.change(before.values[i], usage.values[i]);
+  state_->write(Tag::Usage, fields);
+  if (usage(Counter::HasExited) != 0) state_->usages.erase(process);
+}
+
+void RecordingWriter::set_limits(ProcessId process, const Limits& limits) {
+  Encoder cores;
+  for (const std::uint32_t core : limits.cores) cores.number(core);
+  Encoder variables;
+  for (const std::string& variable : limits.thread_variables) variables.text(variable);
+  Encoder fields;
+  fields.number(process).block(cores.bytes()).number(limits.available_cores);
+  fields.number(limits.cpu_quota_percent).number(static_cast<std::uint8_t>(limits.memory_limit));
+  fields.number(limits.memory_bytes).text(limits.memory_scope).block(variables.bytes());
+  state_->write(Tag::Limits, fields);
+}
+
+void RecordingWriter::set_times(ThreadId thread, const ThreadTimes& times) {
+  state_->write(Tag::ThreadTimes,
+                Encoder().number(thread).number(times.on_cpu).number(times.in_run_queue));
 }
 
 void RecordingWriter::flush() { state_->flush(); }

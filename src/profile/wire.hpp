@@ -21,6 +21,9 @@ enum class Tag : std::uint8_t {
   Thread = 19,
   Missed = 20,
   Ending = 21,
+  Usage = 22,
+  ThreadTimes = 23,
+  Limits = 24,
 };
 
 inline constexpr std::uint8_t kStateMask = 0x07;
@@ -33,6 +36,10 @@ class Encoder {
     for (; value >= 0x80; value >>= 7) bytes_.push_back(static_cast<char>(value | 0x80));
     bytes_.push_back(static_cast<char>(value));
     return *this;
+  }
+  // The step from `before`, with its sign in the lowest bit.
+  Encoder& change(std::uint64_t before, std::uint64_t now) {
+    return number((now - before) << 1 ^ (0 - ((now - before) >> 63)));
   }
   Encoder& tag(Tag value) { return number(static_cast<std::uint8_t>(value)); }
   Encoder& time(Micros value) { return number(static_cast<std::uint64_t>(value.count())); }
@@ -75,6 +82,10 @@ class Decoder {
     const std::uint64_t value = number();
     if (value >= limit) throw RecordingError("a record holds a number that is out of range");
     return static_cast<std::uint32_t>(value);
+  }
+  std::uint64_t changed(std::uint64_t before) {
+    const std::uint64_t step = number();
+    return before + (step >> 1 ^ (0 - (step & 1)));
   }
   std::uint32_t number32() { return below(std::uint64_t{1} << 32); }
   Micros time() { return checked_time(number()); }

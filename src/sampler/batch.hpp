@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <variant>
 #include "pysample/cpython/stack_reader.hpp"
 #include "pysample/native/unwinder.hpp"
 #include "pysample/sampler/sampler.hpp"
@@ -64,11 +65,19 @@ struct Batch {
     pid_t tid;
   };
 
+  struct Reading {
+    TickNumber tick;
+    const Target* target;
+    std::variant<profile::Usage, profile::Limits> value;
+  };
+
   std::vector<NewProcess> new_processes;
   std::vector<NewThread> new_threads;
   std::vector<std::pair<ThreadKey, std::string>> thread_names;
   std::vector<Tick> ticks;
   std::vector<Update> updates;
+  std::vector<Reading> readings;
+  std::vector<std::pair<ThreadKey, profile::ThreadTimes>> thread_times;
   std::vector<native::NativeFrame> native_frames;
   std::vector<cpython::PythonFrame> python_frames;
   std::vector<const Target*> ended_processes;
@@ -88,6 +97,8 @@ struct Batch {
     thread_names.clear();
     ticks.clear();
     updates.clear();
+    readings.clear();
+    thread_times.clear();
     native_frames.clear();
     python_frames.clear();
     ended_processes.clear();

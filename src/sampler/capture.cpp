@@ -32,7 +32,13 @@ Capture::Copied Capture::copy(Target& target, pid_t tid, pid_t tid_inside,
       context != nullptr ? stack_to_copy(context->sp(), prediction.stack_top) : os::Range{});
   if (!target.runs_same_program(memory_)) return Copied::OtherProgram;
   os::ProcessMemory live(tid);
+  python_.keeps_addresses = static_cast<bool>(options_.on_locals);
   if (!target.python.read(memory_, live, tid_inside, python_)) return Copied::Inconsistent;
+  if (options_.on_locals) {
+    os::CachedMemory objects(live);
+    options_.on_locals(tid,
+                       cpython::read_locals(objects, target.runtime.layout, python_.addresses));
+  }
   target.tasks.read(memory_, tid_inside, tasks_);
   // Such a stack may be gigabytes of Fortran arrays. Only the words that unwinding needs are read.
   if (memory_.stack().bytes.size() == MemoryCopy::kMaxStackBytes) unwound_ = unwind_with(&memory_);

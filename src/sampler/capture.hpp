@@ -19,6 +19,8 @@ struct Prediction {
 // waits for, and `unwind` afterwards. Its buffers serve every thread in turn.
 class Capture {
  public:
+  explicit Capture(const Options& options) : options_(options) {}
+
   enum class Copied { Consistent, Inconsistent, OtherProgram };
 
   // Without `context` there is no native stack.
@@ -38,6 +40,7 @@ class Capture {
   native::Unwound unwind_with(os::Memory* beyond);
   bool modules_are_current();
 
+  const Options& options_;
   os::MemoryCopy memory_;
   Target* target_ = nullptr;
   Prediction* prediction_ = nullptr;

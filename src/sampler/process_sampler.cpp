@@ -29,18 +29,24 @@ ThreadState state_from_letter(char letter) {
 
 ProcessSampler::ProcessSampler(Workbench& bench, std::shared_ptr<Target> target,
                                RecordingId recording)
-    : bench_(bench), target_(std::move(target)), recording_(recording), probe_(target_->pid) {
+    : bench_(bench),
+      target_(std::move(target)),
+      recording_(recording),
+      probe_(target_->pid),
+      usage_(*target_, bench.ledger, bench.batch) {
   bench_.batch.new_processes.push_back({target_, recording});
 }
 
 ProcessSampler::~ProcessSampler() {
   for (const auto& thread : threads_) end(*thread);
+  usage_.finish(bench_.tick);
   bench_.batch.ended_processes.push_back(target_.get());
 }
 
 void ProcessSampler::tick() {
   may_stop();  // The notice is due even if no thread runs.
   find_changed_threads();
+  usage_.update(threads_, bench_.tick, bench_.tick_time);
   if (bench_.options.tasks && !changed_.empty()) look_for_asyncio();
   for (Thread* thread : changed_) {
     // No thread waits in its stop while the others are looked at.
@@ -134,6 +140,7 @@ void ProcessSampler::update_thread_list() {
     std::unique_ptr<Thread> thread(
         new Thread{tid, tid_inside, bench_.next_thread_key++, os::ThreadProbe(pid, tid)});
     if (!thread->read_schedule()) continue;
+    usage_.add_thread(*thread);
     inside.insert(tid_inside);
     bench_.batch.new_threads.push_back({thread->key, target_.get(), tid});
     changed_.push_back(threads_.emplace_back(std::move(thread)).get());
@@ -144,6 +151,7 @@ void ProcessSampler::update_thread_list() {
 void ProcessSampler::end(Thread& thread) {
   if (std::exchange(thread.phase, Thread::Phase::Ended) == Thread::Phase::Ended) return;
   std::erase(unsettled_, &thread);
+  usage_.end_thread(thread);
   // It stays listed, as a zombie, for as long as any other thread lives.
   if (thread.tid == target_->pid) leader_has_ended_ = true;
   report_tasks(thread, {}, bench_.tick);
@@ -167,6 +175,7 @@ bool ProcessSampler::is_in_long_transfer(Thread& thread) {
 // Two profilers would double the stops, and each would see the other's as the program's state.
 bool ProcessSampler::may_stop() {
   if (bench_.options.nonblocking) return false;
+  if (bench_.options.is_visitor) return true;
   if (!right_to_stop_ && bench_.tick_time >= next_claim_) {
     next_claim_ = bench_.tick_time + kClaimInterval;
     const auto stat = os::process_stat(target_->pid).value_or(os::ProcessStat{});
@@ -182,12 +191,14 @@ bool ProcessSampler::request_stop(Thread& thread) {
   if (!may_stop() || bench_.tracer.awaits(thread.tid)) return false;
   const auto request = bench_.tracer.request_stop(thread.tid);
   if (request == os::Tracer::Request::Sent) {
+    refusals_in_a_row_ = 0;
     set_phase(thread, Thread::Phase::AwaitingStop);
     return true;
   }
-  // The kernel also refuses a thread that is exiting.
+  // The kernel also refuses a thread that is exiting, or that a visitor holds for a moment.
   const char letter = thread.probe.state();
-  if (request == os::Tracer::Request::Refused && letter != 'Z' && letter != 'X') {
+  if (request == os::Tracer::Request::Refused && letter != 'Z' && letter != 'X' &&
+      ++refusals_in_a_row_ > kMaxAttempts) {
     bench_.cannot_stop(target_->pid);
   }
   return false;

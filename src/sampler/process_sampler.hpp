@@ -6,6 +6,7 @@
 
 #include "capture.hpp"
 #include "pysample/os/tracer.hpp"
+#include "usage_watch.hpp"
 #include "watched_thread.hpp"
 
 namespace pysample::sampler {
@@ -14,8 +15,9 @@ namespace pysample::sampler {
 struct Workbench {
   const Options options;
   os::Tracer tracer;
-  Capture capture;
+  Capture capture{options};
   Batch batch;
+  UsageLedger ledger{.own_child = options.own_child};
   std::function<void()> collect_stops;
   std::function<void(pid_t)> cannot_stop;
 
@@ -81,6 +83,8 @@ class ProcessSampler {
   std::shared_ptr<Target> target_;
   RecordingId recording_;
   os::ProcessProbe probe_;
+  UsageWatch usage_;
+  int refusals_in_a_row_ = 0;
   std::vector<std::unique_ptr<Thread>> threads_;
   std::vector<Thread*> unsettled_;
   std::vector<Thread*> changed_;

@@ -203,6 +203,7 @@ void Sampler::finish(RecordingId recording, bool complete) {
   release_threads();
   std::erase_if(state.processes,
                 [recording](const auto& process) { return process->recording() == recording; });
+  state.hand_over();
   state.recorder.finish(recording, {complete, own_cpu_time() / state.recording_count});
 }
 

@@ -62,6 +62,13 @@ void Transcriber::transcribe(const Batch& batch) {
     }
     changes_.push_back(change);
   }
+  for (const auto& times : batch.thread_times) {
+    const Thread& thread = threads_.at(times.first);
+    guarded(*thread.process->recording,
+            [&](auto& writer) { writer.set_times(thread.sample.thread, times.second); });
+  }
+  for (const Batch::Reading& reading : batch.readings)
+    readings_.push_back({reading, processes_.at(reading.target)});
   for (const Target* target : batch.ended_processes) processes_.erase(target);
   ticks_.insert(ticks_.end(), batch.ticks.begin(), batch.ticks.end());
   write_settled_ticks(batch.settled_before);
@@ -107,14 +114,29 @@ void Transcriber::write_settled_ticks(TickNumber before) {
         writer.tick(std::chrono::duration_cast<profile::Micros>(tick.time - recording.start));
       });
     }
+    write_readings_until(tick.number);
   }
   changes_.erase(changes_.begin(), change);
+}
+
+void Transcriber::write_readings_until(TickNumber tick) {
+  for (; !readings_.empty() && readings_.front().taken.tick <= tick; readings_.pop_front()) {
+    const Reading& reading = readings_.front();
+    guarded(*reading.process->recording, [&](auto& writer) {
+      if (const auto* usage = std::get_if<profile::Usage>(&reading.taken.value)) {
+        writer.set_usage(reading.process->id, *usage);
+      } else {
+        writer.set_limits(reading.process->id, std::get<profile::Limits>(reading.taken.value));
+      }
+    });
+  }
 }
 
 void Transcriber::finish(RecordingId id, const profile::Ending& ending) {
   const auto found = recordings_.find(id);
   if (found == recordings_.end()) return;
   Recording& recording = *found->second;
+  write_readings_until(std::numeric_limits<TickNumber>::max());
   guarded(recording, [&](auto& writer) {
     // With an error code of 0, the exit status does not tell.
     const auto& frames = writer.table().stacks().frames;

@@ -44,6 +44,12 @@ class Transcriber {
     profile::Sample sample;
   };
 
+  struct Reading {
+    Batch::Reading taken;
+    std::shared_ptr<Process> process;
+  };
+
+  void write_readings_until(TickNumber tick);
   void introduce(const Batch& batch);
   void apply(const Change& change);
   void write_settled_ticks(TickNumber before);
@@ -58,6 +64,7 @@ class Transcriber {
   std::unordered_map<ThreadKey, Thread> threads_;
   std::deque<Batch::Tick> ticks_;
   std::vector<Change> changes_;
+  std::deque<Reading> readings_;
 };
 
 }  // namespace pysample::sampler

@@ -25,6 +25,10 @@ struct WatchedThread {
   CpuWait cpu_wait;
   Clock::time_point last_ran;
   bool may_have_children = true;
+  os::Schedule first_schedule,
+      counted;  // Its own times run from the first; the second is in its process's.
+  bool has_new_times = false;
+
   Prediction prediction;
   TaskThreads tasks;
   LongTransfers long_transfers;

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "fuzz.hpp"
+#include "pysample/cpython/locals.hpp"
 #include "pysample/cpython/method_names.hpp"
 #include "pysample/cpython/task_reader.hpp"
 #include "pysample/native/exports.hpp"
@@ -44,4 +45,5 @@ void fuzz(std::string_view bytes) {
   reader.read(memory, memory, 1, stack);
   reader.read_frame(memory, 32, stack);
   static_cast<void>(reader.thread_name(memory, stack));
+  cpython::read_locals(memory, *layout, std::array<os::Address, 1>{32});
 }

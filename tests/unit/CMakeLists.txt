@@ -10,7 +10,7 @@ endif()
 add_custom_target(unit_tests)
 
 # Each folder tests the part of the same name.
-foreach(part profile os native cpython sampler job analysis formats cli)
+foreach(part profile os native cpython resources sampler job analysis formats cli)
   file(GLOB sources CONFIGURE_DEPENDS ${part}/*.cpp)
   if(sources)
     add_executable(test_${part} ${sources})

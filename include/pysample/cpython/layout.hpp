@@ -95,6 +95,8 @@ struct Layout {
     Offset first_traceable = kAbsent;
     Offset bytecode = kAbsent;
     Offset bytecode_copies = kAbsent;
+    // Tuples of the variables' names, in the order of a frame's slots. They lie before `file`.
+    std::array<Offset, 3> names_before_file{32, 16, 24};
   } code;
 
   // Offsets that follow from the size of every object's header are computed from it.
@@ -105,6 +107,8 @@ struct Layout {
     int text_kind_shift = 2;
     Offset cached_keys = kAbsent;
     Offset managed_dict = -24;
+    Offset tuple_items = 24;
+    bool int_has_tag = false;  // Rather than a signed count of digits.
 
     [[nodiscard]] Offset type() const { return header - 8; }
     [[nodiscard]] Offset length() const { return header; }

@@ -20,6 +20,10 @@ std::optional<Content> content_of_bytes(os::Memory& memory, const Layout& layout
 // As UTF-8, but with the undecodable bytes of a file name as they were. A very long one is cut.
 std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Address object);
 
+// Keys and values. None for a dict that shares its keys, as an instance's does.
+std::vector<std::pair<Address, Address>> first_items(os::Memory& memory, const Layout& layout,
+                                                     Address dict, std::size_t count);
+
 // The attribute of an instance of a Python class, or 0.
 Address instance_attribute(os::Memory& memory, const Layout& layout, Address object,
                            std::string_view name);

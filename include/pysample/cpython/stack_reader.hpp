@@ -33,6 +33,8 @@ struct PythonStack {
   std::int64_t instruction = 0;  // The innermost frame's, in bytes.
   Range gil;
   Address outermost_frame = 0;
+  bool keeps_addresses = false;
+  std::vector<Address> addresses;  // Of the frames, if they are kept.
 };
 
 // Reads the Python stacks of one process. The thread must not run meanwhile, or the result must be

@@ -10,6 +10,7 @@
 #include <system_error>
 #include <vector>
 
+#include <atomic>
 #include "pysample/job/output_files.hpp"
 #include "pysample/sampler/sampler.hpp"
 
@@ -25,7 +26,10 @@ struct Request {
   std::function<bool(const std::optional<profile::Placement>&)> wants = [](auto&) { return true; };
   bool progress = false;  // Whether Listener::progress is wanted.
   OutputPlan output;
-  std::string version;  // For the recordings' headers.
+  // If set, there are no files: it gives each recording a sink, which another thread then calls.
+  std::function<profile::RecordingWriter::Sink()> open_stream;
+  const std::atomic<bool>* cancelled = nullptr;  // Ends sampling as the duration does.
+  std::string version;                           // For the recordings' headers.
 };
 
 struct Progress {

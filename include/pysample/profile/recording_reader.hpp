@@ -8,6 +8,7 @@
 #include "pysample/profile/model.hpp"
 #include "pysample/profile/recording_error.hpp"
 #include "pysample/profile/stack_table.hpp"
+#include "pysample/profile/usage.hpp"
 
 namespace pysample::profile {
 
@@ -15,6 +16,7 @@ struct Tick {
   Micros time{};                    // After the header's start.
   Micros weight{};                  // The real time that each of its samples stands for.
   std::span<const Sample> samples;  // One per live thread; valid until the next tick is read.
+  bool follows_readings = false;    // The resources have changed, as of the tick before this.
 };
 
 // The offset at which the recording starts in a .prof file, past the pstats dict, if it has one.
@@ -29,7 +31,7 @@ class RecordingReader {
   RecordingReader& operator=(const RecordingReader&) = delete;
   ~RecordingReader();
 
-  // Empty at the end, and at the first damage.
+  // Empty at the first damage, and at the end. If more chunks come, reading can go on.
   std::optional<Tick> next();
 
   [[nodiscard]] const Header& header() const;
@@ -37,6 +39,8 @@ class RecordingReader {
   [[nodiscard]] const std::vector<Process>& processes() const;
   // A thread can be renamed at any time; the last name is the best.
   [[nodiscard]] const std::vector<Thread>& threads() const;
+  [[nodiscard]] const std::vector<Resources>& resources() const;  // By process.
+  [[nodiscard]] const std::vector<ThreadTimes>& thread_times() const;
   [[nodiscard]] std::uint64_t missed_ticks() const;
   // Empty if the recording is still growing or its profiler was killed.
   [[nodiscard]] const std::optional<Ending>& ending() const;

@@ -6,6 +6,7 @@
 
 #include "pysample/profile/model.hpp"
 #include "pysample/profile/stack_table.hpp"
+#include "pysample/profile/usage.hpp"
 
 namespace pysample::profile {
 
@@ -33,6 +34,11 @@ class RecordingWriter {
   // Samples every live thread at `time` after the header's start.
   void tick(Micros time);
   void add_missed_ticks(std::uint64_t count);
+
+  // As of the last tick.
+  void set_usage(ProcessId process, const Usage& usage);
+  void set_limits(ProcessId process, const Limits& limits);
+  void set_times(ThreadId thread, const ThreadTimes& times);
 
   void flush();
   void finish(const Ending& ending);

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "pysample/cpython/locals.hpp"
 #include "pysample/profile/recording_writer.hpp"
 
 namespace pysample::sampler {
@@ -22,6 +23,10 @@ struct Options {
   bool tasks = false;  // Also the suspended tasks of asyncio.
   // A child of this process whose exit status the sampler must leave for its parent to collect.
   pid_t own_child = 0;
+  // For a look at a process that may be being recorded: it takes turns with that profiler.
+  bool is_visitor = false;
+  // If set, it gets the variables of each stack that is read, with the kernel's id of its thread.
+  std::function<void(pid_t, std::vector<cpython::FrameLocals>)> on_locals;
 };
 
 // Why a process cannot be sampled, at least for now.

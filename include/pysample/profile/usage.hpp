@@ -1,0 +1,75 @@
+// What a recording holds beside its stacks: the resources that a process uses, and may use.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace pysample::profile {
+
+// The order is part of the file format. Times are in microseconds, and sizes in bytes.
+enum class Counter : std::uint8_t {
+  // These count from the start of the process, or of the recording if that is later.
+  UserTime,
+  SystemTime,
+  RunQueueTime,
+  ThrottledTime,  // Of its whole cgroup.
+  ContextSwitches,
+  MinorFaults,
+  MajorFaults,
+  BytesRead,  // By any system call, so also from the page cache and from pipes.
+  BytesWritten,
+  DiskBytesRead,
+  DiskBytesWritten,
+  // These are levels.
+  Threads,
+  ResidentKiB,
+  PeakResidentKiB,
+  HasExited,
+};
+inline constexpr auto kFirstLevel = static_cast<std::size_t>(Counter::Threads);
+inline constexpr auto kCounterCount = static_cast<std::size_t>(Counter::HasExited) + 1;
+
+struct Usage {
+  std::array<std::uint64_t, kCounterCount> values{};
+
+  std::uint64_t& operator[](Counter counter) { return values[static_cast<std::size_t>(counter)]; }
+  double operator()(Counter counter) const {
+    return static_cast<double>(values[static_cast<std::size_t>(counter)]);
+  }
+  [[nodiscard]] double seconds(Counter counter) const { return (*this)(counter) / 1e6; }
+  [[nodiscard]] double bytes(Counter kibibytes) const { return (*this)(kibibytes)*1024; }
+  [[nodiscard]] double cpu_seconds() const {
+    return seconds(Counter::UserTime) + seconds(Counter::SystemTime);
+  }
+  bool operator==(const Usage&) const = default;
+};
+
+struct ThreadTimes {
+  std::uint64_t on_cpu = 0;  // Microseconds.
+  std::uint64_t in_run_queue = 0;
+  bool operator==(const ThreadTimes&) const = default;
+};
+
+// The numbers are part of the file format.
+enum class MemoryLimit : std::uint8_t { Unknown = 0, Host = 1, Cgroup = 2, Slurm = 3 };
+
+struct Limits {
+  std::vector<std::uint32_t> cores;     // Where its busy threads may run, in order.
+  std::uint32_t available_cores = 0;    // Those of the host, or of the cpuset, before any binding.
+  std::uint32_t cpu_quota_percent = 0;  // Of one core; 0 for none.
+  MemoryLimit memory_limit = MemoryLimit::Unknown;
+  std::uint64_t memory_bytes = 0;
+  std::string memory_scope;  // Processes of one host with the same scope share that limit.
+  std::vector<std::string> thread_variables;  // Such as OMP_NUM_THREADS=4.
+  bool operator==(const Limits&) const = default;
+};
+
+// The latest of both.
+struct Resources {
+  Usage usage;
+  Limits limits;
+};
+
+}  // namespace pysample::profile

@@ -1,0 +1,88 @@
+#include "pysample/resources/process_meter.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "pysample/os/fields.hpp"
+#include "pysample/os/procfs.hpp"
+
+namespace pysample::resources {
+namespace {
+
+using profile::Counter;
+using Buffer = std::array<char, 4096>;
+
+std::string_view text_of(const os::FileDescriptor& file, Buffer& buffer) {
+  const ssize_t size = file ? ::pread(file.get(), buffer.data(), buffer.size(), 0) : 0;
+  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+// Leaves `value` as it is if the label is missing.
+bool read_labelled(std::string_view text, std::string_view label, std::uint64_t& value) {
+  const std::size_t at = text.find(label);
+  if (at == std::string_view::npos) return false;
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t", at + label.size())));
+  return std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc();
+}
+
+}  // namespace
+
+ProcessMeter::ProcessMeter(pid_t pid, const std::filesystem::path& throttling_file)
+    : stat_(os::open_proc(pid, "stat")),
+      status_(os::open_proc(pid, "status")),
+      io_(os::open_proc(pid, "io")),
+      throttling_(::open(throttling_file.c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+bool ProcessMeter::read(profile::Usage& usage) const {
+  static const auto tick_micros = static_cast<std::uint64_t>(1'000'000 / ::sysconf(_SC_CLK_TCK));
+  static const auto page_kib = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE) / 1024);
+  Buffer buffer;
+  const std::string_view stat = text_of(stat_, buffer);
+  const std::size_t name_end = stat.rfind(") ");
+  if (name_end == std::string_view::npos) return false;
+  os::Fields fields(stat.substr(name_end + 2));
+  const bool is_zombie = fields.word() == "Z";
+  std::array<std::uint64_t, 25> field{};  // Numbered as in proc(5).
+  for (std::size_t index = 4; index < field.size(); ++index) field[index] = fields.number();
+  usage[Counter::MinorFaults] = field[10];
+  usage[Counter::MajorFaults] = field[12];
+  usage[Counter::UserTime] = field[14] * tick_micros;
+  usage[Counter::SystemTime] = field[15] * tick_micros;
+  usage[Counter::Threads] = field[20];
+  usage[Counter::HasExited] = is_zombie && field[20] <= 1 ? 1 : 0;
+  if (field[24] != 0) usage[Counter::ResidentKiB] = field[24] * page_kib;
+  usage[Counter::PeakResidentKiB] =
+      std::max(usage[Counter::PeakResidentKiB], usage[Counter::ResidentKiB]);
+
+  const std::string_view io = text_of(io_, buffer);
+  read_labelled(io, "rchar:", usage[Counter::BytesRead]);
+  read_labelled(io, "wchar:", usage[Counter::BytesWritten]);
+  read_labelled(io, "read_bytes:", usage[Counter::DiskBytesRead]);
+  read_labelled(io, "\nwrite_bytes:", usage[Counter::DiskBytesWritten]);
+
+  const std::string_view throttling = text_of(throttling_, buffer);
+  std::uint64_t& throttled = usage[Counter::ThrottledTime];
+  if (read_labelled(throttling, "throttled_time", throttled)) throttled /= 1000;
+  read_labelled(throttling, "throttled_usec", throttled);
+  return true;
+}
+
+void ProcessMeter::read_peak(profile::Usage& usage) const {
+  Buffer buffer;
+  read_labelled(text_of(status_, buffer), "VmHWM:", usage[Counter::PeakResidentKiB]);
+}
+
+std::uint64_t final_peak_kib(pid_t child) {
+  // The C library's waitid hides the last argument.
+  siginfo_t info{};
+  rusage total{};
+  ::syscall(SYS_waitid, P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT, &total);
+  return static_cast<std::uint64_t>(total.ru_maxrss);
+}
+
+}  // namespace pysample::resources

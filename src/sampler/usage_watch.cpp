@@ -1,0 +1,125 @@
+#include "usage_watch.hpp"
+
+#include "pysample/os/procfs.hpp"
+
+namespace pysample::sampler {
+namespace {
+
+using namespace std::chrono_literals;
+using profile::Counter;
+
+constexpr auto kInterval = 100ms;
+// Cores and the threads' own times change slowly, and come with every tenth reading.
+constexpr std::uint64_t kRarely = 10;
+// An idle helper thread may keep the cores that the process had before it bound itself.
+constexpr auto kBusy = 5ms;
+
+std::uint64_t micros(std::chrono::nanoseconds time) {
+  return static_cast<std::uint64_t>(time / 1us);
+}
+
+bool began_after_us(pid_t pid) {
+  static const auto own = os::process_stat(::getpid()).value_or(os::ProcessStat{}).start_ticks;
+  return os::process_stat(pid).value_or(os::ProcessStat{}).start_ticks >= own;
+}
+
+}  // namespace
+
+UsageWatch::UsageWatch(const Target& target, UsageLedger& ledger, Batch& batch)
+    : target_(target),
+      ledger_(ledger),
+      batch_(batch),
+      allowance_(resources::allowance_of(target.pid)),
+      meter_(target.pid, allowance_.throttling_file) {
+  meter_.read(usage_);
+  if (const auto earlier = ledger.at_exec.extract(target.pid)) {
+    base_ = earlier.mapped();
+  } else {
+    ++ledger.process_count;
+    counts_from_birth_ = began_after_us(target.pid);
+    if (!counts_from_birth_) base_ = usage_;
+  }
+  base_[Counter::ThrottledTime] = usage_[Counter::ThrottledTime];
+  base_[Counter::RunQueueTime] = base_[Counter::ContextSwitches] = 0;
+}
+
+void UsageWatch::add_thread(WatchedThread& thread) {
+  if (readings_ == 0 && !counts_from_birth_)
+    thread.first_schedule = thread.counted = thread.schedule;
+}
+
+void UsageWatch::collect(WatchedThread& thread) {
+  const os::Schedule before = std::exchange(thread.counted, thread.schedule);
+  if (before == thread.schedule) return;
+  const auto on_cpu = thread.schedule.on_cpu - before.on_cpu;
+  const auto waiting = thread.schedule.waiting - before.waiting;
+  unread_cpu_ += on_cpu;
+  run_queue_ += waiting;
+  slices_ += thread.schedule.slices - before.slices;
+  thread.has_new_times = true;
+  if (on_cpu + waiting > kBusy) busy_.push_back(thread.tid);
+}
+
+void UsageWatch::report_times(WatchedThread& thread) {
+  if (!std::exchange(thread.has_new_times, false)) return;
+  batch_.thread_times.push_back({thread.key,
+                                 {micros(thread.counted.on_cpu - thread.first_schedule.on_cpu),
+                                  micros(thread.counted.waiting - thread.first_schedule.waiting)}});
+}
+
+void UsageWatch::end_thread(WatchedThread& thread) {
+  collect(thread);
+  report_times(thread);
+}
+
+void UsageWatch::update(Threads threads, TickNumber tick, Clock::time_point now) {
+  if (now < next_reading_) return;
+  next_reading_ = now + kInterval;
+  for (const auto& thread : threads) collect(*thread);
+  if (readings_ > 0 && unread_cpu_ == 0ns) return;
+
+  const std::uint64_t faults = usage_[Counter::MinorFaults];
+  if (meter_.read(usage_)) unread_cpu_ = {};
+  if (readings_ == 0 || usage_[Counter::MinorFaults] != faults) meter_.read_peak(usage_);
+  report(tick);
+  if (readings_ < kRarely || readings_ % kRarely == 0) {
+    if (readings_ == 0) busy_.push_back(target_.pid);
+    auto cores = resources::cores_of(busy_);
+    if (!cores.empty() && cores != allowance_.limits.cores) {
+      allowance_.limits.cores = std::move(cores);
+      batch_.readings.push_back({tick, &target_, allowance_.limits});
+    }
+    for (const auto& thread : threads) report_times(*thread);
+  }
+  busy_.clear();
+  ++readings_;
+}
+
+void UsageWatch::finish(TickNumber tick) {
+  if (!meter_.read(usage_)) {
+    // It has been reaped, but its threads' own clocks were read at the last tick.
+    usage_[Counter::UserTime] += micros(unread_cpu_);
+    usage_[Counter::HasExited] = 1;
+  }
+  meter_.read_peak(usage_);
+  if (target_.pid == ledger_.own_child && ledger_.process_count == 1) {
+    usage_[Counter::PeakResidentKiB] =
+        std::max(usage_[Counter::PeakResidentKiB], resources::final_peak_kib(target_.pid));
+  }
+  os::ProcessMemory memory(target_.pid);
+  const bool has_memory = os::exec_token_address(target_.pid) != 0;
+  if (has_memory && !target_.runs_same_program(memory)) ledger_.at_exec[target_.pid] = usage_;
+  if (!has_memory) usage_[Counter::HasExited] = 1;
+  report(tick);
+}
+
+void UsageWatch::report(TickNumber tick) {
+  usage_[Counter::RunQueueTime] = micros(run_queue_);
+  usage_[Counter::ContextSwitches] = slices_;
+  profile::Usage usage = usage_;
+  for (std::size_t i = 0; i < profile::kFirstLevel; ++i)
+    usage.values[i] -= std::min(usage.values[i], base_.values[i]);
+  batch_.readings.push_back({tick, &target_, usage});
+}
+
+}  // namespace pysample::sampler
