@@ -1,0 +1,1 @@
+"""Tests under real schedulers and launchers. scripts/test-cluster runs them."""
