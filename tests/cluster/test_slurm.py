@@ -135,7 +135,9 @@ def test_mpiexec_in_a_batch_script(sbatch, pysample, mpi, rank_command, tmp_path
 @pytest.mark.parametrize(
     ("launcher", "ending"), [("srun", "CANCELLED"), ("mpiexec", "CANCELLED"), ("srun", "TIMEOUT")]
 )
-def test_a_job_that_slurm_ends(sbatch, run, pysample, mpi, rank_command, tmp_path, launcher, ending):
+def test_a_job_that_slurm_ends(
+    sbatch, run, pysample, mpi, rank_command, tmp_path, launcher, ending
+):
     launch = SRUN["openmpi4"] if launcher == "srun" else mpi("openmpi4").mpiexec(RANKS)
     minutes = 1 if ending == "TIMEOUT" else 4  # Slurm has no shorter limit.
     job = sbatch([*launch, *rank_command("openmpi4"), "--stay"], f"--time={minutes}")
