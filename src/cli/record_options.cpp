@@ -99,11 +99,10 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   job::Request& request = chosen.request;
   const double rate = arguments->number("rate", 0.1, 100'000, "0.1 to 100000 samples a second")
                           .value_or(kDefaultRate);
-  request.sampling = {
-      .interval = std::chrono::round<std::chrono::nanoseconds>(job::Seconds(1 / rate)),
-      .native = chosen.view.native,
-      .nonblocking = arguments->has("nonblocking"),
-      .tasks = arguments->has("async")};
+  request.sampling.interval = std::chrono::round<std::chrono::nanoseconds>(job::Seconds(1 / rate));
+  request.sampling.native = chosen.view.native;
+  request.sampling.nonblocking = arguments->has("nonblocking");
+  request.sampling.tasks = arguments->has("async");
   if (arguments->has("duration") && arguments->text("duration") != "unlimited") {
     request.duration =
         job::Seconds(arguments->number("duration", 1e-6, 1e9, "seconds, such as 30").value_or(0));

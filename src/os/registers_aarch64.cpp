@@ -28,4 +28,7 @@ std::optional<ThreadContext> read_context_and_restart_call(pid_t tid) {
   return context;
 }
 
+bool aim_at_rest_of_transfer(pid_t /*tid*/, const ThreadContext& /*cut*/) { return false; }
+void conclude_transfer(pid_t /*tid*/, const ThreadContext& /*cut*/, bool /*has_run*/) {}
+
 }  // namespace pysample::os

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstddef>
 
+#include <algorithm>
 #include "pysample/os/registers.hpp"
 #include "pysample/os/system_calls.hpp"
 
@@ -13,6 +14,7 @@ namespace {
 // Kernel-internal: restart the call unless a signal handler runs, which then sees EINTR as it
 // would have without us.
 constexpr long kRestartUnlessHandled = -514;
+constexpr auto kRestartAlways = static_cast<unsigned long long>(-513);
 
 }  // namespace
 
@@ -36,10 +38,31 @@ std::optional<ThreadContext> read_context_and_restart_call(pid_t tid) {
   const auto number = static_cast<long>(raw.orig_rax);
   if (number < 0) return context;
   context.call = SystemCall{number, {raw.rdi, raw.rsi, raw.rdx, raw.r10, raw.r8, raw.r9}};
-  if (static_cast<long>(raw.rax) == -EINTR && can_repeat_after_eintr(number)) {
+  context.result = static_cast<std::int64_t>(raw.rax);
+  if (context.result == -EINTR && can_repeat_after_eintr(number)) {
     ::ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, rax), kRestartUnlessHandled);
   }
   return context;
+}
+
+bool aim_at_rest_of_transfer(pid_t tid, const ThreadContext& cut) {
+  user_regs_struct raw{};
+  if (::ptrace(PTRACE_GETREGS, tid, nullptr, &raw) != 0) return false;
+  raw.rsi += cut.result;
+  raw.rdx -= cut.result;
+  raw.rax = kRestartAlways;
+  return ::ptrace(PTRACE_SETREGS, tid, nullptr, &raw) == 0;
+}
+
+void conclude_transfer(pid_t tid, const ThreadContext& cut, bool has_run) {
+  user_regs_struct raw{};
+  if (!cut.call || ::ptrace(PTRACE_GETREGS, tid, nullptr, &raw) != 0) return;
+  const auto more = has_run ? static_cast<std::int64_t>(raw.rax) : 0;
+  raw.rax = cut.result + std::max<std::int64_t>(more, 0);
+  raw.rsi = cut.call->arguments[1];
+  raw.rdx = cut.call->arguments[2];
+  raw.rip = cut.registers.pc;
+  ::ptrace(PTRACE_SETREGS, tid, nullptr, &raw);
 }
 
 }  // namespace pysample::os

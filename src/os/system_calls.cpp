@@ -46,6 +46,15 @@ bool can_be_cut_short(const SystemCall& call) {
   return is_one_of(call.number, {SYS_writev, SYS_sendmsg, SYS_sendfile});
 }
 
+bool has_buffer_left(const ThreadContext& stopped) {
+  const auto& call = stopped.call;
+  if (!call || stopped.result <= 0 ||
+      static_cast<std::uint64_t>(stopped.result) >= call->arguments[2])
+    return false;
+  // A second receive could join two datagrams, whereas only a stream takes part of a write.
+  return is_one_of(call->number, {SYS_write, SYS_sendto});
+}
+
 std::optional<Address> futex_address(const SystemCall& call) {
   // A timed wait that met a stop goes on as restart_syscall, with its arguments still in place.
   if (!is_one_of(call.number, {SYS_futex, SYS_restart_syscall})) return std::nullopt;

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <csignal>
 #include <utility>
+#include "pysample/os/system_calls.hpp"
 
 namespace pysample::os {
 namespace {
@@ -29,6 +30,11 @@ siginfo_t peek(idtype_t kind, pid_t id, int flags) {
   return info;
 }
 
+constexpr int kAtSystemCall = SIGTRAP | 0x80;
+
+// The signal that a stop with this status holds back, or 0.
+int signal_of(int status) { return status >> 8 == 0 ? status : 0; }
+
 bool has_ended(const siginfo_t& info) {
   return info.si_pid > 0 &&
          (info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED);
@@ -36,22 +42,49 @@ bool has_ended(const siginfo_t& info) {
 
 }  // namespace
 
-StoppedThread::StoppedThread(pid_t tid, int signal)
-    : tid_(tid), signal_(signal), context_(read_context_and_restart_call(tid)) {}
+StoppedThread::StoppedThread(Tracer& tracer, pid_t tid, int signal)
+    : tracer_(tracer), tid_(tid), signal_(signal), context_(read_context_and_restart_call(tid)) {}
 
 StoppedThread::StoppedThread(StoppedThread&& other) noexcept
-    : tid_(other.tid_),
+    : tracer_(other.tracer_),
+      tid_(other.tid_),
       signal_(other.signal_),
       held_(std::exchange(other.held_, false)),
       context_(other.context_) {}
 
 void StoppedThread::release() {
   if (!std::exchange(held_, false)) return;
+  if (signal_ == 0 && context_ && has_buffer_left(*context_) &&
+      tracer_.resume_transfer(tid_, *context_))
+    return;
   ::ptrace(PTRACE_DETACH, tid_, nullptr, static_cast<long>(signal_));
 }
 
+bool Tracer::resume_transfer(pid_t tid, const ThreadContext& cut) {
+  // A stop for job control is no interruption of ours, and must last.
+  siginfo_t cause{};
+  ::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &cause);
+  if (cause.si_signo != SIGTRAP || !aim_at_rest_of_transfer(tid, cut)) return false;
+  transfers_[tid] = {cut};
+  ::ptrace(PTRACE_SYSCALL, tid, nullptr, nullptr);
+  return true;
+}
+
+// A signal that comes meanwhile cuts the write short, as it would have without us.
+void Tracer::advance_transfer(pid_t tid, int status) {
+  Transfer& transfer = transfers_.at(tid);
+  const bool at_call = status == kAtSystemCall;
+  if (at_call && !std::exchange(transfer.has_entered, true)) {
+    ::ptrace(PTRACE_SYSCALL, tid, nullptr, nullptr);
+    return;
+  }
+  conclude_transfer(tid, transfer.cut, transfer.has_entered);
+  transfers_.erase(tid);
+  ::ptrace(PTRACE_DETACH, tid, nullptr, static_cast<long>(at_call ? 0 : signal_of(status)));
+}
+
 Tracer::Request Tracer::request_stop(pid_t tid) {
-  if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) {
+  if (::ptrace(PTRACE_SEIZE, tid, nullptr, long{PTRACE_O_TRACESYSGOOD}) != 0) {
     return errno == ESRCH ? Request::Gone : Request::Refused;
   }
   awaited_.push_back(tid);
@@ -60,21 +93,26 @@ Tracer::Request Tracer::request_stop(pid_t tid) {
 }
 
 bool Tracer::awaits(pid_t tid) const {
-  return std::find(awaited_.begin(), awaited_.end(), tid) != awaited_.end();
+  return std::ranges::count(awaited_, tid) > 0 || transfers_.contains(tid);
 }
 
 std::optional<StoppedThread> Tracer::take_stop() {
   for (;;) {
     // Any tracee of this thread, since one that calls exec takes over its leader's id.
     siginfo_t info = peek(P_ALL, 0, WSTOPPED | __WALL | __WNOTHREAD);
-    if (info.si_pid < 0) awaited_.clear();
+    if (info.si_pid < 0) {
+      awaited_.clear();
+      transfers_.clear();
+    }
     if (info.si_pid <= 0) return std::nullopt;
     const pid_t tid = info.si_pid;
     std::erase(awaited_, tid);
     if (!has_ended(info)) {
-      const bool for_signal = info.si_status >> 8 == 0;
-      return StoppedThread(tid, for_signal ? info.si_status : 0);
+      if (!transfers_.contains(tid)) return StoppedThread(*this, tid, signal_of(info.si_status));
+      advance_transfer(tid, info.si_status);
+      continue;
     }
+    transfers_.erase(tid);
     // Its zombie hides all other events, but the recording ends with it.
     if (tid == own_child_) return std::nullopt;
     // Until its tracer has seen it die, its real parent cannot.
@@ -96,11 +134,17 @@ bool Tracer::own_child_ended() const {
 }
 
 void Tracer::release_all() {
-  const auto deadline = Clock::now() + kReleasePatience;
-  do {
-    while (take_stop()) {
-    }
-  } while (awaits_any() && !own_child_ended() && wait_until(deadline));
+  const auto drain = [this] {
+    const auto deadline = Clock::now() + kReleasePatience;
+    do {
+      while (take_stop()) {
+      }
+    } while ((awaits_any() || !transfers_.empty()) && !own_child_ended() && wait_until(deadline));
+  };
+  drain();
+  if (transfers_.empty()) return;
+  for (const auto& [tid, transfer] : transfers_) ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+  drain();
 }
 
 void reap_dead_tracees(pid_t own_child) {

@@ -63,19 +63,21 @@ def test_a_long_timeout_is_not_restarted(record, script, python):
     assert record("-r", 1000, python(), program).having("wait", "epoll_wait")
 
 
-def test_large_writes_to_a_pipe_are_seldom_cut_short(pysample, script, python):
-    program = script("""
-        import os, subprocess, time
-        reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
-        data, short, count, end = bytes(4 << 20), 0, 0, time.monotonic() + 1
-        while time.monotonic() < end or count < 300:
-            short += os.write(reader.stdin.fileno(), data) < len(data)
-            count += 1
-        print(short, count)
+@pytest.mark.parametrize("channel", ["os.pipe()", "[s.detach() for s in socket.socketpair()]"])
+def test_large_writes_arrive_whole(pysample, script, python, channel):
+    # Each write is at a line that the sampler has never seen blocked.
+    program = script(f"""
+        import os, socket, subprocess
+        reader, writer = {channel}
+        data = os.urandom(1 << 20)
+        with subprocess.Popen("cksum", stdin=reader):
+            counts = {{eval("\\n" * line + "os.write(writer, data)") for line in range(200)}}
+            os.close(writer)
+        subprocess.run("cksum", input=data * 200)
+        print(counts == {{len(data)}})
     """)
-    short, count = map(int, pysample("record", "-r", 1000, python(), program).stdout.split())
-    print(f"{short} of {count} writes were short")
-    assert short < count / 10
+    arrived, sent, whole = pysample("record", "-r", 5000, python(), program).stdout.splitlines()
+    assert arrived == sent and whole == "True"
 
 
 def threads_of(pid):

@@ -47,6 +47,7 @@ extern const Architecture kArchitecture;
 struct ThreadContext {
   Registers registers;
   std::optional<SystemCall> call;  // The one that the thread is in.
+  std::int64_t result = 0;         // Of that call, in a stop.
 
   [[nodiscard]] Address sp() const {
     return registers.get(kArchitecture.stack_pointer).value_or(0);
@@ -56,5 +57,10 @@ struct ThreadContext {
 // For a thread in a ptrace stop. If the stop made a system call fail with EINTR, this has the
 // kernel run the call again.
 std::optional<ThreadContext> read_context_and_restart_call(pid_t tid);
+
+// Has a stopped thread make the call of `cut` again, for the part of its buffer that is left.
+bool aim_at_rest_of_transfer(pid_t tid, const ThreadContext& cut);
+// Puts it back as it was in `cut`. If the second call has run, its bytes are added to the result.
+void conclude_transfer(pid_t tid, const ThreadContext& cut, bool has_run);
 
 }  // namespace pysample::os

@@ -6,14 +6,17 @@
 #include <optional>
 #include <vector>
 
+#include <map>
 #include "pysample/os/registers.hpp"
 
 namespace pysample::os {
 
+class Tracer;
+
 // The thread runs again when this is destroyed or released.
 class StoppedThread {
  public:
-  StoppedThread(pid_t tid, int signal);
+  StoppedThread(Tracer& tracer, pid_t tid, int signal);
   StoppedThread(StoppedThread&& other) noexcept;
   StoppedThread& operator=(StoppedThread&&) = delete;
   ~StoppedThread() { release(); }
@@ -24,6 +27,7 @@ class StoppedThread {
   [[nodiscard]] const std::optional<ThreadContext>& context() const { return context_; }
 
  private:
+  Tracer& tracer_;
   pid_t tid_;
   int signal_;  // One that was about to be delivered, and is handed back.
   bool held_ = true;
@@ -56,7 +60,20 @@ class Tracer {
   void release_all();
 
  private:
+  friend class StoppedThread;
+
+  // A stop makes a write to a full pipe return early, and `python -u` would drop the rest. So the
+  // thread stays traced while it writes that rest, and then gets the whole count.
+  struct Transfer {
+    ThreadContext cut;
+    bool has_entered = false;
+  };
+
+  bool resume_transfer(pid_t tid, const ThreadContext& cut);
+  void advance_transfer(pid_t tid, int status);
+
   pid_t own_child_;
+  std::map<pid_t, Transfer> transfers_;
   std::vector<pid_t> awaited_;
 };
 
