@@ -20,5 +20,6 @@ dependencies:
   - libboost-devel
   - liblzma-devel # pkg-config finds elfutils only with it
   - libunwind
+  - ncurses
   - nlohmann_json
   - zlib

@@ -29,6 +29,9 @@ pysample_require(UNWIND_FOUND libunwind libunwind-dev libunwind)
 pkg_check_modules(ELFUTILS QUIET IMPORTED_TARGET libdw libelf)
 pysample_require(ELFUTILS_FOUND elfutils libdw-dev "elfutils and liblzma-devel")
 
+pkg_check_modules(NCURSES QUIET IMPORTED_TARGET ncursesw)
+pysample_require(NCURSES_FOUND ncurses libncurses-dev ncurses)
+
 if(PYSAMPLE_TESTS)
   find_package(Catch2 QUIET)
   pysample_require(Catch2_FOUND Catch2 catch2 catch2)

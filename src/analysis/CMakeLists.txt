@@ -1,4 +1,2 @@
-pysample_part(analysis
-  SOURCES call_graph.cpp call_tree.cpp estimate.cpp selection.cpp stack_copier.cpp summarize.cpp
-          view.cpp
-  USES pysample_profile)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+pysample_part(analysis SOURCES ${sources} USES pysample_profile)

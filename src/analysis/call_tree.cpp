@@ -41,6 +41,13 @@ std::vector<std::vector<StackId>> CallTree::children() const {
   return children;
 }
 
+CallTree merged(std::vector<CallTree> trees) {
+  for (; trees.size() > 1; trees.pop_back()) {
+    trees.front().add(trees.back(), [](const profile::Frame& frame) { return frame; });
+  }
+  return std::move(trees.front());
+}
+
 void walk(const std::vector<std::vector<StackId>>& children,
           const std::function<void(StackId)>& enter, const std::function<void(StackId)>& leave) {
   struct Visit {

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include <utility>
 #include "stack_copier.hpp"
 
 namespace pysample::analysis {
@@ -15,28 +16,6 @@ using profile::Micros;
 using profile::RecordingReader;
 using profile::StackId;
 using profile::ThreadId;
-
-// Calls visit(sample, start, length) for each sample that the view keeps. Choosing threads is left
-// to the caller, since their last names are known only at the end.
-template <typename Visit>
-void scan(RecordingReader& reader, const Context& context, const View& view, Visit visit) {
-  const Micros offset = reader.header().start - context.origin;
-  const profile::Stacks& stacks = reader.stacks();
-  std::vector<bool> has_python{false};
-  while (const auto tick = reader.next()) {
-    const Micros time = offset + tick->time;
-    if ((view.from && time < *view.from) || (view.to && time >= *view.to)) continue;
-    while (has_python.size() < stacks.nodes.size()) {
-      const profile::StackNode& node = stacks.nodes[has_python.size()];
-      has_python.push_back(has_python[node.parent] ||
-                           stacks.frames[node.frame].kind == profile::FrameKind::Python);
-    }
-    const Micros start = std::max(time - tick->weight, Micros{});
-    for (const profile::Sample& sample : tick->samples) {
-      if (view.keeps(sample, has_python[sample.stack])) visit(sample, start, tick->weight);
-    }
-  }
-}
 
 // The kernel's id is added only where needed, so that the same thread of each rank merges.
 std::vector<std::string> thread_labels(const std::vector<profile::Thread>& threads) {
@@ -67,53 +46,64 @@ StackCopier copier_for(const RecordingReader& reader, const View& view,
           [&view](const profile::Frame& frame) { return view.show(frame); }};
 }
 
-// One thread's samples by stack.
-class Tally {
- public:
-  struct Sum {
-    Micros time{};
-    std::uint64_t samples = 0;
-  };
-
-  void add(StackId stack, Micros length) {
-    Sum& sum = sums_[stack];
-    sum.time += length;
-    ++sum.samples;
-  }
-  [[nodiscard]] const std::unordered_map<StackId, Sum>& sums() const { return sums_; }
-
- private:
-  std::unordered_map<StackId, Sum> sums_;
-};
-
 }  // namespace
+
+void SampleFilter::catch_up() {
+  while (has_python_.size() < stacks_.nodes.size()) {
+    const profile::StackNode& node = stacks_.nodes[has_python_.size()];
+    const bool is_python = stacks_.frames[node.frame].kind == profile::FrameKind::Python;
+    has_python_.push_back(is_python ? char{1} : has_python_[node.parent]);
+  }
+}
+
+void StackTally::add(const profile::Tick& tick) {
+  const bool tells_threads_apart = view_.by_thread || !view_.threads.empty();
+  first_by_stack_.resize(reader_.stacks().nodes.size());
+  for (const profile::Sample& sample : tick.samples) {
+    if (!filter_.keeps(sample)) continue;
+    const ThreadId thread = tells_threads_apart ? sample.thread : 0;
+    std::uint32_t& first = first_by_stack_[sample.stack];
+    std::uint32_t index = first;
+    while (index != 0 && sums_[index].thread != thread) index = sums_[index].next;
+    if (index == 0) {
+      index = static_cast<std::uint32_t>(sums_.size());
+      sums_.push_back({thread, sample.stack, std::exchange(first, index)});
+    }
+    sums_[index].time += tick.weight;
+    ++sums_[index].samples;
+  }
+}
+
+void StackTally::add_to(CallTree& tree, const Context& context) const {
+  const std::vector<std::string> labels = thread_labels(reader_.threads());
+  StackCopier copier = copier_for(reader_, view_, tree.table());
+  std::vector<std::optional<StackId>> roots(labels.size());
+  for (const Sum& sum : std::span(sums_).subspan(1)) {
+    if (!view_.keeps(reader_.threads()[sum.thread])) continue;
+    if (!roots[sum.thread]) {
+      StackId root = profile::kEmptyStack;
+      const auto group_under = [&](const std::string& name) {
+        root = tree.table().push(root, tree.table().intern(marker(name)));
+      };
+      if (view_.by_rank) group_under(context.label);
+      if (view_.by_thread) {
+        if (const auto process = process_label(reader_, sum.thread)) group_under(*process);
+        group_under(labels[sum.thread]);
+      }
+      roots[sum.thread] = root;
+    }
+    tree.add(copier.copy(sum.stack, roots[sum.thread].value_or(0)),
+             Weight{profile::in_seconds(sum.time), sum.samples});
+  }
+}
 
 void add_recording(RecordingReader& reader, const Context& context, const View& view,
                    CallTree& tree) {
-  std::vector<Tally> tallies;
-  scan(reader, context, view, [&](const profile::Sample& sample, Micros, Micros length) {
-    if (sample.thread >= tallies.size()) tallies.resize(sample.thread + 1);
-    tallies[sample.thread].add(sample.stack, length);
-  });
-
-  const std::vector<std::string> labels = thread_labels(reader.threads());
-  StackCopier copier = copier_for(reader, view, tree.table());
-  for (ThreadId thread = 0; thread < tallies.size(); ++thread) {
-    if (tallies[thread].sums().empty() || !view.keeps(reader.threads()[thread])) continue;
-    StackId root = profile::kEmptyStack;
-    const auto group_under = [&](const std::string& name) {
-      root = tree.table().push(root, tree.table().intern(marker(name)));
-    };
-    if (view.by_rank) group_under(context.label);
-    if (view.by_thread) {
-      if (const auto process = process_label(reader, thread)) group_under(*process);
-      group_under(labels[thread]);
-    }
-    for (const auto& [stack, sum] : tallies[thread].sums()) {
-      tree.add(copier.copy(stack, root),
-               Weight{std::chrono::duration<double>(sum.time).count(), sum.samples});
-    }
+  StackTally tally(reader, view);
+  while (const auto tick = reader.next()) {
+    if (time_in_view(reader, *tick, context, view)) tally.add(*tick);
   }
+  tally.add_to(tree, context);
 }
 
 std::vector<Timeline> read_timelines(RecordingReader& reader, const Context& context,
@@ -123,12 +113,17 @@ std::vector<Timeline> read_timelines(RecordingReader& reader, const Context& con
     spans.back().length += length;
   };
   std::vector<Timeline> recorded;
-  scan(reader, context, view, [&](const profile::Sample& sample, Micros start, Micros length) {
-    if (sample.thread >= recorded.size()) recorded.resize(sample.thread + 1);
-    Timeline& timeline = recorded[sample.thread];
-    if (timeline.spans.empty()) timeline.start = start;
-    extend(timeline.spans, sample.stack, length);
-  });
+  SampleFilter filter(reader.stacks(), view);
+  while (const auto tick = reader.next()) {
+    const auto time = time_in_view(reader, *tick, context, view);
+    for (const profile::Sample& sample : tick->samples) {
+      if (!time || !filter.keeps(sample)) continue;
+      if (sample.thread >= recorded.size()) recorded.resize(sample.thread + 1);
+      Timeline& timeline = recorded[sample.thread];
+      if (timeline.spans.empty()) timeline.start = std::max(*time - tick->weight, Micros{});
+      extend(timeline.spans, sample.stack, tick->weight);
+    }
+  }
 
   const std::vector<std::string> labels = thread_labels(reader.threads());
   StackCopier copier = copier_for(reader, view, table);

@@ -14,31 +14,6 @@ using profile::FrameKind;
 using profile::kEmptyStack;
 using profile::StackId;
 
-bool in_c_library(const Frame& frame) {
-  // Before glibc 2.34 the files were named as in libc-2.31.so.
-  constexpr std::array kPrefixes{"libc.so",     "libc-2.",  "libm.so", "libm-2.", "libpthread.so",
-                                 "libpthread-", "ld-linux", "ld-2.",   "[vdso]"};
-  return frame.kind == FrameKind::Native && std::ranges::any_of(kPrefixes, [&](const char* prefix) {
-           return frame.library.starts_with(prefix);
-         });
-}
-
-// For each node, the node that its own time is charged to.
-std::vector<StackId> stack_ends(const CallTree& tree) {
-  std::vector<StackId> ends(tree.size(), kEmptyStack);
-  for (StackId node = 1; node < tree.size(); ++node) {
-    ends[node] = node;
-    const StackId above = ends[tree.stacks().nodes[node].parent];
-    if (above == kEmptyStack) continue;
-    const Frame& frame = tree.frame(node);
-    const FrameKind kind = tree.frame(above).kind;
-    const bool is_plumbing =
-        in_c_library(frame) || (frame.kind == FrameKind::Native && frame.is_note());
-    if (kind == FrameKind::Mpi || (kind == FrameKind::Builtin && is_plumbing)) ends[node] = above;
-  }
-  return ends;
-}
-
 // cProfile sees a built-in only when Python code calls it: `sorted`, but not its call of list.sort.
 CallTree without_nested_builtins(const CallTree& tree) {
   CallTree result;
@@ -91,6 +66,21 @@ void charge(Cost& cost, const Weight& self, const Weight& total, bool is_outermo
 }
 
 }  // namespace
+
+std::vector<StackId> stack_ends(const CallTree& tree) {
+  std::vector<StackId> ends(tree.size(), kEmptyStack);
+  for (StackId node = 1; node < tree.size(); ++node) {
+    ends[node] = node;
+    const StackId above = ends[tree.stacks().nodes[node].parent];
+    if (above == kEmptyStack) continue;
+    const Frame& frame = tree.frame(node);
+    const FrameKind kind = tree.frame(above).kind;
+    const bool is_plumbing =
+        frame.is_in_c_library() || (frame.kind == FrameKind::Native && frame.is_note());
+    if (kind == FrameKind::Mpi || (kind == FrameKind::Builtin && is_plumbing)) ends[node] = above;
+  }
+  return ends;
+}
 
 CallGraph summarize(const CallTree& sampled) {
   const CallTree tree = without_nested_builtins(sampled);

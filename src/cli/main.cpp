@@ -8,8 +8,11 @@
 #include <new>
 
 #include "convert.hpp"
+#include "dump.hpp"
 #include "messages.hpp"
 #include "record.hpp"
+#include "report.hpp"
+#include "top.hpp"
 
 namespace pysample::cli {
 namespace {
@@ -25,15 +28,17 @@ struct Command {
 };
 
 constexpr std::array kCommands{
-    Command{"record", run_record},
-    Command{"flame", run_flame},
-    Command{"convert", run_convert},
+    Command{"record", run_record}, Command{"report", run_report}, Command{"dump", run_dump},
+    Command{"top", run_top},       Command{"flame", run_flame},   Command{"convert", run_convert},
 };
 
 constexpr std::string_view kHelp = R"(pysample: a sampling profiler for Python and MPI jobs
 
 Usage:
   pysample record [options] (--pid PID | -- COMMAND...)   sample a program, one file per rank
+  pysample report PATH... [--json]                        say why it is slow
+  pysample dump --pid PID [--locals] [--json]             print the stacks now
+  pysample top (--pid PID | -- COMMAND...)                watch it live
   pysample flame PATH... [-o flame.svg]                   draw a flame graph
   pysample convert PATH... [-f FORMAT] -o OUT             write pstats, speedscope or collapsed
   pysample --version
@@ -42,6 +47,7 @@ Examples:
   pysample record -o out.prof -- python x.py
   pysample record --pid 12345 -d 30
   mpiexec -np 16 pysample record -o profiles/ -- python x.py
+  pysample report profiles/
   pysample flame profiles/ --by-rank
   pysample convert out.prof -o out.json
 
@@ -72,8 +78,7 @@ int dispatch(const Words& words) {
     fmt::print("{}", kHelp);
     return 0;
   }
-  throw UsageError(fmt::format("unknown command {}; the commands are record, flame and convert",
-                               shell_word(first)));
+  throw UsageError(fmt::format("unknown command {}", shell_word(first)));
 }
 
 int usage_failure(const Words& words, std::string_view message) {

@@ -52,8 +52,4 @@ std::string shell_word(std::string_view word) {
   return result + "'";
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace pysample::cli

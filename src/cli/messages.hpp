@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include "pysample/analysis/wording.hpp"
 
 namespace pysample::cli {
 
@@ -35,7 +36,6 @@ void give_up(std::string_view message);
 
 // `word` as the user would type it in a shell: in quotes only if it needs them.
 std::string shell_word(std::string_view word);
-// "1 file", "2 files".
-std::string counted(std::size_t count, std::string_view noun);
+using analysis::counted;
 
 }  // namespace pysample::cli

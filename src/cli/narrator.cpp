@@ -5,12 +5,14 @@
 
 #include <algorithm>
 
+#include <unistd.h>
 #include "arguments.hpp"
 #include "messages.hpp"
 #include "pysample/job/placement.hpp"
 #include "pysample/job/speaker.hpp"
 #include "record_outputs.hpp"
 #include "refusals.hpp"
+#include "report.hpp"
 
 namespace pysample::cli {
 namespace {
@@ -28,7 +30,7 @@ std::string tally(const job::Progress& progress) {
 std::string next_step(Format format, const std::string& files) {
   switch (format) {
     case Format::Pstats:
-      return "pysample flame " + files;
+      return fmt::format("pysample report {0}\n  or: pysample flame {0}", files);
     case Format::FlameGraph:
       return fmt::format("open {} in a browser", files);
     case Format::Speedscope:
@@ -83,19 +85,9 @@ void Narrator::refused(const job::RefusedProcess& process) {
 }
 
 void Narrator::notice(const sampler::Notice& notice) {
-  if (notice.kind == sampler::Notice::Kind::CannotStop) {
-    raise("held", fmt::format("a debugger or another profiler holds process {}, so running "
-                              "threads are read without a stop and show only Python frames",
-                              notice.pid));
-  } else if (notice.kind == sampler::Notice::Kind::NoTasks) {
-    raise("tasks", fmt::format("--async needs Python 3.14 or later, and process {} runs {}; only "
-                               "the running task is shown",
-                               notice.pid, notice.detail));
-  } else {
-    raise("write", fmt::format("warning: cannot write {}; the program goes on unsampled, and the "
-                               "file keeps what came before",
-                               notice.detail));
-  }
+  const bool is_write = notice.kind == sampler::Notice::Kind::WriteFailed;
+  raise(is_write ? "write" : fmt::format("notice{}", static_cast<int>(notice.kind)).c_str(),
+        explain(notice));
 }
 
 void Narrator::failed(const std::string& reason) {
@@ -133,6 +125,10 @@ void Narrator::finished(const job::Summary& summary) {
   Words all;
   for (const Words& some : names) all.insert(all.end(), some.begin(), some.end());
   const std::size_t best = plan.recording.value_or(0);
+  if (shows_progress() && plan.recording && summary.files.size() == 1) {
+    const std::string text = short_report(summary.files.front().recording, options_.view);
+    if (!text.empty()) static_cast<void>(std::fputs(fmt::format("\n{}\n", text).c_str(), stderr));
+  }
   tell(fmt::format("wrote {}{} ({}{})\nnext: {}", fmt::join(all, ", "),
                    per_rank ? ", one per rank" : "", tally(summary.totals),
                    summary.complete ? "" : ", cut short",

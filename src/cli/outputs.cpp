@@ -59,33 +59,6 @@ std::optional<ProfileFile> profile_at(const fs::path& path) {
   }
 }
 
-// A recording may have taken a day in the queue; a slip in -o must not cost it.
-void refuse_to_destroy(const Output& output, const Inputs& inputs, const View& view) {
-  const auto refuse = [&](std::string_view reason) { refuse_output(output, reason); };
-  if (formats::is_stream(output.path)) return;
-  const auto is_output = [&](const auto& input) { return same_file(input.path, output.path); };
-  const std::optional<ProfileFile> earlier = profile_at(output.path);
-  if (!earlier) {
-    if (std::ranges::any_of(inputs.notices(), is_output)) refuse("it is one of the inputs");
-    return;
-  }
-  const bool is_recording = earlier->kind == ProfileFile::Kind::Recording;
-  const ProfileFile* kept =
-      output.format == Format::Pstats ? kept_recording(inputs, view) : nullptr;
-  if (is_recording && (kept == nullptr || kept->header != earlier->header ||
-                       kept->recording_bytes < earlier->recording_bytes)) {
-    if (std::ranges::any_of(inputs.found(), is_output) || output.format != Format::Pstats) {
-      refuse("its recording would be lost");
-    }
-  } else if (!is_recording && std::ranges::any_of(inputs.found(), is_output)) {
-    refuse("it is one of the inputs");
-  }
-  if (is_recording && kept != nullptr && same_file(kept->path, output.path) &&
-      is_unfinished(output.path) && is_growing(output.path)) {
-    refuse("it is still being recorded");
-  }
-}
-
 std::string title_of(const Inputs& inputs) {
   std::set<std::string> jobs;
   std::size_t ranks = 0;
@@ -101,14 +74,11 @@ std::string title_of(const Inputs& inputs) {
 }
 
 std::string describe(const View& view) {
-  const auto seconds = [](profile::Micros time) {
-    return std::chrono::duration<double>(time).count();
-  };
   std::string text = view.cpu_only ? "on a CPU" : "wall clock";
   if (view.gil_only) text += ", holding the GIL";
   for (const std::string& thread : view.threads) text += ", thread " + thread;
-  if (view.from) text += fmt::format(", from {:g} s", seconds(*view.from));
-  if (view.to) text += fmt::format(", until {:g} s", seconds(*view.to));
+  if (view.from) text += fmt::format(", from {:g} s", profile::in_seconds(*view.from));
+  if (view.to) text += fmt::format(", until {:g} s", profile::in_seconds(*view.to));
   return text + ", summed over threads";
 }
 
@@ -170,6 +140,32 @@ bool holds_recording(const fs::path& path) {
 void refuse_output(const Output& output, std::string_view reason) {
   throw UserError(fmt::format("will not overwrite {}: {}; choose another name with -o",
                               shell_word(output.path.native()), reason));
+}
+
+void refuse_to_destroy(const Output& output, const Inputs& inputs, const View& view) {
+  const auto refuse = [&](std::string_view reason) { refuse_output(output, reason); };
+  if (formats::is_stream(output.path)) return;
+  const auto is_output = [&](const auto& input) { return same_file(input.path, output.path); };
+  const std::optional<ProfileFile> earlier = profile_at(output.path);
+  if (!earlier) {
+    if (std::ranges::any_of(inputs.notices(), is_output)) refuse("it is one of the inputs");
+    return;
+  }
+  const bool is_recording = earlier->kind == ProfileFile::Kind::Recording;
+  const ProfileFile* kept =
+      output.format == Format::Pstats ? kept_recording(inputs, view) : nullptr;
+  if (is_recording && (kept == nullptr || kept->header != earlier->header ||
+                       kept->recording_bytes < earlier->recording_bytes)) {
+    if (std::ranges::any_of(inputs.found(), is_output) || output.format != Format::Pstats) {
+      refuse("its recording would be lost");
+    }
+  } else if (!is_recording && std::ranges::any_of(inputs.found(), is_output)) {
+    refuse("it is one of the inputs");
+  }
+  if (is_recording && kept != nullptr && same_file(kept->path, output.path) &&
+      is_unfinished(output.path) && is_growing(output.path)) {
+    refuse("it is still being recorded");
+  }
 }
 
 void write_outputs(const std::vector<fs::path>& paths, const std::vector<Output>& outputs,

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "pysample/analysis/view.hpp"
+#include "pysample/formats/inputs.hpp"
 
 namespace pysample::cli {
 
@@ -41,6 +42,10 @@ std::vector<Output> name_outputs(const std::vector<Format>& formats,
 bool holds_recording(const std::filesystem::path& path);
 // Throws UserError.
 [[noreturn]] void refuse_output(const Output& output, std::string_view reason);
+
+// A recording may have taken a day in the queue; a slip in -o must not cost it. Throws UserError.
+void refuse_to_destroy(const Output& output, const formats::Inputs& inputs,
+                       const analysis::View& view);
 
 // Reads `paths`, which are files or folders, and writes each output through a temporary file and a
 // rename, replacing a file of that name. Prints warnings about the inputs unless `quiet`, and

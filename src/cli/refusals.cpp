@@ -93,6 +93,27 @@ std::string explain(const job::LaunchError& error, const std::string& program) {
                      shell_word(program), error.code().message(), shell_word(program));
 }
 
+std::string explain(const sampler::Notice& notice) {
+  switch (notice.kind) {
+    case sampler::Notice::Kind::CannotStop:
+      return fmt::format(
+          "a debugger or another profiler holds process {}, so running threads are read without a "
+          "stop and show only Python frames",
+          notice.pid);
+    case sampler::Notice::Kind::NoTasks:
+      return fmt::format(
+          "--async needs Python 3.14 or later, and process {} runs {}; only the running task is "
+          "shown",
+          notice.pid, notice.detail);
+    case sampler::Notice::Kind::WriteFailed:
+      break;
+  }
+  return fmt::format(
+      "warning: cannot write {}; the program goes on unsampled, and the file keeps what came "
+      "before",
+      notice.detail);
+}
+
 int exit_status_of(const job::LaunchError& error) {
   return error.code() == std::errc::no_such_file_or_directory ? kNotFound : kNotExecutable;
 }

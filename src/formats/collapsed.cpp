@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "labels.hpp"
+#include "pysample/formats/labels.hpp"
 #include "pysample/formats/text.hpp"
 
 namespace pysample::formats {

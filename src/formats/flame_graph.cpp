@@ -9,7 +9,7 @@
 
 #include "flame_graph_css.hpp"
 #include "flame_graph_js.hpp"
-#include "labels.hpp"
+#include "pysample/formats/labels.hpp"
 #include "pysample/formats/text.hpp"
 
 namespace pysample::formats {
@@ -92,12 +92,6 @@ std::string weight_text(const Weight& weight, bool estimated) {
                      weight.samples == 1 ? "" : "s");
 }
 
-std::string box_text(const Frame& frame) {
-  if (frame.file.empty()) return frame_label(frame);
-  const std::string location = source_location(frame);
-  return fmt::format("{} ({})", frame.name, location.substr(location.rfind('/') + 1));
-}
-
 std::string tooltip_text(const Frame& frame) {
   if (frame.kind == FrameKind::Python || frame.file.empty()) return frame_label(frame);
   return fmt::format("{} at {}", frame_label(frame), source_location(frame));
@@ -149,7 +143,7 @@ void write_box(const Box& box, const Frame& frame, const Weight& weight, const W
       style_of(frame).css_class, shade_of(frame), width < kNarrowestText ? " narrow" : "",
       width < kNarrowestBox ? " hidden" : "", percent(box.start), box.row * kRowHeight, width,
       kRowHeight, xml_text(tooltip_text(frame)), weight_text(weight, estimated), width,
-      xml_text(box_text(frame))));
+      xml_text(short_label(frame))));
 }
 
 }  // namespace

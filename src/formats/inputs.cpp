@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include <future>
+#include <thread>
 #include "pysample/formats/text.hpp"
 
 namespace pysample::formats {
@@ -17,16 +19,15 @@ using analysis::Context;
 using profile::RecordingError;
 using profile::RecordingReader;
 
-bool is_recording(const ProfileFile& file) { return file.kind == ProfileFile::Kind::Recording; }
-
 bool is_collapsed(const ProfileFile& file) { return file.kind == ProfileFile::Kind::Collapsed; }
 
 // Equal for copies of one recording, and orders recordings by job and rank.
 auto identity(const ProfileFile& file) {
   const profile::Placement place = file.header.placement.value_or(profile::Placement{});
   std::error_code unknown;
-  return std::tuple(!is_recording(file), place.job, place.rank, file.header.start, file.header.host,
-                    is_recording(file) ? fs::path() : fs::canonical(file.path, unknown));
+  return std::tuple(!file.is_recording(), place.job, place.rank, file.header.start,
+                    file.header.host,
+                    file.is_recording() ? fs::path() : fs::canonical(file.path, unknown));
 }
 
 std::runtime_error cannot_read(const fs::path& path, const std::error_code& error) {
@@ -94,7 +95,7 @@ void Inputs::add_file(const fs::path& path, bool in_folder) {
 void Inputs::select() {
   std::map<decltype(identity({})), const ProfileFile*> distinct;
   for (const ProfileFile& file : found_) {
-    if (is_recording(file)) origin_ = std::min(origin_, file.header.start);
+    if (file.is_recording()) origin_ = std::min(origin_, file.header.start);
     const auto [entry, is_new] = distinct.try_emplace(identity(file), &file);
     if (is_new) continue;
     // A copy made while the job ran is the shorter one.
@@ -104,7 +105,7 @@ void Inputs::select() {
   }
   std::map<fs::path, int> name_uses;
   for (const auto& [key, file] : distinct) {
-    if (!is_recording(*file) && (view_.filters_samples() || !view_.ranks.empty())) {
+    if (!file->is_recording() && (view_.filters_samples() || !view_.ranks.empty())) {
       notices_.insert({Notice::Kind::NoSamples, file->path});
     } else if (view_.keeps(file->header.placement)) {
       files_.push_back(*file);
@@ -120,28 +121,63 @@ void Inputs::select() {
   labels_ = analysis::label_recordings(named);
 }
 
-void Inputs::read_each(const std::function<void(RecordingReader&, const Context&)>& on_recording,
-                       const std::function<void(std::size_t)>& on_other) {
-  for (std::size_t index = 0; index < files_.size(); ++index) {
-    const fs::path& path = files_[index].path;
+void Inputs::note(Notice notice) {
+  const std::scoped_lock lock(mutex_);
+  notices_.insert(std::move(notice));
+}
+
+void Inputs::read_recording(std::size_t file, const OnRecording& visit) {
+  const fs::path& path = files_[file].path;
+  try {
+    std::ifstream input = open_recording(path);
+    RecordingReader reader(input);
+    visit(reader, {origin_, labels_[file]});
+    const std::optional<profile::Ending>& ending = reader.ending();
+    if (!reader.damage().empty()) {
+      note({Notice::Kind::Damaged, path, reader.damage()});
+    } else if (!ending || !ending->complete) {
+      note({ending ? Notice::Kind::Incomplete : Notice::Kind::Unfinished, path});
+    }
+  } catch (const RecordingError& error) {
+    note({Notice::Kind::Unreadable, path, error.what()});
+  }
+}
+
+void Inputs::read_others(const std::function<void(std::size_t)>& visit) {
+  for (std::size_t file = 0; file < files_.size(); ++file) {
     try {
-      if (!is_recording(files_[index])) {
-        on_other(index);
-        continue;
-      }
-      std::ifstream input = open_recording(path);
-      RecordingReader reader(input);
-      on_recording(reader, {origin_, labels_[index]});
-      const std::optional<profile::Ending>& ending = reader.ending();
-      if (!reader.damage().empty()) {
-        notices_.insert({Notice::Kind::Damaged, path, reader.damage()});
-      } else if (!ending || !ending->complete) {
-        notices_.insert({ending ? Notice::Kind::Incomplete : Notice::Kind::Unfinished, path});
-      }
+      if (!files_[file].is_recording()) visit(file);
     } catch (const RecordingError& error) {
-      notices_.insert({Notice::Kind::Unreadable, path, error.what()});
+      note({Notice::Kind::Unreadable, files_[file].path, error.what()});
     }
   }
+}
+
+std::size_t Inputs::worker_count() const {
+  // Each has a tree of its own, which bounds how many are worth their memory.
+  constexpr std::size_t kMaxWorkers = 64;
+  return std::clamp<std::size_t>(
+      std::min<std::size_t>(std::thread::hardware_concurrency(), files_.size() / 4), 1,
+      kMaxWorkers);
+}
+
+void Inputs::read_recordings(
+    const std::function<void(RecordingReader&, const Context&, std::size_t, std::size_t)>& visit,
+    const std::function<bool(std::size_t)>& is_wanted) {
+  // Fixed shares, so that sums are the same from run to run.
+  const auto work = [&, workers = worker_count()](std::size_t worker) {
+    for (std::size_t file = worker; file < files_.size(); file += workers) {
+      if (!files_[file].is_recording() || (is_wanted && !is_wanted(file))) continue;
+      read_recording(file, [&](RecordingReader& reader, const Context& context) {
+        visit(reader, context, file, worker);
+      });
+    }
+  };
+  std::vector<std::future<void>> others;
+  for (std::size_t worker = 1; worker < worker_count(); ++worker)
+    others.push_back(std::async(work, worker));
+  work(0);
+  for (auto& other : others) other.get();
 }
 
 void Inputs::add_stacks(std::size_t file, CallTree& tree, profile::StackId root) {
@@ -162,53 +198,58 @@ void Inputs::add_stacks(std::size_t file, CallTree& tree, profile::StackId root)
       stacks, [&](const profile::Frame& frame) { return view_.show(frame); }, root);
 }
 
+CallTree Inputs::sampled_tree() {
+  std::vector<CallTree> trees(worker_count());
+  read_recordings(
+      [&](RecordingReader& reader, const Context& context, std::size_t, std::size_t worker) {
+        analysis::add_recording(reader, context, view_, trees[worker]);
+      });
+  return analysis::merged(std::move(trees));
+}
+
+profile::StackId Inputs::root_for(std::size_t file, CallTree& tree) const {
+  if (!view_.by_rank) return profile::kEmptyStack;
+  return tree.table().push(profile::kEmptyStack,
+                           tree.table().intern(analysis::marker(labels_[file])));
+}
+
 CallTree Inputs::call_tree() {
-  CallTree tree;
-  const auto add_other = [&](std::size_t file) {
-    profile::StackId root = profile::kEmptyStack;
-    if (view_.by_rank)
-      root = tree.table().push(root, tree.table().intern(analysis::marker(labels_[file])));
-    add_stacks(file, tree, root);
-  };
-  read_each([&](RecordingReader& reader,
-                const Context& context) { analysis::add_recording(reader, context, view_, tree); },
-            add_other);
+  CallTree tree = sampled_tree();
+  read_others([&](std::size_t file) { add_stacks(file, tree, root_for(file, tree)); });
   return tree;
 }
 
+void Inputs::add_other_to_graph(std::size_t file, CallTree& sampled, CallGraph& graph) {
+  if (is_collapsed(files_[file])) return add_stacks(file, sampled, profile::kEmptyStack);
+  graph.add(read_pstats(files_[file].path), view_.native);
+}
+
 CallGraph Inputs::call_graph() {
-  CallTree sampled;
+  CallTree sampled = sampled_tree();
   CallGraph result;
-  read_each(
-      [&](RecordingReader& reader, const Context& context) {
-        analysis::add_recording(reader, context, view_, sampled);
-      },
-      [&](std::size_t file) {
-        if (is_collapsed(files_[file])) return add_stacks(file, sampled, profile::kEmptyStack);
-        result.add(read_pstats(files_[file].path), view_.native);
-      });
+  read_others([&](std::size_t file) { add_other_to_graph(file, sampled, result); });
   result.add(analysis::summarize(sampled));
   return result;
 }
 
 void Inputs::for_each_timeline(profile::StackTable& table,
                                const std::function<void(const analysis::Timeline&)>& visit) {
-  read_each(
-      [&](RecordingReader& reader, const Context& context) {
-        for (const auto& timeline : analysis::read_timelines(reader, context, view_, table)) {
-          visit(timeline);
-        }
-      },
-      [&](std::size_t file) {
-        CallTree tree;
-        add_stacks(file, tree, profile::kEmptyStack);
-        const analysis::Timeline timeline{
-            fmt::format("{} ({}not in time order)", labels_[file],
-                        tree.estimated ? "estimated from caller edges; " : ""),
-            {},
-            analysis::spans_of(tree, table)};
-        if (!timeline.spans.empty()) visit(timeline);
-      });
+  for (std::size_t file = 0; file < files_.size() && files_[file].is_recording(); ++file) {
+    read_recording(file, [&](RecordingReader& reader, const Context& context) {
+      for (const auto& timeline : analysis::read_timelines(reader, context, view_, table))
+        visit(timeline);
+    });
+  }
+  read_others([&](std::size_t file) {
+    CallTree tree;
+    add_stacks(file, tree, profile::kEmptyStack);
+    const analysis::Timeline timeline{
+        fmt::format("{} ({}not in time order)", labels_[file],
+                    tree.estimated ? "estimated from caller edges; " : ""),
+        {},
+        analysis::spans_of(tree, table)};
+    if (!timeline.spans.empty()) visit(timeline);
+  });
 }
 
 }  // namespace pysample::formats

@@ -1,4 +1,4 @@
-#include "labels.hpp"
+#include "pysample/formats/labels.hpp"
 
 #include <fmt/format.h>
 
@@ -20,6 +20,28 @@ std::string frame_label(const profile::Frame& frame) {
   }
   if (frame.kind == FrameKind::Builtin || frame.library.empty()) return display_name(frame);
   return fmt::format("{} ({})", frame.name, frame.library);
+}
+
+std::string short_label(const profile::Frame& frame) {
+  if (frame.file.empty()) return frame_label(frame);
+  const std::string location = source_location(frame);
+  return fmt::format("{} ({})", frame.name, location.substr(location.rfind('/') + 1));
+}
+
+std::string short_label(const analysis::FunctionKey& function) {
+  if (function.file == analysis::kNoFile) return display_name({FrameKind::Builtin, function.name});
+  return short_label({FrameKind::Python, function.name, function.file, "", function.line});
+}
+
+const char* kind_name(FrameKind kind) {
+  constexpr std::array kNames{"python", "native", "mpi", "builtin", "note"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+const char* state_name(profile::ThreadState state) {
+  constexpr std::array kNames{"running", "waiting for a CPU", "sleeping", "in disk wait",
+                              "stopped"};
+  return kNames.at(static_cast<std::size_t>(state));
 }
 
 std::string source_location(const profile::Frame& frame) {

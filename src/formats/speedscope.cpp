@@ -5,15 +5,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "labels.hpp"
+#include "pysample/formats/labels.hpp"
 #include "pysample/formats/text.hpp"
 
 namespace pysample::formats {
 namespace {
 
 std::string json_string(std::string_view bytes) { return nlohmann::json(valid_utf8(bytes)).dump(); }
-
-double seconds(profile::Micros time) { return std::chrono::duration<double>(time).count(); }
 
 std::string json_frame(const profile::Frame& frame) {
   std::string json = R"({"name":)" + json_string(display_name(frame));
@@ -46,13 +44,14 @@ void SpeedscopeWriter::add(const analysis::Timeline& timeline) {
   sink_("\n");
   sink_(fmt::format(
       R"({{"type":"sampled","name":{},"unit":"seconds","startValue":{},"endValue":{},"samples":[)",
-      json_string(timeline.name), seconds(timeline.start), seconds(end)));
+      json_string(timeline.name), profile::in_seconds(timeline.start), profile::in_seconds(end)));
   write_list(sink_, timeline.spans, [&](const analysis::Span& span) {
     return fmt::format("[{}]", fmt::join(stacks_.outermost_first(span.stack), ","));
   });
   sink_(R"(],"weights":[)");
-  write_list(sink_, timeline.spans,
-             [](const analysis::Span& span) { return fmt::to_string(seconds(span.length)); });
+  write_list(sink_, timeline.spans, [](const analysis::Span& span) {
+    return fmt::to_string(profile::in_seconds(span.length));
+  });
   sink_("]}");
 }
 

@@ -53,8 +53,11 @@ class CallGraph {
   std::map<FunctionKey, FunctionId> ids_;
 };
 
-// Sums a sampled tree up as cProfile would, with samples for calls. A stack ends at its outermost
-// MPI call, and at a built-in function that only calls the C library.
+// For each node, the node that its own time is charged to: a stack ends at its outermost MPI call,
+// and at a built-in function that only calls the C library.
+std::vector<profile::StackId> stack_ends(const CallTree& tree);
+
+// Sums a sampled tree up as cProfile would, with samples for calls and with those ends.
 CallGraph summarize(const CallTree& sampled);
 
 // Guesses stacks from caller edges, in bounded time and space. Each function's own time is exact;

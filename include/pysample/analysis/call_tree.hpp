@@ -55,6 +55,9 @@ class CallTree {
   std::vector<Weight> self_;
 };
 
+// Of one or more.
+CallTree merged(std::vector<CallTree> trees);
+
 // Depth-first over everything but the root, without recursion: stacks can be 100,000 deep.
 void walk(const std::vector<std::vector<profile::StackId>>& children,
           const std::function<void(profile::StackId)>& enter,

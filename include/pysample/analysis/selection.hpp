@@ -18,6 +18,57 @@ struct Context {
   std::string label;         // Such as "rank 3".
 };
 
+// The time of a tick after the origin, if the view keeps it.
+inline std::optional<profile::Micros> time_in_view(const profile::RecordingReader& reader,
+                                                   const profile::Tick& tick,
+                                                   const Context& context, const View& view) {
+  const profile::Micros time = reader.header().start - context.origin + tick.time;
+  if ((view.from && time < *view.from) || (view.to && time >= *view.to)) return std::nullopt;
+  return time;
+}
+
+// Picks the samples that a view keeps. Choosing threads is left to the caller, since their last
+// names are known only at the end.
+class SampleFilter {
+ public:
+  SampleFilter(const profile::Stacks& stacks, const View& view) : stacks_(stacks), view_(view) {}
+  bool keeps(const profile::Sample& sample) {
+    if (sample.stack >= has_python_.size()) catch_up();
+    return view_.keeps(sample, has_python_[sample.stack] != 0);
+  }
+
+ private:
+  void catch_up();
+
+  const profile::Stacks& stacks_;
+  const View& view_;
+  std::vector<char> has_python_{0};
+};
+
+// Sums the kept samples of one recording by thread and stack.
+class StackTally {
+ public:
+  StackTally(const profile::RecordingReader& reader, const View& view)
+      : reader_(reader), view_(view), filter_(reader.stacks(), view) {}
+  void add(const profile::Tick& tick);
+  void add_to(CallTree& tree, const Context& context) const;
+
+ private:
+  struct Sum {
+    profile::ThreadId thread = 0;
+    profile::StackId stack = 0;
+    std::uint32_t next = 0;  // The sum of another thread in the same stack.
+    profile::Micros time{};
+    std::uint64_t samples = 0;
+  };
+
+  const profile::RecordingReader& reader_;
+  const View& view_;
+  SampleFilter filter_;
+  std::vector<std::uint32_t> first_by_stack_;
+  std::vector<Sum> sums_{{}};
+};
+
 // Reads to the end, and adds the samples that `view` keeps to `tree`.
 void add_recording(profile::RecordingReader& reader, const Context& context, const View& view,
                    CallTree& tree);

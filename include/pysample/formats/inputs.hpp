@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <mutex>
+#include "pysample/analysis/report.hpp"
 #include "pysample/analysis/selection.hpp"
 #include "pysample/formats/profile_file.hpp"
 
@@ -33,8 +35,9 @@ struct Notice {
   auto operator<=>(const Notice&) const = default;
 };
 
-// The profiles that some files and folders hold, seen through one view. Only one is open at a
-// time, and none is held in memory. A file that cannot be read gives a notice and is left out.
+// The profiles that some files and folders hold, seen through one view. Only one per core is
+// open at a time, and none is held in memory. A file that cannot be read gives a notice and is left
+// out.
 class Inputs {
  public:
   // Throws a std::runtime_error for a path that does not exist.
@@ -53,14 +56,28 @@ class Inputs {
   void for_each_timeline(profile::StackTable& table,
                          const std::function<void(const analysis::Timeline&)>& visit);
 
+  // Recordings without a sample in the view are left out of its jobs.
+  analysis::Report report();
+
+  using OnRecording = std::function<void(profile::RecordingReader&, const analysis::Context&)>;
+  [[nodiscard]] std::size_t worker_count() const;
+  // Calls `visit` for each recording, on up to worker_count() threads.
+  void read_recordings(const std::function<void(profile::RecordingReader&, const analysis::Context&,
+                                                std::size_t file, std::size_t worker)>& visit,
+                       const std::function<bool(std::size_t file)>& is_wanted = {});
+
  private:
   void add_file(const std::filesystem::path& path, bool in_folder);
   void add_folder(const std::filesystem::path& folder);
   void select();
-  // `on_other` gets the index of a file that is no recording.
-  void read_each(
-      const std::function<void(profile::RecordingReader&, const analysis::Context&)>& on_recording,
-      const std::function<void(std::size_t)>& on_other);
+  void note(Notice notice);
+  // Each of these turns a RecordingError into a notice.
+  void read_recording(std::size_t file, const OnRecording& visit);
+  void read_others(const std::function<void(std::size_t file)>& visit);
+  void add_other_to_graph(std::size_t file, analysis::CallTree& sampled,
+                          analysis::CallGraph& graph);
+  analysis::CallTree sampled_tree();
+  [[nodiscard]] profile::StackId root_for(std::size_t file, analysis::CallTree& tree) const;
   void add_stacks(std::size_t file, analysis::CallTree& tree, profile::StackId root);
 
   analysis::View view_;
@@ -68,6 +85,7 @@ class Inputs {
   std::vector<ProfileFile> files_;
   std::vector<std::string> labels_;  // Of files_.
   profile::Micros origin_ = profile::Micros::max();
+  std::mutex mutex_;
   std::set<Notice> notices_;
 };
 

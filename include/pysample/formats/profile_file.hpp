@@ -22,6 +22,8 @@ struct ProfileFile {
   Kind kind = Kind::Pstats;
   profile::Header header;  // Of a recording.
   std::uintmax_t recording_bytes = 0;
+
+  [[nodiscard]] bool is_recording() const { return kind == Kind::Recording; }
 };
 
 // All of these throw profile::RecordingError, with a clause that follows the file's name.

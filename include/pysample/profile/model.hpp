@@ -1,6 +1,8 @@
 // What a recording holds. Strings are the target's own bytes: usually UTF-8, never trusted.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -10,6 +12,8 @@
 namespace pysample::profile {
 
 using Micros = std::chrono::microseconds;
+inline double in_seconds(Micros time) { return std::chrono::duration<double>(time).count(); }
+
 using FrameId = std::uint32_t;
 using StackId = std::uint32_t;
 using ThreadId = std::uint32_t;   // Index among a recording's threads, not the kernel's id.
@@ -45,6 +49,14 @@ struct Frame {
   [[nodiscard]] bool is_note() const {
     return kind == FrameKind::Marker ||
            (kind == FrameKind::Native && library.empty() && name.starts_with('['));
+  }
+  [[nodiscard]] bool is_in_c_library() const {
+    // Before glibc 2.34 the files were named as in libc-2.31.so.
+    constexpr std::array kPrefixes{"libc.so",     "libc-2.",  "libm.so", "libm-2.", "libpthread.so",
+                                   "libpthread-", "ld-linux", "ld-2.",   "[vdso]"};
+    return kind == FrameKind::Native && std::ranges::any_of(kPrefixes, [this](const char* prefix) {
+             return library.starts_with(prefix);
+           });
   }
   bool operator==(const Frame&) const = default;
 };

@@ -1,0 +1,141 @@
+// What a sample says that a thread, a process or a rank is doing, and where in the user's code.
+#pragma once
+
+#include <array>
+#include <map>
+#include <numeric>
+#include <span>
+
+#include "pysample/profile/stack_table.hpp"
+
+namespace pysample::analysis {
+
+enum class Activity : std::uint8_t {
+  Python,
+  Native,
+  Mpi,      // Spinning or not: a rank that waits keeps its CPU busy.
+  Io,       // With the formatting and parsing that file libraries do.
+  Sleep,    // Also waiting for a lock, the GIL or another process.
+  CpuWait,  // Ready to run, outside MPI, and without a CPU.
+  Startup,  // Imports and MPI_Init.
+};
+inline constexpr std::size_t kActivityCount = static_cast<std::size_t>(Activity::Startup) + 1;
+
+struct ActivityName {
+  const char* key;
+  const char* label;
+};
+inline constexpr std::array<ActivityName, kActivityCount> kActivityNames{{{"python", "Python"},
+                                                                          {"native", "native"},
+                                                                          {"mpi", "MPI"},
+                                                                          {"io", "I/O"},
+                                                                          {"sleep", "sleep"},
+                                                                          {"cpu_wait", "no CPU"},
+                                                                          {"startup", "start-up"}}};
+
+// Seconds by activity.
+struct Split {
+  std::array<double, kActivityCount> seconds{};
+
+  double& operator[](Activity activity) { return seconds[static_cast<std::size_t>(activity)]; }
+  double operator[](Activity activity) const { return seconds[static_cast<std::size_t>(activity)]; }
+  Split& operator+=(const Split& other);
+  [[nodiscard]] double total() const {
+    return std::accumulate(seconds.begin(), seconds.end(), 0.0);
+  }
+  [[nodiscard]] double after_startup() const { return total() - (*this)[Activity::Startup]; }
+  // What the program itself takes, however many CPUs there are and however late the others come.
+  [[nodiscard]] double own() const {
+    return after_startup() - (*this)[Activity::Mpi] - (*this)[Activity::CpuWait];
+  }
+};
+
+// The innermost line of the user's own code, or of any Python code if the stack has none.
+struct Site {
+  std::string function;
+  std::string file;
+  std::uint32_t line = 0;
+  std::string call;    // The MPI call that it is in, if any.
+  std::string caller;  // The user's function that called it, if any.
+
+  [[nodiscard]] std::string place() const;  // x.py:12
+  [[nodiscard]] std::string name() const;   // load_model (x.py:12)
+  auto operator<=>(const Site&) const = default;
+};
+using SiteId = std::uint32_t;
+
+bool is_user_code(const profile::Frame& frame);
+
+struct StackTraits {
+  SiteId site = 0;
+  bool has_python : 1 = false;
+  bool in_native : 1 = false;
+  bool in_mpi : 1 = false;
+  bool in_startup : 1 = false;
+  bool in_io_library : 1 = false;
+  bool in_io_call : 1 = false;
+  bool in_thread_pool : 1 = false;  // In OpenMP's or BLAS's own loops, rather than in their work.
+  bool yields : 1 = false;
+  bool waits_for_gil : 1 = false;
+  bool waits_for_lock : 1 = false;  // Without a timeout.
+
+  [[nodiscard]] bool spins() const { return !has_python && (in_thread_pool || yields); }
+};
+
+// Looks at each stack of a growing table once.
+class Classifier {
+ public:
+  explicit Classifier(const profile::Stacks& stacks) : stacks_(stacks) {}
+
+  const StackTraits& traits(profile::StackId stack) {
+    if (stack >= traits_.size()) catch_up();
+    return traits_[stack];
+  }
+  Activity activity(const profile::Sample& sample);
+  // The first is that of stacks without Python frames.
+  [[nodiscard]] const std::vector<Site>& sites() const { return sites_; }
+
+ private:
+  void catch_up();
+  StackTraits extend(StackTraits above, profile::FrameId id);
+  SiteId site_below(SiteId above, profile::FrameId id);
+
+  const profile::Stacks& stacks_;
+  std::vector<std::uint16_t> frame_roles_;
+  std::vector<StackTraits> traits_{{}};
+  std::vector<Site> sites_{{}};
+  std::vector<bool> is_users_{false};
+  std::map<Site, SiteId> site_ids_;
+  std::map<std::pair<SiteId, profile::FrameId>, SiteId> steps_;
+};
+
+// The one sample of a tick that stands for a process or a rank: the main thread's, unless that
+// only sleeps while another thread gets on.
+class Lead {
+ public:
+  void offer(const profile::Sample& candidate, Activity its_activity, const StackTraits& its_traits,
+             bool is_main) {
+    // In the order of Activity.
+    constexpr std::array<std::uint8_t, kActivityCount> kClaims{6, 6, 3, 4, 2, 5, 4};
+    int claim = kClaims[static_cast<std::size_t>(its_activity)];
+    if (!its_traits.has_python && !is_main) claim = 1;
+    if (is_main && (candidate.state != profile::ThreadState::Sleeping || its_traits.in_mpi))
+      claim = 7;
+    claim = claim * 2 + (is_main ? 1 : 0);
+    if (claim <= claim_) return;
+    claim_ = claim;
+    sample = candidate;
+    activity = its_activity;
+    traits = its_traits;
+  }
+  [[nodiscard]] bool empty() const { return claim_ == 0; }
+
+  profile::Sample sample;
+  Activity activity = Activity::Sleep;
+  StackTraits traits;
+
+ private:
+  int claim_ = 0;
+};
+
+}  // namespace pysample::analysis

@@ -1,0 +1,66 @@
+// Everything that `report` says, before it is put into words or JSON.
+#pragma once
+
+#include "pysample/analysis/call_graph.hpp"
+#include "pysample/analysis/digest.hpp"
+
+namespace pysample::analysis {
+
+// The ranks of one launch, in order; or one recording without a launcher.
+struct Job {
+  std::string name;  // The launcher's id, or the file's name.
+  std::vector<Digest> ranks;
+
+  [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
+  [[nodiscard]] double real_seconds() const;
+  [[nodiscard]] Split time() const;
+  [[nodiscard]] double total(profile::Counter counter) const;
+};
+
+struct Finding {
+  std::string kind;
+  std::string message;  // What happens, with its evidence.
+  std::string remedy;
+  double seconds = 0;  // Summed over ranks.
+  std::vector<std::uint32_t> ranks;
+  Site site;
+  std::vector<std::size_t> jobs;  // Indices.
+};
+
+struct MpiRow {
+  std::size_t job = 0;
+  Site site;
+  double seconds = 0, least = 0,
+         most = 0;  // The last two are of one rank, among those that call it.
+  std::vector<std::uint32_t> ranks;
+  std::uint32_t least_rank = 0, most_rank = 0;
+};
+
+struct LineRow {
+  Site site;
+  double seconds = 0;
+};
+
+struct Report {
+  std::vector<Job> jobs;
+  CallTree tree;    // Through the view.
+  CallGraph graph;  // The same, summed up, and with the numbers of plain pstats files as they are.
+  std::vector<Finding> findings;  // The largest first.
+};
+
+std::vector<Finding> diagnose(const std::vector<Job>& jobs);
+
+// These are sorted, with the largest first.
+std::vector<MpiRow> mpi_rows(const std::vector<Job>& jobs);
+// Each stack counts for its Site, so a line has the time of the libraries that it calls.
+std::vector<LineRow> line_rows(const CallTree& tree);
+std::vector<const Function*> function_rows(const CallGraph& graph);
+
+// By line, whoever calls it, and whatever it calls.
+SiteCosts costs_by_line(std::span<const Digest* const> ranks);
+std::vector<const Digest*> all_of(const Job& job);
+
+// The functions that stacks end in, with the calling lines beneath them.
+CallTree inverted(const CallTree& tree);
+
+}  // namespace pysample::analysis

@@ -1,0 +1,37 @@
+// Where processes are at one instant.
+#pragma once
+
+#include "pysample/profile/recording_reader.hpp"
+
+namespace pysample::analysis {
+
+struct ThreadSnapshot {
+  profile::Thread thread;
+  profile::Sample sample;
+  std::vector<profile::Frame> frames;  // Outermost first.
+};
+
+struct ProcessSnapshot {
+  std::optional<std::uint32_t> rank;
+  profile::Process process;
+  std::vector<ThreadSnapshot> threads;  // Never empty. The main one is first.
+};
+
+// Of at most `max_threads` threads of each process, each cut to its innermost `max_frames`.
+std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& reader,
+                                            std::vector<profile::Sample> samples,
+                                            std::size_t max_threads, std::size_t max_frames);
+
+// Processes whose threads have the same Python stacks and MPI calls.
+struct Group {
+  std::vector<std::uint32_t> ranks, pids;
+  const ProcessSnapshot* first = nullptr;
+
+  // Such as "ranks 0, 1, 3 in MPI_Barrier at x.py:22".
+  [[nodiscard]] std::string headline() const;
+};
+
+// The largest first.
+std::vector<Group> group_alike(std::vector<const ProcessSnapshot*> processes);
+
+}  // namespace pysample::analysis

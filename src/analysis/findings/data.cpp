@@ -1,0 +1,131 @@
+// Time in files, and memory against its limit.
+#include "evidence.hpp"
+
+namespace pysample::analysis {
+namespace {
+
+using profile::MemoryLimit;
+
+constexpr double kMebibyte = 1 << 20;
+
+double io_time(const SiteCost& cost) { return cost.time[Activity::Io]; }
+double peak_of(const Digest& rank) { return rank.peak_bytes; }
+
+std::string rates(const SiteCost& cost) {
+  std::vector<std::string> parts;
+  for (const auto& [verb, bytes] :
+       {std::pair{"reads", cost.bytes_read}, {"writes", cost.bytes_written}}) {
+    if (bytes > 0.01 * (cost.bytes_read + cost.bytes_written)) {
+      parts.push_back(
+          fmt::format("{} {} at {}/s", verb, bytes_text(bytes), bytes_text(bytes / io_time(cost))));
+    }
+  }
+  return parts.empty() ? "waits, and moves hardly any data"
+                       : fmt::to_string(fmt::join(parts, " and "));
+}
+
+// Still by the end, unlike a program that loads its data and then works on it.
+bool keeps_growing(const Digest& rank) {
+  const std::vector<float>& curve = rank.resident;
+  if (curve.empty() || !has_enough_samples(rank.time.after_startup() / 4, rank)) return false;
+  const double growth = curve[curve.size() - 2] - curve.front();
+  const std::size_t quarter = curve.size() / 4;
+  for (std::size_t end = curve.size() - 2; end > quarter; end -= quarter) {
+    if (curve[end] - curve[end - quarter] < 0.08 * growth) return false;
+  }
+  return rank.total(&SiteCost::bytes_grown) > 200 * kMebibyte;
+}
+
+Finding memory_finding(const Ranks& ranks, std::string message, std::string remedy,
+                       bool names_lines) {
+  const SiteCosts costs = costs_by_line(ranks);
+  const Site site = heaviest(costs, &SiteCost::bytes_grown);
+  Finding finding = make_finding("memory", ranks, 0, site);
+  finding.message = std::move(message);
+  finding.remedy = std::move(remedy);
+  if (names_lines && !site.file.empty()) {
+    finding.seconds = costs.at(site).time.own();
+    finding.message += fmt::format(" It grew most in {}, by {}.", site.name(),
+                                   bytes_text(costs.at(site).bytes_grown));
+  }
+  return finding;
+}
+
+const char* owner_of(MemoryLimit limit) {
+  if (limit == MemoryLimit::Slurm) return "the Slurm job asked for";
+  return limit == MemoryLimit::Host ? "the host has" : "the cgroup allows";
+}
+
+}  // namespace
+
+void find_io(const Job& job, Findings& findings) {
+  const Ranks ranks = select(job, [](const Digest& rank) {
+    return rank.time[Activity::Io] >= 0.25 * rank.time.after_startup() &&
+           has_enough_samples(rank.time[Activity::Io], rank);
+  });
+  if (ranks.empty()) return;
+  const SiteCosts costs = costs_by_line(ranks);
+  const double total = sum(ranks, [](const Digest& rank) { return rank.time[Activity::Io]; });
+  const Site worst = heaviest(costs, io_time);
+  for (const auto& [site, cost] : costs) {
+    if (io_time(cost) == 0 || (site != worst && io_time(cost) < 0.2 * run_time(ranks))) continue;
+    Finding finding = make_finding("io", ranks, io_time(cost), site);
+    finding.message =
+        fmt::format("{} {} of the run in I/O at {}, which {}. All I/O takes {}.",
+                    subject(ranks, "spends", "spend"), percent_text(io_time(cost), run_time(ranks)),
+                    site.name(), rates(cost), percent_text(total, run_time(ranks)));
+    finding.remedy =
+        "Use a binary format such as HDF5 or .npy rather than text, move data in fewer and larger "
+        "pieces, or use a local disk.";
+    findings.push_back(std::move(finding));
+  }
+}
+
+void find_memory(const Job& job, Findings& findings) {
+  std::map<std::pair<std::string, std::string>, Ranks> scopes;
+  for (const Digest& rank : job.ranks) {
+    if (rank.limits.memory_bytes != 0)
+      scopes[{rank.header.host, rank.limits.memory_scope}].push_back(&rank);
+  }
+  const Ranks* fullest = nullptr;
+  const auto limit_of = [](const Ranks& ranks) {
+    return static_cast<double>(ranks.front()->limits.memory_bytes);
+  };
+  for (const auto& [scope, ranks] : scopes) {
+    if (fullest == nullptr ||
+        sum(ranks, peak_of) / limit_of(ranks) > sum(*fullest, peak_of) / limit_of(*fullest))
+      fullest = &ranks;
+  }
+  if (fullest == nullptr) return;
+  const Digest& first = *fullest->front();
+  const double peak = sum(*fullest, peak_of);
+  const double limit = limit_of(*fullest);
+  const std::string use =
+      fmt::format("{} at {}: {} of the {} that {}.", subject(*fullest, "peaks", "together peak"),
+                  bytes_text(peak), percent_text(peak, limit), bytes_text(limit),
+                  owner_of(first.limits.memory_limit));
+  const Ranks growing = select(job, keeps_growing);
+  if (peak > 0.85 * limit) {
+    findings.push_back(memory_finding(
+        *fullest, use, "Ask for more memory, or keep less at once, before the job is killed.",
+        true));
+  } else if (!growing.empty()) {
+    findings.push_back(memory_finding(
+        growing,
+        fmt::format("{} more memory all through the run. {}", subject(growing, "takes", "take"),
+                    use),
+        "Look for a list or a cache that only grows, or write results out as they come.", true));
+  } else if (first.limits.memory_limit == MemoryLimit::Slurm && peak < 0.25 * limit &&
+             limit - peak > 2048 * kMebibyte && first.complete && first.has_exited &&
+             has_enough_samples(first.time.total(), first) &&
+             first.header.placement.value_or(profile::Placement{}).size.value_or(1) <=
+                 job.ranks.size()) {
+    findings.push_back(memory_finding(
+        *fullest, use,
+        fmt::format("Ask for less, as with --mem={:.0f}M, and the job will start sooner.",
+                    1.5 * peak / kMebibyte + 100),
+        false));
+  }
+}
+
+}  // namespace pysample::analysis

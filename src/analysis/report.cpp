@@ -1,0 +1,123 @@
+#include "pysample/analysis/report.hpp"
+
+namespace pysample::analysis {
+
+double Job::real_seconds() const {
+  return std::ranges::max(ranks, {}, &Digest::end).end -
+         std::ranges::min(ranks, {}, &Digest::start).start;
+}
+
+Split Job::time() const {
+  Split sum;
+  for (const Digest& rank : ranks) sum += rank.time;
+  return sum;
+}
+
+double Job::total(profile::Counter counter) const {
+  double sum = 0;
+  for (const Digest& rank : ranks) sum += rank.total(counter);
+  return sum;
+}
+
+std::vector<const Digest*> all_of(const Job& job) {
+  std::vector<const Digest*> ranks;
+  ranks.reserve(job.ranks.size());
+  for (const Digest& rank : job.ranks) ranks.push_back(&rank);
+  return ranks;
+}
+
+SiteCosts costs_by_line(std::span<const Digest* const> ranks) {
+  SiteCosts sums;
+  for (const Digest* rank : ranks) {
+    for (SiteId id = 0; id < rank->sites.size(); ++id) {
+      const Site& site = rank->sites[id];
+      sums[{site.function, site.file, site.line}] += rank->costs[id];
+    }
+  }
+  return sums;
+}
+
+std::vector<MpiRow> mpi_rows(const std::vector<Job>& jobs) {
+  std::map<std::pair<std::size_t, Site>, std::map<std::uint32_t, double>> times;
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
+    for (const Digest& rank : jobs[job].ranks) {
+      for (SiteId id = 0; id < rank.sites.size(); ++id) {
+        const Site& site = rank.sites[id];
+        const double seconds = rank.costs[id].time[Activity::Mpi];
+        if (seconds > 0)
+          times[{job, {site.function, site.file, site.line, site.call}}][rank.rank().value_or(0)] +=
+              seconds;
+      }
+    }
+  }
+  std::vector<MpiRow> rows;
+  for (const auto& [key, by_rank] : times) {
+    MpiRow& row = rows.emplace_back(MpiRow{key.first, key.second, 0, by_rank.begin()->second});
+    for (const auto& [rank, seconds] : by_rank) {
+      row.seconds += seconds;
+      row.ranks.push_back(rank);
+      if (seconds <= row.least) std::tie(row.least, row.least_rank) = std::pair(seconds, rank);
+      if (seconds > row.most) std::tie(row.most, row.most_rank) = std::pair(seconds, rank);
+    }
+  }
+  std::ranges::stable_sort(rows, std::greater(), &MpiRow::seconds);
+  return rows;
+}
+
+std::vector<LineRow> line_rows(const CallTree& tree) {
+  Classifier classifier(tree.stacks());
+  std::map<SiteId, double> by_site;
+  for (profile::StackId node = 0; node < tree.size(); ++node) {
+    if (!tree.self(node).empty()) by_site[classifier.traits(node).site] += tree.self(node).seconds;
+  }
+  std::map<Site, double> by_line;
+  for (const auto& [id, seconds] : by_site) {
+    const Site& site = classifier.sites()[id];
+    if (!site.file.empty()) by_line[{site.function, site.file, site.line}] += seconds;
+  }
+  std::vector<LineRow> rows;
+  rows.reserve(by_line.size());
+  for (const auto& [site, seconds] : by_line) rows.push_back({site, seconds});
+  std::ranges::stable_sort(rows, std::greater(), &LineRow::seconds);
+  return rows;
+}
+
+std::vector<const Function*> function_rows(const CallGraph& graph) {
+  std::vector<const Function*> rows;
+  for (const Function& function : graph.functions()) {
+    if (function.key.name != "[all]") rows.push_back(&function);
+  }
+  std::ranges::sort(rows, [](const Function* a, const Function* b) {
+    return std::tie(b->cost.self, b->cost.cumulative, a->key) <
+           std::tie(a->cost.self, a->cost.cumulative, b->key);
+  });
+  return rows;
+}
+
+CallTree inverted(const CallTree& tree) {
+  // Each stack becomes a path of its own, so without a limit a deep recursion takes squared space.
+  constexpr int kMaxCallers = 64;
+  CallTree result;
+  result.estimated = tree.estimated;
+  std::vector<profile::FrameId> lines, functions;
+  for (profile::Frame frame : tree.stacks().frames) {
+    lines.push_back(result.table().intern(frame));
+    frame.line = frame.first_line;
+    functions.push_back(result.table().intern(frame));
+  }
+  const std::vector<profile::StackId> ends = stack_ends(tree);
+  for (profile::StackId node = 1; node < tree.size(); ++node) {
+    if (tree.self(node).empty()) continue;
+    profile::StackId path = profile::kEmptyStack;
+    int depth = 0;
+    for (auto at = ends[node]; at != profile::kEmptyStack && depth < kMaxCallers;
+         at = tree.stacks().nodes[at].parent) {
+      path = result.table().push(path,
+                                 (depth++ == 0 ? functions : lines)[tree.stacks().nodes[at].frame]);
+    }
+    result.add(path, tree.self(node));
+  }
+  return result;
+}
+
+}  // namespace pysample::analysis

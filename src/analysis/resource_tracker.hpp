@@ -1,0 +1,43 @@
+#pragma once
+
+#include "pysample/analysis/digest.hpp"
+
+namespace pysample::analysis {
+
+// Follows a recording's readings, and charges the bytes between two to the samples between them.
+class ResourceTracker {
+ public:
+  ResourceTracker(const profile::RecordingReader& reader, Digest& digest)
+      : reader_(reader), digest_(digest) {}
+
+  // Readings outside the view's time only move the base.
+  void take_readings(bool in_view);
+  void note(const Lead& lead, double weight, std::uint32_t runnable) {
+    if (lead.traits.in_io_call || lead.traits.in_io_library) io_sites_.push_back(lead.traits.site);
+    if (lead.sample.state != profile::ThreadState::Sleeping)
+      running_sites_.push_back(lead.traits.site);
+    was_starting_ = was_starting_ || lead.activity == Activity::Startup;
+    runnable_ += weight * runnable;
+    elapsed_ += weight;
+  }
+  void finish();
+
+ private:
+  void charge(const std::vector<SiteId>& sites, double SiteCost::*cost, double amount);
+  void settle_limits();
+
+  const profile::RecordingReader& reader_;
+  Digest& digest_;
+  std::vector<profile::Usage> before_;
+  std::vector<profile::ProcessId> live_;
+  std::map<std::uint32_t, profile::ProcessId> latest_;  // By pid.
+  std::vector<SiteId> io_sites_, running_sites_;
+  bool was_starting_ = false;  // Start-up was going on since the last reading.
+  profile::Limits limits_;
+  double runnable_ = 0, elapsed_ = 0;
+  std::map<std::vector<std::uint32_t>, double> runnable_by_cores_;
+  std::vector<std::pair<double, float>> resident_;
+  double resident_step_ = 0;
+};
+
+}  // namespace pysample::analysis

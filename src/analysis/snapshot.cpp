@@ -1,0 +1,92 @@
+#include "pysample/analysis/snapshot.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "pysample/analysis/activity.hpp"
+#include "pysample/analysis/wording.hpp"
+
+namespace pysample::analysis {
+namespace {
+
+using profile::FrameKind;
+
+std::multiset<std::string> likeness(const ProcessSnapshot& process) {
+  std::multiset<std::string> stacks;
+  for (const ThreadSnapshot& thread : process.threads) {
+    std::string text;
+    for (const profile::Frame& frame : thread.frames) {
+      if (frame.kind == FrameKind::Python)
+        text += fmt::format("{}:{}:{};", frame.file, frame.line, frame.name);
+      if (frame.kind != FrameKind::Mpi) continue;
+      text += frame.name;
+      break;
+    }
+    if (!text.empty()) stacks.insert(std::move(text));
+  }
+  return stacks;
+}
+
+Site site_of(const ThreadSnapshot& thread) {
+  profile::StackTable table;
+  profile::StackId stack = profile::kEmptyStack;
+  for (const profile::Frame& frame : thread.frames) stack = table.push(stack, table.intern(frame));
+  Classifier classifier(table.stacks());
+  const SiteId site = classifier.traits(stack).site;
+  return classifier.sites()[site];
+}
+
+}  // namespace
+
+std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& reader,
+                                            std::vector<profile::Sample> samples,
+                                            std::size_t max_threads, std::size_t max_frames) {
+  std::ranges::sort(samples, {}, &profile::Sample::thread);
+  const auto& placement = reader.header().placement;
+  std::map<profile::ProcessId, ProcessSnapshot> by_process;
+  for (const profile::Sample& sample : samples) {
+    const profile::Thread& thread = reader.threads()[sample.thread];
+    ProcessSnapshot& process = by_process[thread.process];
+    if (process.threads.size() == max_threads) continue;
+    if (placement) process.rank = placement->rank;
+    process.process = reader.processes()[thread.process];
+    auto& frames = process.threads.emplace_back(ThreadSnapshot{thread, sample}).frames;
+    const auto path = reader.stacks().outermost_first(sample.stack);
+    for (const auto frame : std::span(path).last(std::min(path.size(), max_frames)))
+      frames.push_back(reader.stacks().frames[frame]);
+  }
+  std::vector<ProcessSnapshot> snapshots;
+  snapshots.reserve(by_process.size());
+  for (auto& entry : by_process) snapshots.push_back(std::move(entry.second));
+  return snapshots;
+}
+
+std::string Group::headline() const {
+  const Site site = site_of(first->threads.front());
+  const std::string who = ranks.empty() ? listed("process", pids) : listed("rank", ranks);
+  if (site.call.empty()) return fmt::format("{} in {}", who, site.name());
+  return fmt::format("{} in {}{}", who, site.call, site.file.empty() ? "" : " at " + site.place());
+}
+
+std::vector<Group> group_alike(std::vector<const ProcessSnapshot*> processes) {
+  std::ranges::stable_sort(processes, {}, [](const ProcessSnapshot* process) {
+    return process->rank.value_or(UINT32_MAX);
+  });
+  std::map<std::pair<bool, std::multiset<std::string>>, std::size_t> indices;
+  std::vector<Group> groups;
+  for (const ProcessSnapshot* process : processes) {
+    const auto [entry, is_new] =
+        indices.try_emplace({process->rank.has_value(), likeness(*process)}, groups.size());
+    if (is_new) groups.push_back({.first = process});
+    Group& group = groups[entry->second];
+    if (process->rank && (group.ranks.empty() || group.ranks.back() != process->rank))
+      group.ranks.push_back(*process->rank);
+    group.pids.push_back(process->process.pid);
+  }
+  std::ranges::stable_sort(groups, std::greater(),
+                           [](const Group& group) { return group.pids.size(); });
+  return groups;
+}
+
+}  // namespace pysample::analysis

@@ -1,0 +1,29 @@
+// What the JSON outputs share. The library's header is slow to compile, so few files include it.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "pysample/analysis/snapshot.hpp"
+#include "pysample/formats/text.hpp"
+
+namespace pysample::formats {
+
+using Json = nlohmann::ordered_json;
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+// Null if it is empty.
+inline Json json_text(std::string_view bytes) {
+  return bytes.empty() ? Json() : Json(valid_utf8(bytes));
+}
+
+inline Json json_texts(const std::vector<std::string>& all) {
+  Json list = Json::array();
+  for (const std::string& text : all) list.push_back(valid_utf8(text));
+  return list;
+}
+
+}  // namespace pysample::formats

@@ -1,0 +1,196 @@
+// The keys here are a promise: add to them, and never rename or remove one.
+#include "json.hpp"
+#include "pysample/formats/dump.hpp"
+#include "pysample/formats/labels.hpp"
+#include "pysample/formats/report.hpp"
+
+namespace pysample::formats {
+namespace {
+
+using namespace analysis;
+using profile::Counter;
+
+constexpr std::size_t kMaxRows = 1000;
+
+// Without the noise of summing.
+double rounded(double seconds) { return std::round(seconds * 1e6) / 1e6; }
+
+Json with_site(Json entry, const Site& site) {
+  entry["function"] = json_text(site.function);
+  entry["file"] = json_text(site.file);
+  entry["line"] = site.file.empty() ? Json() : Json(site.line);
+  return entry;
+}
+
+Json with_split(Json entry, const Split& time) {
+  for (std::size_t index = 0; index < kActivityCount; ++index) {
+    entry[std::string(kActivityNames.at(index).key) + "_s"] = rounded(time.seconds.at(index));
+  }
+  return entry;
+}
+
+Json job_id(const Job& job) { return job.has_launcher() ? Json(valid_utf8(job.name)) : Json(); }
+
+Json process_json(const Job& job, const Digest& rank, const ProcessDigest& process) {
+  profile::Usage usage = process.usage;
+  const profile::Limits& limits = process.limits;
+  Json entry = with_split({{"rank", or_null(rank.rank())},
+                           {"job", job_id(job)},
+                           {"host", valid_utf8(rank.header.host)},
+                           {"pid", process.process.pid},
+                           {"wall_s", rounded(process.time.total())},
+                           {"user_s", usage.seconds(Counter::UserTime)},
+                           {"system_s", usage.seconds(Counter::SystemTime)},
+                           {"runqueue_s", usage.seconds(Counter::RunQueueTime)},
+                           {"throttled_s", usage.seconds(Counter::ThrottledTime)}},
+                          process.time);
+  entry["peak_rss_bytes"] = usage[Counter::PeakResidentKiB] * 1024;
+  for (const auto& [key, counter] : {std::pair{"read_bytes", Counter::BytesRead},
+                                     {"written_bytes", Counter::BytesWritten},
+                                     {"disk_read_bytes", Counter::DiskBytesRead},
+                                     {"disk_written_bytes", Counter::DiskBytesWritten},
+                                     {"context_switches", Counter::ContextSwitches},
+                                     {"minor_faults", Counter::MinorFaults},
+                                     {"major_faults", Counter::MajorFaults}}) {
+    entry[key] = usage[counter];
+  }
+  entry.update(
+      {{"samples", process.samples},
+       {"missed", rank.missed},
+       {"complete", rank.complete},
+       {"path", valid_utf8(rank.path)},
+       {"parent_pid", process.process.parent_pid},
+       {"python", valid_utf8(process.process.python)},
+       {"command", json_texts(process.process.command)},
+       {"cores", limits.cores},
+       {"cpu_limit",
+        limits.cpu_quota_percent != 0 ? Json(limits.cpu_quota_percent / 100.0) : Json()},
+       {"memory_limit_bytes", limits.memory_bytes != 0 ? Json(limits.memory_bytes) : Json()},
+       {"thread_variables", json_texts(limits.thread_variables)},
+       {"max_threads", process.most_threads},
+       {"threads", Json::array()}});
+  for (const auto& [thread, times] : process.threads) {
+    entry["threads"].push_back({{"tid", thread.tid},
+                                {"name", valid_utf8(thread.name)},
+                                {"cpu_s", static_cast<double>(times.on_cpu) / 1e6},
+                                {"runqueue_s", static_cast<double>(times.in_run_queue) / 1e6}});
+  }
+  return entry;
+}
+
+Json job_json(const Job& job) {
+  double profiler = 0;
+  for (const Digest& rank : job.ranks) profiler += profile::in_seconds(rank.profiler_cpu);
+  return with_split({{"job", job_id(job)},
+                     {"name", valid_utf8(job.name)},
+                     {"ranks", job.ranks.size()},
+                     {"real_s", rounded(job.real_seconds())},
+                     {"user_s", job.total(Counter::UserTime) / 1e6},
+                     {"system_s", job.total(Counter::SystemTime) / 1e6},
+                     {"profiler_cpu_s", rounded(profiler)}},
+                    job.time());
+}
+
+Json frames_json(const ThreadSnapshot& thread, const FindVariables& variables) {
+  Json frames = Json::array();
+  for (std::size_t index = thread.frames.size(); index-- > 0;) {
+    const profile::Frame& frame = thread.frames[index];
+    Json& entry = frames.emplace_back(Json{{"function", valid_utf8(display_name(frame))},
+                                           {"file", json_text(frame.file)},
+                                           {"line", frame.line != 0 ? Json(frame.line) : Json()},
+                                           {"library", json_text(frame.library)},
+                                           {"kind", kind_name(frame.kind)}});
+    if (const Variables* own = variables ? variables(thread, index) : nullptr) {
+      entry["locals"] = Json::object();
+      for (const auto& [name, value] : *own) entry["locals"][valid_utf8(name)] = valid_utf8(value);
+    }
+  }
+  return frames;
+}
+
+Json group_json(const Group& group, const FindVariables& variables) {
+  Json threads = Json::array();
+  for (const ThreadSnapshot& thread : group.first->threads) {
+    threads.push_back({{"tid", thread.thread.tid},
+                       {"name", valid_utf8(thread.thread.name)},
+                       {"state", state_name(thread.sample.state)},
+                       {"holds_gil", thread.sample.holds_gil},
+                       {"frames", frames_json(thread, variables)}});
+  }
+  return {{"ranks", group.ranks},
+          {"pids", group.pids},
+          {"summary", valid_utf8(group.headline())},
+          {"frames", threads[0]["frames"]},
+          {"threads", threads}};
+}
+
+void add_hotspots(const Report& report, Json& result) {
+  for (const Function* function : function_rows(report.graph)) {
+    if (result["functions"].size() == kMaxRows) break;
+    const FunctionKey& key = function->key;
+    result["functions"].push_back({{"function", valid_utf8(key.name)},
+                                   {"file", valid_utf8(key.file)},
+                                   {"line", key.line},
+                                   {"self_s", rounded(function->cost.self)},
+                                   {"total_s", rounded(function->cost.cumulative)},
+                                   {"samples", function->cost.calls}});
+  }
+  for (const LineRow& row :
+       report.tree.estimated ? std::vector<LineRow>() : line_rows(report.tree)) {
+    if (result["lines"].size() == kMaxRows) break;
+    result["lines"].push_back(with_site({{"seconds", rounded(row.seconds)}}, row.site));
+  }
+}
+
+}  // namespace
+
+std::string report_json(const Report& report) {
+  Json result;
+  for (const char* key :
+       {"findings", "jobs", "processes", "mpi", "tasks", "functions", "lines", "groups"})
+    result[key] = Json::array();
+  for (const Finding& finding : report.findings) {
+    Json& entry =
+        result["findings"].emplace_back(with_site({{"kind", finding.kind},
+                                                   {"message", valid_utf8(finding.message)},
+                                                   {"remedy", valid_utf8(finding.remedy)},
+                                                   {"seconds", rounded(finding.seconds)},
+                                                   {"ranks", finding.ranks},
+                                                   {"jobs", Json::array()}},
+                                                  finding.site));
+    for (const std::size_t job : finding.jobs)
+      entry["jobs"].push_back(valid_utf8(report.jobs[job].name));
+  }
+  for (const Job& job : report.jobs) {
+    result["jobs"].push_back(job_json(job));
+    std::vector<const ProcessSnapshot*> last;
+    for (const Digest& rank : job.ranks) {
+      for (const ProcessDigest& process : rank.processes)
+        result["processes"].push_back(process_json(job, rank, process));
+      if (!rank.last.empty()) last.push_back(&rank.last.front());
+    }
+    for (const Group& group : group_alike(last))
+      result["groups"].emplace_back(group_json(group, {}))["job"] = job_id(job);
+  }
+  for (const MpiRow& row : mpi_rows(report.jobs)) {
+    result["mpi"].push_back(
+        with_site({{"call", valid_utf8(row.site.call)},
+                   {"seconds", rounded(row.seconds)},
+                   {"ranks", row.ranks},
+                   {"min_s", rounded(row.least)},
+                   {"mean_s", rounded(row.seconds / static_cast<double>(row.ranks.size()))},
+                   {"max_s", rounded(row.most)},
+                   {"job", job_id(report.jobs[row.job])}},
+                  row.site));
+  }
+  add_hotspots(report, result);
+  return result.dump(1) + '\n';
+}
+
+std::string dump_json(const std::vector<Group>& groups, const FindVariables& variables) {
+  Json list = Json::array();
+  for (const Group& group : groups) list.push_back(group_json(group, variables));
+  return Json{{"groups", list}}.dump(1) + '\n';
+}
+
+}  // namespace pysample::formats
