@@ -19,8 +19,7 @@ enum Role : std::uint16_t {
   kIoCall = 8,
   kThreadPool = 16,
   kYield = 32,
-  kLock = 64,
-  kCLibrary = 128,
+  kCLibrary = 64,
 };
 
 bool holds_any(std::string_view text, Words words) {
@@ -48,11 +47,10 @@ std::uint16_t python_roles(const Frame& frame) {
 }
 
 std::uint16_t c_library_roles(std::string_view name) {
-  for (const std::string_view prefix : {"__GI_", "__", "_", "libc_", "new_"}) {
+  for (const std::string_view prefix : {"__GI_", "__", "_", "libc_"}) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   if (name == "sched_yield") return kYield;
-  if (starts_with_any(name, {"sem_wait"})) return kLock;
   const bool is_io = starts_with_any(
       name, {"read",  "pread",     "write", "pwrite", "fread",    "fwrite",          "fflush",
              "fsync", "fdatasync", "msync", "open",   "fopen",    "close",           "stat",
@@ -152,7 +150,6 @@ StackTraits Classifier::extend(StackTraits above, profile::FrameId id) {
     traits.in_io_library = above.in_io_library || (roles & kIoLibrary) != 0;
     traits.in_io_call = above.in_io_call || (roles & kIoCall) != 0;
     traits.yields = above.yields || (roles & kYield) != 0;
-    traits.waits_for_lock = above.waits_for_lock || (roles & kLock) != 0;
     if ((roles & kCLibrary) == 0) traits.in_thread_pool = (roles & kThreadPool) != 0;
   }
   return traits;

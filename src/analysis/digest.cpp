@@ -69,7 +69,7 @@ class Digester {
       crowd.runnable += runnable && !traits.waits_for_gil ? 1 : 0;
       crowd.spinning += sample.state == ThreadState::Running && traits.spins() && !is_main ? 1 : 0;
       crowd.gil_waiters += traits.waits_for_gil ? 1 : 0;
-      if (runnable || (traits.has_python && !traits.waits_for_lock))
+      if (runnable || (traits.has_python && !sample.waits_for_ever))
         crowd.all_wait_for_locks = false;
     }
     return lead;
@@ -114,7 +114,7 @@ class Digester {
                       double weight) {
     using Wait = Stillness::Wait;
     Wait wait = lead.sample.state == ThreadState::Sleeping ? Wait::Sleep : Wait::None;
-    if (crowd.all_wait_for_locks && lead.traits.waits_for_lock) wait = Wait::Lock;
+    if (crowd.all_wait_for_locks && lead.sample.waits_for_ever) wait = Wait::Lock;
     if (lead.activity == Activity::Mpi) wait = Wait::Mpi;
     if (wait != still_.wait || lead.traits.site != still_.site) still_ = {wait, lead.traits.site};
     still_.seconds += weight;

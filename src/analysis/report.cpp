@@ -94,6 +94,32 @@ std::vector<const Function*> function_rows(const CallGraph& graph) {
   return rows;
 }
 
+CallTree simplified(const CallTree& tree) {
+  CallTree result;
+  result.estimated = tree.estimated;
+  std::vector<profile::FrameId> frames;
+  frames.reserve(tree.stacks().frames.size());
+  for (const profile::Frame& frame : tree.stacks().frames)
+    frames.push_back(result.table().intern(frame));
+  const profile::FrameId imports = result.table().intern(marker("[start-up]"));
+  Classifier classifier(tree.stacks());
+  const std::vector<profile::StackId> ends = stack_ends(tree);
+  std::vector<profile::StackId> copies(tree.size(), profile::kEmptyStack);
+  for (profile::StackId node = 1; node < tree.size(); ++node) {
+    const auto [parent, frame] = tree.stacks().nodes[node];
+    if (classifier.traits(node).in_startup) {
+      copies[node] = classifier.traits(parent).in_startup
+                         ? copies[parent]
+                         : result.table().push(copies[parent], imports);
+    } else {
+      copies[node] = ends[node] != node ? copies[ends[node]]
+                                        : result.table().push(copies[parent], frames[frame]);
+    }
+    result.add(copies[node], tree.self(node));
+  }
+  return result;
+}
+
 CallTree inverted(const CallTree& tree) {
   // Each stack becomes a path of its own, so without a limit a deep recursion takes squared space.
   constexpr int kMaxCallers = 64;
@@ -105,12 +131,11 @@ CallTree inverted(const CallTree& tree) {
     frame.line = frame.first_line;
     functions.push_back(result.table().intern(frame));
   }
-  const std::vector<profile::StackId> ends = stack_ends(tree);
   for (profile::StackId node = 1; node < tree.size(); ++node) {
     if (tree.self(node).empty()) continue;
     profile::StackId path = profile::kEmptyStack;
     int depth = 0;
-    for (auto at = ends[node]; at != profile::kEmptyStack && depth < kMaxCallers;
+    for (auto at = node; at != profile::kEmptyStack && depth < kMaxCallers;
          at = tree.stacks().nodes[at].parent) {
       path = result.table().push(path,
                                  (depth++ == 0 ? functions : lines)[tree.stacks().nodes[at].frame]);

@@ -88,11 +88,12 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   if (arguments->has("output") && (output.empty() || formats::is_stream(output))) {
     throw UsageError("-o needs a file or a folder; `pysample convert` can then write to a pipe");
   }
-  RecordOptions chosen{.pid = arguments->pid_or_command(),
-                       .command = arguments->operands(),
-                       .formats = choose_formats(arguments->texts("format"), output),
-                       .view = parse_view(*arguments),
-                       .quiet = arguments->has("quiet")};
+  RecordOptions chosen;
+  chosen.pid = arguments->pid_or_command();
+  chosen.command = arguments->operands();
+  chosen.formats = choose_formats(arguments->texts("format"), output);
+  chosen.view = parse_view(*arguments);
+  chosen.quiet = arguments->has("quiet");
   for (const Output& named : name_outputs(chosen.formats, output)) {
     refuse_to_destroy_inputs(named, chosen.command);
   }

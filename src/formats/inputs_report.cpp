@@ -77,7 +77,8 @@ analysis::Report Inputs::report() {
   analysis::Report report{.tree = analysis::merged(std::move(trees))};
   for (const Launch& launch : launches) {
     const auto& placement = files_[launch.files.front()].header.placement;
-    analysis::Job job{placement ? placement->job : labels_[launch.files.front()]};
+    analysis::Job job{placement ? placement->job : labels_[launch.files.front()],
+                      report.jobs.size()};
     for (const std::size_t file : launch.files) {
       if (digests[file].ticks > 0) job.ranks.push_back(std::move(digests[file]));
     }
@@ -85,7 +86,7 @@ analysis::Report Inputs::report() {
   }
   report.findings = analysis::diagnose(report.jobs);
   read_others([&](std::size_t file) { add_other_to_graph(file, report.tree, report.graph); });
-  report.graph.add(analysis::summarize(report.tree));
+  report.graph.add(analysis::summarize(analysis::simplified(report.tree)));
   read_others([&](std::size_t file) {
     if (files_[file].kind != ProfileFile::Kind::Collapsed)
       add_stacks(file, report.tree, root_for(file, report.tree));

@@ -23,6 +23,7 @@ std::string frame_label(const profile::Frame& frame) {
 }
 
 std::string short_label(const profile::Frame& frame) {
+  if (!frame.library.empty() && frame.name.starts_with(frame.library)) return frame.name;
   if (frame.file.empty()) return frame_label(frame);
   const std::string location = source_location(frame);
   return fmt::format("{} ({})", frame.name, location.substr(location.rfind('/') + 1));
@@ -30,6 +31,7 @@ std::string short_label(const profile::Frame& frame) {
 
 std::string short_label(const analysis::FunctionKey& function) {
   if (function.file == analysis::kNoFile) return display_name({FrameKind::Builtin, function.name});
+  if (function.name.starts_with(function.file)) return function.name;
   return short_label({FrameKind::Python, function.name, function.file, "", function.line});
 }
 

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include <cmath>
 #include "pysample/analysis/wording.hpp"
 #include "pysample/formats/labels.hpp"
 #include "pysample/formats/report.hpp"
@@ -88,8 +89,8 @@ void write_totals(const Job& job, Page& page) {
                              bytes_text(job.total(Counter::BytesWritten)),
                              job.total(Counter::ContextSwitches), job.total(Counter::MajorFaults)));
   page.paragraph(fmt::format(
-      "{:.0f} samples of {:.0f} threads at {:g} Hz, {:.0f} missed; pysample's own CPU time: {}",
-      ticks, samples / ticks * static_cast<double>(job.ranks.size()),
+      "{:.0f} samples of {} at {:g} Hz, {:.0f} missed; pysample's own CPU time: {}", ticks,
+      counted(std::lround(samples / ticks * static_cast<double>(job.ranks.size())), "thread"),
       1 / std::max(first.interval(), 1e-6), missed,
       profiler > 0
           ? fmt::format("{} ({:.1f}%)", seconds_text(profiler), 100 * profiler / time.total())
@@ -180,8 +181,8 @@ void write_mpi(const Report& report, std::size_t count, Page& page) {
         {number(row.seconds), std::to_string(row.ranks.size()), number(row.least),
          number(row.seconds / static_cast<double>(row.ranks.size())), number(row.most),
          fmt::format("({})", row.most_rank),
-         fmt::format("{} {}{}", row.site.call,
-                     row.site.file.empty() ? "" : "at " + row.site.place(),
+         fmt::format("{}{}{}", row.site.call,
+                     row.site.file.empty() ? "" : " at " + row.site.place(),
                      report.jobs.size() > 1 ? fmt::format(", job {}", row.job + 1) : "")});
   }
   page.table(rows, 6);

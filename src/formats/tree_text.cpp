@@ -45,18 +45,13 @@ void write_branches(const analysis::CallTree& tree, Page& page) {
 
 void write_tree(const analysis::CallTree& tree, Page& page) {
   page.heading(tree.estimated ? "Call tree, estimated from caller edges" : "Call tree");
-  // As in pstats, a stack ends at its MPI call.
-  analysis::CallTree cut;
-  cut.table() = analysis::CallTree(tree).table();
-  const auto ends = analysis::stack_ends(tree);
-  for (profile::StackId node = 1; node < tree.size(); ++node) cut.add(ends[node], tree.self(node));
-  write_branches(cut, page);
+  write_branches(analysis::simplified(tree), page);
 }
 
 void write_bottom_up(const analysis::CallTree& tree, Page& page) {
   page.heading(tree.estimated ? "Bottom-up tree, estimated from caller edges"
                               : "Bottom-up tree: own time, then the callers");
-  write_branches(analysis::inverted(tree), page);
+  write_branches(analysis::inverted(analysis::simplified(tree)), page);
 }
 
 }  // namespace pysample::formats

@@ -158,7 +158,8 @@ struct RecordingReader::State {
       index = static_cast<std::uint32_t>(live.size());
       live.emplace_back();
     }
-    live[index] = {thread, stack, state, (flags & wire::kHoldsGil) != 0};
+    live[index] = {thread, stack, state, (flags & wire::kHoldsGil) != 0,
+                   (flags & wire::kWaitsForEver) != 0};
   }
 
   Tick read_tick() {

@@ -123,7 +123,8 @@ void RecordingWriter::rename_thread(ThreadId thread, const std::string& name) {
 void RecordingWriter::set_sample(const Sample& sample) {
   if (std::exchange(state_->threads.at(sample.thread).sample, sample) == sample) return;
   const auto flags = static_cast<std::uint8_t>(static_cast<std::uint8_t>(sample.state) |
-                                               (sample.holds_gil ? wire::kHoldsGil : 0));
+                                               (sample.holds_gil ? wire::kHoldsGil : 0) |
+                                               (sample.waits_for_ever ? wire::kWaitsForEver : 0));
   state_->changes.push_back({sample.thread, sample.stack, flags});
 }
 

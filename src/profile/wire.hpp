@@ -29,6 +29,7 @@ enum class Tag : std::uint8_t {
 inline constexpr std::uint8_t kStateMask = 0x07;
 inline constexpr std::uint8_t kHoldsGil = 0x08;
 inline constexpr std::uint8_t kThreadEnded = 0x10;
+inline constexpr std::uint8_t kWaitsForEver = 0x20;
 
 class Encoder {
  public:

@@ -35,6 +35,7 @@ struct RawStack {
   bool unreadable = false;
   bool holds_gil = false;
   bool waits_for_gil = false;
+  bool waits_for_ever = false;
   bool collecting = false;
   bool is_task = false;
 };

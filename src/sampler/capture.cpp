@@ -106,6 +106,7 @@ RawStack Capture::append_to(Batch& batch, const std::optional<os::SystemCall>& c
           .too_deep = python_.too_deep,
           .holds_gil = python_.holds_gil,
           .waits_for_gil = futex && !python_.holds_gil && python_.gil.contains(*futex),
+          .waits_for_ever = futex && call->arguments[3] == 0,
           .collecting = python_.collecting};
 }
 

@@ -18,6 +18,7 @@ using profile::ThreadState;
 constexpr int kMaxAttempts = 6;
 constexpr auto kNameInterval = 1s;
 constexpr auto kClaimInterval = 1s;
+constexpr auto kTurnPatience = 200ms;
 constexpr auto kAsyncioSearchInterval = 100ms;
 
 ThreadState state_from_letter(char letter) {
@@ -197,10 +198,14 @@ bool ProcessSampler::request_stop(Thread& thread) {
   }
   // The kernel also refuses a thread that is exiting, or that a visitor holds for a moment.
   const char letter = thread.probe.state();
-  if (request == os::Tracer::Request::Refused && letter != 'Z' && letter != 'X' &&
-      ++refusals_in_a_row_ > kMaxAttempts) {
-    bench_.cannot_stop(target_->pid);
+  if (request == os::Tracer::Request::Gone || letter == 'Z' || letter == 'X') return false;
+  // A recording's stops are over soon, so a visitor waits for its turn. A debugger's are not.
+  if (bench_.options.is_visitor && refusals_in_a_row_ == 0 &&
+      Clock::now() < thread.last_ran + kTurnPatience) {
+    set_phase(thread, Thread::Phase::AwaitingRetry);
+    return true;
   }
+  if (++refusals_in_a_row_ > kMaxAttempts) bench_.cannot_stop(target_->pid);
   return false;
 }
 

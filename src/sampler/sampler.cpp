@@ -131,7 +131,7 @@ struct Sampler::State {
 
   // Samples that are under way get their stop, or else their Python stack.
   void settle() {
-    serve_until_settled(Clock::now() + 10ms);
+    serve_until_settled(Clock::now() + (bench.options.is_visitor ? kStopPatience : 10ms));
     for (const auto& process : processes) process->give_up_stops_before(Clock::time_point::max());
   }
 };

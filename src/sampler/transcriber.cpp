@@ -59,6 +59,7 @@ void Transcriber::transcribe(const Batch& batch) {
         change.sample.stack = process.namer.intern(batch, update.stack);
       });
       change.sample.holds_gil = update.stack.holds_gil;
+      change.sample.waits_for_ever = update.stack.waits_for_ever;
     }
     changes_.push_back(change);
   }
@@ -94,6 +95,7 @@ void Transcriber::apply(const Change& change) {
   if (change.kind == Update::Kind::Stack) {
     thread.sample.stack = change.sample.stack;
     thread.sample.holds_gil = change.sample.holds_gil;
+    thread.sample.waits_for_ever = change.sample.waits_for_ever;
   }
   recording.has_begun = true;
   guarded(recording, [&](auto& writer) { writer.set_sample(thread.sample); });

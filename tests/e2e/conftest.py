@@ -15,6 +15,7 @@ def test_job(run, binary, mpi, name):
 import contextlib
 import functools
 import itertools
+import json
 import os
 import shutil
 import tempfile
@@ -98,6 +99,12 @@ def record(pysample, tmp_path):
         return read_collapsed(tmp_path / "out.txt")
 
     return record_stacks
+
+
+@pytest.fixture
+def report(pysample):
+    """report(*arguments) gives what `pysample report --json` prints."""
+    return lambda *arguments: json.loads(pysample("report", "--json", *arguments).stdout)
 
 
 @pytest.fixture

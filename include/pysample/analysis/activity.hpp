@@ -77,7 +77,6 @@ struct StackTraits {
   bool in_thread_pool : 1 = false;  // In OpenMP's or BLAS's own loops, rather than in their work.
   bool yields : 1 = false;
   bool waits_for_gil : 1 = false;
-  bool waits_for_lock : 1 = false;  // Without a timeout.
 
   [[nodiscard]] bool spins() const { return !has_python && (in_thread_pool || yields); }
 };

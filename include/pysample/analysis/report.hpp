@@ -8,7 +8,8 @@ namespace pysample::analysis {
 
 // The ranks of one launch, in order; or one recording without a launcher.
 struct Job {
-  std::string name;  // The launcher's id, or the file's name.
+  std::string name;       // The launcher's id, or the file's name.
+  std::size_t index = 0;  // In the report.
   std::vector<Digest> ranks;
 
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
@@ -59,6 +60,9 @@ std::vector<const Function*> function_rows(const CallGraph& graph);
 // By line, whoever calls it, and whatever it calls.
 SiteCosts costs_by_line(std::span<const Digest* const> ranks);
 std::vector<const Digest*> all_of(const Job& job);
+
+// Stacks end at their MPI calls, as in pstats, and each import is one frame.
+CallTree simplified(const CallTree& tree);
 
 // The functions that stacks end in, with the calling lines beneath them.
 CallTree inverted(const CallTree& tree);

@@ -75,6 +75,7 @@ struct Sample {
   StackId stack = kEmptyStack;
   ThreadState state = ThreadState::Running;
   bool holds_gil = false;
+  bool waits_for_ever = false;  // For a lock or a condition, without a timeout.
 
   bool operator==(const Sample&) const = default;
 };

@@ -167,10 +167,16 @@ void find_starved(const Job& job, Findings& findings) {
   const double throttled = first.processes.front().usage.seconds(Counter::ThrottledTime);
   const Ranks neighbours =
       select(job, [&](const Digest& rank) { return rank.header.host == first.header.host; });
+  const auto cause = std::ranges::find_if(findings, [&](const Finding& other) {
+    return (other.kind == "shared-cores" || other.kind == "too-many-threads") &&
+           std::ranges::count(other.jobs, job.index) > 0;
+  });
   if (throttled > 0.1 * first.time.total()) {
     finding.message += fmt::format(" The cgroup allows {:g} CPUs, and was throttled for {}.",
                                    first.limits.cpu_quota_percent / 100.0, seconds_text(throttled));
     finding.remedy = "Raise the CPU limit of the container or job, or run fewer ranks and threads.";
+  } else if (cause != findings.end()) {
+    finding.remedy = fmt::format("That of {}, its cause.", cause->kind);
   } else if (first.limits.available_cores != 0 &&
              neighbours.size() > first.limits.available_cores) {
     finding.message += fmt::format(" {} has {} for {}.", first.header.host,

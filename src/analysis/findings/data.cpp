@@ -112,8 +112,10 @@ void find_memory(const Job& job, Findings& findings) {
   } else if (!growing.empty()) {
     findings.push_back(memory_finding(
         growing,
-        fmt::format("{} more memory all through the run. {}", subject(growing, "takes", "take"),
-                    use),
+        fmt::format("{} The use grows all through the run{}.", use,
+                    growing.size() < job.ranks.size()
+                        ? " on " + listed("rank", make_finding("", growing, 0, {}).ranks)
+                        : ""),
         "Look for a list or a cache that only grows, or write results out as they come.", true));
   } else if (first.limits.memory_limit == MemoryLimit::Slurm && peak < 0.25 * limit &&
              limit - peak > 2048 * kMebibyte && first.complete && first.has_exited &&

@@ -1,0 +1,91 @@
+"""`dump`: stacks now, grouped ranks and local variables."""
+
+import json
+
+import pytest
+
+from support.interpreters import CPYTHONS
+from support.mpi import MPI_STACKS
+from support.processes import wait_until
+from support.tools import EXAMPLES
+
+VARIABLES = """
+    import sys
+    class Grid: pass
+    def solve(size, name="é\\x1b[2J", *rest):
+        big, ratio, nothing, flag, raw = -2**70, 2.0, None, True, b"ab"
+        items, pair, table = list(range(1000)), (1,), {"a": [1.5], 2: Grid()}
+        loop, text = [], "x" * 10**6
+        loop.append(loop)
+        def inner(): return size
+        print("ready")
+        sys.stdin.readline()
+    solve(12)
+"""
+EXPECTED = {
+    "size": "12",
+    "name": "'é\x1b[2J'",
+    "rest": "()",
+    "big": str(-(2**70)),
+    "ratio": "2.0",
+    "nothing": "None",
+    "flag": "True",
+    "raw": "b'ab'",
+    "items": "[0, 1, 2, 3, 4, 5, ... 1000 in all]",
+    "pair": "(1,)",
+    "table": "{'a': [1.5], 2: <Grid>}",
+    "loop": "[[[... 1 in all]]]",
+    "text": f"'{'x' * 60}'...",
+    "inner": "<function>",
+}
+
+
+@pytest.fixture
+def dump(pysample):
+    return lambda *words: json.loads(pysample("dump", "--json", "--pid", *words).stdout)["groups"]
+
+
+def frame_named(group, name):
+    return next(frame for frame in group["frames"] if frame["function"] == name)
+
+
+@pytest.mark.parametrize("name", ["debian", *CPYTHONS])
+def test_locals(dump, target, python, name):
+    program = target(VARIABLES, python=python(name))
+    assert program.read_line() == "ready"
+    [group] = dump(program.pid, "--locals")
+    assert (group["ranks"], group["pids"]) == ([], [program.pid])
+    assert frame_named(group, "solve")["locals"] == EXPECTED
+
+
+def test_the_text_has_states_native_frames_and_shapes(pysample, target):
+    program = target("""
+        import threading, time, numpy
+        def spin(field, note="\\x1b[2J"):
+            print("ready")
+            sum(iter(int, 1))
+        threading.Thread(target=time.sleep, args=[99], name="napper").start()
+        spin(numpy.zeros((3, 4), "float32"))
+    """)
+    assert program.read_line() == "ready"
+    text = pysample("dump", "-p", program.pid, "--locals").stdout
+    assert "field = ndarray(shape=(3, 4), dtype=float32)" in text and "\x1b" not in text
+    assert '"napper": sleeping' in text and "holds the GIL" in text and "clock_nanosleep" in text
+
+
+@pytest.mark.parametrize("name", MPI_STACKS)
+def test_ranks_are_grouped_even_while_they_are_recorded(start, binary, pysample, dump, mpi, name):
+    stack = mpi(name)
+    job = start([*stack.mpiexec(4), binary, "record", stack.python, EXAMPLES / "deadlock.py"])
+    assert job.read_line() == "exchanging"
+    wait_until(
+        lambda: [group["ranks"] for group in dump(job.pid)] == [[0, 2, 3], [1]], "groups", 20
+    )
+    lines = pysample("dump", "--pid", job.pid).stdout.splitlines()
+    assert lines[0] == "ranks 0, 2, 3 in MPI_Barrier at deadlock.py:19"
+    assert lines[1] == "rank 1 in MPI_Mprobe at deadlock.py:18"
+
+
+def test_a_process_that_is_not_python(pysample, start):
+    result = pysample("dump", "--pid", start(["sleep", 60]).pid, check=False)
+    assert result.returncode == 1 and "is not Python" in result.stderr
