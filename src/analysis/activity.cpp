@@ -20,6 +20,8 @@ enum Role : std::uint16_t {
   kThreadPool = 16,
   kYield = 32,
   kCLibrary = 64,
+  kAllocation = 128,
+  kOtherProcess = 256,
 };
 
 bool holds_any(std::string_view text, Words words) {
@@ -37,6 +39,7 @@ std::uint16_t python_roles(const Frame& frame) {
       frame.file.ends_with("importlib/_bootstrap.py")) {
     return kImport;
   }
+  if (holds_any(frame.file, {"/multiprocessing/", "/subprocess.py"})) return kOtherProcess;
   const bool is_io =
       holds_any(frame.file,
                 {"npyio", "/pandas/io/", "/h5py/", "/netCDF4/", "/zarr/", "/tables/", "/scipy/io/",
@@ -51,6 +54,9 @@ std::uint16_t c_library_roles(std::string_view name) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   if (name == "sched_yield") return kYield;
+  if (starts_with_any(
+          name, {"memset", "memcpy", "memmove", "malloc", "calloc", "realloc", "mmap", "mremap"}))
+    return kAllocation;
   const bool is_io = starts_with_any(
       name, {"read",  "pread",     "write", "pwrite", "fread",    "fwrite",          "fflush",
              "fsync", "fdatasync", "msync", "open",   "fopen",    "close",           "stat",
@@ -62,6 +68,7 @@ std::uint16_t c_library_roles(std::string_view name) {
 std::uint16_t roles_of(const Frame& frame) {
   if (frame.kind == FrameKind::Python) return python_roles(frame);
   if (frame.kind == FrameKind::Builtin) {
+    if (holds_any(frame.name, {"StringIO", "BytesIO"})) return 0;
     return holds_any(frame.name, {"'_io.", " io.open", " _io.open", "_csv.", "_pickle.dump>",
                                   "_pickle.load>", "'tofile'", ".fromfile"})
                ? kIoCall
@@ -135,6 +142,7 @@ StackTraits Classifier::extend(StackTraits above, profile::FrameId id) {
   StackTraits traits = above;
   if (frame.kind == FrameKind::Python) {
     traits = {.site = site_below(above.site, id), .has_python = true, .in_mpi = above.in_mpi};
+    traits.talks_to_process = (roles & kOtherProcess) != 0;
     // A module of the user's that works as it is imported is the program, not its start-up.
     traits.in_startup = (roles & kImport) != 0 || (above.in_startup && (roles & kUser) == 0);
     traits.in_io_library =
@@ -148,7 +156,8 @@ StackTraits Classifier::extend(StackTraits above, profile::FrameId id) {
   } else {
     traits.in_native = true;
     traits.in_io_library = above.in_io_library || (roles & kIoLibrary) != 0;
-    traits.in_io_call = above.in_io_call || (roles & kIoCall) != 0;
+    traits.in_io_call = above.in_io_call || ((roles & kIoCall) != 0 && !above.talks_to_process);
+    traits.fills_memory = above.fills_memory || (roles & kAllocation) != 0;
     traits.yields = above.yields || (roles & kYield) != 0;
     if ((roles & kCLibrary) == 0) traits.in_thread_pool = (roles & kThreadPool) != 0;
   }

@@ -32,6 +32,8 @@ class Digester {
     digest_.costs.resize(classifier_.sites().size());
     SiteCost& cost = digest_.costs[lead.traits.site];
     cost.time[lead.activity] += weight;
+    if (lead.activity == Activity::Io && lead.sample.state != ThreadState::Running)
+      cost.io_waits += weight;
     resources_.note(lead, weight, crowd.runnable);
     if (lead.activity != Activity::Startup) add_crowd(tick, crowd, weight, cost);
     note_stillness(tick, lead, crowd, weight);
@@ -116,6 +118,16 @@ class Digester {
     Wait wait = lead.sample.state == ThreadState::Sleeping ? Wait::Sleep : Wait::None;
     if (crowd.all_wait_for_locks && lead.sample.waits_for_ever) wait = Wait::Lock;
     if (lead.activity == Activity::Mpi) wait = Wait::Mpi;
+    // A sample may lack its native frames.
+    const Site& here = classifier_.sites()[lead.traits.site];
+    const Site& there = classifier_.sites()[still_.site];
+    const bool lacks_call = still_.wait == Wait::Mpi && wait == Wait::None &&
+                            !lead.traits.in_native && here.line == there.line &&
+                            here.file == there.file;
+    if (lacks_call) {
+      still_.seconds += weight;
+      return;
+    }
     if (wait != still_.wait || lead.traits.site != still_.site) still_ = {wait, lead.traits.site};
     still_.seconds += weight;
     // The signal that ends a job stirs its last samples, which must not hide a long wait.
@@ -186,9 +198,9 @@ class Digester {
 SiteCost& SiteCost::operator+=(const SiteCost& other) {
   time += other.time;
   for (const auto cost :
-       {&SiteCost::gil_waits, &SiteCost::gil_held, &SiteCost::spin, &SiteCost::crowding,
-        &SiteCost::blame, &SiteCost::proven_blame, &SiteCost::bytes_read, &SiteCost::bytes_written,
-        &SiteCost::bytes_grown}) {
+       {&SiteCost::io_waits, &SiteCost::gil_waits, &SiteCost::gil_held, &SiteCost::spin,
+        &SiteCost::crowding, &SiteCost::blame, &SiteCost::proven_blame, &SiteCost::bytes_read,
+        &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
     this->*cost += other.*cost;
   }
   return *this;

@@ -19,6 +19,22 @@ void ResourceTracker::charge(const std::vector<SiteId>& sites, double SiteCost::
     digest_.costs[site].*cost += amount / static_cast<double>(sites.size());
 }
 
+// Filling new pages takes time, so growth waits a while for a sample that meets it. Objects that
+// Python makes itself show no such frames, and are charged to whatever ran.
+void ResourceTracker::charge_growth(bool is_last) {
+  constexpr double kPatience = 1;
+  constexpr double kBytesPerSecond = 300e6;  // At this rate, page faults are most of what runs.
+  const bool is_slow = growth_ < kBytesPerSecond * (elapsed_ - growing_since_);
+  if (growth_ > 0 && filling_sites_.empty() && elapsed_ - growing_since_ < kPatience && is_slow &&
+      !is_last)
+    return;
+  charge(filling_sites_.empty() ? running_sites_ : filling_sites_, &SiteCost::bytes_grown,
+         std::exchange(growth_, 0));
+  filling_sites_.clear();
+  running_sites_.clear();
+  growing_since_ = elapsed_;
+}
+
 void ResourceTracker::settle_limits() {
   if (!limits_.cores.empty()) runnable_by_cores_[limits_.cores] += std::exchange(runnable_, 0);
 }
@@ -54,14 +70,15 @@ void ResourceTracker::take_readings(bool in_view) {
     digest_.peak_bytes =
         std::max({digest_.peak_bytes, resident, now.bytes(Counter::PeakResidentKiB)});
     if (before(Counter::PeakResidentKiB) > 0 && !was_starting_) {
-      charge(running_sites_, &SiteCost::bytes_grown,
-             now.bytes(Counter::PeakResidentKiB) - before.bytes(Counter::PeakResidentKiB));
+      growth_ += now.bytes(Counter::PeakResidentKiB) - before.bytes(Counter::PeakResidentKiB);
     }
   }
-  charge(io_sites_, &SiteCost::bytes_read, read);
-  charge(io_sites_, &SiteCost::bytes_written, written);
+  if (!was_starting_) {
+    charge(io_sites_, &SiteCost::bytes_read, read);
+    charge(io_sites_, &SiteCost::bytes_written, written);
+  }
+  charge_growth(false);
   io_sites_.clear();
-  running_sites_.clear();
   was_starting_ = false;
   if (live_.empty()) return;
 
@@ -84,6 +101,7 @@ void ResourceTracker::take_readings(bool in_view) {
 }
 
 void ResourceTracker::finish() {
+  charge_growth(true);
   settle_limits();
   const auto& resources = reader_.resources();
   for (std::size_t id = 0; id < resources.size(); ++id) {

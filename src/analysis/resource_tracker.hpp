@@ -16,6 +16,8 @@ class ResourceTracker {
     if (lead.traits.in_io_call || lead.traits.in_io_library) io_sites_.push_back(lead.traits.site);
     if (lead.sample.state != profile::ThreadState::Sleeping)
       running_sites_.push_back(lead.traits.site);
+    if (lead.traits.fills_memory && lead.activity != Activity::Startup)
+      filling_sites_.push_back(lead.traits.site);
     was_starting_ = was_starting_ || lead.activity == Activity::Startup;
     runnable_ += weight * runnable;
     elapsed_ += weight;
@@ -24,6 +26,7 @@ class ResourceTracker {
 
  private:
   void charge(const std::vector<SiteId>& sites, double SiteCost::*cost, double amount);
+  void charge_growth(bool is_last);
   void settle_limits();
 
   const profile::RecordingReader& reader_;
@@ -31,7 +34,9 @@ class ResourceTracker {
   std::vector<profile::Usage> before_;
   std::vector<profile::ProcessId> live_;
   std::map<std::uint32_t, profile::ProcessId> latest_;  // By pid.
-  std::vector<SiteId> io_sites_, running_sites_;
+  std::vector<SiteId> io_sites_, running_sites_, filling_sites_;
+  double growth_ = 0;  // Not yet charged.
+  double growing_since_ = 0;
   bool was_starting_ = false;  // Start-up was going on since the last reading.
   profile::Limits limits_;
   double runnable_ = 0, elapsed_ = 0;

@@ -11,6 +11,7 @@ namespace {
 // A few megabytes. Only a program that makes code all the time gets here.
 constexpr std::size_t kMaxEntries = 10'000;
 constexpr std::size_t kMaxEvidenceBytes = 256;
+constexpr std::uint64_t kSettledAfter = 64;
 constexpr std::uint64_t kInstructionBytes = 2;
 
 enum Field : std::size_t { kName, kFile, kLines, kFirstLine, kSerial, kSize };
@@ -57,13 +58,18 @@ bool CodeCache::check_or_load(os::Memory& memory, Address address, Entry& entry)
   entry.code.first_traceable = object.get<std::uint32_t>(shape.first_traceable) * kInstructionBytes;
   entry.code.bytecode_copies = object.pointer(shape.bytecode_copies);
 
-  const auto still_holds = [&memory](const Evidence& evidence) {
+  const auto still_holds = [&](const Evidence& evidence) {
     std::array<char, kMaxEvidenceBytes> now;  // NOLINT(*-member-init): read fills it.
     return memory.read(evidence.address, now.data(), evidence.bytes.size()) &&
            evidence.bytes == std::string_view(now.data(), evidence.bytes.size());
   };
-  if (entry.code.function != nullptr && identity == entry.identity &&
-      std::all_of(entry.evidence.begin(), entry.evidence.end(), still_holds)) {
+  // The strings of each code object lie in three more pages. Those of a module that has stayed for
+  // long are looked at only now and then: its code is not the kind that is made and freed in turn.
+  const bool is_known = entry.code.function != nullptr && identity == entry.identity;
+  const bool is_settled =
+      is_known && ++entry.checks > kSettledAfter && !entry.code.function->file.starts_with('<');
+  if (is_settled && stack_number_ % kSettledAfter != 0) return true;
+  if (is_known && std::all_of(entry.evidence.begin(), entry.evidence.end(), still_holds)) {
     return true;
   }
   return is_code_object(memory, address) && load(memory, identity, entry);
@@ -76,6 +82,7 @@ bool CodeCache::load(os::Memory& memory, const Identity& identity, Entry& entry)
   if (!name || !file || !lines) return false;
   const auto first_line = static_cast<std::uint32_t>(identity[kFirstLine]);
   entry.identity = identity;
+  entry.checks = 0;
   entry.code.function = &*functions_.insert({std::move(*name), std::move(*file), first_line}).first;
   entry.code.lines = LineTable(layout_.line_format,
                                memory.bytes(lines->range.start, lines->range.size()), first_line);

@@ -99,7 +99,8 @@ void find_static_state(os::Memory& memory, const os::ProcessFiles& files, const 
 }
 
 std::variant<Runtime, NoRuntime> examine(os::Memory& memory, const os::ProcessFiles& files,
-                                         const Module& module, const Globals& program) {
+                                         const Module& module, const Globals& program,
+                                         bool has_run) {
   if (module.name.starts_with("libpypy")) return NoRuntime{Reason::Unsupported, "PyPy"};
   const Globals exports(memory, module, files);
   const auto version = version_of(memory, exports);
@@ -125,10 +126,18 @@ std::variant<Runtime, NoRuntime> examine(os::Memory& memory, const os::ProcessFi
   }
   // Until the loader has relocated the module, its pointers lead nowhere.
   const Address first = memory.pointer(runtime.interpreters);
-  if (first == 0 || memory.pointer(first + layout->interpreter.threads) == 0) {
+  if (!has_run && (first == 0 || memory.pointer(first + layout->interpreter.threads) == 0)) {
     return NoRuntime{Reason::Starting, "Python " + version->text};
   }
   return runtime;
+}
+
+bool has_loaded_mpi4py(native::ModuleMap& modules) {
+  return !modules
+              .select([](const std::string& path) {
+                return path.find("/mpi4py/MPI.") != std::string::npos;
+              })
+              .empty();
 }
 
 // A library of any name may hold Python. Only a process that has no other pays for this search.
@@ -158,7 +167,12 @@ std::variant<Runtime, NoRuntime> find_runtime(os::Memory& memory, native::Module
   NoRuntime failure{Reason::NotPython};
   for (std::size_t index = 0; index < candidates.size(); ++index) {
     const Module* module = candidates[index];
-    auto result = examine(memory, files, *module, program);
+    auto result = examine(memory, files, *module, program, false);
+    // mpi4py calls MPI_Finalize, and may wait there, after Python has been taken down.
+    if (const auto* idle = std::get_if<NoRuntime>(&result);
+        idle != nullptr && idle->reason == Reason::Starting && has_loaded_mpi4py(modules)) {
+      result = examine(memory, files, *module, program, true);
+    }
     if (auto* runtime = std::get_if<Runtime>(&result)) {
       std::copy_if(candidates.begin(), candidates.end(), std::back_inserter(runtime->own_modules),
                    [module](const Module* other) {

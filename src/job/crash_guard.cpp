@@ -52,10 +52,10 @@ void guard_this_thread() {
 
 bool has_crashed() { return crashed; }
 
-void restore_sender(signalfd_siginfo& info) {
-  if (info.ssi_code != SI_QUEUE || static_cast<pid_t>(info.ssi_pid) != ::getpid()) return;
-  info.ssi_code = SI_USER;
-  info.ssi_pid = static_cast<std::uint32_t>(info.ssi_int);
+void restore_sender(siginfo_t& info) {
+  if (info.si_code != SI_QUEUE || info.si_pid != ::getpid()) return;
+  info.si_code = SI_USER;
+  info.si_pid = info.si_value.sival_int;
 }
 
 }  // namespace pysample::job

@@ -3,7 +3,7 @@
 // it had stopped.
 #pragma once
 
-#include <sys/signalfd.h>
+#include <csignal>
 
 namespace pysample::job {
 
@@ -16,6 +16,6 @@ bool has_crashed();
 
 // A guarded thread may also catch a SIGABRT or its like that was sent from outside. It hands that
 // on to the main thread, where this puts the sender back.
-void restore_sender(signalfd_siginfo& info);
+void restore_sender(siginfo_t& info);
 
 }  // namespace pysample::job

@@ -6,6 +6,7 @@
 
 #include <atomic>
 
+#include <utility>
 #include "child.hpp"
 #include "crash_guard.hpp"
 #include "pysample/job/placement.hpp"
@@ -21,7 +22,7 @@ namespace {
 using namespace std::chrono_literals;
 using sampler::Clock;
 
-constexpr auto kForever = -1ms;
+constexpr auto kForever = 3'600'000ms;
 // The sampler has SIGCHLD, so the program's stops are polled for: closely after a stop signal, and
 // otherwise only to catch a program that suspends itself.
 constexpr auto kStopPoll = 1000ms;
@@ -72,31 +73,28 @@ class Wrapper {
 
   Exit supervise() {
     while (!sampling_.done() && !has_crashed()) {
-      signals_.wait(sampling_.done_descriptor(),
-                    Clock::now() < watch_closely_until_ ? kCloseStopPoll : kStopPoll);
-      attend();
+      attend(Clock::now() < watch_closely_until_ ? kCloseStopPoll : kStopPoll);
       os::reap_dead_tracees(program_);
     }
     signals_.take_over_sigchld();
-    for (;;) {
-      attend();
+    // After a crash, a thread that is left may still take SIGCHLD.
+    for (auto patience = 0ms;; patience = has_crashed() ? kStopPoll : kForever) {
+      attend(patience);
       if (const auto exit = peek_exit(program_)) {
         ::waitpid(program_, nullptr, 0);
         if (has_crashed() && exit->signal != 0) die_by(exit->signal);
         if (has_crashed()) std::_Exit(exit->status);
         return *exit;
       }
-      // After a crash, a thread that is left may still take SIGCHLD.
-      signals_.wait(-1, has_crashed() ? kStopPoll : kForever);
     }
   }
 
  private:
-  void attend() {
-    while (auto info = signals_.next()) {
+  void attend(std::chrono::milliseconds patience) {
+    while (auto info = signals_.next(std::exchange(patience, 0ms))) {
       restore_sender(*info);
       if (is_our_own(*info)) continue;
-      const auto signal = static_cast<int>(info->ssi_signo);
+      const auto signal = info->si_signo;
       if (!signals_.was_ignored(signal)) {
         if (signal == SIGTERM || signal == SIGHUP) terminated_ = true;
         if (signal == SIGINT || signal == SIGQUIT) interrupted_ = true;
@@ -168,10 +166,9 @@ void record_process(pid_t pid, const Request& request, Listener& listener) {
   SamplingThread sampling({pid, false, placement}, request, listener,
                           [&] { return complete.load(); });
   while (!sampling.done()) {
-    signals.wait(sampling.done_descriptor(), kStopPoll);
     os::reap_dead_tracees(0);
-    while (const auto info = signals.next()) {
-      const auto signal = static_cast<int>(info->ssi_signo);
+    if (const auto info = signals.next(kStopPoll)) {
+      const auto signal = info->si_signo;
       if (signal == SIGINT) {
         // Also if it was ignored, as it is for every background command of a script.
         sampling.stop();

@@ -1,7 +1,5 @@
 #include "sampling_thread.hpp"
 
-#include <sys/eventfd.h>
-
 #include <algorithm>
 
 #include "child.hpp"
@@ -41,10 +39,8 @@ SamplingThread::SamplingThread(Root root, const Request& request, Listener& list
     : root_(std::move(root)),
       request_(request),
       listener_(listener),
-      is_complete_(std::move(is_complete)),
-      done_event_(::eventfd(0, EFD_CLOEXEC)) {
+      is_complete_(std::move(is_complete)) {
   try {
-    if (!done_event_) throw std::system_error(errno, std::generic_category(), "eventfd");
     thread_ = std::thread(&SamplingThread::run, this);
   } catch (const std::system_error& error) {
     holding_ = false;
@@ -101,7 +97,7 @@ void SamplingThread::run() {
     listener_.finished(summary);
   });
   done_ = true;
-  ::eventfd_write(done_event_.get(), 1);
+  ::pthread_kill(owner_, SIGURG);
 }
 
 void SamplingThread::record(Recordings& recordings, Summary& summary) {

@@ -32,9 +32,9 @@ class SamplingThread {
   // Runs `action` while no thread of the program is held.
   void while_paused(const std::function<void()>& action);
 
-  // True once the listener has dealt with the files. The descriptor is readable from then on.
+  // True once the listener has dealt with the files. A harmless signal then wakes the thread that
+  // made this.
   [[nodiscard]] bool done() const { return done_; }
-  [[nodiscard]] int done_descriptor() const { return done_event_.get(); }
 
  private:
   enum class Order { Run, Pause, Stop };
@@ -58,7 +58,7 @@ class SamplingThread {
   std::atomic<Order> order_ = Order::Run;
   bool holding_ = true;  // Whether the sampler may be holding a thread.
   std::atomic<bool> done_ = false;
-  os::FileDescriptor done_event_;
+  const pthread_t owner_ = ::pthread_self();
   std::thread thread_;
 };
 

@@ -7,11 +7,10 @@
 namespace pysample::job {
 namespace {
 
-void send(pid_t pid, const signalfd_siginfo& info) {
-  const auto signal = static_cast<int>(info.ssi_signo);
-  if (info.ssi_code == SI_QUEUE) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the sender's value, never dereferenced.
-    ::sigqueue(pid, signal, sigval{.sival_ptr = reinterpret_cast<void*>(info.ssi_ptr)});
+void send(pid_t pid, const siginfo_t& info) {
+  const auto signal = info.si_signo;
+  if (info.si_code == SI_QUEUE) {
+    ::sigqueue(pid, signal, info.si_value);
   } else {
     ::kill(pid, signal);
   }
@@ -19,24 +18,23 @@ void send(pid_t pid, const signalfd_siginfo& info) {
 
 }  // namespace
 
-bool is_our_own(const signalfd_siginfo& info) {
-  return info.ssi_signo == SIGCHLD || static_cast<pid_t>(info.ssi_pid) == ::getpid() ||
-         (info.ssi_signo == SIGXCPU && info.ssi_code == SI_KERNEL);
+bool is_our_own(const siginfo_t& info) {
+  return info.si_signo == SIGCHLD || info.si_pid == ::getpid() ||
+         (info.si_signo == SIGXCPU && info.si_code == SI_KERNEL);
 }
 
-bool SignalRelay::went_to_group(const signalfd_siginfo& info) {
-  const auto signal = static_cast<int>(info.ssi_signo);
-  const bool from_terminal = info.ssi_code == SI_KERNEL;
-  const bool seen =
-      witness_.also_got(signal, static_cast<pid_t>(info.ssi_pid)).value_or(from_terminal);
+bool SignalRelay::went_to_group(const siginfo_t& info) {
+  const auto signal = info.si_signo;
+  const bool from_terminal = info.si_code == SI_KERNEL;
+  const bool seen = witness_.also_got(signal, info.si_pid).value_or(from_terminal);
   // Two signals in quick succession can be two for us and merge into one for the witness.
-  const bool merged = confirmed_ahead_[info.ssi_signo];
-  confirmed_ahead_[info.ssi_signo] = seen && signal < SIGRTMIN && is_pending(signal);
+  const bool merged = confirmed_ahead_[info.si_signo];
+  confirmed_ahead_[info.si_signo] = seen && signal < SIGRTMIN && is_pending(signal);
   return seen || merged;
 }
 
-void SignalRelay::pass_on(const signalfd_siginfo& info) {
-  const auto sender = static_cast<pid_t>(info.ssi_pid);
+void SignalRelay::pass_on(const siginfo_t& info) {
+  const auto sender = info.si_pid;
   if (sender == witness_.pid()) return;
   if (!went_to_group(info)) {
     // What the program sends to its parent is meant for ours.
@@ -45,7 +43,7 @@ void SignalRelay::pass_on(const signalfd_siginfo& info) {
   } else if (::getpgrp() == ::getpid() && ::getpgid(program_) == program_) {
     // The program has made a group of its own, as `timeout` does. In our place, it would have been
     // the leader of the group that got this signal.
-    ::kill(-program_, static_cast<int>(info.ssi_signo));
+    ::kill(-program_, info.si_signo);
   }
 }
 

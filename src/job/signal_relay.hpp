@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/signalfd.h>
-
 #include <bitset>
 #include <csignal>
 
@@ -14,10 +12,10 @@ class SignalRelay {
  public:
   SignalRelay(pid_t program, Witness& witness) : program_(program), witness_(witness) {}
 
-  void pass_on(const signalfd_siginfo& info);
+  void pass_on(const siginfo_t& info);
 
  private:
-  bool went_to_group(const signalfd_siginfo& info);
+  bool went_to_group(const siginfo_t& info);
 
   pid_t program_;
   Witness& witness_;
@@ -26,6 +24,6 @@ class SignalRelay {
 };
 
 // Whether this process caused the signal itself, as a write does with SIGPIPE.
-bool is_our_own(const signalfd_siginfo& info);
+bool is_our_own(const siginfo_t& info);
 
 }  // namespace pysample::job

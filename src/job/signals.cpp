@@ -1,6 +1,5 @@
 #include "signals.hpp"
 
-#include <poll.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -41,8 +40,7 @@ Signals::Signals() {
   // While SIGCHLD is ignored, the kernel throws exit statuses away.
   set_action(SIGCHLD, SIG_DFL);
   sigdelset(&set, SIGCHLD);
-  descriptor_ = os::FileDescriptor(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (!descriptor_) throw std::system_error(errno, std::generic_category(), "signalfd");
+  taken_ = set;
 }
 
 void Signals::restore_inherited() const {
@@ -54,20 +52,12 @@ bool Signals::was_ignored(int signal) const {
   return sigismember(&inherited_ignored_, signal) == 1;
 }
 
-void Signals::take_over_sigchld() {
-  const sigset_t set = all_signals();
-  ::signalfd(descriptor_.get(), &set, 0);
-}
+void Signals::take_over_sigchld() { taken_ = all_signals(); }
 
-void Signals::wait(int other, std::chrono::milliseconds timeout) const {
-  std::array<pollfd, 2> watched{{{descriptor_.get(), POLLIN, 0}, {other, POLLIN, 0}}};
-  ::poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
-}
-
-std::optional<signalfd_siginfo> Signals::next() const {
-  signalfd_siginfo info{};
-  if (::read(descriptor_.get(), &info, sizeof info) <= 0) return std::nullopt;
-  return info;
+std::optional<siginfo_t> Signals::next(std::chrono::milliseconds timeout) const {
+  const timespec time{timeout.count() / 1000, timeout.count() % 1000 * 1'000'000};
+  siginfo_t info{};
+  return ::sigtimedwait(&taken_, &info, &time) > 0 ? std::optional(info) : std::nullopt;
 }
 
 sigset_t only(int signal) {

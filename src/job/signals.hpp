@@ -1,14 +1,10 @@
-// Every signal is blocked in every thread, and read from a descriptor by the main thread.
+// Every signal is blocked in every thread, and taken by the main thread.
 #pragma once
-
-#include <sys/signalfd.h>
 
 #include <chrono>
 #include <csignal>
 #include <functional>
 #include <optional>
-
-#include "pysample/os/file_descriptor.hpp"
 
 namespace pysample::job {
 
@@ -24,15 +20,14 @@ class Signals {
   // SIGCHLD is left to the sampler until this is called.
   void take_over_sigchld();
 
-  // Returns when a signal is pending, `other` is readable or the time is up. Negative descriptors
-  // and times mean none.
-  void wait(int other, std::chrono::milliseconds timeout) const;
-  [[nodiscard]] std::optional<signalfd_siginfo> next() const;
+  // The next signal, within this time. Unlike a signalfd, the wait does not wake for each SIGCHLD
+  // that goes to the sampler.
+  [[nodiscard]] std::optional<siginfo_t> next(std::chrono::milliseconds timeout) const;
 
  private:
   sigset_t inherited_mask_{};
   sigset_t inherited_ignored_{};
-  os::FileDescriptor descriptor_;
+  sigset_t taken_{};
 };
 
 sigset_t only(int signal);

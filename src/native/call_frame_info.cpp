@@ -214,6 +214,21 @@ UnwindRule CallFrameInfo::rule(const Entry& entry, Address pc) {
   return found == probe_rule(entry, pc, kSalt) ? found : UnwindRule{};
 }
 
+std::vector<Address> CallFrameInfo::row_starts(const Entry& entry) {
+  std::vector<Address> starts;
+  Probe probe{memory_, entry.address, entry.code.start};
+  unw_cursor_t cursor;
+  const auto add = [](void* all, void*, std::size_t, unw_word_t start, unw_word_t) {
+    static_cast<std::vector<Address>*>(all)->push_back(start);
+    return 0;
+  };
+  if (unw_init_remote(&cursor, space_, &probe) < 0 ||
+      unw_reg_states_iterate(&cursor, add, &starts) < 0 || !std::ranges::is_sorted(starts)) {
+    starts.clear();
+  }
+  return starts;
+}
+
 // No function begins with a register already saved. Compilers write a cold part's entry right after
 // that of its function, and linkers keep the order.
 Address CallFrameInfo::function_of(const Module& module, const Entry& entry) {

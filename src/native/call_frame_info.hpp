@@ -25,6 +25,8 @@ class CallFrameInfo {
 
   std::optional<Entry> find(const Module& module, Address pc);
   UnwindRule rule(const Entry& entry, Address pc);
+  // Where each stretch of code with one rule begins, in order. Empty if that is not known.
+  std::vector<Address> row_starts(const Entry& entry);
   // Where the function begins. That is elsewhere if the compiler moved this part away as cold.
   Address function_of(const Module& module, const Entry& entry);
 

@@ -1,5 +1,6 @@
 #include "pysample/native/process_code.hpp"
 
+#include <algorithm>
 #include "call_frame_info.hpp"
 #include "instructions.hpp"
 
@@ -36,15 +37,38 @@ Site* ProcessCode::remember(Address key, const Site& site) {
   return &sites_.emplace(key, site).first->second;
 }
 
+ProcessCode::Part* ProcessCode::part_at(const Module& module, Address pc) {
+  if (const auto known = parts_.upper_bound(pc);
+      known != parts_.end() && known->second.code.contains(pc))
+    return &known->second;
+  const auto entry = frame_info_->find(module, pc);
+  if (!entry) return nullptr;
+  return &(parts_[entry->code.end] = {entry->address, entry->code,
+                                      frame_info_->function_of(module, *entry)});
+}
+
+// A running function is met at ever new instructions, nearly all of which share one rule.
+UnwindRule ProcessCode::rule_at(Part& part, Address pc) {
+  const CallFrameInfo::Entry entry{part.entry, part.code};
+  if (++part.lookups == 2) {
+    part.row_starts = frame_info_->row_starts(entry);
+    part.rules.resize(part.row_starts.size());
+  }
+  const auto row = std::ranges::upper_bound(part.row_starts, pc) - part.row_starts.begin() - 1;
+  // In a linker's stubs, the rule is an expression of the address itself.
+  if (row < 0 || part.row_starts.size() == 3) return frame_info_->rule(entry, pc);
+  std::optional<UnwindRule>& rule = part.rules[row];
+  if (!rule) rule = frame_info_->rule(entry, pc);
+  return *rule;
+}
+
 std::optional<Site> ProcessCode::describe(Address pc) {
   Site site{{modules_.find(pc), pc}};
   const Module* module = site.location.module;
   if (module == nullptr) return std::nullopt;
-  if (const auto entry = frame_info_->find(*module, pc)) {
-    const auto [function, is_new] = function_by_part_.try_emplace(entry->code.start);
-    if (is_new) function->second = frame_info_->function_of(*module, *entry);
-    site.location.function = function->second;
-    site.rule = frame_info_->rule(*entry, pc);
+  if (Part* part = part_at(*module, pc)) {
+    site.location.function = part->function;
+    site.rule = rule_at(*part, pc);
     if (site.rule.sp.base == os::kArchitecture.frame_pointer) {
       site.locals_size = size_of_locals(memory_, {site.location.function, pc});
     }
@@ -99,7 +123,7 @@ void ProcessCode::tidy() {
 
 void ProcessCode::forget_everything() {
   sites_.clear();
-  function_by_part_.clear();
+  parts_.clear();
   recent_ = {};
   memory_.clear();
   modules_.refresh();

@@ -4,4 +4,5 @@ endif()
 
 pysample_part(os
   SOURCES claim.cpp memory.cpp memory_copy.cpp memory_map.cpp process_files.cpp procfs.cpp
-          registers_${CMAKE_SYSTEM_PROCESSOR}.cpp system_calls.cpp thread_probe.cpp tracer.cpp)
+          registers_${CMAKE_SYSTEM_PROCESSOR}.cpp system_calls.cpp thread_probe.cpp tracer.cpp
+  USES rt)

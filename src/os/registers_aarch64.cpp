@@ -29,6 +29,6 @@ std::optional<ThreadContext> read_context_and_restart_call(pid_t tid) {
 }
 
 bool aim_at_rest_of_transfer(pid_t /*tid*/, const ThreadContext& /*cut*/) { return false; }
-void conclude_transfer(pid_t /*tid*/, const ThreadContext& /*cut*/, bool /*has_run*/) {}
+bool conclude_transfer(pid_t /*tid*/, ThreadContext& /*cut*/, bool /*has_run*/) { return false; }
 
 }  // namespace pysample::os

@@ -14,6 +14,7 @@ namespace {
 // Kernel-internal: restart the call unless a signal handler runs, which then sees EINTR as it
 // would have without us.
 constexpr long kRestartUnlessHandled = -514;
+constexpr long kInterrupted = -512;
 constexpr auto kRestartAlways = static_cast<unsigned long long>(-513);
 
 }  // namespace
@@ -54,15 +55,16 @@ bool aim_at_rest_of_transfer(pid_t tid, const ThreadContext& cut) {
   return ::ptrace(PTRACE_SETREGS, tid, nullptr, &raw) == 0;
 }
 
-void conclude_transfer(pid_t tid, const ThreadContext& cut, bool has_run) {
+bool conclude_transfer(pid_t tid, ThreadContext& cut, bool has_run) {
   user_regs_struct raw{};
-  if (!cut.call || ::ptrace(PTRACE_GETREGS, tid, nullptr, &raw) != 0) return;
+  if (!cut.call || ::ptrace(PTRACE_GETREGS, tid, nullptr, &raw) != 0) return false;
   const auto more = has_run ? static_cast<std::int64_t>(raw.rax) : 0;
-  raw.rax = cut.result + std::max<std::int64_t>(more, 0);
+  raw.rax = cut.result += std::max<std::int64_t>(more, 0);
   raw.rsi = cut.call->arguments[1];
   raw.rdx = cut.call->arguments[2];
   raw.rip = cut.registers.pc;
   ::ptrace(PTRACE_SETREGS, tid, nullptr, &raw);
+  return (more > 0 || more == kInterrupted || more == -EINTR) && has_buffer_left(cut);
 }
 
 }  // namespace pysample::os

@@ -23,7 +23,9 @@ FileDescriptor open_of_thread(pid_t pid, pid_t tid, std::string_view name) {
 }  // namespace
 
 ThreadProbe::ThreadProbe(pid_t pid, pid_t tid)
-    : schedstat_(open_of_thread(pid, tid, "schedstat")),
+    : pid_(pid),
+      tid_(tid),
+      schedstat_(open_of_thread(pid, tid, "schedstat")),
       syscall_(open_of_thread(pid, tid, "syscall")),
       stat_(open_of_thread(pid, tid, "stat")) {}
 
@@ -61,6 +63,15 @@ char ThreadProbe::state() const {
   const std::size_t name_end = text.rfind(") ");
   return name_end == std::string_view::npos || name_end + 2 >= text.size() ? 'X'
                                                                            : text[name_end + 2];
+}
+
+// Most threads are asked once and then sleep, and most that are asked again have no child.
+std::vector<pid_t> ThreadProbe::children() {
+  if (!children_ && std::exchange(was_asked_, true))
+    children_ = open_of_thread(pid_, tid_, "children");
+  Line line;
+  if (children_ && read_line(children_, line).empty()) return {};
+  return children_of_thread(pid_, tid_);
 }
 
 ProcessProbe::ProcessProbe(pid_t pid) : tasks_(open_proc(pid, "task")) {

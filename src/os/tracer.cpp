@@ -10,7 +10,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <system_error>
 #include <utility>
+#include "pysample/os/procfs.hpp"
 #include "pysample/os/system_calls.hpp"
 
 namespace pysample::os {
@@ -35,6 +37,23 @@ constexpr int kAtSystemCall = SIGTRAP | 0x80;
 // The signal that a stop with this status holds back, or 0.
 int signal_of(int status) { return status >> 8 == 0 ? status : 0; }
 
+// Rather than a stop for job control, which must last.
+bool is_our_interruption(pid_t tid) {
+  siginfo_t cause{};
+  return ::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &cause) == 0 && cause.si_signo == SIGTRAP;
+}
+
+// The kernel drops such a signal at once, except for a thread that is traced.
+bool ignores(pid_t tid, int signal) {
+  const auto is_in = [&](const char* mask) {
+    return (std::stoull(status_field(tid, mask).value_or("0"), nullptr, 16) >> (signal - 1) & 1U) !=
+           0;
+  };
+  const bool by_default =
+      signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG || signal == SIGCONT;
+  return is_in("SigIgn") || (by_default && !is_in("SigCgt"));
+}
+
 bool has_ended(const siginfo_t& info) {
   return info.si_pid > 0 &&
          (info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED);
@@ -54,33 +73,48 @@ StoppedThread::StoppedThread(StoppedThread&& other) noexcept
 
 void StoppedThread::release() {
   if (!std::exchange(held_, false)) return;
-  if (signal_ == 0 && context_ && has_buffer_left(*context_) &&
+  if (context_ && has_buffer_left(*context_) &&
+      (signal_ == 0 ? is_our_interruption(tid_) : ignores(tid_, signal_)) &&
       tracer_.resume_transfer(tid_, *context_))
     return;
   ::ptrace(PTRACE_DETACH, tid_, nullptr, static_cast<long>(signal_));
 }
 
 bool Tracer::resume_transfer(pid_t tid, const ThreadContext& cut) {
-  // A stop for job control is no interruption of ours, and must last.
-  siginfo_t cause{};
-  ::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &cause);
-  if (cause.si_signo != SIGTRAP || !aim_at_rest_of_transfer(tid, cut)) return false;
+  if (!aim_at_rest_of_transfer(tid, cut)) return false;
   transfers_[tid] = {cut};
   ::ptrace(PTRACE_SYSCALL, tid, nullptr, nullptr);
   return true;
 }
 
-// A signal that comes meanwhile cuts the write short, as it would have without us.
+// A signal that the program heeds cuts the write short, as it would have without us.
 void Tracer::advance_transfer(pid_t tid, int status) {
   Transfer& transfer = transfers_.at(tid);
   const bool at_call = status == kAtSystemCall;
-  if (at_call && !std::exchange(transfer.has_entered, true)) {
+  const int signal = at_call ? 0 : signal_of(status);
+  if (at_call ? !std::exchange(transfer.has_entered, true) : signal != 0 && ignores(tid, signal)) {
     ::ptrace(PTRACE_SYSCALL, tid, nullptr, nullptr);
     return;
   }
-  conclude_transfer(tid, transfer.cut, transfer.has_entered);
+  ThreadContext cut = transfer.cut;
+  const bool was_interrupted = conclude_transfer(tid, cut, transfer.has_entered);
   transfers_.erase(tid);
-  ::ptrace(PTRACE_DETACH, tid, nullptr, static_cast<long>(at_call ? 0 : signal_of(status)));
+  if (was_interrupted && !is_letting_go_ && resume_transfer(tid, cut)) return;
+  ::ptrace(PTRACE_DETACH, tid, nullptr, static_cast<long>(signal));
+}
+
+Tracer::Tracer(pid_t own_child) : own_child_(own_child) {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = SIGCHLD;
+  event._sigev_un._tid = static_cast<pid_t>(::syscall(SYS_gettid));
+  if (::timer_create(CLOCK_MONOTONIC, &event, &timer_) != 0)
+    throw std::system_error(errno, std::generic_category(), "timer_create");
+}
+
+Tracer::~Tracer() {
+  release_all();
+  ::timer_delete(timer_);
 }
 
 Tracer::Request Tracer::request_stop(pid_t tid) {
@@ -121,12 +155,19 @@ std::optional<StoppedThread> Tracer::take_stop() {
 }
 
 bool Tracer::wait_until(Clock::time_point deadline) {
-  const auto left = std::max<std::chrono::nanoseconds>(deadline - Clock::now(), 0ns);
-  const timespec timeout{left / 1s, (left % 1s).count()};
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGCHLD);
-  return ::sigtimedwait(&signals, nullptr, &timeout) > 0 || errno == EINTR;
+  siginfo_t info{};
+  while (Clock::now() < deadline) {
+    if (std::exchange(timer_deadline_, deadline) != deadline) {
+      const auto time = deadline.time_since_epoch();
+      const itimerspec once{{}, {time / 1s, (time % 1s).count()}};
+      ::timer_settime(timer_, TIMER_ABSTIME, &once, nullptr);
+    }
+    if (::sigwaitinfo(&signals, &info) < 0 || info.si_code != SI_TIMER) return true;
+  }
+  return false;
 }
 
 bool Tracer::own_child_ended() const {
@@ -139,12 +180,14 @@ void Tracer::release_all() {
     do {
       while (take_stop()) {
       }
-    } while ((awaits_any() || !transfers_.empty()) && !own_child_ended() && wait_until(deadline));
+    } while (awaits_any() && !own_child_ended() && wait_until(deadline));
   };
   drain();
   if (transfers_.empty()) return;
   for (const auto& [tid, transfer] : transfers_) ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+  is_letting_go_ = true;
   drain();
+  is_letting_go_ = false;
 }
 
 void reap_dead_tracees(pid_t own_child) {

@@ -18,6 +18,9 @@ using profile::ThreadState;
 constexpr int kMaxAttempts = 6;
 constexpr auto kNameInterval = 1s;
 constexpr auto kClaimInterval = 1s;
+constexpr auto kCountInterval = 4ms;
+// A stop that takes longer had to wait: for a CPU, or for the end of a system call.
+constexpr auto kPromptStop = 200us;
 constexpr auto kTurnPatience = 200ms;
 constexpr auto kAsyncioSearchInterval = 100ms;
 
@@ -56,6 +59,7 @@ void ProcessSampler::tick() {
     thread->tick = bench_.tick;
     thread->attempts = 0;
     thread->last_ran = bench_.tick_time;
+    thread->on_cpu_at_tick = thread->schedule.on_cpu;
     thread->may_have_children = true;
     look_at(*thread);
   }
@@ -87,9 +91,14 @@ void ProcessSampler::find_changed_threads() {
   const std::size_t ended = std::erase_if(
       threads_, [](const auto& thread) { return thread->phase == Thread::Phase::Ended; });
   // Only a thread that runs can start another.
+  may_have_new_threads_ = may_have_new_threads_ || !changed_.empty();
+  const bool counts = may_have_new_threads_ && bench_.tick_time >= next_count_;
+  if (counts) {
+    may_have_new_threads_ = false;
+    next_count_ = bench_.tick_time + kCountInterval;
+  }
   if (ended > 0 || threads_.empty() ||
-      (!changed_.empty() &&
-       probe_.thread_count() != threads_.size() + (leader_has_ended_ ? 1 : 0))) {
+      (counts && probe_.thread_count() != threads_.size() + (leader_has_ended_ ? 1 : 0))) {
     update_thread_list();
   }
   if (threads_.empty()) departed_ = true;
@@ -115,7 +124,7 @@ void ProcessSampler::check_for_change(Thread& thread) {
   if (thread.phase == Thread::Phase::Ended) return;
   const os::Schedule before = thread.schedule;
   if (!thread.read_schedule()) return end(thread);
-  if (thread.phase != Thread::Phase::Settled) return thread.cpu_wait.mark(bench_.tick_weight);
+  if (thread.phase != Thread::Phase::Settled) return;
   if (!thread.stack_is_of_schedule || thread.schedule != before) return changed_.push_back(&thread);
 
   // It has not run, but it may have been woken.
@@ -271,7 +280,10 @@ bool ProcessSampler::take_stop(os::StoppedThread& stop) {
   if (found == unsettled_.end()) return false;
   Thread& thread = **found;
   const auto& context = stop.context();
-  if (!context || !thread.read_schedule()) {
+  // The reading also keeps a thread that waits for a CPU from being stopped again before it has
+  // run.
+  const auto delay = Clock::now() - thread.last_ran;
+  if (!context || ((delay > kPromptStop || thread.was_asleep) && !thread.read_schedule())) {
     end(thread);
     return true;
   }
@@ -306,7 +318,13 @@ bool ProcessSampler::accept(Thread& thread, Capture::Copied copied) {
 }
 
 ThreadState ProcessSampler::runnable_state(Thread& thread) const {
-  const bool waits = thread.tick != bench_.tick || thread.cpu_wait.should_mark(bench_.tick_weight);
+  // The sample of a late stop stands for all the ticks since.
+  const bool is_late = thread.tick != bench_.tick;
+  const auto weight = bench_.tick_weight + (bench_.tick_time - thread.last_ran);
+  const bool has_not_run = is_late && thread.schedule.on_cpu - thread.on_cpu_at_tick <
+                                          (bench_.tick_time - thread.last_ran) / 2;
+  if (has_not_run) thread.cpu_wait.mark(weight);
+  const bool waits = has_not_run || thread.cpu_wait.should_mark(weight);
   return waits ? ThreadState::WaitingForCpu : ThreadState::Running;
 }
 
@@ -394,7 +412,7 @@ TickNumber ProcessSampler::settled_before() const {
 void ProcessSampler::find_children(std::vector<Sampler::Child>& children) {
   for (const auto& thread : threads_) {
     if (!std::exchange(thread->may_have_children, false)) continue;
-    for (const pid_t child : os::children_of_thread(target_->pid, thread->tid)) {
+    for (const pid_t child : thread->probe.children()) {
       children.push_back({child, target_->pid});
     }
   }

@@ -92,6 +92,8 @@ class ProcessSampler {
   std::optional<os::FileDescriptor> right_to_stop_;
   Clock::time_point next_claim_;
   Clock::time_point next_asyncio_search_;
+  Clock::time_point next_count_;
+  bool may_have_new_threads_ = true;
   bool leader_has_ended_ = false;
   bool departed_ = false;
 };

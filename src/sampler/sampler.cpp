@@ -22,8 +22,6 @@ constexpr std::size_t kHandOverBytes = std::size_t{256} << 10;
 constexpr std::size_t kMaxBacklogBytes = std::size_t{16} << 20;
 // Time for a thread on our own core to get past the instructions that it was caught in.
 constexpr auto kRetryDelay = 40us;
-// How long a tick waits for its stops before the caller may do other work.
-constexpr auto kPromptStop = 1ms;
 
 profile::Micros own_cpu_time() {
   timespec time{};
@@ -67,6 +65,8 @@ struct Sampler::State {
       for (const auto& process : processes) {
         if (process->take_stop(*stop)) break;
       }
+      stop->release();
+      if (!bench.tracer.awaits_any()) break;
     }
     return any;
   }
@@ -86,7 +86,7 @@ struct Sampler::State {
         retry_at = Clock::now() + kRetryDelay;
       }
       const bool retry_is_next = retry_at && *retry_at < deadline;
-      if (os::Tracer::wait_until(retry_is_next ? *retry_at : deadline)) {
+      if (bench.tracer.wait_until(retry_is_next ? *retry_at : deadline)) {
         if (!collect_stops() && bench.tracer.own_child_ended()) return false;
       } else if (retry_is_next) {
         retry_at.reset();
@@ -103,6 +103,8 @@ struct Sampler::State {
   }
 
   void take_tick(Clock::time_point now) {
+    // When ticks come back to back, nothing else would collect them.
+    if (bench.tracer.awaits_any()) collect_stops();
     bench.tick_weight = bench.tick == 0 ? bench.options.interval : now - bench.tick_time;
     bench.tick_time = now;
     bench.batch.ticks.push_back({++bench.tick, now, std::exchange(unreported_missed, 0)});
@@ -172,7 +174,7 @@ void Sampler::tick(Clock::time_point latest) {
   if (is_behind) return;
 
   state.take_tick(now);
-  state.serve_until_settled(std::min(state.clock.next(), now + kPromptStop));
+  state.serve_until_settled(std::min(state.clock.next(), latest));
   state.drop_departed();
   const Batch& batch = state.bench.batch;
   if (batch.urgent || batch.bytes() > kHandOverBytes ||

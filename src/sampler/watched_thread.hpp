@@ -36,6 +36,7 @@ struct WatchedThread {
   // The sample under way.
   Phase phase = Phase::Settled;
   TickNumber tick = 0;
+  std::chrono::nanoseconds on_cpu_at_tick{};
   int attempts = 0;
   bool was_asleep = false;
   os::Address stopped_asleep_at = 0;

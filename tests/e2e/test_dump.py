@@ -86,6 +86,13 @@ def test_ranks_are_grouped_even_while_they_are_recorded(start, binary, pysample,
     assert lines[1] == "rank 1 in MPI_Mprobe at deadlock.py:18"
 
 
+def test_a_rank_that_has_left_early(start, dump, mpi, script):
+    stack = mpi("openmpi4")
+    program = script("from mpi4py import MPI\nif MPI.COMM_WORLD.rank == 0: MPI.COMM_WORLD.recv()")
+    job = start([*stack.mpiexec(2), stack.python, program])
+    wait_until(lambda: "rank 1 in MPI_Finalize" in [g["summary"] for g in dump(job.pid)], "it", 20)
+
+
 def test_a_process_that_is_not_python(pysample, start):
     result = pysample("dump", "--pid", start(["sleep", 60]).pid, check=False)
     assert result.returncode == 1 and "is not Python" in result.stderr

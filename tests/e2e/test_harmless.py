@@ -65,11 +65,14 @@ def test_a_long_timeout_is_not_restarted(record, script, python):
 
 @pytest.mark.parametrize("channel", ["os.pipe()", "[s.detach() for s in socket.socketpair()]"])
 def test_large_writes_arrive_whole(pysample, script, python, channel):
-    # Each write is at a line that the sampler has never seen blocked.
+    # Each write is at a line that the sampler has never seen blocked. A traced thread also
+    # wakes for signals that it ignores.
     program = script(f"""
         import os, socket, subprocess
         reader, writer = {channel}
         data = os.urandom(1 << 20)
+        pest = f"while kill -WINCH {{os.getpid()}}; do sleep 0.002; done"
+        subprocess.Popen(pest, shell=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         with subprocess.Popen("cksum", stdin=reader):
             counts = {{eval("\\n" * line + "os.write(writer, data)") for line in range(200)}}
             os.close(writer)

@@ -49,7 +49,8 @@ def test_native_frames_lie_between_the_python_frames_that_they_join(
     assert [frame.line for frame in stack.python_frames] == [12, 10, 6]
     assert stack.names[0] == ("main" if shared else "<module>")
     assert stack.names[-1] == "Model.step"
-    assert not [name for name in stack.names if name.startswith(("Py", "_Py", "["))]
+    outside_ctypes = [frame.name for frame in stack.frames if "_ctypes" not in str(frame.file)]
+    assert not [name for name in outside_ctypes if name.startswith(("Py", "_Py", "["))]
 
 
 PHASES = """

@@ -76,6 +76,8 @@ struct StackTraits {
   bool in_io_call : 1 = false;
   bool in_thread_pool : 1 = false;  // In OpenMP's or BLAS's own loops, rather than in their work.
   bool yields : 1 = false;
+  bool talks_to_process : 1 = false;
+  bool fills_memory : 1 = false;
   bool waits_for_gil : 1 = false;
 
   [[nodiscard]] bool spins() const { return !has_python && (in_thread_pool || yields); }

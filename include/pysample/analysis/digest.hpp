@@ -10,6 +10,7 @@ namespace pysample::analysis {
 
 struct SiteCost {
   Split time;               // Of the rank's lead thread.
+  double io_waits = 0;      // The part of its I/O in which it was blocked.
   double gil_waits = 0;     // Of the threads that wait for the GIL here.
   double gil_held = 0;      // The others' waits, while the holder is here.
   double spin = 0;          // Of idle workers, while the lead is here.

@@ -47,6 +47,7 @@ class CodeCache {
     Identity identity{};
     std::vector<Evidence> evidence;
     std::uint64_t checked_in = 0;
+    std::uint64_t checks = 0;
   };
 
   bool check_or_load(os::Memory& memory, Address address, Entry& entry);

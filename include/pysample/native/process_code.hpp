@@ -5,6 +5,7 @@
 #include <span>
 #include <unordered_map>
 
+#include <map>
 #include "pysample/native/module_map.hpp"
 #include "pysample/native/unwinder.hpp"
 
@@ -28,6 +29,18 @@ class ProcessCode final : public CodeMap {
   void forget_everything();
 
  private:
+  // What one entry of the unwind table covers.
+  struct Part {
+    Address entry = 0;
+    Range code;
+    Address function = 0;
+    std::uint32_t lookups = 0;
+    std::vector<Address> row_starts;
+    std::vector<std::optional<UnwindRule>> rules;
+  };
+
+  Part* part_at(const Module& module, Address pc);
+  UnwindRule rule_at(Part& part, Address pc);
   // Bit 63 of a key tells a return address from an executing instruction.
   Site* cached(Address key);
   Site* remember(Address key, const Site& site);
@@ -39,7 +52,7 @@ class ProcessCode final : public CodeMap {
   ModuleMap& modules_;
   std::unique_ptr<CallFrameInfo> frame_info_;
   std::unordered_map<Address, Site> sites_;
-  std::unordered_map<Address, Address> function_by_part_;
+  std::map<Address, Part> parts_;                        // By their end.
   std::array<std::pair<Address, Site*>, 256> recent_{};  // Spares the map's pointer chasing.
   std::chrono::steady_clock::time_point next_refresh_;
 };

@@ -61,6 +61,7 @@ std::optional<ThreadContext> read_context_and_restart_call(pid_t tid);
 // Has a stopped thread make the call of `cut` again, for the part of its buffer that is left.
 bool aim_at_rest_of_transfer(pid_t tid, const ThreadContext& cut);
 // Puts it back as it was in `cut`. If the second call has run, its bytes are added to the result.
-void conclude_transfer(pid_t tid, const ThreadContext& cut, bool has_run);
+// True if that call too has left some over, without an error.
+bool conclude_transfer(pid_t tid, ThreadContext& cut, bool has_run);
 
 }  // namespace pysample::os

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <optional>
 
+#include <vector>
 #include "pysample/os/file_descriptor.hpp"
 #include "pysample/os/registers.hpp"
 
@@ -30,8 +31,12 @@ class ThreadProbe {
   // As ps prints it; 'X' once the thread is gone.
   [[nodiscard]] char state() const;
 
+  std::vector<pid_t> children();
+
  private:
-  FileDescriptor schedstat_, syscall_, stat_;
+  pid_t pid_, tid_;
+  FileDescriptor schedstat_, syscall_, stat_, children_;
+  bool was_asked_ = false;
 };
 
 class ProcessProbe {

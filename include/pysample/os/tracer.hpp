@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include <ctime>
 #include <map>
 #include "pysample/os/registers.hpp"
 
@@ -41,20 +42,20 @@ class Tracer {
   enum class Request { Sent, Refused, Gone };
 
   // The exit status of `own_child` is left for the thread that started it.
-  explicit Tracer(pid_t own_child) : own_child_(own_child) {}
+  explicit Tracer(pid_t own_child);
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
-  ~Tracer() { release_all(); }
+  ~Tracer();
 
   // The thread stops when it next has a CPU, which may be much later.
   Request request_stop(pid_t tid);
   [[nodiscard]] bool awaits(pid_t tid) const;
-  [[nodiscard]] bool awaits_any() const { return !awaited_.empty(); }
+  [[nodiscard]] bool awaits_any() const { return !awaited_.empty() || !transfers_.empty(); }
 
   // A thread that has stopped, if there is one. Never blocks.
   std::optional<StoppedThread> take_stop();
   // Sleeps until a thread stops, a child ends or the deadline passes. False for the deadline.
-  static bool wait_until(Clock::time_point deadline);
+  bool wait_until(Clock::time_point deadline);
   [[nodiscard]] bool own_child_ended() const;
   // Only a stopped thread can be let go, so this waits a little for the late ones.
   void release_all();
@@ -73,7 +74,11 @@ class Tracer {
   void advance_transfer(pid_t tid, int status);
 
   pid_t own_child_;
+  // Setting a timer is dear in a virtual machine, so one serves all waits for the same deadline.
+  timer_t timer_{};
+  Clock::time_point timer_deadline_;
   std::map<pid_t, Transfer> transfers_;
+  bool is_letting_go_ = false;
   std::vector<pid_t> awaited_;
 };
 

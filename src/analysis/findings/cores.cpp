@@ -69,18 +69,24 @@ std::string thread_settings(const Digest& rank) {
 
 Finding too_many_threads(const Ranks& ranks, double cores_each) {
   const Digest& first = *ranks.front();
+  const bool is_pool = first.processes.size() > 2 &&
+                       static_cast<double>(first.processes.size()) > 0.7 * threads_of(first);
   Finding finding = make_finding("too-many-threads", ranks, sum(ranks, lost),
                                  heaviest(costs_by_line(ranks), &SiteCost::crowding));
   finding.message =
-      fmt::format("{} {:.1f} threads at once (up to {}) on {:.2g} core{}{}, mostly in {}. {}",
-                  subject(ranks, "runs", "each run"), mean(ranks, threads_of), first.most_runnable,
-                  cores_each, cores_each == 1 ? "" : "s", ranks.size() > 1 ? " each" : "",
-                  finding.site.name(), thread_settings(first));
+      fmt::format("{} {:.1f} {} at once (up to {}) on {:.2g} core{}{}, mostly in {}. {}",
+                  subject(ranks, "runs", "each run"), mean(ranks, threads_of),
+                  is_pool ? "processes" : "threads", first.most_runnable, cores_each,
+                  cores_each == 1 ? "" : "s", ranks.size() > 1 ? " each" : "", finding.site.name(),
+                  thread_settings(first));
   finding.remedy = fmt::format(
       "Set OMP_NUM_THREADS, OPENBLAS_NUM_THREADS, MKL_NUM_THREADS and NUMBA_NUM_THREADS to {}, and "
       "likewise the size of any "
       "pool, such as onnxruntime's intra_op_num_threads; or allow more cores.",
       std::max(1, static_cast<int>(cores_each)));
+  if (is_pool)
+    finding.remedy =
+        fmt::format("Start at most {:.0f} worker processes, or allow more cores.", cores_each);
   return finding;
 }
 

@@ -69,6 +69,10 @@ void find_io(const Job& job, Findings& findings) {
   const Site worst = heaviest(costs, io_time);
   for (const auto& [site, cost] : costs) {
     if (io_time(cost) == 0 || (site != worst && io_time(cost) < 0.2 * run_time(ranks))) continue;
+    // A file library can also work on mere memory.
+    if (cost.io_waits < io_time(cost) / 2 &&
+        cost.bytes_read + cost.bytes_written < 10'000 * io_time(cost))
+      continue;
     Finding finding = make_finding("io", ranks, io_time(cost), site);
     finding.message =
         fmt::format("{} {} of the run in I/O at {}, which {}. All I/O takes {}.",

@@ -82,18 +82,22 @@ Finding describe(const Job& job, const Culprits& culprits) {
   return finding;
 }
 
-}  // namespace
-
-void find_stragglers(const Job& job, Findings& findings) {
-  if (job.ranks.size() < 2) return;
-  Ranks by_work = all_of(job);
-  std::ranges::sort(by_work, {}, [](const Digest* rank) { return own_time(*rank); });
-  const double usual = own_time(*by_work[(by_work.size() - 1) / 2]);
+// `usual` is the own time of a rank that is not late.
+bool find_late_ranks(const Job& job, double usual, Findings& findings) {
   const Ranks ordinary =
       select(job, [&](const Digest& rank) { return !has_more_to_do(rank, usual); });
+  const Ranks busier = select(job, [&](const Digest& rank) { return has_more_to_do(rank, usual); });
   const SiteCosts usual_costs = costs_by_line(ordinary);
+  // Along a chain of neighbours, a delay reaches the others long after the late rank has moved on.
+  const double most_work = own_time(std::ranges::max(job.ranks, {}, own_time));
+  const double imbalance = sum(ordinary, [&](const Digest& rank) {
+    return std::min(rank.time[Activity::Mpi], most_work - own_time(rank));
+  });
+  const double excess = sum(busier, [&](const Digest& rank) { return own_time(rank) - usual; });
   const auto blame_of = [&](const Digest& rank) {
-    return rank.total(has_more_to_do(rank, usual) ? &SiteCost::blame : &SiteCost::proven_blame);
+    if (has_more_to_do(rank, usual))
+      return std::max(rank.total(&SiteCost::blame), imbalance * (own_time(rank) - usual) / excess);
+    return busier.empty() || own_time(rank) > 1.1 * usual ? rank.total(&SiteCost::proven_blame) : 0;
   };
   double most = 0;
   for (const Digest& rank : job.ranks) most = std::max(most, blame_of(rank));
@@ -119,13 +123,42 @@ void find_stragglers(const Job& job, Findings& findings) {
     culprits.take_turns = culprits.take_turns && !always_late;
     for (const auto& [line, cost] : evidence) culprits.evidence[line] += cost;
   }
+  const std::size_t before = findings.size();
   for (const auto& [function, culprits] : by_function) {
-    const double per_waiter = culprits.seconds / static_cast<double>(job.ranks.size() - 1);
+    const double per_waiter =
+        culprits.seconds /
+        static_cast<double>(culprits.take_turns ? job.ranks.size() - 1 : ordinary.size());
     if (culprits.seconds >= kLeastLoss * run_time(all_of(job)) &&
         has_enough_samples(per_waiter, job.ranks.front())) {
       findings.push_back(describe(job, culprits));
     }
   }
+  return findings.size() > before;
+}
+
+// A master does little, and waits for its workers' messages by design.
+bool is_master(const Digest& rank, double most_work) {
+  const std::string wait = commonest_wait({&rank});
+  return own_time(rank) < 0.05 * most_work || wait.starts_with("MPI_Recv") ||
+         wait.starts_with("MPI_Wait") || wait.find("robe") < 10;
+}
+
+}  // namespace
+
+void find_stragglers(const Job& job, Findings& findings) {
+  if (job.ranks.size() < 2) return;
+  // In a deadlock, a rank outside MPI is a bystander as often as a cause.
+  const bool is_stuck =
+      !findings.empty() && findings.back().kind == "stuck" && findings.back().jobs.empty();
+  if (is_stuck && findings.back().seconds > job.time()[Activity::Mpi] / 2) return;
+  Ranks by_work = all_of(job);
+  std::ranges::sort(by_work, {}, [](const Digest* rank) { return own_time(*rank); });
+  if (find_late_ranks(job, own_time(*by_work[(by_work.size() - 1) / 2]), findings)) return;
+  // Most ranks may be the late ones.
+  const auto idlest = std::ranges::find_if(
+      by_work, [&](const Digest* rank) { return !is_master(*rank, own_time(*by_work.back())); });
+  if (idlest != by_work.end() && 1.5 * own_time(**idlest) < own_time(*by_work.back()))
+    find_late_ranks(job, own_time(**idlest), findings);
 }
 
 void find_stuck(const Job& job, Findings& findings) {
@@ -153,9 +186,16 @@ void find_stuck(const Job& job, Findings& findings) {
   std::vector<std::string> places;
   for (const Group& group : std::span(groups).first(std::min<std::size_t>(groups.size(), 6)))
     places.push_back(group.headline());
-  // The smallest group is the odd one out.
-  const Digest& odd = **std::ranges::find(live, groups.back().first,
-                                          [](const Digest* rank) { return rank->last.data(); });
+  // The smallest group that waits for another is the odd one out.
+  const auto digest_of = [&](const Group& group) {
+    return *std::ranges::find(live, group.first,
+                              [](const Digest* rank) { return rank->last.data(); });
+  };
+  const auto waiting = std::find_if(groups.rbegin(), groups.rend(), [&](const Group& group) {
+    const Digest& rank = *digest_of(group);
+    return rank.still.wait != Wait::Sleep && !rank.sites[rank.still.site].file.empty();
+  });
+  const Digest& odd = *digest_of(waiting != groups.rend() ? *waiting : groups.back());
   Finding finding =
       make_finding("stuck", live, sum(live, [](const Digest& rank) { return rank.still.seconds; }),
                    odd.sites[odd.still.site]);
