@@ -11,7 +11,6 @@ namespace {
 // A few megabytes. Only a program that makes code all the time gets here.
 constexpr std::size_t kMaxEntries = 10'000;
 constexpr std::size_t kMaxEvidenceBytes = 256;
-constexpr std::uint64_t kSettledAfter = 64;
 constexpr std::uint64_t kInstructionBytes = 2;
 
 enum Field : std::size_t { kName, kFile, kLines, kFirstLine, kSerial, kSize };
@@ -63,12 +62,11 @@ bool CodeCache::check_or_load(os::Memory& memory, Address address, Entry& entry)
     return memory.read(evidence.address, now.data(), evidence.bytes.size()) &&
            evidence.bytes == std::string_view(now.data(), evidence.bytes.size());
   };
-  // The strings of each code object lie in three more pages. Those of a module that has stayed for
-  // long are looked at only now and then: its code is not the kind that is made and freed in turn.
   const bool is_known = entry.code.function != nullptr && identity == entry.identity;
-  const bool is_settled =
-      is_known && ++entry.checks > kSettledAfter && !entry.code.function->file.starts_with('<');
-  if (is_settled && stack_number_ % kSettledAfter != 0) return true;
+  entry.code.is_lasting =
+      is_known && ++entry.checks > kLastingAfter && !entry.code.function->file.starts_with('<');
+  // Its strings lie in three more pages.
+  if (entry.code.is_lasting && !is_checking_all()) return true;
   if (is_known && std::all_of(entry.evidence.begin(), entry.evidence.end(), still_holds)) {
     return true;
   }
@@ -83,6 +81,7 @@ bool CodeCache::load(os::Memory& memory, const Identity& identity, Entry& entry)
   const auto first_line = static_cast<std::uint32_t>(identity[kFirstLine]);
   entry.identity = identity;
   entry.checks = 0;
+  entry.code.is_lasting = false;
   entry.code.function = &*functions_.insert({std::move(*name), std::move(*file), first_line}).first;
   entry.code.lines = LineTable(layout_.line_format,
                                memory.bytes(lines->range.start, lines->range.size()), first_line);

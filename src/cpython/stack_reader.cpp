@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "pysample/cpython/objects.hpp"
+#include "pysample/os/memory_copy.hpp"
 #include "remote_struct.hpp"
 
 namespace pysample::cpython {
@@ -12,11 +13,17 @@ namespace {
 constexpr std::size_t kMaxCountedThreads = 10'000;
 constexpr Address kMaxStateBytes = 1024;
 constexpr Offset kFirstBytecodeCopy = 8;
+constexpr std::uint32_t kTrustedAfter = 4;
 
 }  // namespace
 
-bool StackReader::read(os::Memory& memory, os::Memory& live, pid_t tid, PythonStack& stack) {
+bool StackReader::read(os::Memory& memory, os::Memory& live, pid_t tid, PythonStack& stack,
+                       FrameHistory* history) {
   codes_.begin_stack();
+  history_ = history;
+  // What a rare check reads must not become part of the prediction.
+  os::CachedMemory unpredicted(live);
+  code_memory_ = codes_.is_checking_all() ? &unpredicted : nullptr;
   // A thread that enters another interpreter gets a second state, and its first stays as it was.
   if (states_.has_new_interpreter(memory) ||
       (states_.interpreter_count() > 1 && states_.has_new_state(memory))) {
@@ -35,10 +42,13 @@ bool StackReader::read(os::Memory& memory, os::Memory& live, pid_t tid, PythonSt
     states_.walk(live);
     result = read_states(memory, tid, stack);
   }
+  history_ = nullptr;
+  code_memory_ = nullptr;
   return result == Result::Read;
 }
 
 StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, PythonStack& stack) {
+  if (history_ != nullptr) history_->begin_stack();
   stack.frames.clear();
   stack.addresses.clear();
   stack.has_idle_frame = stack.too_deep = stack.holds_gil = stack.collecting = false;
@@ -169,33 +179,52 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
                           frame.get<std::uint8_t>(shape.is_entry) != 0};
 
   if (frame.get<std::int8_t>(shape.state) != shape.executing) stack.has_idle_frame = true;
-  const Address code_address = frame.pointer(shape.code) & ~shape.tag_bits;
-  const Code* code = codes_.find(memory, code_address);
-  if (code == nullptr) return std::nullopt;
-  std::int64_t offset =
-      std::int64_t{frame.get<std::int32_t>(shape.instruction_index)} * shape.index_unit;
-  if (has_pointer) {
-    const auto copy = frame.get<std::uint32_t>(shape.bytecode_copy);
-    const Address bytecode =
-        copy == 0
-            ? code_address + layout_.code.bytecode
-            : memory.pointer(code->bytecode_copies + kFirstBytecodeCopy + copy * sizeof(Address));
-    offset = static_cast<std::int64_t>(frame.pointer(shape.instruction) - bytecode);
-    // A frame that has not begun points just before its first instruction.
-    if (offset < -2 || offset > static_cast<std::int64_t>(code->bytecode_size)) return std::nullopt;
-    if (owner == kOwnedByGenerator) link.generator_instruction = frame.pointer(shape.instruction);
-    // Python does not show these either. Some are its own helpers, which never get further.
-    if (owner != kOwnedByGenerator && offset < static_cast<std::int64_t>(code->first_traceable)) {
-      return link;
-    }
+  const Address code = frame.pointer(shape.code) & ~shape.tag_bits;
+  const Address instruction = has_pointer ? frame.pointer(shape.instruction)
+                                          : frame.get<std::uint32_t>(shape.instruction_index);
+  FrameHistory::Frame single{address, code, instruction};
+  FrameHistory::Frame& known =
+      history_ != nullptr ? history_->follow(address, code, instruction) : single;
+  const bool is_trusted = known.samples >= kTrustedAfter && !codes_.is_checking_all();
+  if (!is_trusted && !decode(memory, frame.get<std::uint32_t>(shape.bytecode_copy),
+                             owner == kOwnedByGenerator, known)) {
+    known.samples = 0;
+    return std::nullopt;
   }
-  const std::uint32_t line = offset < 0 ? code->function->first_line
-                                        : code->lines.line_at(static_cast<std::uint32_t>(offset));
-  if (stack.frames.empty()) stack.instruction = offset;
-  stack.frames.push_back({code->function, line});
+  if (owner == kOwnedByGenerator) link.generator_instruction = instruction;
+  if (known.function == nullptr) return link;
+  if (stack.frames.empty()) stack.instruction = known.offset;
+  stack.frames.push_back({known.function, known.line});
   stack.outermost_frame = address;
   if (stack.keeps_addresses) stack.addresses.push_back(address);
   return link;
+}
+
+bool StackReader::decode(os::Memory& memory, std::uint32_t bytecode_copy, bool is_generator,
+                         FrameHistory::Frame& frame) {
+  const Code* code = codes_.find(code_memory_ != nullptr ? *code_memory_ : memory, frame.code);
+  if (code == nullptr) return false;
+  const Function* function = code->function;
+  std::int64_t offset =
+      std::int64_t{static_cast<std::int32_t>(frame.instruction)} * layout_.frame.index_unit;
+  if (layout_.frame.instruction != kAbsent) {
+    const Address bytecode = bytecode_copy == 0
+                                 ? frame.code + layout_.code.bytecode
+                                 : memory.pointer(code->bytecode_copies + kFirstBytecodeCopy +
+                                                  bytecode_copy * sizeof(Address));
+    offset = static_cast<std::int64_t>(frame.instruction - bytecode);
+    // A frame that has not begun points just before its first instruction.
+    if (offset < -2 || offset > static_cast<std::int64_t>(code->bytecode_size)) return false;
+    // Python does not show these either. Some are its own helpers, which never get further.
+    if (!is_generator && offset < static_cast<std::int64_t>(code->first_traceable))
+      function = nullptr;
+  }
+  frame.samples = function == frame.function && code->is_lasting ? frame.samples + 1 : 0;
+  frame.function = function;
+  frame.offset = static_cast<std::int32_t>(offset);
+  frame.line = offset < 0 ? code->function->first_line
+                          : code->lines.line_at(static_cast<std::uint32_t>(offset));
+  return true;
 }
 
 bool StackReader::read_frame(os::Memory& memory, Address address, PythonStack& stack) {

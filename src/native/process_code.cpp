@@ -18,7 +18,7 @@ constexpr Address kStartCodeBytes = 64;
 }  // namespace
 
 ProcessCode::ProcessCode(pid_t pid, ModuleMap& modules)
-    : live_(pid), modules_(modules), frame_info_(std::make_unique<CallFrameInfo>(memory_)) {}
+    : live_(pid), modules_(modules), frame_info_(std::make_unique<CallFrameInfo>(tables_)) {}
 
 ProcessCode::~ProcessCode() = default;
 
@@ -41,6 +41,7 @@ ProcessCode::Part* ProcessCode::part_at(const Module& module, Address pc) {
   if (const auto known = parts_.upper_bound(pc);
       known != parts_.end() && known->second.code.contains(pc))
     return &known->second;
+  if (module.kind != Module::Kind::Elf) tables_.clear();
   const auto entry = frame_info_->find(module, pc);
   if (!entry) return nullptr;
   return &(parts_[entry->code.end] = {entry->address, entry->code,
@@ -125,6 +126,7 @@ void ProcessCode::forget_everything() {
   sites_.clear();
   parts_.clear();
   recent_ = {};
+  tables_.clear();
   memory_.clear();
   modules_.refresh();
 }

@@ -15,6 +15,8 @@ namespace pysample::sampler {
 using TickNumber = std::uint64_t;
 using ThreadKey = std::uint64_t;  // Never reused, unlike the kernel's ids.
 
+inline constexpr std::uint16_t kStackSlots = 2048;
+
 struct Slice {
   std::uint32_t start = 0;
   std::uint32_t count = 0;
@@ -38,6 +40,9 @@ struct RawStack {
   bool waits_for_ever = false;
   bool collecting = false;
   bool is_task = false;
+  // Both threads keep recent stacks in these slots, so one that repeats comes without frames.
+  std::uint16_t slot = kStackSlots;
+  bool is_repeat = false;
 };
 
 // A change to one thread, which holds from `tick` on. A late stop reports after later ticks.

@@ -8,9 +8,7 @@ const Binary& Binaries::of(const Target& target, const native::Module& module) {
       binaries_[{module.path, module.inode, is_file ? module.fingerprint.bytes : module.jit_image}];
   os::ProcessMemory memory(target.pid);
   const bool is_interpreter = target.is_interpreter(module);
-  const bool is_only_python =
-      is_interpreter && (module.name.starts_with("python") || module.name.starts_with("libpython"));
-  if (!binary.symbols && !is_only_python) {
+  if (!binary.symbols && !target.is_only_python(module)) {
     // The C library's lines tell a user nothing, and would cost 20 MB to hold.
     binary.symbols = std::make_unique<native::Symbols>(module, target.modules->files(), memory,
                                                        !module.is_c_library);

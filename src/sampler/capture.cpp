@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <bit>
 #include "pysample/os/system_calls.hpp"
 
 namespace pysample::sampler {
@@ -33,7 +34,8 @@ Capture::Copied Capture::copy(Target& target, pid_t tid, pid_t tid_inside,
   if (!target.runs_same_program(memory_)) return Copied::OtherProgram;
   os::ProcessMemory live(tid);
   python_.keeps_addresses = static_cast<bool>(options_.on_locals);
-  if (!target.python.read(memory_, live, tid_inside, python_)) return Copied::Inconsistent;
+  if (!target.python.read(memory_, live, tid_inside, python_, &prediction.frames))
+    return Copied::Inconsistent;
   if (options_.on_locals) {
     os::CachedMemory objects(live);
     options_.on_locals(tid,
@@ -84,7 +86,8 @@ bool Capture::modules_are_current() {
 bool Capture::is_confirmed(pid_t tid, pid_t tid_inside) {
   memory_.take(tid, prediction_->plan);
   os::ProcessMemory live(tid);
-  if (!target_->python.read(memory_, live, tid_inside, second_look_)) return false;
+  if (!target_->python.read(memory_, live, tid_inside, second_look_, &prediction_->frames))
+    return false;
   const auto& first = python_.frames;
   const auto& second = second_look_.frames;
   if (second_look_.has_idle_frame != python_.has_idle_frame) return false;
@@ -100,14 +103,42 @@ RawStack Capture::append_to(Batch& batch, const std::optional<os::SystemCall>& c
     batch.urgent = target_->modules_seen.insert(module).second || batch.urgent;
   }
   const auto futex = call ? os::futex_address(*call) : std::nullopt;
-  return {.native = append(batch.native_frames, native_),
-          .python = append(batch.python_frames, python_.frames),
-          .native_is_cut = is_cut,
-          .too_deep = python_.too_deep,
-          .holds_gil = python_.holds_gil,
-          .waits_for_gil = futex && !python_.holds_gil && python_.gil.contains(*futex),
-          .waits_for_ever = futex && call->arguments[3] == 0,
-          .collecting = python_.collecting};
+  RawStack stack{.native_is_cut = is_cut,
+                 .too_deep = python_.too_deep,
+                 .holds_gil = python_.holds_gil,
+                 .waits_for_gil = futex && !python_.holds_gil && python_.gil.contains(*futex),
+                 .waits_for_ever = futex && call->arguments[3] == 0,
+                 .collecting = python_.collecting};
+  const std::uint64_t hash = hash_of(stack);
+  stack.slot = static_cast<std::uint16_t>(hash % kStackSlots);
+  stack.is_repeat = std::exchange(target_->stack_hashes[stack.slot], hash) == hash;
+  if (stack.is_repeat) return stack;
+  stack.native = append(batch.native_frames, native_);
+  stack.python = append(batch.python_frames, python_.frames);
+  return stack;
+}
+
+// Of all that naming depends on. Where in its function the interpreter is, is not part of that.
+std::uint64_t Capture::hash_of(const RawStack& stack) const {
+  std::uint64_t hash = 0x9E3779B97F4A7C15;
+  const auto mix = [&hash](std::uint64_t first, std::uint64_t second) {
+    const auto product = static_cast<__uint128_t>(hash ^ first) * (second ^ 0xD6E8FEB86659FD93);
+    hash = static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+  };
+  for (const auto& [location, sp] : native_) {
+    const bool is_hidden = &location == &native_.front().location &&
+                           location.module == target_->runtime.module &&
+                           target_->is_only_python(*location.module);
+    mix((is_hidden ? location.function : location.pc) ^
+            std::rotl(reinterpret_cast<std::uintptr_t>(location.module), 24),
+        sp);
+  }
+  for (const auto& [function, line, anchor] : python_.frames)
+    mix(reinterpret_cast<std::uintptr_t>(function) ^ std::rotl(std::uint64_t{line}, 44), anchor);
+  for (const bool flag :
+       {stack.native_is_cut, stack.too_deep, stack.waits_for_gil, stack.collecting})
+    mix(flag ? 1 : 2, 0);
+  return hash;
 }
 
 }  // namespace pysample::sampler

@@ -12,6 +12,7 @@ namespace pysample::sampler {
 // What one thread's past samples have taught about where its next one lies.
 struct Prediction {
   os::ReadPlan plan;
+  cpython::FrameHistory frames;
   os::Address stack_top = 0;
 };
 
@@ -39,6 +40,7 @@ class Capture {
  private:
   native::Unwound unwind_with(os::Memory* beyond);
   bool modules_are_current();
+  [[nodiscard]] std::uint64_t hash_of(const RawStack& stack) const;
 
   const Options& options_;
   os::MemoryCopy memory_;

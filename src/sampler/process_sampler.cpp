@@ -255,8 +255,15 @@ void ProcessSampler::read_without_stop(Thread& thread) {
   // also agree by chance, so more looks must.
   constexpr int kReads = 16;
   constexpr int kWarySamples = 32;
+  // A thread that shares our only core stands still while we look.
+  if (bench_.tick_time >= thread.next_core_check) {
+    thread.next_core_check = bench_.tick_time + kNameInterval;
+    thread.is_on_our_core = resources::cores_of(std::array{0, thread.tid}).size() == 1;
+  }
   auto copied = Capture::Copied::Inconsistent;
-  for (int read = 0; read < kReads && copied == Capture::Copied::Inconsistent; ++read) {
+  for (int read = 0;
+       read < (thread.is_on_our_core ? 1 : kReads) && copied == Capture::Copied::Inconsistent;
+       ++read) {
     if (read > 0) thread.wary_until = thread.captures + kWarySamples;
     copied = capture.copy(*target_, thread.tid, thread.tid_inside, nullptr, thread.prediction);
     // Under a tracing function such a frame is there to stay, so the last attempts take it.
@@ -264,7 +271,9 @@ void ProcessSampler::read_without_stop(Thread& thread) {
         thread.attempts + 1 < kMaxAttempts) {
       copied = Capture::Copied::Inconsistent;
     }
-    for (int looks = thread.captures < thread.wary_until ? 2 : 1;
+    for (int looks = thread.is_on_our_core                 ? 0
+                     : thread.captures < thread.wary_until ? 2
+                                                           : 1;
          looks > 0 && copied == Capture::Copied::Consistent; --looks) {
       if (!capture.is_confirmed(thread.tid, thread.tid_inside))
         copied = Capture::Copied::Inconsistent;

@@ -168,6 +168,7 @@ void StackNamer::add_notes(const RawStack& stack) {
 }
 
 profile::StackId StackNamer::intern(const Batch& batch, const RawStack& stack) {
+  if (stack.is_repeat) return recent_[stack.slot];
   list_native(std::span(batch.native_frames).subspan(stack.native.start, stack.native.count));
   list_python(std::span(batch.python_frames).subspan(stack.python.start, stack.python.count));
   if (!gap_) gap_ = table_.intern({FrameKind::Native, "[native stack cut]"});
@@ -177,7 +178,7 @@ profile::StackId StackNamer::intern(const Batch& batch, const RawStack& stack) {
   profile::StackId id = profile::kEmptyStack;
   for (auto frame = merged_.rbegin(); frame != merged_.rend(); ++frame)
     id = table_.push(id, *frame);
-  return id;
+  return recent_[stack.slot] = id;
 }
 
 }  // namespace pysample::sampler

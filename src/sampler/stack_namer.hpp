@@ -50,6 +50,7 @@ class StackNamer {
   std::vector<PythonItem> python_;
   std::vector<profile::FrameId> merged_;
   std::optional<profile::FrameId> gap_;
+  std::array<profile::StackId, kStackSlots + 1> recent_{};
 };
 
 }  // namespace pysample::sampler

@@ -4,6 +4,7 @@
 #include <memory>
 #include <unordered_set>
 
+#include "batch.hpp"
 #include "pysample/cpython/task_reader.hpp"
 #include "pysample/native/process_code.hpp"
 #include "pysample/profile/model.hpp"
@@ -25,6 +26,12 @@ class Target {
   }
   [[nodiscard]] bool is_interpreter(const native::Module& module) const;
 
+  // Rather than a program that links Python in.
+  [[nodiscard]] bool is_only_python(const native::Module& module) const {
+    return is_interpreter(module) &&
+           (module.name.starts_with("python") || module.name.starts_with("libpython"));
+  }
+
   const pid_t pid;
   const pid_t pid_inside;  // As the process knows itself.
   const std::unique_ptr<native::ModuleMap> modules;
@@ -37,6 +44,7 @@ class Target {
   cpython::TaskReader tasks{runtime.layout, python};
   native::ProcessCode code{pid, *modules};
   std::unordered_set<const native::Module*> modules_seen;
+  std::array<std::uint64_t, kStackSlots> stack_hashes{};
 };
 
 }  // namespace pysample::sampler

@@ -46,6 +46,8 @@ struct WatchedThread {
   std::uint64_t captures = 0;
   std::uint64_t wary_until = 0;  // In captures. Until then its stack is known to change quickly.
   Clock::time_point named_at;
+  bool is_on_our_core = false;
+  Clock::time_point next_core_check;
 
   // False once the thread is gone.
   bool read_schedule() {

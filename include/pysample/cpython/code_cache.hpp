@@ -24,6 +24,8 @@ struct Code {
   std::uint64_t bytecode_size = 0;
   std::uint64_t first_traceable = 0;  // In bytes. Before it, a frame is still being set up.
   Address bytecode_copies = 0;
+  // It comes from a file and has stayed for long, unlike code that is made and freed in turn.
+  bool is_lasting = false;
 };
 
 // Code objects by address. Addresses are reused, so each is checked again for each stack.
@@ -33,10 +35,15 @@ class CodeCache {
 
   // What `find` has returned so far is no longer valid.
   void begin_stack();
+  // For lasting code too.
+  [[nodiscard]] bool is_checking_all() const { return stack_number_ % kFullCheckEvery == 0; }
   // Null if no code object is there.
   const Code* find(os::Memory& memory, Address address);
 
  private:
+  static constexpr std::uint64_t kLastingAfter = 64;
+  static constexpr std::uint64_t kFullCheckEvery =
+      127;  // Prime, so that no thread always misses it.
   using Identity = std::array<std::uint64_t, 6>;
   struct Evidence {
     Address address = 0;

@@ -37,6 +37,41 @@ struct PythonStack {
   std::vector<Address> addresses;  // Of the frames, if they are kept.
 };
 
+// The frames of a thread's last sample. Most outer ones stay at one instruction for long, and then
+// their code objects, each in a page of its own, need not be read.
+class FrameHistory {
+ public:
+  struct Frame {
+    Address address = 0, code = 0, instruction = 0;
+    const Function* function = nullptr;  // Null for a frame that is not shown.
+    std::uint32_t line = 0;
+    std::int32_t offset = 0;
+    std::uint32_t samples = 0;  // In a row.
+  };
+
+  void begin_stack() {
+    before_.swap(now_);
+    now_.clear();
+    next_ = 0;
+  }
+  // Frames must be asked for innermost first. The result has no samples if the frame is new.
+  Frame& follow(Address address, Address code, Address instruction) {
+    constexpr std::size_t kLookAhead = 16;
+    for (std::size_t index = next_; index < std::min(before_.size(), next_ + kLookAhead); ++index) {
+      const Frame& old = before_[index];
+      if (old.address != address) continue;
+      next_ = index + 1;
+      if (old.code == code && old.instruction == instruction) return now_.emplace_back(old);
+      break;
+    }
+    return now_.emplace_back(Frame{address, code, instruction});
+  }
+
+ private:
+  std::vector<Frame> before_, now_;
+  std::size_t next_ = 0;
+};
+
 // Reads the Python stacks of one process. The thread must not run meanwhile, or the result must be
 // checked: half-made changes are caught only where they leave the structures inconsistent.
 class StackReader {
@@ -48,7 +83,8 @@ class StackReader {
 
   // False if the thread is in the middle of a call or a return. A thread that Python does not know
   // has no frames. `live` serves what is too rarely needed to be worth predicting.
-  bool read(os::Memory& memory, os::Memory& live, pid_t tid, PythonStack& stack);
+  bool read(os::Memory& memory, os::Memory& live, pid_t tid, PythonStack& stack,
+            FrameHistory* history = nullptr);
 
   // The name of the threading.Thread that `stack` is the stack of, or empty.
   std::string thread_name(os::Memory& memory, const PythonStack& stack) const;
@@ -68,6 +104,8 @@ class StackReader {
   Result read_state(os::Memory& memory, const ThreadState& state, PythonStack& stack);
   bool read_frames(os::Memory& memory, Address frame, Address cframe, PythonStack& stack);
   std::optional<Link> read_linked_frame(os::Memory& memory, Address address, PythonStack& stack);
+  bool decode(os::Memory& memory, std::uint32_t bytecode_copy, bool is_generator,
+              FrameHistory::Frame& frame);
   bool is_paused(os::Memory& memory, const Link& link) const;
   bool is_collector(os::Memory& memory, const ThreadState& state, bool attached,
                     const PythonStack& stack);
@@ -76,6 +114,8 @@ class StackReader {
   const Layout& layout_;
   ThreadStates states_;
   CodeCache codes_;
+  FrameHistory* history_ = nullptr;  // These two are set during a read.
+  os::Memory* code_memory_ = nullptr;
   Address collector_ = 0;  // The thread state that was last seen in a finalizer.
   std::unordered_map<pid_t, std::uint32_t> reads_without_state_;
 };

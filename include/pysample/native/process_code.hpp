@@ -48,7 +48,8 @@ class ProcessCode final : public CodeMap {
   bool refresh_if_due();
 
   os::ProcessMemory live_;
-  os::CachedMemory memory_{live_};
+  os::CachedMemory memory_{live_};  // For one stack.
+  os::CachedMemory tables_{live_};  // A library's unwind tables never change.
   ModuleMap& modules_;
   std::unique_ptr<CallFrameInfo> frame_info_;
   std::unordered_map<Address, Site> sites_;

@@ -83,7 +83,7 @@ Finding describe(const Job& job, const Culprits& culprits) {
 }
 
 // `usual` is the own time of a rank that is not late.
-bool find_late_ranks(const Job& job, double usual, Findings& findings) {
+bool find_late_ranks(const Job& job, double usual, bool as_one, Findings& findings) {
   const Ranks ordinary =
       select(job, [&](const Digest& rank) { return !has_more_to_do(rank, usual); });
   const Ranks busier = select(job, [&](const Digest& rank) { return has_more_to_do(rank, usual); });
@@ -117,7 +117,8 @@ bool find_late_ranks(const Job& job, double usual, Findings& findings) {
       cost.blame = always_late ? std::max(0.0, cost.time.own() - common) : cost.proven_blame;
     }
     const Site site = heaviest(evidence, &SiteCost::blame);
-    Culprits& culprits = by_function[{site.file, site.function}];
+    Culprits& culprits = by_function[as_one ? std::pair<std::string, std::string>()
+                                            : std::pair(site.file, site.function)];
     culprits.ranks.push_back(rank);
     culprits.seconds += blame_of(*rank);
     culprits.take_turns = culprits.take_turns && !always_late;
@@ -153,12 +154,12 @@ void find_stragglers(const Job& job, Findings& findings) {
   if (is_stuck && findings.back().seconds > job.time()[Activity::Mpi] / 2) return;
   Ranks by_work = all_of(job);
   std::ranges::sort(by_work, {}, [](const Digest* rank) { return own_time(*rank); });
-  if (find_late_ranks(job, own_time(*by_work[(by_work.size() - 1) / 2]), findings)) return;
+  if (find_late_ranks(job, own_time(*by_work[(by_work.size() - 1) / 2]), false, findings)) return;
   // Most ranks may be the late ones.
   const auto idlest = std::ranges::find_if(
       by_work, [&](const Digest* rank) { return !is_master(*rank, own_time(*by_work.back())); });
   if (idlest != by_work.end() && 1.5 * own_time(**idlest) < own_time(*by_work.back()))
-    find_late_ranks(job, own_time(**idlest), findings);
+    find_late_ranks(job, own_time(**idlest), true, findings);
 }
 
 void find_stuck(const Job& job, Findings& findings) {
