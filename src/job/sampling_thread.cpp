@@ -17,6 +17,8 @@ constexpr auto kProgressInterval = 500ms;
 constexpr auto kWaitForPython = 2s;
 constexpr auto kWaitForInitialisation = 10s;
 constexpr auto kLongestSleep = 1s;
+// The sampler mostly hears of the exit itself, but may take that for the end of a thread.
+constexpr auto kExitPoll = 100ms;
 // At a low rate too, orders, children and the end of the duration are noticed soon.
 constexpr auto kLongestWaitForTick = 50ms;
 
@@ -125,9 +127,14 @@ void SamplingThread::follow(sampler::Sampler& sampler, Recordings& recordings) {
   Follower follower(root_.pid, request_.subprocesses, sampler, recordings);
   bool refusal_told = false;
   Clock::time_point next_progress;
+  Clock::time_point next_exit_check;
   while (order_ != Order::Stop && !has_crashed()) {
     const auto now = Clock::now();
     follower.update(now);
+    if (root_.launched && now >= next_exit_check) {
+      if (peek_exit(root_.pid)) break;
+      if (follower.sampling()) next_exit_check = now + kExitPoll;
+    }
     if (should_end(follower, recordings, now)) break;
     if (!refusal_told && is_final(follower.refused(), root_.pid)) {
       refusal_told = true;
@@ -145,8 +152,9 @@ void SamplingThread::follow(sampler::Sampler& sampler, Recordings& recordings) {
       changed_.wait(lock, [this] { return order_ != Order::Pause; });
       holding_ = true;
     } else if (follower.sampling()) {
-      sampler.tick(now + kLongestWaitForTick);
+      if (!sampler.tick(now + kLongestWaitForTick)) next_exit_check = {};
     } else {
+      next_exit_check = {};
       sampler.release_threads();
       std::unique_lock lock(mutex_);
       changed_.wait_until(lock, std::min(follower.next_due(), now + kLongestSleep),
@@ -162,7 +170,6 @@ bool SamplingThread::should_end(const Follower& follower, const Recordings& reco
                                 Clock::time_point now) const {
   if (follower.root_ended() || recordings.all_failed()) return true;
   if (request_.cancelled != nullptr && *request_.cancelled) return true;
-  if (root_.launched && peek_exit(root_.pid)) return true;
   if (const auto start = recordings.first_start()) {
     return request_.duration && now - *start >= *request_.duration;
   }

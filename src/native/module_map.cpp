@@ -9,6 +9,11 @@
 namespace pysample::native {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
+// One stack may bring several new modules.
+constexpr std::chrono::milliseconds kFresh{1};
+
 bool is_c_library(const std::string& name) {
   constexpr std::array kPrefixes{"libc.so",    "libc-2.",  "libm.so",  "libm-2.",
                                  "libpthread", "libdl.so", "libdl-2.", "ld-linux",
@@ -30,6 +35,7 @@ bool ModuleMap::refresh() {
   mappings_ = os::parse_code_mappings(*maps);
   module_by_mapping_.assign(mappings_.size(), nullptr);
   jit_->forget_unloaded();
+  refreshed_ = Clock::now();
   return true;
 }
 
@@ -68,19 +74,34 @@ std::unique_ptr<Module> ModuleMap::read_module(std::size_t index) {
   return module;
 }
 
+const Module* ModuleMap::known_like(const Module& module) const {
+  const auto known = std::find_if(modules_.begin(), modules_.end(), [&](const auto& other) {
+    return other->bias == module.bias && other->inode == module.inode &&
+           other->path == module.path && other->fingerprint == module.fingerprint;
+  });
+  return known == modules_.end() ? nullptr : known->get();
+}
+
 const Module* ModuleMap::module_of(std::size_t index) {
   if (module_by_mapping_[index] != nullptr) return module_by_mapping_[index];
   auto module = read_module(index);
-  auto known = std::find_if(modules_.begin(), modules_.end(), [&](const auto& other) {
-    return other->bias == module->bias && other->inode == module->inode &&
-           other->path == module->path && other->fingerprint == module->fingerprint;
-  });
-  if (known == modules_.end()) known = modules_.insert(known, std::move(module));
-  return module_by_mapping_[index] = known->get();
+  const Module* known = known_like(*module);
+  return module_by_mapping_[index] =
+             known != nullptr ? known : modules_.emplace_back(std::move(module)).get();
+}
+
+// The map may be old, and show a library that has since made way for another. So a module counts
+// only if the map has been read again since it was first asked for.
+bool ModuleMap::is_doubtful(std::size_t index) {
+  if (module_by_mapping_[index] != nullptr || mappings_[index].inode == 0) return false;
+  const auto module = read_module(index);
+  return module->kind == Module::Kind::Anonymous || known_like(*module) == nullptr;
 }
 
 const Module* ModuleMap::find(Address address) {
-  const auto index = index_of(address);
+  auto index = index_of(address);
+  if (index && Clock::now() - refreshed_ > kFresh && is_doubtful(*index) && refresh())
+    index = index_of(address);
   if (!index) return nullptr;
   const Module* module = module_of(*index);
   if (module->kind != Module::Kind::Anonymous) return module;

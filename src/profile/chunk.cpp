@@ -61,13 +61,20 @@ void read_opening(std::istream& input) {
 }
 
 std::string pack(std::string_view records) {
-  uLongf size = compressBound(records.size());
-  std::string packed(size, '\0');
-  if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size, data_of(records), records.size(),
-                Z_BEST_SPEED) != Z_OK) {
+  // Most chunks are small, and clearing the full tables would cost more than compressing.
+  const bool is_small = records.size() < 8192;
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, is_small ? 10 : MAX_WBITS, is_small ? 4 : 8,
+                   Z_DEFAULT_STRATEGY) != Z_OK)
     throw std::bad_alloc();
-  }
-  packed.resize(size);
+  std::string packed(deflateBound(&stream, records.size()), '\0');
+  stream.next_in = const_cast<Bytef*>(data_of(records));
+  stream.avail_in = static_cast<uInt>(records.size());
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  deflate(&stream, Z_FINISH);
+  packed.resize(stream.total_out);
+  deflateEnd(&stream);
   return bytes_of(ChunkHeader{static_cast<std::uint32_t>(packed.size()),
                               static_cast<std::uint32_t>(records.size()), checksum_of(packed)}) +
          packed;

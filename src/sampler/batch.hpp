@@ -90,6 +90,8 @@ struct Batch {
   TickNumber settled_before = 0;  // Earlier ticks get no more updates.
   bool urgent = false;  // It names a new module, whose tables may not outlive the process.
 
+  bool flush = false;  // Batches can come far more often, and small chunks compress badly.
+
   [[nodiscard]] std::size_t bytes() const {
     return ticks.size() * sizeof(Tick) + updates.size() * sizeof(Update) +
            native_frames.size() * sizeof(native::NativeFrame) +
@@ -108,7 +110,7 @@ struct Batch {
     native_frames.clear();
     python_frames.clear();
     ended_processes.clear();
-    urgent = false;
+    urgent = flush = false;
   }
 };
 

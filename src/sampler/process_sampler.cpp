@@ -87,11 +87,11 @@ void ProcessSampler::find_changed_threads() {
       check_for_change(*thread);
     }
   }
-  if (any_dormant) check_dormant_threads();
+  const bool is_all_explained = any_dormant && check_dormant_threads();
   const std::size_t ended = std::erase_if(
       threads_, [](const auto& thread) { return thread->phase == Thread::Phase::Ended; });
   // Only a thread that runs can start another.
-  may_have_new_threads_ = may_have_new_threads_ || !changed_.empty();
+  may_have_new_threads_ = may_have_new_threads_ || (!changed_.empty() && !is_all_explained);
   const bool counts = may_have_new_threads_ && bench_.tick_time >= next_count_;
   if (counts) {
     may_have_new_threads_ = false;
@@ -106,18 +106,20 @@ void ProcessSampler::find_changed_threads() {
 
 // One clock read answers for all of them: while they sleep, the process's CPU time grows by just
 // what the other threads used.
-void ProcessSampler::check_dormant_threads() {
+// True if so: then no new thread has run either.
+bool ProcessSampler::check_dormant_threads() {
   const auto total = probe_.cpu_time();
   const auto unexplained = [&] {
     auto rest = total.value_or(0ns);
     for (const auto& thread : threads_) rest -= thread->schedule.on_cpu;
     return rest;
   };
-  if (total && unexplained() == unexplained_cpu_) return;
+  if (total && unexplained() == unexplained_cpu_) return true;
   for (const auto& thread : threads_) {
     if (thread->is_dormant(bench_.tick_time)) check_for_change(*thread);
   }
   unexplained_cpu_ = unexplained();
+  return false;
 }
 
 void ProcessSampler::check_for_change(Thread& thread) {

@@ -59,7 +59,7 @@ class ProcessSampler {
 
   void look_for_asyncio();
   void find_changed_threads();
-  void check_dormant_threads();
+  bool check_dormant_threads();
   void check_for_change(Thread& thread);
   void update_thread_list();
   void end(Thread& thread);

@@ -14,8 +14,9 @@ namespace {
 using namespace std::chrono_literals;
 
 // Together these keep what a kill can lose under a second.
-constexpr auto kHandOverInterval = 350ms;
+constexpr auto kFlushInterval = 600ms;
 constexpr auto kStopPatience = 250ms;
+constexpr auto kLiveFlushInterval = 250ms;
 // A batch of this size is still in the core's cache when it is named.
 constexpr std::size_t kHandOverBytes = std::size_t{256} << 10;
 // Beyond this the file system or the symbols cannot keep up, and ticks are dropped.
@@ -41,7 +42,7 @@ struct Sampler::State {
   std::vector<std::unique_ptr<ProcessSampler>> processes;
   std::vector<pid_t> departures;
   RecordingId recording_count = 0;
-  Clock::time_point handed_over;
+  Clock::time_point flushed;
   std::optional<Clock::time_point> retry_at;
   std::uint64_t unreported_missed = 0;
   Counts counts;
@@ -128,7 +129,6 @@ struct Sampler::State {
   void hand_over() {
     bench.batch.settled_before = settled_before();
     recorder.hand_over(bench.batch);
-    handed_over = bench.tick_time;
   }
 
   // Samples that are under way get their stop, or else their Python stack.
@@ -160,10 +160,11 @@ void Sampler::add(TargetPtr target, RecordingId recording) {
       std::make_unique<ProcessSampler>(state_->bench, std::move(target), recording));
 }
 
-void Sampler::tick(Clock::time_point latest) {
+bool Sampler::tick(Clock::time_point latest) {
   State& state = *state_;
   const auto due = state.clock.next();
-  if (!state.serve_until(std::min(due, latest), [] { return false; }) || latest < due) return;
+  if (!state.serve_until(std::min(due, latest), [] { return false; })) return false;
+  if (latest < due) return true;
   const auto now = Clock::now();
   const bool is_behind = state.recorder.backlog_bytes() > kMaxBacklogBytes;
   const std::uint64_t missed = state.clock.advance(now) + (is_behind ? 1 : 0);
@@ -171,21 +172,25 @@ void Sampler::tick(Clock::time_point latest) {
     state.unreported_missed += missed;
     state.counts.missed_ticks += missed;
   }
-  if (is_behind) return;
+  if (is_behind) return true;
 
   state.take_tick(now);
-  state.serve_until_settled(std::min(state.clock.next(), latest));
+  const bool child_lives = state.serve_until_settled(std::min(state.clock.next(), latest));
   state.drop_departed();
-  const Batch& batch = state.bench.batch;
-  if (batch.urgent || batch.bytes() > kHandOverBytes ||
-      now - state.handed_over > kHandOverInterval) {
-    state.hand_over();
+  Batch& batch = state.bench.batch;
+  if (now - state.flushed >
+      (state.bench.options.is_visitor ? kLiveFlushInterval : kFlushInterval)) {
+    state.flushed = now;
+    batch.flush = true;
   }
+  if (batch.flush || batch.urgent || batch.bytes() > kHandOverBytes) state.hand_over();
+  return child_lives;
 }
 
 void Sampler::release_threads() {
   state_->settle();
   state_->bench.tracer.release_all();
+  state_->bench.batch.flush = true;
   state_->hand_over();
 }
 

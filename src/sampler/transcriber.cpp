@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace pysample::sampler {
-namespace {
-
-// Batches can come far more often, and small chunks compress badly.
-constexpr std::chrono::milliseconds kFlushInterval{300};
-
-}  // namespace
 
 template <typename Action>
 void Transcriber::guarded(Recording& recording, Action action) {
@@ -74,12 +68,9 @@ void Transcriber::transcribe(const Batch& batch) {
   ticks_.insert(ticks_.end(), batch.ticks.begin(), batch.ticks.end());
   write_settled_ticks(batch.settled_before);
 
-  const auto now = Clock::now();
-  for (const auto& [id, recording] : recordings_) {
-    if (now - recording->flushed < kFlushInterval) continue;
-    recording->flushed = now;
-    guarded(*recording, [](auto& writer) { writer.flush(); });
-  }
+  if (!batch.flush) return;
+  for (const auto& entry : recordings_)
+    guarded(*entry.second, [](auto& writer) { writer.flush(); });
 }
 
 void Transcriber::apply(const Change& change) {

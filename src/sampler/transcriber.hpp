@@ -23,7 +23,6 @@ class Transcriber {
   struct Recording {
     std::unique_ptr<profile::RecordingWriter> writer;
     Clock::time_point start;
-    Clock::time_point flushed;
     bool has_begun = false;
     bool is_closed = false;
   };

@@ -9,8 +9,9 @@ using namespace std::chrono_literals;
 using profile::Counter;
 
 constexpr auto kInterval = 100ms;
-// Cores and the threads' own times change slowly, and come with every tenth reading.
-constexpr std::uint64_t kRarely = 10;
+constexpr auto kSteadyInterval = 300ms;
+// Cores and the threads' own times change slowly, and come with every fifth reading.
+constexpr std::uint64_t kRarely = 5;
 // An idle helper thread may keep the cores that the process had before it bound itself.
 constexpr auto kBusy = 5ms;
 
@@ -78,9 +79,13 @@ void UsageWatch::update(Threads threads, TickNumber tick, Clock::time_point now)
   for (const auto& thread : threads) collect(*thread);
   if (readings_ > 0 && unread_cpu_ == 0ns) return;
 
-  const std::uint64_t faults = usage_[Counter::MinorFaults];
+  const profile::Usage before = usage_;
   if (meter_.read(usage_)) unread_cpu_ = {};
-  if (readings_ == 0 || usage_[Counter::MinorFaults] != faults) meter_.read_peak(usage_);
+  const auto has_moved = [&](Counter counter) { return usage_(counter) != before(counter); };
+  if (readings_ == 0 || has_moved(Counter::MinorFaults)) meter_.read_peak(usage_);
+  const bool is_steady = readings_ >= kRarely && !has_moved(Counter::PeakResidentKiB) &&
+                         !has_moved(Counter::BytesRead) && !has_moved(Counter::BytesWritten);
+  if (is_steady) next_reading_ = now + kSteadyInterval;
   report(tick);
   if (readings_ < kRarely || readings_ % kRarely == 0) {
     if (readings_ == 0) busy_.push_back(target_.pid);

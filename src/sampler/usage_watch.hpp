@@ -17,7 +17,7 @@ struct UsageLedger {
   pid_t own_child = 0;
 };
 
-// Reads one process's resources, ten times a second and only if it has run.
+// Reads one process's resources, a few times a second and only if it has run.
 class UsageWatch {
  public:
   using Threads = std::span<const std::unique_ptr<WatchedThread>>;

@@ -93,6 +93,20 @@ def test_a_separate_debug_file_gives_names_and_lines(
     assert (str(tmp_path / file), 2, name) in pstats.Stats(str(tmp_path / "out.prof")).stats
 
 
+def test_a_library_in_the_place_of_one_that_was_never_sampled(record, build, script, python):
+    build("solver.c", "int unused;").rename(script("", "libfirst.so"))
+    source = "void enter(void) { for (volatile long i = 0; i < 300000000; ++i); }"
+    program = script(f"""
+        import _ctypes, ctypes, time
+        first = ctypes.CDLL("./libfirst.so")
+        import zlib; zlib.compress(bytes(10**8))  # new code, so the memory map is read
+        _ctypes.dlclose(first._handle)
+        ctypes.CDLL("{build("solver.c", source)}").enter()
+    """)
+    stacks = record(python(), program)
+    assert stacks.having("<module>", "enter").commonest.frames[-1].file == "libsolver.so"
+
+
 def test_assembly_without_unwind_rules_leaves_python_whole(attach, build):
     source = r"""
         __asm__(".globl enter; .type enter, @function; enter:"

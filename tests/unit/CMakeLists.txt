@@ -25,3 +25,7 @@ endforeach()
 # Used by the end-to-end tests.
 add_executable(print_layout_checks ../tools/print_layout_checks.cpp)
 target_link_libraries(print_layout_checks PRIVATE pysample_cpython)
+
+# Used by bench/scale.py.
+add_executable(scale_recordings ${PROJECT_SOURCE_DIR}/bench/scale_recordings.cpp)
+target_link_libraries(scale_recordings PRIVATE pysample_formats)

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include <chrono>
 #include "pysample/native/module.hpp"
 #include "pysample/os/memory_map.hpp"
 #include "pysample/os/process_files.hpp"
@@ -24,7 +25,7 @@ class ModuleMap {
   // False, with errno set, if the process's map cannot be read.
   bool refresh();
 
-  // These two answer as of the last refresh.
+  // As of the last refresh.
   [[nodiscard]] bool is_code(Address address) const { return index_of(address).has_value(); }
   const Module* find(Address address);
 
@@ -35,6 +36,8 @@ class ModuleMap {
 
  private:
   [[nodiscard]] std::optional<std::size_t> index_of(Address address) const;
+  [[nodiscard]] const Module* known_like(const Module& module) const;
+  bool is_doubtful(std::size_t index);
   const Module* module_of(std::size_t index);
   [[nodiscard]] std::unique_ptr<Module> read_module(std::size_t index);
 
@@ -44,6 +47,7 @@ class ModuleMap {
   std::vector<const Module*> module_by_mapping_;
   std::vector<std::unique_ptr<Module>> modules_;
   std::unique_ptr<JitRegistry> jit_;
+  std::chrono::steady_clock::time_point refreshed_;
 };
 
 }  // namespace pysample::native

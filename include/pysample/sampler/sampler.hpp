@@ -83,9 +83,10 @@ class Sampler {
                             Clock::time_point start);
   void add(TargetPtr target, RecordingId recording);
 
-  // Waits for the next tick and takes it. Returns without a tick at `latest`, or if `own_child`
-  // ends.
-  void tick(Clock::time_point latest);
+  // Waits for the next tick and takes it. Returns without a tick at `latest`; and, with false, if
+  // `own_child` ends.
+  bool tick(Clock::time_point latest);
+
   // Lets go of every thread. Call it before this process stops itself or stops ticking for long.
   void release_threads();
 

@@ -1,0 +1,40 @@
+"""How long `report` and `flame` take on large jobs, which scale_recordings makes from a real one."""
+
+import resource
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from job import EXAMPLE
+
+
+def few_descriptors() -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+
+
+def measure(folder: str, *words: str) -> str:
+    command = ["/usr/bin/time", "-f%e %M", "pysample", *words]
+    result = subprocess.run(
+        command, cwd=folder, capture_output=True, check=True, preexec_fn=few_descriptors
+    )
+    seconds, kibibytes = map(float, result.stderr.splitlines()[-1].split())
+    return f"{seconds:.1f} s, {kibibytes / 1024:.0f} MiB"
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        record = ["pysample", "record", "-q", "-o", "real/", *EXAMPLE, "--steps", "1000"]
+        subprocess.run(["mpiexec.openmpi", "-n", "2", *record], cwd=folder, check=True, timeout=600)
+        real = sorted(map(str, Path(folder, "real").iterdir()))
+        for ranks, seconds in (1024, 60), (1024, 600), (4096, 10), (1, 86400):
+            scale = ["scale_recordings", "large", str(ranks), str(seconds), *real]
+            subprocess.run(scale, cwd=folder, check=True)
+            print(f"{ranks} ranks of {seconds} s")
+            for words in ["report"], ["flame"], ["convert", "-o", "all.prof"]:
+                print(f"  {' '.join(words)}: {measure(folder, *words, 'large')}", flush=True)
+            shutil.rmtree(Path(folder, "large"))
+
+
+if __name__ == "__main__":
+    main()
