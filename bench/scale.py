@@ -1,4 +1,4 @@
-"""How long `report` and `flame` take on large jobs, which scale_recordings makes from a real one."""
+"""How long `report` and `flame` take on large jobs, made from a real one by scale_recordings."""
 
 import resource
 import shutil

@@ -30,7 +30,7 @@ std::string tally(const job::Progress& progress) {
 std::string next_step(Format format, const std::string& files) {
   switch (format) {
     case Format::Pstats:
-      return fmt::format("pysample report {0}\n  or: pysample flame {0}", files);
+      return "pysample report " + files;
     case Format::FlameGraph:
       return fmt::format("open {} in a browser", files);
     case Format::Speedscope:

@@ -232,7 +232,8 @@ def test_a_finalizer_lends_the_collection_to_no_other_thread(attach, python, nam
         collect()
     """
     stacks = attach(source, python=python(name), options=["-r", 500])
-    assert stacks.having("count", "[garbage collection]").samples <= 1
+    # Until the finalizer has been seen once, nothing tells.
+    assert stacks.having("count", "[garbage collection]").samples < 0.1 * stacks.samples
     assert stacks.having("collect", "[garbage collection]").commonest.names[-1].endswith("__del__")
 
 

@@ -70,7 +70,9 @@ def test_around_the_launcher_each_rank_gets_a_file(pysample, mpi, script, tmp_pa
     result = pysample("record", "-o", "profiles/", "--", *job, input="\n")
     files = list((tmp_path / "profiles").iterdir())
     assert ranks_by_job(files) == [[0, 1, 2]]
-    assert re.search(r"next: pysample flame profiles/pysample\.[\w-]+\.rank\*\.prof", result.stderr)
+    assert re.search(
+        r"next: pysample report profiles/pysample\.[\w-]+\.rank\*\.prof", result.stderr
+    )
     assert_shows_the_wait(pysample, files[0], tmp_path / "stacks.txt")
 
 
@@ -109,7 +111,7 @@ def test_the_next_command_covers_every_job(pysample, mpi, tmp_path):
     stack = mpi("mpich")
     job = [*stack.mpiexec(2), stack.python, EXAMPLE, "--steps", 2]
     result = pysample("record", "-o", "out.prof", "sh", "-c", '"$@"; "$@"', "sh", *job)
-    patterns = result.stderr.rpartition("next: pysample flame ")[2].split()
+    patterns = result.stderr.rpartition("next: pysample report ")[2].split()
     assert len([path for pattern in patterns for path in tmp_path.glob(pattern)]) == 4
 
 

@@ -99,7 +99,7 @@ def test_a_library_in_the_place_of_one_that_was_never_sampled(record, build, scr
     program = script(f"""
         import _ctypes, ctypes, time
         first = ctypes.CDLL("./libfirst.so")
-        import zlib; zlib.compress(bytes(10**8))  # new code, so the memory map is read
+        import hashlib; hashlib.md5(bytes(10**8))  # new code, so the memory map is read
         _ctypes.dlclose(first._handle)
         ctypes.CDLL("{build("solver.c", source)}").enter()
     """)

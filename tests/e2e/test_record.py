@@ -104,7 +104,7 @@ def test_progress_keeps_to_its_own_row_of_a_terminal(start, binary, python):
     ) as screen:
         screen.expect(r"\x1b\[1;23r\x1b\[24;1H\x1b\[2Kpysample: \d+ samples in")
         screen.type("\n")
-        screen.expect(r"\x1b\[r.*next: pysample flame out.prof")
+        screen.expect(r"\x1b\[r.*next: pysample report out.prof")
 
 
 def test_progress_when_attached(start, binary, target):
@@ -112,7 +112,7 @@ def test_progress_when_attached(start, binary, target):
     with Terminal(start, [binary, "record", "-p", program.pid]) as screen:
         screen.expect(r"Ctrl-C.*\rpysample: \d+ samples in")
         screen.type("\x03")
-        screen.expect("next: pysample flame")
+        screen.expect("next: pysample report")
 
 
 def assert_one_message(result, status, *words):
