@@ -22,4 +22,5 @@ dependencies:
   - libunwind
   - ncurses
   - nlohmann_json
+  - protozero
   - zlib

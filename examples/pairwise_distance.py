@@ -25,13 +25,14 @@ def main() -> None:
     parser.add_argument("--points", type=int, default=1000, help="default: %(default)s")
     parser.add_argument("--dimensions", type=int, default=500, help="default: %(default)s")
     parser.add_argument("--seconds", type=float, default=2, help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, help="do this much work instead, as diff needs")
     args = parser.parse_args()
 
     x = np.random.RandomState(0).random_sample((args.points, args.dimensions))
     # Run for a set time, because one BLAS can be many times as fast as another.
     end = time.monotonic() + args.seconds
     distances = pairwise_distance(x)
-    while time.monotonic() < end:
+    for _ in range(args.rounds - 1) if args.rounds else iter(lambda: time.monotonic() < end, False):
         distances = pairwise_distance(x)
     print(f"mean distance {distances.mean():.4f}")
 

@@ -33,12 +33,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Computes pairwise distances with numba.")
     parser.add_argument("--points", type=int, default=500, help="default: %(default)s")
     parser.add_argument("--seconds", type=float, default=2, help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, help="do this much work instead, as diff needs")
     args = parser.parse_args()
 
     x = np.random.RandomState(0).random_sample((args.points, 500))
     distances = pairwise_distance(x)  # the first call compiles
     end = time.monotonic() + args.seconds
-    while time.monotonic() < end:
+    for _ in range(args.rounds - 1) if args.rounds else iter(lambda: time.monotonic() < end, False):
         distances = pairwise_distance(x)
     print(f"mean distance {distances.mean():.4f}")
 

@@ -1,6 +1,6 @@
 #include "pysample/analysis/call_tree.hpp"
 
-#include "stack_copier.hpp"
+#include "pysample/analysis/stack_copier.hpp"
 
 namespace pysample::analysis {
 

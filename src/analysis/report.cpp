@@ -94,7 +94,7 @@ std::vector<const Function*> function_rows(const CallGraph& graph) {
   return rows;
 }
 
-CallTree simplified(const CallTree& tree) {
+CallTree simplified(const CallTree& tree, double least, std::vector<profile::StackId>* copies) {
   CallTree result;
   result.estimated = tree.estimated;
   std::vector<profile::FrameId> frames;
@@ -104,19 +104,26 @@ CallTree simplified(const CallTree& tree) {
   const profile::FrameId imports = result.table().intern(marker("[start-up]"));
   Classifier classifier(tree.stacks());
   const std::vector<profile::StackId> ends = stack_ends(tree);
-  std::vector<profile::StackId> copies(tree.size(), profile::kEmptyStack);
+  const std::vector<Weight> totals = tree.totals();
+  std::vector<profile::StackId> made(tree.size(), profile::kEmptyStack);
   for (profile::StackId node = 1; node < tree.size(); ++node) {
     const auto [parent, frame] = tree.stacks().nodes[node];
+    const profile::StackId above = made[parent];
+    const bool is_nested_builtin = above != profile::kEmptyStack &&
+                                   tree.frame(node).kind == profile::FrameKind::Builtin &&
+                                   result.frame(above).kind == profile::FrameKind::Builtin;
     if (classifier.traits(node).in_startup) {
-      copies[node] = classifier.traits(parent).in_startup
-                         ? copies[parent]
-                         : result.table().push(copies[parent], imports);
+      made[node] =
+          classifier.traits(parent).in_startup ? above : result.table().push(above, imports);
+    } else if (ends[node] != node || is_nested_builtin ||
+               (totals[node].seconds < least && above != profile::kEmptyStack)) {
+      made[node] = above;
     } else {
-      copies[node] = ends[node] != node ? copies[ends[node]]
-                                        : result.table().push(copies[parent], frames[frame]);
+      made[node] = result.table().push(above, frames[frame]);
     }
-    result.add(copies[node], tree.self(node));
+    result.add(made[node], tree.self(node));
   }
+  if (copies != nullptr) *copies = std::move(made);
   return result;
 }
 

@@ -7,7 +7,7 @@
 #include <set>
 
 #include <utility>
-#include "stack_copier.hpp"
+#include "pysample/analysis/stack_copier.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -106,22 +106,28 @@ void add_recording(RecordingReader& reader, const Context& context, const View& 
   tally.add_to(tree, context);
 }
 
-std::vector<Timeline> read_timelines(RecordingReader& reader, const Context& context,
-                                     const View& view, profile::StackTable& table) {
-  const auto extend = [](std::vector<Span>& spans, StackId stack, Micros length) {
-    if (spans.empty() || spans.back().stack != stack) spans.push_back({stack});
+std::vector<Timeline> read_timelines(
+    RecordingReader& reader, const Context& context, const View& view, profile::StackTable& table,
+    const std::function<void(const profile::Tick&, Micros)>& on_tick) {
+  const auto extend = [](std::vector<Span>& spans, StackId stack, Micros length, Micros gap) {
+    if (spans.empty() || spans.back().stack != stack || gap > Micros{})
+      spans.push_back({stack, {}, gap});
     spans.back().length += length;
   };
   std::vector<Timeline> recorded;
+  std::vector<Micros> ends;
   SampleFilter filter(reader.stacks(), view);
   while (const auto tick = reader.next()) {
     const auto time = time_in_view(reader, *tick, context, view);
+    if (time && on_tick) on_tick(*tick, *time);
+    ends.resize(reader.threads().size());
     for (const profile::Sample& sample : tick->samples) {
       if (!time || !filter.keeps(sample)) continue;
       if (sample.thread >= recorded.size()) recorded.resize(sample.thread + 1);
       Timeline& timeline = recorded[sample.thread];
       if (timeline.spans.empty()) timeline.start = std::max(*time - tick->weight, Micros{});
-      extend(timeline.spans, sample.stack, tick->weight);
+      const Micros gap = *time - tick->weight - std::exchange(ends[sample.thread], *time);
+      extend(timeline.spans, sample.stack, tick->weight, timeline.spans.empty() ? Micros{} : gap);
     }
   }
 
@@ -133,11 +139,11 @@ std::vector<Timeline> read_timelines(RecordingReader& reader, const Context& con
     if (source.spans.empty() || !view.keeps(reader.threads()[thread])) continue;
     const auto process = process_label(reader, thread);
     Timeline& timeline = timelines.emplace_back();
-    timeline.name =
-        fmt::format("{}, {}{}", context.label, process ? *process + ", " : "", labels[thread]);
+    timeline.thread = (process ? *process + ", " : "") + labels[thread];
+    timeline.name = fmt::format("{}, {}", context.label, timeline.thread);
     timeline.start = source.start;
     for (const Span& span : source.spans) {
-      extend(timeline.spans, copier.copy(span.stack, profile::kEmptyStack), span.length);
+      extend(timeline.spans, copier.copy(span.stack, profile::kEmptyStack), span.length, span.gap);
     }
   }
   return timelines;

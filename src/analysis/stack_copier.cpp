@@ -1,4 +1,4 @@
-#include "stack_copier.hpp"
+#include "pysample/analysis/stack_copier.hpp"
 
 namespace pysample::analysis {
 

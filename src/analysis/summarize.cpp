@@ -4,7 +4,7 @@
 #include <array>
 
 #include "pysample/analysis/call_graph.hpp"
-#include "stack_copier.hpp"
+#include "pysample/analysis/stack_copier.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -66,6 +66,14 @@ void charge(Cost& cost, const Weight& self, const Weight& total, bool is_outermo
 }
 
 }  // namespace
+
+std::vector<FunctionKey> function_keys(const std::vector<Frame>& frames) {
+  const Keys keys(frames);
+  std::vector<FunctionKey> all;
+  all.reserve(frames.size());
+  for (const Frame& frame : frames) all.push_back(keys.of(frame));
+  return all;
+}
 
 std::vector<StackId> stack_ends(const CallTree& tree) {
   std::vector<StackId> ends(tree.size(), kEmptyStack);

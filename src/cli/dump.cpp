@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
+#include "answer.hpp"
 #include "arguments.hpp"
 #include "live_job.hpp"
 #include "messages.hpp"
 #include "pysample/formats/dump.hpp"
-#include "report.hpp"
 
 namespace pysample::cli {
 namespace {

@@ -8,6 +8,7 @@
 #include <new>
 
 #include "convert.hpp"
+#include "diff.hpp"
 #include "dump.hpp"
 #include "messages.hpp"
 #include "record.hpp"
@@ -28,19 +29,21 @@ struct Command {
 };
 
 constexpr std::array kCommands{
-    Command{"record", run_record}, Command{"report", run_report}, Command{"dump", run_dump},
-    Command{"top", run_top},       Command{"flame", run_flame},   Command{"convert", run_convert},
+    Command{"record", run_record},   Command{"report", run_report}, Command{"dump", run_dump},
+    Command{"diff", run_diff},       Command{"top", run_top},       Command{"flame", run_flame},
+    Command{"convert", run_convert},
 };
 
 constexpr std::string_view kHelp = R"(pysample: a sampling profiler for Python and MPI jobs
 
 Usage:
   pysample record [options] (--pid PID | -- COMMAND...)   sample a program, one file per rank
-  pysample report PATH... [--json]                        say why it is slow
+  pysample report PATH... [--json | -o report.html]       say why it is slow
   pysample dump --pid PID [--locals] [--json]             print the stacks now
   pysample top (--pid PID | -- COMMAND...)                watch it live
   pysample flame PATH... [-o flame.svg]                   draw a flame graph
-  pysample convert PATH... [-f FORMAT] -o OUT             write pstats, speedscope or collapsed
+  pysample convert PATH... [-f FORMAT] -o OUT             write it for another viewer
+  pysample diff OLD NEW [--json | -o diff.html]           compare runs
   pysample --version
 
 Examples:

@@ -35,6 +35,10 @@ std::string next_step(Format format, const std::string& files) {
       return fmt::format("open {} in a browser", files);
     case Format::Speedscope:
       return fmt::format("open {} at https://www.speedscope.app", files);
+    case Format::ChromeTrace:
+      return fmt::format("open {} at https://ui.perfetto.dev", files);
+    case Format::Pprof:
+      return "go tool pprof -top " + files;
     case Format::Collapsed:
       break;
   }

@@ -8,6 +8,7 @@
 #include "input_notices.hpp"
 #include "messages.hpp"
 #include "pysample/formats/collapsed.hpp"
+#include "pysample/formats/exports.hpp"
 #include "pysample/formats/flame_graph.hpp"
 #include "pysample/formats/prof_file.hpp"
 #include "pysample/formats/pstats.hpp"
@@ -59,20 +60,6 @@ std::optional<ProfileFile> profile_at(const fs::path& path) {
   }
 }
 
-std::string title_of(const Inputs& inputs) {
-  std::set<std::string> jobs;
-  std::size_t ranks = 0;
-  for (const ProfileFile& file : inputs.files()) {
-    if (!file.header.placement) continue;
-    jobs.insert(file.header.placement->job);
-    ++ranks;
-  }
-  if (inputs.files().size() == 1) return inputs.files()[0].path.filename();
-  if (ranks < inputs.files().size()) return counted(inputs.files().size(), "profile");
-  return fmt::format("{} of {}", counted(ranks, "rank"),
-                     jobs.size() == 1 ? "job " + *jobs.begin() : counted(jobs.size(), "job"));
-}
-
 std::string describe(const View& view) {
   std::string text = view.cpu_only ? "on a CPU" : "wall clock";
   if (view.gil_only) text += ", holding the GIL";
@@ -90,6 +77,8 @@ class Writer {
   bool write(Format format, const formats::Sink& sink) {
     if (format == Format::Pstats) return write_pstats(sink);
     if (format == Format::Speedscope) return write_speedscope(sink);
+    if (format == Format::ChromeTrace) return formats::write_chrome_trace(inputs_, sink);
+    if (format == Format::Pprof) return formats::write_pprof(inputs_, sink);
     if (!tree_) tree_ = inputs_.call_tree();
     if (tree_->empty()) return false;
     if (format == Format::Collapsed) {
@@ -131,6 +120,20 @@ class Writer {
 };
 
 }  // namespace
+
+std::string title_of(const Inputs& inputs) {
+  std::set<std::string> jobs;
+  std::size_t ranks = 0;
+  for (const ProfileFile& file : inputs.files()) {
+    if (!file.header.placement) continue;
+    jobs.insert(file.header.placement->job);
+    ++ranks;
+  }
+  if (inputs.files().size() == 1) return inputs.files()[0].path.filename();
+  if (ranks < inputs.files().size()) return counted(inputs.files().size(), "profile");
+  return fmt::format("{} of {}", counted(ranks, "rank"),
+                     jobs.size() == 1 ? "job " + *jobs.begin() : counted(jobs.size(), "job"));
+}
 
 bool holds_recording(const fs::path& path) {
   const auto file = profile_at(path);

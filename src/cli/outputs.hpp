@@ -13,11 +13,12 @@
 
 namespace pysample::cli {
 
-enum class Format : std::uint8_t { Pstats, Speedscope, FlameGraph, Collapsed };
+enum class Format : std::uint8_t { Pstats, Speedscope, FlameGraph, Collapsed, ChromeTrace, Pprof };
 
 // The help text of -f/--format.
 inline constexpr const char* kFormatHelp =
-    "pstats (.prof), speedscope (.json), flamegraph (.svg), or collapsed or raw (.txt); "
+    "pstats (.prof), speedscope (.json), flamegraph (.svg), collapsed or raw (.txt), chrometrace "
+    "(.trace.json) or pprof (.pb.gz); "
     "repeatable. Without it the extension of -o decides, and any other extension gives pstats";
 
 std::string_view name_of(Format format);
@@ -38,6 +39,10 @@ struct Output {
 // One format goes to exactly `output`. Several each put their extension in place of a known one.
 std::vector<Output> name_outputs(const std::vector<Format>& formats,
                                  const std::filesystem::path& output);
+
+// The extension of a format, which may have two dots, or else the last one.
+std::string suffix_of(const std::filesystem::path& path);
+std::string title_of(const formats::Inputs& inputs);
 
 bool holds_recording(const std::filesystem::path& path);
 // Throws UserError.

@@ -66,8 +66,8 @@ job::OutputPlan plan_output(const fs::path& output, const std::vector<Format>& f
   } else {
     plan.folder = output.parent_path();
     for (const Output& named : name_outputs(formats, output)) {
-      plan.stem = named.path.stem();
-      plan.suffixes.push_back(named.path.extension());
+      plan.stem = named.path.filename();
+      plan.stem.resize(plan.stem.size() - plan.suffixes.emplace_back(suffix_of(named.path)).size());
     }
   }
   if (const auto pstats = std::ranges::find(formats, Format::Pstats); pstats != formats.end()) {

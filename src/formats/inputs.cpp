@@ -232,24 +232,33 @@ CallGraph Inputs::call_graph() {
   return result;
 }
 
-void Inputs::for_each_timeline(profile::StackTable& table,
-                               const std::function<void(const analysis::Timeline&)>& visit) {
-  for (std::size_t file = 0; file < files_.size() && files_[file].is_recording(); ++file) {
-    read_recording(file, [&](RecordingReader& reader, const Context& context) {
-      for (const auto& timeline : analysis::read_timelines(reader, context, view_, table))
-        visit(timeline);
-    });
+void Inputs::for_each(const OnRecording& on_recording,
+                      const std::function<void(const CallTree&, const std::string&)>& on_other) {
+  for (std::size_t file = 0; file < files_.size(); ++file) {
+    if (on_recording && files_[file].is_recording()) read_recording(file, on_recording);
   }
   read_others([&](std::size_t file) {
     CallTree tree;
     add_stacks(file, tree, profile::kEmptyStack);
-    const analysis::Timeline timeline{
-        fmt::format("{} ({}not in time order)", labels_[file],
-                    tree.estimated ? "estimated from caller edges; " : ""),
-        {},
-        analysis::spans_of(tree, table)};
-    if (!timeline.spans.empty()) visit(timeline);
+    if (!tree.empty()) on_other(tree, labels_[file]);
   });
+}
+
+void Inputs::for_each_timeline(profile::StackTable& table,
+                               const std::function<void(const analysis::Timeline&)>& visit) {
+  for_each(
+      [&](RecordingReader& reader, const Context& context) {
+        for (const auto& timeline : analysis::read_timelines(reader, context, view_, table))
+          visit(timeline);
+      },
+      [&](const CallTree& tree, const std::string& label) {
+        const analysis::Timeline timeline{
+            fmt::format("{} ({}not in time order)", label,
+                        tree.estimated ? "estimated from caller edges; " : ""),
+            {},
+            analysis::spans_of(tree, table)};
+        if (!timeline.spans.empty()) visit(timeline);
+      });
 }
 
 }  // namespace pysample::formats

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include "pysample/analysis/snapshot.hpp"
 #include "pysample/formats/text.hpp"
 
@@ -19,6 +20,12 @@ Json or_null(const std::optional<T>& value) {
 inline Json json_text(std::string_view bytes) {
   return bytes.empty() ? Json() : Json(valid_utf8(bytes));
 }
+
+// Without the noise of summing.
+inline double rounded(double seconds) { return std::round(seconds * 1e6) / 1e6; }
+
+// No "</script>" or "<!--" can be in it.
+std::string script_safe(const Json& value);
 
 inline Json json_texts(const std::vector<std::string>& all) {
   Json list = Json::array();

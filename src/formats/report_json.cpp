@@ -12,9 +12,6 @@ using profile::Counter;
 
 constexpr std::size_t kMaxRows = 1000;
 
-// Without the noise of summing.
-double rounded(double seconds) { return std::round(seconds * 1e6) / 1e6; }
-
 Json with_site(Json entry, const Site& site) {
   entry["function"] = json_text(site.function);
   entry["file"] = json_text(site.file);
@@ -143,6 +140,15 @@ void add_hotspots(const Report& report, Json& result) {
 }
 
 }  // namespace
+
+std::string script_safe(const Json& value) {
+  std::string text;
+  for (const char character : value.dump())
+    text += character == '<' ? std::string_view("\\u003c") : std::string_view(&character, 1);
+  return text;
+}
+
+std::string json_string(std::string_view bytes) { return script_safe(valid_utf8(bytes)); }
 
 std::string report_json(const Report& report) {
   Json result;

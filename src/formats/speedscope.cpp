@@ -3,15 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <nlohmann/json.hpp>
-
 #include "pysample/formats/labels.hpp"
 #include "pysample/formats/text.hpp"
 
 namespace pysample::formats {
 namespace {
-
-std::string json_string(std::string_view bytes) { return nlohmann::json(valid_utf8(bytes)).dump(); }
 
 std::string json_frame(const profile::Frame& frame) {
   std::string json = R"({"name":)" + json_string(display_name(frame));

@@ -28,9 +28,10 @@ from support.collapsed import read_collapsed
 from support.interpreters import build_shared_python, find_python
 from support.mpi import find_mpi
 from support.processes import TIME_LIMIT, Process
-from support.tools import pysample_binary
+from support.tools import node_package, pysample_binary, system_tool
 
 NOBODY = 65534
+BROWSER_SCRIPTS = Path(__file__).with_name("browser")
 
 
 @pytest.fixture(scope="session")
@@ -164,3 +165,15 @@ def as_ordinary_user(start, binary):
         start_pysample.start = functools.partial(start, cwd=folder, **user)
         start_pysample.folder = folder
         yield start_pysample
+
+
+@pytest.fixture
+def browse(run):
+    """browse(name, *arguments) runs a script in browser/, and gives what it saw."""
+
+    def run_script(name, *arguments):
+        node_package("playwright-core")
+        command = [system_tool("node"), BROWSER_SCRIPTS / name, system_tool("chromium")]
+        return json.loads(run([*command, *arguments]).stdout)
+
+    return run_script

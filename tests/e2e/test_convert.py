@@ -220,3 +220,20 @@ def test_hostile_names_stay_text(pysample, one, tmp_path):
     field = shown.replace(";", r"\x3b")
     expected = f"thread {field};{field} (caf\\xe9.py:2) 1\n"
     assert (tmp_path / "out.txt").read_text(encoding="utf-8") == expected
+
+
+def test_the_trace_has_a_process_for_each_rank_on_one_clock(pysample, job):
+    text = pysample("convert", job, "--cpu", "-f", "chrometrace", "-o", "-").stdout
+    events = json.loads(text)["traceEvents"]
+    names = [event["args"]["name"] for event in events if event["name"] == "process_name"]
+    assert names == ["rank 0 on node", "rank 2 on node", "rank 10 on node"]
+    main = [(e["ph"], e["ts"]) for e in events if e["pid"] == 2 and e["name"] == "main (x.py:2)"]
+    assert main == [("B", 1_000_000), ("E", 1_100_000), ("B", 1_300_000), ("E", 1_400_000)]
+
+
+def test_record_writes_the_exports(pysample, python, tmp_path):
+    command = [python(), "-c", "import time; time.sleep(0.2); sum(range(10**7))"]
+    pysample("record", "-o", "out.pb.gz", "-fpprof", "-fchrometrace", "--", *command)
+    assert sorted(os.listdir(tmp_path)) == ["out.pb.gz", "out.trace.json"]
+    events = json.loads((tmp_path / "out.trace.json").read_bytes())["traceEvents"]
+    assert max(e["args"]["value"] for e in events if e["name"] == "memory (MiB)") > 1

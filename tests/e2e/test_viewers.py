@@ -6,15 +6,13 @@ import pstats
 import re
 import socket
 import urllib.parse
-from pathlib import Path
 
 import jsonschema
 import pytest
 
 from support.processes import wait_until
-from support.tools import ROOT, node_package, system_tool, venv_tool
+from support.tools import ROOT, node_package, require, venv_tool
 
-BROWSER_SCRIPTS = Path(__file__).with_name("browser")
 KEPT_RECORDING = ROOT / "tests/data/version1.prof"
 PROGRAM = """
     import threading, time
@@ -44,16 +42,6 @@ def profile(request, pysample, script, python, tmp_path):
     else:
         pysample("convert", KEPT_RECORDING, "-o", "out.prof")
     return tmp_path / "out.prof"
-
-
-@pytest.fixture
-def browse(run):
-    def run_script(name, *arguments):
-        node_package("playwright-core")
-        command = [system_tool("node"), BROWSER_SCRIPTS / name, system_tool("chromium")]
-        return json.loads(run([*command, *arguments]).stdout)
-
-    return run_script
 
 
 def test_pstats(profile):
@@ -124,3 +112,21 @@ def test_flame_graph(profile, pysample, browse, tmp_path):
     assert seen["found"]["(((["] == "No match"
     assert seen["matchesAfterEscape"] == 0
     assert len(set(seen["legendColours"])) == 5
+
+
+def test_speedscope_imports_the_trace(profile, pysample, browse, tmp_path):
+    pysample("convert", profile, "-o", "out.trace.json")
+    viewer = node_package("speedscope") / "dist/release/index.html"
+    seen = browse("speedscope.mjs", viewer, tmp_path / "out.trace.json")
+    assert seen["problems"] == [] and "time.sleep" in seen["table"]
+
+
+def test_pprof(profile, pysample, run):
+    pysample("convert", profile, "-o", "out.pb.gz")
+    pprof = [require("/usr/lib/go-1.19/bin/go", "scripts/install-packages test"), "tool", "pprof"]
+    top = run([*pprof, "-top", "-unit=ms", "out.pb.gz"]).stdout
+    total = float(re.search(r"of ([\d.]+)ms total", top)[1])
+    assert total == pytest.approx(pstats.Stats(str(profile)).total_tt * 1e3, abs=0.02)
+    assert "time.sleep" in top
+    tags = run([*pprof, "-tags", "out.pb.gz"]).stdout
+    assert all(word in tags for word in ("thread", "MainThread", "state", "sleeping"))

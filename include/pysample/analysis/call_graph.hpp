@@ -53,6 +53,9 @@ class CallGraph {
   std::map<FunctionKey, FunctionId> ids_;
 };
 
+// The function of each frame, as pstats names it.
+std::vector<FunctionKey> function_keys(const std::vector<profile::Frame>& frames);
+
 // For each node, the node that its own time is charged to: a stack ends at its outermost MPI call,
 // and at a built-in function that only calls the C library.
 std::vector<profile::StackId> stack_ends(const CallTree& tree);

@@ -61,8 +61,10 @@ std::vector<const Function*> function_rows(const CallGraph& graph);
 SiteCosts costs_by_line(std::span<const Digest* const> ranks);
 std::vector<const Digest*> all_of(const Job& job);
 
-// Stacks end at their MPI calls, as in pstats, and each import is one frame.
-CallTree simplified(const CallTree& tree);
+// Stacks end at their MPI calls, as in pstats, and each import is one frame. Branches of fewer
+// seconds than `least` count for their callers. `copies` gets what each node has become.
+CallTree simplified(const CallTree& tree, double least = 0,
+                    std::vector<profile::StackId>* copies = nullptr);
 
 // The functions that stacks end in, with the calling lines beneath them.
 CallTree inverted(const CallTree& tree);

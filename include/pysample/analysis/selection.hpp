@@ -77,6 +77,7 @@ void add_recording(profile::RecordingReader& reader, const Context& context, con
 struct Span {
   profile::StackId stack = profile::kEmptyStack;
   profile::Micros length{};
+  profile::Micros gap{};  // Before it: time that the view leaves out.
 };
 
 // One thread's kept samples, in time order.
@@ -84,11 +85,14 @@ struct Timeline {
   std::string name;
   profile::Micros start{};  // After the origin.
   std::vector<Span> spans;
+  std::string thread;  // The part of the name that tells it from the others of its recording.
 };
 
 // Reads to the end. The spans' stacks are entered in `table`; threads with no span are left out.
-std::vector<Timeline> read_timelines(profile::RecordingReader& reader, const Context& context,
-                                     const View& view, profile::StackTable& table);
+std::vector<Timeline> read_timelines(
+    profile::RecordingReader& reader, const Context& context, const View& view,
+    profile::StackTable& table,
+    const std::function<void(const profile::Tick&, profile::Micros)>& on_tick = {});
 
 // The tree's stacks one after the other, callers first. They are entered in `table`.
 std::vector<Span> spans_of(const CallTree& tree, profile::StackTable& table);

@@ -60,6 +60,10 @@ class Inputs {
   analysis::Report report();
 
   using OnRecording = std::function<void(profile::RecordingReader&, const analysis::Context&)>;
+  // One file after the other. A file that is no recording gives its stacks and its label.
+  void for_each(const OnRecording& on_recording,
+                const std::function<void(const analysis::CallTree&, const std::string&)>& on_other);
+  [[nodiscard]] const analysis::View& view() const { return view_; }
   [[nodiscard]] std::size_t worker_count() const;
   // Calls `visit` for each recording, on up to worker_count() threads.
   void read_recordings(const std::function<void(profile::RecordingReader&, const analysis::Context&,

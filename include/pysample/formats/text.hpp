@@ -13,6 +13,9 @@ std::string printable(std::string_view bytes);
 // As printable, for XML text and attributes.
 std::string xml_text(std::string_view bytes);
 
+// In quotes, as valid_utf8, and safe inside an HTML script element.
+std::string json_string(std::string_view bytes);
+
 // Python's surrogateescape, in the form that marshal stores, and its inverse.
 std::string to_python_string(std::string_view bytes);
 std::string from_python_string(std::string_view text);

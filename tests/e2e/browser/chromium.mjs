@@ -12,6 +12,7 @@ export async function report(visit) {
     page.setDefaultTimeout(90_000);
     const problems = [];
     page.on("pageerror", (error) => problems.push(String(error)));
+    page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
     page.on("request", (request) => {
       if (request.url().startsWith("http")) problems.push(request.url());
     });

@@ -1,0 +1,69 @@
+#include "answer.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "input_notices.hpp"
+#include "messages.hpp"
+#include "outputs.hpp"
+
+namespace pysample::cli {
+
+namespace fs = std::filesystem;
+
+formats::Page Answer::page() const {
+  return path == "-" ? page_for(STDOUT_FILENO) : formats::Page();
+}
+
+po::options_description answer_options() {
+  po::options_description options("Options", kHelpColumns);
+  auto add = options.add_options();
+  add("output,o", takes("OUT"),
+      "the file to write (default: stdout); .html gives a page for a browser, and .json gives "
+      "JSON");
+  add("json", "print everything as JSON");
+  add("rows", takes("N"), "rows in each table of the text (default: 10)");
+  return options;
+}
+
+Answer parse_answer(const Arguments& arguments) {
+  Answer answer;
+  if (arguments.has("output")) answer.path = arguments.text("output");
+  if (answer.path.empty() || fs::is_directory(answer.path))
+    throw UsageError("-o needs a file name, such as report.html");
+  const fs::path extension = answer.path.extension();
+  if (extension == ".html" || extension == ".htm") answer.form = Answer::Form::Html;
+  if (arguments.has("json") && answer.form == Answer::Form::Html)
+    throw UsageError("give either --json or an .html file, not both");
+  if (arguments.has("json") || extension == ".json") answer.form = Answer::Form::Json;
+  answer.rows = static_cast<std::size_t>(
+      arguments.number("rows", 1, 1e6, "a number of rows").value_or(answer.rows));
+  return answer;
+}
+
+analysis::Report read_report(formats::Inputs& inputs, const std::vector<fs::path>& paths,
+                             const fs::path& output, bool tree_only) {
+  refuse_to_destroy({Format::Collapsed, output}, inputs, inputs.view());
+  analysis::Report report =
+      tree_only ? analysis::Report{.tree = inputs.call_tree()} : inputs.report();
+  if (report.tree.empty()) throw UserError(explain_no_samples(inputs, inputs.view(), paths));
+  print_notices(inputs);
+  return report;
+}
+
+formats::Page page_for(int descriptor) {
+  winsize size{};
+  if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return formats::Page();
+  const char* no_colour = std::getenv("NO_COLOR");
+  return formats::Page(std::clamp<std::size_t>(size.ws_col, 40, 120),
+                       no_colour == nullptr || *no_colour == '\0');
+}
+
+void write_text(const fs::path& path, std::string_view text) {
+  formats::OutputFile file(path);
+  file.sink()(text);
+  file.commit();
+  if (!formats::is_stream(path)) say("wrote " + shell_word(path.native()));
+}
+
+}  // namespace pysample::cli

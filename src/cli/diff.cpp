@@ -1,0 +1,59 @@
+#include "diff.hpp"
+
+#include <fmt/format.h>
+
+#include "answer.hpp"
+#include "messages.hpp"
+#include "pysample/formats/comparison.hpp"
+#include "pysample/formats/html.hpp"
+#include "view_options.hpp"
+
+namespace pysample::cli {
+namespace {
+
+constexpr std::string_view kHelp = R"(Usage: pysample diff OLD NEW [MORE...] [--json | -o diff.html]
+
+Compares runs: wall time, its split, and functions by their change. Each run is a profile or a
+folder of them. More than two give a column each.
+
+Examples:
+  pysample diff before.prof after.prof
+  pysample diff before/ after/ -o diff.html
+  pysample diff batch16/ batch64/ batch256/
+  pysample diff main.prof branch.prof --fail-above 10
+)";
+
+}  // namespace
+
+int run_diff(const Words& args) {
+  po::options_description options = answer_options();
+  options.add_options()("fail-above", takes("PERCENT"),
+                        "exit with 1 if the last run's wall time exceeds the first's by more");
+  const auto arguments = Arguments::with_paths(args, options.add(view_options()), kHelp);
+  if (!arguments) return 0;
+  if (arguments->operands().size() < 2)
+    throw UsageError("name two runs: the old one and the new one");
+  const Answer answer = parse_answer(*arguments);
+  const auto limit = arguments->number("fail-above", 0, 1e9, "a percentage, such as 10");
+  analysis::View view = parse_view(*arguments);
+  view.by_rank = view.by_thread = false;
+
+  analysis::Comparer comparer;
+  for (const std::string& path : arguments->operands()) {
+    formats::Inputs inputs({path}, view);
+    comparer.add(path, read_report(inputs, {path}, answer.path));
+  }
+  const analysis::Comparison comparison = comparer.finish();
+  formats::Page page = answer.page();
+  if (answer.form == Answer::Form::Text) formats::write_comparison(comparison, answer.rows, page);
+  write_text(answer.path, answer.form == Answer::Form::Html   ? formats::comparison_html(comparison)
+                          : answer.form == Answer::Form::Json ? formats::comparison_json(comparison)
+                                                              : page.text());
+
+  const double growth = 100 * comparison.wall.step() / comparison.wall.seconds.front();
+  if (!limit || !(growth > *limit)) return 0;
+  say(fmt::format("the wall time grew by {:.1f}%, which is above {:g}%", growth, *limit));
+  return 1;
+}
+
+}  // namespace pysample::cli

@@ -1,0 +1,216 @@
+// A row for each rank over time, with curves beneath. It sets the selection.
+"use strict";
+/* global el, seconds, percent, bytes, showTip, hideTip, checkbox, data, rows, selection, unpack, select, onSelect */
+/* exported timeline */
+
+function timeline() {
+  const GUTTER = 130;
+  const FULL = 127;
+  const CURVE_HEIGHT = 38;
+  const AXIS_HEIGHT = 20;
+  const KINDS = data.activities.length;
+  const timed = rows.filter((row) => row.lane);
+  const lanesCanvas = el("canvas", { id: "lanes", role: "img", "aria-label": "What each rank does over time" });
+  const curvesCanvas = el("canvas", { id: "curves", role: "img", "aria-label": "CPU, memory and I/O over time" });
+  const legend = el("div", { class: "bar faint", id: "legend" });
+  const timeAt = (/** @type {number} */ bin) => data.start + (bin * data.seconds) / data.bins;
+  const isChosen = (/** @type {Row} */ row) => !selection.rows.size || selection.rows.has(row);
+  const colour = (/** @type {string} */ name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+  const rankLanes = timed.map((row) => ({ row, label: row.label, shares: unpack(row.lane), isThread: false }));
+  const rowCurves = timed.map((row) => row.curves.map(unpack));
+  /** @type {{label: string, show: (value: number) => string}[]} */
+  const CURVES = [
+    { label: "CPU", show: (value) => `${(value / 100).toFixed(1)} cores` },
+    { label: "Memory", show: (value) => bytes(value * 2 ** 20) },
+    { label: "I/O", show: (value) => `${bytes(value * 1024)}/s` },
+  ];
+  let lanes = rankLanes;
+  let laneHeight = 0;
+  /** @type {{label: string, show: (value: number) => string, values: ArrayLike<number>}[]} */
+  let curves = [];
+  /** @type {{from: number, to: number} | null} While the mouse is down. */
+  let dragged = null;
+  const picture = el("canvas");
+
+  /** Each bin of each lane is a column of pixels, divided by its activities' shares. */
+  function paint() {
+    laneHeight = Math.max(1, Math.min(26, Math.floor(420 / lanes.length)));
+    const height = laneHeight > 5 ? laneHeight - 2 : laneHeight;
+    const palette = data.activities.map(({ key }) => {
+      const hex = parseInt(colour(key).slice(1), 16);
+      return [hex >> 16, (hex >> 8) & 255, hex & 255, 255];
+    });
+    const image = new ImageData(data.bins, lanes.length * laneHeight);
+    lanes.forEach(({ shares }, index) => {
+      for (let bin = 0; bin < data.bins; bin++) {
+        for (let y = 0, kind = 0, filled = shares[bin * KINDS]; y < height; y++) {
+          // A lane of one pixel dithers, so that a small share still shows.
+          const level = ((y + (height > 2 ? 0.5 : (bin * 0.618 + index * 0.377) % 1)) / height) * FULL;
+          while (filled <= level && ++kind < KINDS) filled += shares[bin * KINDS + kind];
+          if (kind >= KINDS) break;
+          image.data.set(palette[kind], 4 * ((index * laneHeight + height - 1 - y) * data.bins + bin));
+        }
+      }
+    });
+    [picture.width, picture.height] = [image.width, image.height];
+    picture.getContext("2d")?.putImageData(image, 0, 0);
+  }
+
+  /** @type {(canvas: HTMLCanvasElement, height: number) => CanvasRenderingContext2D} */
+  const prepare = (canvas, height) => {
+    canvas.style.height = `${height}px`;
+    [canvas.width, canvas.height] = [canvas.clientWidth * devicePixelRatio, height * devicePixelRatio];
+    const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    return Object.assign(pen, { font: "12px system-ui, sans-serif", textBaseline: "middle", imageSmoothingEnabled: false });
+  };
+  const xOf = (/** @type {number} */ bin) => GUTTER + (bin / data.bins) * (lanesCanvas.clientWidth - GUTTER);
+
+  /** @type {(pen: CanvasRenderingContext2D, left: number, top: number, width: number, height: number) => void} */
+  const veil = (pen, left, top, width, height) => {
+    Object.assign(pen, { globalAlpha: 0.72, fillStyle: colour("card") }).fillRect(left, top, width, height);
+    pen.globalAlpha = 1;
+  };
+
+  /** @type {(pen: CanvasRenderingContext2D, height: number) => void} */
+  const veilOutsideRange = (pen, height) => {
+    const { from, to } = dragged ?? selection;
+    veil(pen, GUTTER, 0, xOf(Math.min(from, to)) - GUTTER, height);
+    veil(pen, xOf(Math.max(from, to)), 0, xOf(data.bins) - xOf(Math.max(from, to)), height);
+  };
+
+  function drawLanes() {
+    const pen = prepare(lanesCanvas, picture.height);
+    pen.drawImage(picture, GUTTER, 0, xOf(data.bins) - GUTTER, picture.height);
+    const every = Math.ceil(13 / laneHeight);
+    pen.fillStyle = colour("ink");
+    lanes.forEach(({ label, isThread }, index) => {
+      const text = label.length > 19 ? `…${label.slice(-18)}` : label;
+      if (index % every === 0) pen.fillText(text, isThread ? 12 : 0, index * laneHeight + Math.max(laneHeight / 2, 7), GUTTER - 16);
+    });
+    lanes.forEach(({ row }, index) => isChosen(row) || veil(pen, GUTTER, index * laneHeight, xOf(data.bins), laneHeight));
+    veilOutsideRange(pen, picture.height);
+  }
+
+  function drawCurves() {
+    const pen = prepare(curvesCanvas, AXIS_HEIGHT + curves.length * CURVE_HEIGHT);
+    const rough = data.seconds / Math.max(2, (lanesCanvas.clientWidth - GUTTER) / 110);
+    const power = 10 ** Math.floor(Math.log10(rough));
+    const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+    pen.fillStyle = colour("faint");
+    for (let count = Math.ceil(data.start / step); count * step < timeAt(data.bins); count++) {
+      const x = xOf(((count * step - data.start) / data.seconds) * data.bins);
+      pen.fillRect(x, 0, 1, 12);
+      pen.fillText(`${+(count * step).toPrecision(6)} s`, x + 4, 10);
+    }
+    curves.forEach(({ label, show, values }, index) => {
+      const bottom = AXIS_HEIGHT + (index + 1) * CURVE_HEIGHT - 2;
+      const most = Math.max(0, ...Array.from(values).filter((value) => value >= 0));
+      Object.assign(pen, { fillStyle: colour("ink") }).fillText(label, 0, bottom - 24, GUTTER - 8);
+      Object.assign(pen, { fillStyle: colour("faint") }).fillText(`up to ${show(most)}`, 0, bottom - 9, GUTTER - 8);
+      Object.assign(pen, { fillStyle: colour("line") }).fillRect(GUTTER, bottom, xOf(data.bins), 1);
+      pen.beginPath();
+      for (let bin = 0; bin < data.bins; bin++) {
+        if (values[bin] > 0) pen.rect(xOf(bin), bottom, xOf(1) - GUTTER, (-(CURVE_HEIGHT - 8) * values[bin]) / most);
+      }
+      Object.assign(pen, { fillStyle: colour("accent"), globalAlpha: 0.55 }).fill();
+      pen.globalAlpha = 1;
+    });
+    veilOutsideRange(pen, curvesCanvas.clientHeight);
+  }
+
+  /** @type {(shares: Float64Array, from: number, to: number, sums: number[]) => number[]} */
+  const addShares = (shares, from, to, sums) => {
+    for (let at = Math.floor(from) * KINDS; at < Math.ceil(to) * KINDS; at++) sums[at % KINDS] += shares[at];
+    return sums;
+  };
+
+  /** @param {number[]} sums */
+  function shareTexts(sums) {
+    const whole = sums.reduce((a, b) => a + b, 0);
+    return data.activities.map(({ label }, kind) => `${label} ${percent(sums[kind], whole)}`);
+  }
+
+  function update() {
+    curves = CURVES.map((curve, index) => {
+      const values = new Float64Array(data.bins);
+      timed.forEach((row, at) => isChosen(row) && rowCurves[at][index].forEach((value, bin) => (values[bin] += value)));
+      return { ...curve, values };
+    });
+    const sums = Array(KINDS).fill(0);
+    for (const { row, shares } of rankLanes) if (isChosen(row)) addShares(shares, selection.from, selection.to, sums);
+    legend.replaceChildren(
+      ...shareTexts(sums).map((text, kind) => el("span", {}, el("span", { class: "swatch", style: `background:var(--${data.activities[kind].key})` }), text)),
+    );
+    drawLanes();
+    drawCurves();
+  }
+
+  /** @param {PointerEvent} event */
+  function binAt(event) {
+    const x = event.clientX - lanesCanvas.getBoundingClientRect().left - GUTTER;
+    return Math.max(0, Math.min(data.bins, (x / (lanesCanvas.clientWidth - GUTTER)) * data.bins));
+  }
+  const laneAt = (/** @type {PointerEvent} */ event) => (event.target === lanesCanvas ? lanes[Math.floor(event.offsetY / laneHeight)] : undefined);
+
+  /** @param {PointerEvent} event */
+  function point(event) {
+    if (dragged) {
+      dragged.to = binAt(event);
+      drawLanes();
+      drawCurves();
+    }
+    const bin = Math.min(data.bins - 1, Math.floor(binAt(event)));
+    const lane = laneAt(event);
+    const sums = lane ? addShares(lane.shares, bin, bin + 1, Array(KINDS).fill(0)) : [];
+    const lines = lane
+      ? shareTexts(sums).filter((_, kind) => sums[kind] > 0)
+      : curves.map(({ label, show, values }) => `${label} ${values[bin] >= 0 ? show(values[bin]) : "unknown"}`);
+    showTip([`${lane ? `${lane.label} at ` : ""}${seconds(timeAt(bin))}`, ...lines].join("\n"), event.clientX, event.clientY);
+  }
+
+  /** @param {PointerEvent} event */
+  function release(event) {
+    if (!dragged) return;
+    const [from, to] = [dragged.from, binAt(event)].sort((a, b) => a - b);
+    dragged = null;
+    const row = laneAt(event)?.row;
+    if (xOf(to) - xOf(from) > 3) return select({ from: Math.floor(from), to: Math.ceil(to) });
+    const chosen = new Set(event.ctrlKey || event.shiftKey || event.metaKey ? selection.rows : []);
+    if (row && selection.rows.has(row) && (chosen.size || selection.rows.size === 1)) chosen.delete(row);
+    else if (row) chosen.add(row);
+    select(row ? { rows: chosen } : {});
+  }
+
+  for (const canvas of [lanesCanvas, curvesCanvas]) {
+    canvas.addEventListener("pointerdown", (event) => {
+      dragged = { from: binAt(event), to: binAt(event) };
+      canvas.setPointerCapture(event.pointerId);
+    });
+    canvas.addEventListener("pointermove", point);
+    canvas.addEventListener("pointerup", release);
+    canvas.addEventListener("pointercancel", () => (dragged = null));
+    canvas.addEventListener("pointerleave", hideTip);
+  }
+
+  function redraw() {
+    paint();
+    update();
+  }
+
+  /** @param {boolean} shown */
+  function showThreads(shown) {
+    const threadsOf = (/** @type {Row} */ row) => row.threads.map(({ label, lane }) => ({ row, label, shares: unpack(lane), isThread: true }));
+    lanes = shown ? rankLanes.flatMap((lane) => [lane, ...threadsOf(lane.row)]) : rankLanes;
+    redraw();
+  }
+
+  onSelect(update);
+  addEventListener("resize", update);
+  const threads = timed.some((row) => row.threads.length) ? checkbox("Threads", false, showThreads) : "";
+  const hint = el("span", { class: "faint grow" }, "Drag for a range of time; click a row for a rank, with Shift for several.");
+  const head = el("div", { class: "bar" }, el("h2", {}, "Timeline"), hint, threads);
+  const element = el("div", {}, head, legend, el("div", { class: "lanes" }, lanesCanvas), curvesCanvas);
+  return { element, redraw };
+}

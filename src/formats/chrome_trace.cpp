@@ -1,0 +1,155 @@
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "pysample/formats/exports.hpp"
+#include "pysample/formats/labels.hpp"
+#include "pysample/formats/text.hpp"
+
+namespace pysample::formats {
+namespace {
+
+using profile::Counter;
+using profile::Micros;
+
+class TraceWriter {
+ public:
+  explicit TraceWriter(const Sink& sink) : sink_(sink) {}
+
+  // Ranks on different hosts can have one pid, so processes are simply numbered.
+  void begin_process(const std::string& name) {
+    ++pid_;
+    tid_ = 0;
+    pending_name_ = name;
+  }
+
+  void add_track(const std::string& name, const analysis::Timeline& timeline) {
+    name_process();
+    event(fmt::format(R"("ph":"M","name":"thread_name","tid":{},"args":{{"name":{}}})", ++tid_,
+                      json_string(name)));
+    std::vector<profile::FrameId> open;
+    Micros now = timeline.start;
+    const auto move_to = [&](const std::vector<profile::FrameId>& path) {
+      const auto common =
+          static_cast<std::size_t>(std::ranges::mismatch(open, path).in1 - open.begin());
+      for (; open.size() > common; open.pop_back()) slice('E', open.back(), now);
+      while (open.size() < path.size()) slice('B', open.emplace_back(path[open.size()]), now);
+    };
+    for (const analysis::Span& span : timeline.spans) {
+      if (span.gap > Micros{}) move_to({});
+      now += span.gap;
+      move_to(table.stacks().outermost_first(span.stack));
+      now += span.length;
+    }
+    move_to({});
+  }
+
+  void add_counter(Micros time, std::string_view name, double value) {
+    counters_.push_back(fmt::format(R"("ph":"C","name":{},"ts":{},"args":{{"value":{:.3f}}})",
+                                    json_string(name), time.count(), value));
+  }
+  // Those of a process without a track are dropped.
+  void end_process() {
+    for (const std::string& counter : std::exchange(counters_, {})) {
+      if (tid_ > 0) event(counter);
+    }
+  }
+
+  bool finish() {
+    if (has_begun_) sink_("\n]}\n");
+    return has_begun_;
+  }
+
+  profile::StackTable table;
+
+ private:
+  void event(std::string_view fields) {
+    sink_(std::exchange(has_begun_, true) ? ",\n"
+                                          : "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n");
+    sink_(fmt::format(R"({{"pid":{},{}}})", pid_, fields));
+  }
+
+  void name_process() {
+    if (tid_ > 0) return;
+    event(fmt::format(R"("ph":"M","name":"process_name","tid":0,"args":{{"name":{}}})",
+                      json_string(pending_name_)));
+    event(fmt::format(R"("ph":"M","name":"process_sort_index","tid":0,"args":{{"sort_index":{}}})",
+                      pid_));
+  }
+
+  void slice(char phase, profile::FrameId id, Micros time) {
+    while (names_.size() <= id) {
+      const profile::Frame& frame = table.stacks().frames[names_.size()];
+      names_.push_back(fmt::format(R"("name":{},"cat":"{}")", json_string(short_label(frame)),
+                                   kind_name(frame.kind)));
+    }
+    event(fmt::format(R"("tid":{},"ph":"{}","ts":{},{})", tid_, phase, time.count(), names_[id]));
+  }
+
+  const Sink& sink_;
+  bool has_begun_ = false;
+  int pid_ = 0, tid_ = 0;
+  std::string pending_name_;
+  std::vector<std::string> names_, counters_;
+};
+
+// Turns the readings into rates.
+class Counters {
+ public:
+  explicit Counters(TraceWriter& writer) : writer_(writer) {}
+
+  void add(const profile::RecordingReader& reader, Micros time) {
+    Totals now{time};
+    double resident = 0;
+    for (const auto& [usage, limits] : reader.resources()) {
+      now.cpu += usage.cpu_seconds();
+      now.read += usage(Counter::BytesRead);
+      now.written += usage(Counter::BytesWritten);
+      if (usage(Counter::HasExited) == 0) resident += usage.bytes(Counter::ResidentKiB);
+    }
+    constexpr double kMebibyte = 1 << 20;
+    writer_.add_counter(time, "memory (MiB)", resident / kMebibyte);
+    const std::optional<Totals> then = std::exchange(before_, now);
+    if (!then || time <= then->time) return;
+    const double seconds = profile::in_seconds(time - then->time);
+    writer_.add_counter(then->time, "CPU (%)", 100 * (now.cpu - then->cpu) / seconds);
+    writer_.add_counter(then->time, "read (MiB/s)", (now.read - then->read) / kMebibyte / seconds);
+    writer_.add_counter(then->time, "written (MiB/s)",
+                        (now.written - then->written) / kMebibyte / seconds);
+  }
+
+ private:
+  struct Totals {
+    Micros time{};
+    double cpu = 0, read = 0, written = 0;
+  };
+
+  TraceWriter& writer_;
+  std::optional<Totals> before_;
+};
+
+}  // namespace
+
+bool write_chrome_trace(Inputs& inputs, const Sink& sink) {
+  TraceWriter writer(sink);
+  inputs.for_each(
+      [&](profile::RecordingReader& reader, const analysis::Context& context) {
+        writer.begin_process(fmt::format("{} on {}", context.label, reader.header().host));
+        Counters counters(writer);
+        const auto on_tick = [&](const profile::Tick& tick, Micros time) {
+          if (tick.follows_readings) counters.add(reader, time - tick.weight);
+        };
+        for (const auto& timeline :
+             analysis::read_timelines(reader, context, inputs.view(), writer.table, on_tick))
+          writer.add_track(timeline.thread, timeline);
+        writer.end_process();
+      },
+      [&](const analysis::CallTree& tree, const std::string& label) {
+        writer.begin_process(label);
+        writer.add_track(tree.estimated ? "estimated from caller edges" : "not in time order",
+                         {.spans = analysis::spans_of(tree, writer.table)});
+      });
+  return writer.finish();
+}
+
+}  // namespace pysample::formats

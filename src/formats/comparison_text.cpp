@@ -1,0 +1,100 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "pysample/analysis/wording.hpp"
+#include "pysample/formats/comparison.hpp"
+#include "pysample/formats/labels.hpp"
+
+namespace pysample::formats {
+namespace {
+
+using namespace analysis;
+
+class Table {
+ public:
+  Table(const Comparison& comparison, const char* title) : is_pair_(comparison.runs.size() == 2) {
+    for (std::size_t run = 1; run <= comparison.runs.size(); ++run)
+      rows_[0].push_back(!is_pair_ ? fmt::format("run {}", run) : run == 1 ? "old" : "new");
+    if (is_pair_) rows_[0].insert(rows_[0].end(), {"change", ""});
+    rows_[0].emplace_back(title);
+  }
+
+  void add(const Change& change, std::string name) {
+    Page::Row& row = rows_.emplace_back();
+    for (const double seconds : change.seconds) row.push_back(fmt::format("{:.2f}", seconds));
+    if (is_pair_)
+      row.insert(row.end(),
+                 {fmt::format("{:+.2f}", change.step()), !change.is_clear    ? "noise"
+                                                         : change.step() < 0 ? "FASTER"
+                                                                             : "SLOWER"});
+    row.push_back(std::move(name));
+  }
+
+  void write(Page& page) const { page.table(rows_, rows_[0].size() - 1); }
+
+ private:
+  bool is_pair_;
+  std::vector<Page::Row> rows_{{}};
+};
+
+void write_functions(const Comparison& comparison, Change FunctionChange::*part, std::size_t count,
+                     Page& page) {
+  const bool is_total = part == &FunctionChange::total;
+  std::vector<const FunctionChange*> all;
+  for (const FunctionChange& function : comparison.functions) {
+    if (std::ranges::max((function.*part).seconds) > 0 &&
+        (!is_total || is_user_code(function.frame)))
+      all.push_back(&function);
+  }
+  if (all.empty()) return;
+  std::ranges::stable_sort(all, std::greater(), [&](const FunctionChange* function) {
+    const Change& change = function->*part;
+    if (comparison.runs.size() > 2) return std::pair(false, std::ranges::max(change.seconds));
+    return std::pair(change.is_clear, std::abs(change.step()));
+  });
+  page.heading(is_total ? "Your functions, with what they call" : "Functions by their own time");
+  Table table(comparison, "function");
+  for (const FunctionChange* function : std::span(all).first(std::min(all.size(), count)))
+    table.add(function->*part, short_label(function->frame));
+  table.write(page);
+}
+
+}  // namespace
+
+std::string verdict(const Comparison& comparison) {
+  const Change& wall = comparison.wall;
+  const std::string times = fmt::format("{} against {}", seconds_text(wall.seconds.back()),
+                                        seconds_text(wall.seconds.front()));
+  const char* which = comparison.runs.size() == 2 ? "new" : "last";
+  if (!wall.is_clear) return fmt::format("The {} run takes about as long: {}.", which, times);
+  return fmt::format("The {} run takes {} {} time: {}.", which,
+                     percent_text(std::abs(wall.step()), wall.seconds.front()),
+                     wall.step() < 0 ? "less" : "more", times);
+}
+
+void write_comparison(const Comparison& comparison, std::size_t rows, Page& page) {
+  page.heading(verdict(comparison));
+  for (std::size_t index = 0; index < comparison.runs.size(); ++index) {
+    const Run& run = comparison.runs[index];
+    const std::string lead = comparison.runs.size() > 2 ? fmt::format("  run {}: ", index + 1)
+                             : index == 0               ? "  old: "
+                                                        : "  new: ";
+    page.paragraph(run.ranks > 1 ? fmt::format("{} ({} ranks)", run.name, run.ranks) : run.name,
+                   lead);
+  }
+  page.heading(std::ranges::max(comparison.runs, {}, &Run::ranks).ranks > 1
+                   ? "Seconds of an average rank"
+                   : "Seconds");
+  Table table(comparison, "");
+  table.add(comparison.wall, "wall time");
+  for (std::size_t index = 0; index < comparison.activities.size(); ++index) {
+    if (std::ranges::max(comparison.activities[index].seconds) > 0)
+      table.add(comparison.activities[index], kActivityNames.at(index).label);
+  }
+  table.write(page);
+  write_functions(comparison, &FunctionChange::total, rows, page);
+  write_functions(comparison, &FunctionChange::self, rows, page);
+}
+
+}  // namespace pysample::formats

@@ -1,0 +1,113 @@
+"""The report's page, in Chromium."""
+
+import os
+import re
+
+import pytest
+
+from support.recordings import RUNNING, recording
+from support.tools import EXAMPLES
+
+
+@pytest.fixture
+def page(pysample, browse, tmp_path):
+    def open_page(*arguments):
+        pysample("report", *arguments, "-o", "report.html")
+        seen = browse("report.mjs", tmp_path / "report.html")
+        assert seen["problems"] == [] and seen["injected"] == 0
+        return seen
+
+    return open_page
+
+
+def number(text):
+    return float(re.search(r"[\d.]+", text)[0])
+
+
+def assert_same_calls(rows, calls, margin=0.006):
+    assert rows[0][6] == calls[0]["call"] and len(rows) > 0
+    assert number(rows[0][0]) == pytest.approx(calls[0]["seconds"], abs=margin)
+
+
+@pytest.mark.alone
+def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi):
+    stack = mpi("openmpi4")
+    program = [EXAMPLES / "slow_rank.py", "--slow-rank", 2, "--steps", 10, "--passes", 3000]
+    pysample("record", "-o", "p/", "--", *stack.mpiexec(16), stack.python, *program)
+    seen, truth = page("p"), report("p")
+
+    assert truth["findings"][0]["message"] in seen["text"]
+    for row, function in zip(seen["functions"][:5], truth["functions"], strict=False):
+        assert row[3].startswith(function["function"].replace("<built-in", "{built-in")[:12])
+        times = [function["self_s"], function["total_s"]]
+        assert [number(row[0]), number(row[2])] == pytest.approx(times, abs=0.006)
+    assert seen["byTotal"][0][3].startswith("<module>") and "Callers" in seen["detail"]
+
+    top = truth["mpi"][0]
+    assert_same_calls(seen["mpi"], truth["mpi"])
+    expected = [len(top["ranks"]), top["min_s"], top["mean_s"], top["max_s"]]
+    assert list(map(number, seen["mpi"][0][1:5])) == pytest.approx(expected, abs=0.006)
+
+    whole = sum(function["self_s"] for function in truth["functions"])
+    hottest = truth["functions"][0]
+    in_mpi = sum(call["seconds"] for call in truth["mpi"])
+    assert number(seen["matched"]) == pytest.approx(100 * in_mpi / whole, abs=0.1)
+    label, width, _ = max((box for box in seen["inverted"][1:]), key=lambda box: box[1])
+    assert label.startswith(hottest["function"])
+    assert width == pytest.approx(100 * hottest["self_s"] / whole, abs=0.1)
+    assert [box[1] for box in seen["zoomed"][:3]] == [100, 100, 100]
+    assert not [box for box in seen["withoutNative"] if "MPI_" in box[0]]
+    assert f"{hottest['self_s']:.2f} s" in seen["bottomUp"]
+
+    line = truth["lines"][0]
+    own, _, _, text = seen["source"][line["line"] - 1]
+    assert number(own) == pytest.approx(line["seconds"], abs=0.006) and "comm." in text
+
+    assert seen["firstRank"]["ranks"] == "0"
+    assert_same_calls(seen["firstRank"]["mpi"], report("p", "--rank", 0)["mpi"])
+    first = truth["processes"][0]
+    share = number(seen["firstRank"]["legend"].partition("MPI")[2])
+    assert share == pytest.approx(100 * first["mpi_s"] / first["wall_s"], abs=1)
+    span = seen["range"]
+    part = report("p", "--from", span["from"], "--to", span["to"])["mpi"]
+    assert_same_calls(span["mpi"], part, margin=16 * 0.04)
+    assert "No samples" in seen["empty"]
+    assert seen["finding"]["ranks"] == "2" and seen["finding"]["from"] > 0
+    assert "math.sqrt" in seen["finding"]["line"]
+    assert len(set(seen["themes"])) == 2
+
+
+def test_hostile_names_and_sources_stay_text(page, tmp_path):
+    text = '</script><b id="injected"><!--<script>'
+    source = tmp_path / '<b id="injected">.py'
+    source.write_bytes(b"\xef\xbb\xbf# caf\xe9\r\n" + text.encode() + b"\r\n")
+    stack = [(0, text, str(source), "", 2, 1), (1, text, "", text, 0, 0)]
+    (tmp_path / "in.prof").write_bytes(recording({text: [(stack, RUNNING)] * 3}))
+    seen = page("in.prof")
+    assert [row[3] for row in seen["source"][:2]] == ["# caf\\xe9", text]
+    assert "has changed since" in seen["sourceText"] and text in seen["flame"][1][0]
+
+
+def test_sources_that_are_missing_or_unwanted(pysample, script, python, tmp_path):
+    program = script("import time\ntime.sleep(0.1)  # secret")
+    os.utime(program, (0, 0))
+    pysample("record", "-o", "out.prof", python(), program)
+
+    def text(*options):
+        pysample("report", "out.prof", "-o", "report.html", *options)
+        return (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    assert "secret" in text() and "has changed" not in text()
+    assert "secret" not in text("--no-source")
+    program.unlink()
+    assert "was missing" in text()
+
+
+def test_a_cprofile_file_gets_the_views_that_it_supports(run, page, python):
+    run(
+        [python(), "-m", "cProfile", "-o", "in.prof", EXAMPLES / "sort_sum_sleep.py", "--rounds", 2]
+    )
+    seen = page("in.prof")
+    assert seen["tabs"] == ["Flame graph", "Functions", "Bottom-up", "Source"]
+    assert "stacks are estimated" in seen["text"] and "Timeline" not in seen["text"]
+    assert "{built-in method time.sleep}" in [row[3] for row in seen["functions"][:3]]
