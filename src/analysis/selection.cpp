@@ -51,7 +51,9 @@ StackCopier copier_for(const RecordingReader& reader, const View& view,
 void SampleFilter::catch_up() {
   while (has_python_.size() < stacks_.nodes.size()) {
     const profile::StackNode& node = stacks_.nodes[has_python_.size()];
-    const bool is_python = stacks_.frames[node.frame].kind == profile::FrameKind::Python;
+    // A rank may wait in MPI_Finalize after its last Python frame.
+    const profile::FrameKind kind = stacks_.frames[node.frame].kind;
+    const bool is_python = kind == profile::FrameKind::Python || kind == profile::FrameKind::Mpi;
     has_python_.push_back(is_python ? char{1} : has_python_[node.parent]);
   }
 }

@@ -49,7 +49,8 @@
       width: ({ values }) => values[sized],
       describe: ({ frame, values: [before, after] }) => `${frame.label}\n${seconds(before)} → ${seconds(after)} (${signed(after - before)})`,
       colour: ({ values: [before, after] }) => {
-        const strength = Math.abs(after - before) / Math.max(before, after);
+        // A few samples more or less get little colour.
+        const strength = Math.abs(after - before) / Math.max(before, after, 0.1 * comparison.wall.seconds[sized]);
         const hue = after < before ? [86, 180, 233] : [245, 135, 60];
         return `rgb(${hue.map((part) => 228 + (part - 228) * strength).join(" ")})`;
       },
