@@ -31,8 +31,9 @@ def main() -> None:
             scale = ["scale_recordings", "large", str(ranks), str(seconds), *real]
             subprocess.run(scale, cwd=folder, check=True)
             print(f"{ranks} ranks of {seconds} s")
-            for words in ["report"], ["flame"], ["convert", "-o", "all.prof"]:
+            for words in ["report"], ["flame"], ["report", "-o", "all.html"]:
                 print(f"  {' '.join(words)}: {measure(folder, *words, 'large')}", flush=True)
+            print(f"  the page has {Path(folder, 'all.html').stat().st_size / 1e6:.1f} MB")
             shutil.rmtree(Path(folder, "large"))
 
 
