@@ -36,9 +36,11 @@ function(pysample_part name)
   target_link_libraries(pysample_${name} PUBLIC fmt::fmt ${PART_USES})
 endfunction()
 
-foreach(part profile os native cpython resources sampler job analysis formats cli)
+foreach(part profile os native cpython resources sampler job analysis formats cli collector)
   add_subdirectory(src/${part})
 endforeach()
+
+include(src/install.cmake)
 
 if(PYSAMPLE_TESTS)
   enable_testing()

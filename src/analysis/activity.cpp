@@ -22,6 +22,7 @@ enum Role : std::uint16_t {
   kCLibrary = 64,
   kAllocation = 128,
   kOtherProcess = 256,
+  kGpuWait = 512,
 };
 
 bool holds_any(std::string_view text, Words words) {
@@ -65,6 +66,20 @@ std::uint16_t c_library_roles(std::string_view name) {
   return is_io ? kIoCall : 0;
 }
 
+bool waits_for_gpu(std::string_view name) {
+  const bool is_nccl = name.size() > 4 && name.starts_with("nccl") &&
+                       std::isupper(static_cast<unsigned char>(name[4])) != 0;
+  if (is_nccl || holds_any(name, {"WorkNCCL::wait", "WorkNCCL::synchronize"})) return true;
+  for (const std::string_view prefix : {"cuda", "cu", "hip"}) {
+    if (!name.starts_with(prefix)) continue;
+    // Freeing device memory waits for the device too.
+    return starts_with_any(name.substr(prefix.size()),
+                           {"Memcpy", "DeviceSynchronize", "StreamSynchronize", "EventSynchronize",
+                            "CtxSynchronize", "Free", "MemFree"});
+  }
+  return false;
+}
+
 std::uint16_t roles_of(const Frame& frame) {
   if (frame.kind == FrameKind::Python) return python_roles(frame);
   if (frame.kind == FrameKind::Builtin) {
@@ -75,6 +90,7 @@ std::uint16_t roles_of(const Frame& frame) {
                : 0;
   }
   if (frame.kind != FrameKind::Native) return 0;
+  if (waits_for_gpu(frame.name)) return kGpuWait;
   if (frame.is_in_c_library() || frame.is_note()) return kCLibrary | c_library_roles(frame.name);
   if (starts_with_any(frame.library, {"libhdf5", "libnetcdf", "_csv.", "libparquet"}) ||
       frame.name == "ndarray.tofile")
@@ -141,7 +157,10 @@ StackTraits Classifier::extend(StackTraits above, profile::FrameId id) {
   const std::uint16_t roles = frame_roles_[id];
   StackTraits traits = above;
   if (frame.kind == FrameKind::Python) {
-    traits = {.site = site_below(above.site, id), .has_python = true, .in_mpi = above.in_mpi};
+    traits = {.site = site_below(above.site, id),
+              .tasks = above.tasks,
+              .has_python = true,
+              .in_mpi = above.in_mpi};
     traits.talks_to_process = (roles & kOtherProcess) != 0;
     // A module of the user's that works as it is imported is the program, not its start-up.
     traits.in_startup = (roles & kImport) != 0 || (above.in_startup && (roles & kUser) == 0);
@@ -151,6 +170,11 @@ StackTraits Classifier::extend(StackTraits above, profile::FrameId id) {
     traits.in_mpi = true;
     traits.in_startup = above.in_startup || frame.name.starts_with("MPI_Init");
     traits.site = site_below(above.site, id);
+  } else if ((roles & kGpuWait) != 0 && !above.in_mpi && !above.in_gpu_wait) {
+    traits.in_gpu_wait = true;
+    traits.site = site_below(above.site, id);
+  } else if (frame.kind == FrameKind::Task) {
+    traits.tasks = static_cast<profile::StackId>(traits_.size());
   } else if (frame.kind == FrameKind::Marker) {
     traits.waits_for_gil = frame.name == "[waiting for the GIL]";
   } else {
@@ -177,6 +201,7 @@ Activity Classifier::activity(const profile::Sample& sample) {
   const StackTraits& stack = traits(sample.stack);
   if (stack.in_startup) return Activity::Startup;
   if (stack.in_mpi) return Activity::Mpi;
+  if (stack.in_gpu_wait) return Activity::Gpu;
   if (sample.state == ThreadState::WaitingForCpu) return Activity::CpuWait;
   if (stack.waits_for_gil || sample.state == ThreadState::Stopped) return Activity::Sleep;
   if (stack.in_io_call || stack.in_io_library || sample.state == ThreadState::DiskWait)

@@ -61,6 +61,10 @@ Run describe(const std::string& name, const Report& report) {
     run.wall += job.real_seconds() / static_cast<double>(report.jobs.size());
     run.interval = std::max(run.interval, job.ranks.front().interval());
     time += job.time();
+    for (const GpuSummary& gpu : job.gpus()) {
+      if (!run.gpu) run.gpu = GpuSummary();
+      run.gpu->add({gpu.device, gpu.values}, gpu.seconds);
+    }
   }
   for (double& seconds : time.seconds) seconds /= static_cast<double>(run.ranks);
   run.time = time;

@@ -1,6 +1,8 @@
 #include "pysample/analysis/digest.hpp"
 
+#include <set>
 #include <utility>
+#include "gpu_tracker.hpp"
 #include "resource_tracker.hpp"
 
 namespace pysample::analysis {
@@ -35,6 +37,8 @@ class Digester {
     if (lead.activity == Activity::Io && lead.sample.state != ThreadState::Running)
       cost.io_waits += weight;
     resources_.note(lead, weight, crowd.runnable);
+    if (!tick.gpu_readings.empty()) gpus_.add(tick.gpu_readings);
+    gpus_.note(lead, weight);
     if (lead.activity != Activity::Startup) add_crowd(tick, crowd, weight, cost);
     note_stillness(tick, lead, crowd, weight);
     return lead.activity;
@@ -52,6 +56,11 @@ class Digester {
     if (!digest_.complete || !digest_.has_exited)
       digest_.last = take_snapshots(reader_, last_, kSnapshotThreads, kSnapshotFrames);
     finish_processes();
+    for (const auto& [stack, time] : task_times_) {
+      const auto frames = reader_.stacks().outermost_first(stack);
+      for (const profile::FrameId id : std::set(frames.begin(), frames.end()))
+        digest_.tasks[reader_.stacks().frames[id].name] += profile::in_seconds(time);
+    }
   }
 
  private:
@@ -67,6 +76,7 @@ class Digester {
       const bool is_main = mains_.leads_recording(sample.thread);
       const bool runnable = sample.state <= ThreadState::WaitingForCpu;
       if (!runnable && !traits.has_python && !is_main && !lead.empty()) continue;
+      if (traits.tasks != profile::kEmptyStack) task_times_[traits.tasks] += tick.weight;
       lead.offer(sample, classifier_.activity(sample), traits, is_main);
       crowd.runnable += runnable && !traits.waits_for_gil ? 1 : 0;
       crowd.spinning += sample.state == ThreadState::Running && traits.spins() && !is_main ? 1 : 0;
@@ -187,7 +197,9 @@ class Digester {
   Classifier classifier_{reader_.stacks()};
   MainThreads mains_{reader_};
   ResourceTracker resources_{reader_, digest_};
+  GpuTracker gpus_{digest_};
   std::vector<Lead> leads_;  // By process.
+  std::map<profile::StackId, Micros> task_times_;
   std::vector<Sample> last_;
   Stillness still_;
   double stirred_for_ = 0;
@@ -199,8 +211,8 @@ SiteCost& SiteCost::operator+=(const SiteCost& other) {
   time += other.time;
   for (const auto cost :
        {&SiteCost::io_waits, &SiteCost::gil_waits, &SiteCost::gil_held, &SiteCost::spin,
-        &SiteCost::crowding, &SiteCost::blame, &SiteCost::proven_blame, &SiteCost::bytes_read,
-        &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
+        &SiteCost::crowding, &SiteCost::gpu_idle, &SiteCost::blame, &SiteCost::proven_blame,
+        &SiteCost::bytes_read, &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
     this->*cost += other.*cost;
   }
   return *this;

@@ -32,6 +32,9 @@ bool LiveRecording::update() {
   std::optional<double> latest;
   while (const auto tick = reader_->next()) {
     latest = profile::in_seconds(tick->time);
+    if (!tick->gpu_readings.empty()) gpus_.clear();
+    for (const profile::GpuReading& reading : tick->gpu_readings)
+      gpus_.emplace_back().add(reading, 1);
     if (tick->samples.empty()) continue;
     const Lead lead = MainThreads(*reader_).lead_of(*tick, *classifier_);
     spent_[lead.activity] += profile::in_seconds(tick->weight);

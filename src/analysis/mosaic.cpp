@@ -62,9 +62,18 @@ class Painter {
 
   void add(const profile::Tick& tick, double time) {
     const double weight = profile::in_seconds(tick.weight);
-    const Activity lead = MainThreads(reader_).lead_of(tick, classifier_).activity;
-    spread(time - weight, time,
-           [&](std::size_t bin, double seconds) { mosaic_.lead.bins[bin][lead] += seconds; });
+    const Lead lead = MainThreads(reader_).lead_of(tick, classifier_);
+    spread(time - weight, time, [&](std::size_t bin, double seconds) {
+      mosaic_.lead.bins[bin][lead.activity] += seconds;
+      if (lead.traits.tasks != profile::kEmptyStack)
+        task_seconds_[{bin, lead.traits.tasks}] += seconds;
+    });
+    for (const profile::GpuReading& reading : tick.gpu_readings) {
+      auto& bins = mosaic_.gpus.try_emplace(reading.device.uuid, shape_.bins).first->second;
+      spread(std::max(gpus_read_at_, time - 1), time,
+             [&](std::size_t at, double) { bins[at] = reading.values; });
+    }
+    if (!tick.gpu_readings.empty() || gpus_read_at_ == 0) gpus_read_at_ = time;
     const std::size_t bin = bin_at(time - weight / 2);
     if (bin != open_bin_) close_bin();
     open_bin_ = bin;
@@ -110,6 +119,14 @@ class Painter {
     close_bin();
     for (Cell& cell : mosaic_.cells) cell.stack = place(cell.stack);
     shrink(mosaic_, shape_.max_cells, shared);
+    std::vector<double> longest(shape_.bins, width_ / 10);
+    for (const auto& [key, seconds] : task_seconds_) {
+      mosaic_.tasks.resize(shape_.bins);
+      if (seconds <= longest[key.first]) continue;
+      longest[key.first] = seconds;
+      mosaic_.tasks[key.first] =
+          reader_.stacks().frames[reader_.stacks().nodes[key.second].frame].name;
+    }
     if (lanes_.size() < 2) return std::move(mosaic_);
     std::vector<std::pair<double, profile::ThreadId>> busiest;
     for (const auto& [thread, bins] : lanes_) {
@@ -160,11 +177,13 @@ class Painter {
   SampleFilter filter_{reader_.stacks(), view_};
   Mosaic mosaic_;
   std::map<profile::ThreadId, std::vector<Split>> lanes_;
+  std::map<std::pair<std::size_t, profile::StackId>, double> task_seconds_;
   std::size_t open_bin_ = 0;
   std::vector<std::uint64_t> open_;  // By stack.
   std::vector<profile::StackId> touched_;
   std::array<double, Mosaic::kCurveCount> read_{};
   std::optional<double> read_at_;
+  double gpus_read_at_ = 0;
 };
 
 }  // namespace

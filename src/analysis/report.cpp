@@ -13,6 +13,20 @@ Split Job::time() const {
   return sum;
 }
 
+std::vector<GpuSummary> Job::gpus() const {
+  std::vector<GpuSummary> all;
+  for (const Digest& rank : ranks) {
+    for (const GpuSummary& gpu : rank.gpus) join_into(all, gpu);
+  }
+  for (GpuSummary& gpu : all) {
+    for (const Digest& rank : ranks) {
+      if (rank.header.host != gpu.host) continue;
+      for (const ProcessDigest& process : rank.processes) gpu.other_pids.erase(process.process.pid);
+    }
+  }
+  return all;
+}
+
 double Job::total(profile::Counter counter) const {
   double sum = 0;
   for (const Digest& rank : ranks) sum += rank.total(counter);
@@ -37,22 +51,22 @@ SiteCosts costs_by_line(std::span<const Digest* const> ranks) {
   return sums;
 }
 
-std::vector<MpiRow> mpi_rows(const std::vector<Job>& jobs) {
+std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity) {
   std::map<std::pair<std::size_t, Site>, std::map<std::uint32_t, double>> times;
   for (std::size_t job = 0; job < jobs.size(); ++job) {
     for (const Digest& rank : jobs[job].ranks) {
       for (SiteId id = 0; id < rank.sites.size(); ++id) {
         const Site& site = rank.sites[id];
-        const double seconds = rank.costs[id].time[Activity::Mpi];
+        const double seconds = rank.costs[id].time[activity];
         if (seconds > 0)
           times[{job, {site.function, site.file, site.line, site.call}}][rank.rank().value_or(0)] +=
               seconds;
       }
     }
   }
-  std::vector<MpiRow> rows;
+  std::vector<CallRow> rows;
   for (const auto& [key, by_rank] : times) {
-    MpiRow& row = rows.emplace_back(MpiRow{key.first, key.second, 0, by_rank.begin()->second});
+    CallRow& row = rows.emplace_back(CallRow{key.first, key.second, 0, by_rank.begin()->second});
     for (const auto& [rank, seconds] : by_rank) {
       row.seconds += seconds;
       row.ranks.push_back(rank);
@@ -60,7 +74,7 @@ std::vector<MpiRow> mpi_rows(const std::vector<Job>& jobs) {
       if (seconds > row.most) std::tie(row.most, row.most_rank) = std::pair(seconds, rank);
     }
   }
-  std::ranges::stable_sort(rows, std::greater(), &MpiRow::seconds);
+  std::ranges::stable_sort(rows, std::greater(), &CallRow::seconds);
   return rows;
 }
 
@@ -79,6 +93,18 @@ std::vector<LineRow> line_rows(const CallTree& tree) {
   rows.reserve(by_line.size());
   for (const auto& [site, seconds] : by_line) rows.push_back({site, seconds});
   std::ranges::stable_sort(rows, std::greater(), &LineRow::seconds);
+  return rows;
+}
+
+std::vector<std::pair<std::string, double>> task_rows(const std::vector<Job>& jobs) {
+  std::map<std::string, double> sums;
+  for (const Job& job : jobs) {
+    for (const Digest& rank : job.ranks) {
+      for (const auto& [name, seconds] : rank.tasks) sums[name] += seconds;
+    }
+  }
+  std::vector<std::pair<std::string, double>> rows(sums.begin(), sums.end());
+  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second; });
   return rows;
 }
 
@@ -115,7 +141,7 @@ CallTree simplified(const CallTree& tree, double least, std::vector<profile::Sta
     if (classifier.traits(node).in_startup) {
       made[node] =
           classifier.traits(parent).in_startup ? above : result.table().push(above, imports);
-    } else if (ends[node] != node || is_nested_builtin ||
+    } else if (ends[node] != node || classifier.traits(parent).in_gpu_wait || is_nested_builtin ||
                (totals[node].seconds < least && above != profile::kEmptyStack)) {
       made[node] = above;
     } else {

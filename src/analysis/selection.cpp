@@ -49,12 +49,16 @@ StackCopier copier_for(const RecordingReader& reader, const View& view,
 }  // namespace
 
 void SampleFilter::catch_up() {
-  while (has_python_.size() < stacks_.nodes.size()) {
-    const profile::StackNode& node = stacks_.nodes[has_python_.size()];
+  while (marks_.size() < stacks_.nodes.size()) {
+    const profile::StackNode& node = stacks_.nodes[marks_.size()];
+    const profile::Frame& frame = stacks_.frames[node.frame];
+    Marks marks = marks_[node.parent];
     // A rank may wait in MPI_Finalize after its last Python frame.
-    const profile::FrameKind kind = stacks_.frames[node.frame].kind;
-    const bool is_python = kind == profile::FrameKind::Python || kind == profile::FrameKind::Mpi;
-    has_python_.push_back(is_python ? char{1} : has_python_[node.parent]);
+    if (frame.kind == profile::FrameKind::Python || frame.kind == profile::FrameKind::Mpi)
+      marks.has_python = true;
+    if (frame.kind == profile::FrameKind::Task && std::ranges::count(view_.tasks, frame.name) > 0)
+      marks.in_task = true;
+    marks_.push_back(marks);
   }
 }
 

@@ -46,6 +46,7 @@ class Keys {
 
   [[nodiscard]] FunctionKey of(const Frame& frame) const {
     if (frame.kind == FrameKind::Python) return {frame.file, frame.first_line, frame.name};
+    if (frame.kind == FrameKind::Task) return {kNoFile, 0, fmt::format("[task {}]", frame.name)};
     if (frame.kind == FrameKind::Builtin || frame.is_note()) return {kNoFile, 0, frame.name};
     if (frame.file.empty()) return {frame.library.empty() ? kNoFile : frame.library, 0, frame.name};
     const auto& lines = first_lines_.at({frame.file, frame.name});

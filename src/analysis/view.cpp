@@ -21,6 +21,8 @@ bool View::keeps(const profile::Thread& thread) const {
 }
 
 std::optional<profile::Frame> View::show(profile::Frame frame) const {
+  if (frame.kind == FrameKind::Task)
+    return by_task ? std::optional(std::move(frame)) : std::nullopt;
   if (!native && frame.kind != FrameKind::Python && frame.kind != FrameKind::Marker) {
     return std::nullopt;
   }
@@ -36,7 +38,7 @@ bool View::keeps(const profile::Sample& sample, bool has_python_frame) const {
 }
 
 bool View::filters_samples() const {
-  return cpu_only || gil_only || !threads.empty() || from || to;
+  return cpu_only || gil_only || !threads.empty() || !tasks.empty() || from || to;
 }
 
 }  // namespace pysample::analysis

@@ -5,4 +5,4 @@ target_compile_definitions(pysample_cli PUBLIC PYSAMPLE_VERSION="${PROJECT_VERSI
 
 add_executable(pysample main.cpp)
 target_link_libraries(pysample PRIVATE pysample_cli)
-install(TARGETS pysample)
+add_dependencies(pysample pysample_tasks)

@@ -79,6 +79,7 @@ int run_dump(const Words& args) {
   Locals locals;
   sampler::Options& sampling = job.request.sampling;
   sampling.interval = kInterval;
+  sampling.gpus = sampler::Options::Gpus::Never;
   sampling.native = !arguments->has("no-native");
   sampling.nonblocking = arguments->has("nonblocking");
   if (arguments->has("locals"))

@@ -41,7 +41,7 @@ std::string describe(const Notice& notice) {
     case Kind::NoSamples:
       return fmt::format(
           "cannot use {}: only a recording has ranks, threads, states or times; leave out "
-          "--rank, --thread, --cpu, --gil, --from and --to",
+          "--rank, --thread, --task, --cpu, --gil, --from and --to",
           file);
     case Kind::BadLines:
       return fmt::format("{} is damaged: {} ends in no sample count; leaving out such lines", file,
@@ -87,6 +87,7 @@ std::string explain_empty_view(const formats::Inputs& inputs, const analysis::Vi
   if (view.cpu_only) options.emplace_back("--cpu");
   if (view.gil_only) options.emplace_back("--gil");
   if (!view.threads.empty()) options.emplace_back("--thread");
+  if (!view.tasks.empty()) options.emplace_back("--task");
   if (view.from) options.emplace_back("--from");
   if (view.to) options.emplace_back("--to");
   return fmt::format("no samples match {}; widen the view{}", fmt::join(options, " and "),

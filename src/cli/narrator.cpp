@@ -68,7 +68,11 @@ void Narrator::raise(const char* topic, const std::string& message) {
   if (topics_raised_.insert(topic).second) say_once_per_host(topic, message);
 }
 
-void Narrator::started(const job::OutputFiles& /*files*/) {
+void Narrator::started(const job::OutputFiles& files) { first_output_ = files.outputs.front(); }
+
+void Narrator::has_sampled() {
+  if (const os::FileDescriptor ready(options_.ready_descriptor); ready)
+    ::dprintf(ready.get(), "%s\n", first_output_.c_str());
   if (options_.pid != 0 && !options_.request.duration) {
     tell(fmt::format("sampling process {} until it ends; press Ctrl-C to stop", options_.pid));
   }

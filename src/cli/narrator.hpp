@@ -18,6 +18,7 @@ class Narrator final : public job::Listener {
   [[nodiscard]] bool wrote_outputs() const { return wrote_outputs_; }
 
   void started(const job::OutputFiles& files) override;
+  void has_sampled() override;
   void progress(const job::Progress& progress) override;
   void suspending() override;
   void refused(const job::RefusedProcess& process) override;
@@ -35,6 +36,7 @@ class Narrator final : public job::Listener {
   std::mutex mutex_;
   StatusLine status_;
   std::set<std::string> topics_raised_;
+  std::filesystem::path first_output_;
   bool wrote_outputs_ = false;
 };
 

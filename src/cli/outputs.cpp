@@ -64,6 +64,7 @@ std::string describe(const View& view) {
   std::string text = view.cpu_only ? "on a CPU" : "wall clock";
   if (view.gil_only) text += ", holding the GIL";
   for (const std::string& thread : view.threads) text += ", thread " + thread;
+  for (const std::string& task : view.tasks) text += ", task " + task;
   if (view.from) text += fmt::format(", from {:g} s", profile::in_seconds(*view.from));
   if (view.to) text += fmt::format(", until {:g} s", profile::in_seconds(*view.to));
   return text + ", summed over threads";

@@ -16,6 +16,17 @@ std::filesystem::path given_output(const job::OutputPlan& plan) {
   return plan.folder.empty() ? "./" : plan.folder;
 }
 
+// A collector that the user has chosen stays.
+void offer_collector() {
+  std::error_code unknown;
+  const auto library =
+      std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path().parent_path() /
+      "lib/pysample/libpysample_tasks.so";
+  if (!std::filesystem::exists(library, unknown)) return;
+  for (const char* variable : {"INTEL_LIBITTNOTIFY64", "NVTX_INJECTION64_PATH"})
+    ::setenv(variable, library.c_str(), 0);
+}
+
 }  // namespace
 
 int run_record(const std::vector<std::string>& args) {
@@ -28,6 +39,7 @@ int run_record(const std::vector<std::string>& args) {
       job::record_process(options->pid, options->request, narrator);
       return narrator.wrote_outputs() ? 0 : 1;
     }
+    if (options->collects_tasks) offer_collector();
     const job::Exit exit = job::record_command(options->command, options->request, narrator);
     if (exit.signal != 0) job::die_by(exit.signal);
     return exit.status;

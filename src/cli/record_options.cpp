@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fcntl.h>
 #include "arguments.hpp"
 #include "messages.hpp"
 #include "pysample/formats/output_file.hpp"
@@ -38,6 +39,11 @@ po::options_description record_options() {
   add("no-subprocesses", "leave out the children of a Python process");
   add("nonblocking", "never stop a thread: a running one then has no native frames");
   add("async", "also show where suspended asyncio tasks wait (Python 3.14 and later)");
+  add("gpu", "record the GPUs from the start, rather than once the program has opened one");
+  add("no-gpu", "never record them");
+  add("no-tasks", "do not collect the ITT tasks and NVTX ranges of a launched program");
+  add("ready-fd", takes("FD"),
+      "with --pid: once sampling runs, write the file's name to this descriptor and close it");
   add("quiet,q", "print only warnings and errors");
   add("native,n", "the default; accepted for py-spy's users, like the next two");
   add("idle,i", "the default");
@@ -94,6 +100,12 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   chosen.formats = choose_formats(arguments->texts("format"), output);
   chosen.view = parse_view(*arguments);
   chosen.quiet = arguments->has("quiet");
+  chosen.collects_tasks = !arguments->has("no-tasks");
+  chosen.ready_descriptor =
+      static_cast<int>(arguments->number("ready-fd", 0, 1e6, "a descriptor's number").value_or(-1));
+  if (chosen.ready_descriptor >= 0 &&
+      (chosen.pid == 0 || ::fcntl(chosen.ready_descriptor, F_GETFD) < 0))
+    throw UsageError("--ready-fd needs --pid and an open descriptor");
   for (const Output& named : name_outputs(chosen.formats, output)) {
     refuse_to_destroy_inputs(named, chosen.command);
   }
@@ -103,6 +115,8 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   request.sampling.interval = std::chrono::round<std::chrono::nanoseconds>(job::Seconds(1 / rate));
   request.sampling.native = chosen.view.native;
   request.sampling.nonblocking = arguments->has("nonblocking");
+  if (arguments->has("gpu")) request.sampling.gpus = sampler::Options::Gpus::AtOnce;
+  if (arguments->has("no-gpu")) request.sampling.gpus = sampler::Options::Gpus::Never;
   request.sampling.tasks = arguments->has("async");
   if (arguments->has("duration") && arguments->text("duration") != "unlimited") {
     request.duration =

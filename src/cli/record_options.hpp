@@ -17,6 +17,8 @@ struct RecordOptions {
   std::vector<Format> formats;  // One for each suffix of the request's output.
   analysis::View view;
   bool quiet = false;
+  bool collects_tasks = true;
+  int ready_descriptor = -1;
 };
 
 // Empty if the user asked for help, which is then printed. Throws UsageError.

@@ -105,6 +105,8 @@ std::string explain(const sampler::Notice& notice) {
           "--async needs Python 3.14 or later, and process {} runs {}; only the running task is "
           "shown",
           notice.pid, notice.detail);
+    case sampler::Notice::Kind::NoGpu:
+      return fmt::format("no GPU figures: {}; the recording goes on without them", notice.detail);
     case sampler::Notice::Kind::WriteFailed:
       break;
   }

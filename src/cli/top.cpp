@@ -96,6 +96,7 @@ int run_top(const Words& args) {
   auto add = options.add_options();
   add("pid,p", takes("PID"), "attach to this process, or to mpiexec");
   add("rate,r", takes("HZ"), "samples a second (default: 100)");
+  add("gpu", "show the GPUs from the start, rather than once the program has opened one");
   add("no-native", "leave out native frames, and so the MPI share");
   add("no-subprocesses", "leave out the children of a Python process");
   add("nonblocking", "never stop a thread: a running one then has no native frames");
@@ -112,6 +113,7 @@ int run_top(const Words& args) {
         std::chrono::round<std::chrono::nanoseconds>(job::Seconds(1 / rate));
     top.request.sampling.native = !arguments->has("no-native");
     top.request.sampling.nonblocking = arguments->has("nonblocking");
+    if (arguments->has("gpu")) top.request.sampling.gpus = sampler::Options::Gpus::AtOnce;
     top.request.subprocesses = !arguments->has("no-subprocesses");
     if (pid != 0) {
       job::record_process(pid, top.request, top);

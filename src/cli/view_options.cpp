@@ -37,10 +37,12 @@ po::options_description view_options() {
   add("gil,g", "only samples of the thread that held the GIL");
   add("threads,t", "show each thread apart");
   add("by-rank", "show each rank apart");
+  add("by-task", "show each named task apart");
   add("function,F", "merge the lines of each function");
   add("no-native", "leave out native, MPI and built-in frames");
   add("rank", takes_many("LIST"), "only these ranks, such as 0,4-7");
   add("thread", takes_many("NAME"), "only threads of this name or id; repeatable");
+  add("task", takes_many("NAME"), "only samples within this named task; repeatable");
   add("from", takes("S"), "only from S seconds after the start");
   add("to", takes("S"), "only until S seconds after the start");
   return options;
@@ -56,6 +58,8 @@ analysis::View parse_view(const Arguments& arguments) {
   view.by_function = has("function");
   view.by_rank = has("by-rank");
   for (const std::string& list : arguments.texts("rank")) add_ranks(list, view.ranks);
+  view.by_task = has("by-task");
+  view.tasks = arguments.texts("task");
   view.threads = arguments.texts("thread");
   view.from = parse_time(arguments, "from");
   view.to = parse_time(arguments, "to");

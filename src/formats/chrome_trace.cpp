@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pysample/analysis/gpu.hpp"
 #include "pysample/formats/exports.hpp"
 #include "pysample/formats/labels.hpp"
 #include "pysample/formats/text.hpp"
@@ -23,7 +24,21 @@ class TraceWriter {
     pending_name_ = name;
   }
 
-  void add_track(const std::string& name, const analysis::Timeline& timeline) {
+  // Named tasks get a track of their own, where they do not cut the functions' slices.
+  void add_thread(const std::string& name, const analysis::Timeline& timeline) {
+    add_track(name, timeline, false);
+    const auto has_task = [this](const analysis::Span& span) {
+      return !path_of(span.stack, true).empty();
+    };
+    if (std::ranges::count(table.stacks().frames, profile::FrameKind::Task, &profile::Frame::kind) >
+            0 &&
+        std::ranges::any_of(timeline.spans, has_task)) {
+      add_track("tasks of " + name, timeline, true);
+    }
+  }
+
+  void add_track(const std::string& name, const analysis::Timeline& timeline,
+                 bool of_tasks = false) {
     name_process();
     event(fmt::format(R"("ph":"M","name":"thread_name","tid":{},"args":{{"name":{}}})", ++tid_,
                       json_string(name)));
@@ -38,7 +53,7 @@ class TraceWriter {
     for (const analysis::Span& span : timeline.spans) {
       if (span.gap > Micros{}) move_to({});
       now += span.gap;
-      move_to(table.stacks().outermost_first(span.stack));
+      move_to(path_of(span.stack, of_tasks));
       now += span.length;
     }
     move_to({});
@@ -63,6 +78,14 @@ class TraceWriter {
   profile::StackTable table;
 
  private:
+  [[nodiscard]] std::vector<profile::FrameId> path_of(profile::StackId stack, bool of_tasks) const {
+    auto path = table.stacks().outermost_first(stack);
+    std::erase_if(path, [&](profile::FrameId id) {
+      return (table.stacks().frames[id].kind == profile::FrameKind::Task) != of_tasks;
+    });
+    return path;
+  }
+
   void event(std::string_view fields) {
     sink_(std::exchange(has_begun_, true) ? ",\n"
                                           : "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n");
@@ -80,8 +103,10 @@ class TraceWriter {
   void slice(char phase, profile::FrameId id, Micros time) {
     while (names_.size() <= id) {
       const profile::Frame& frame = table.stacks().frames[names_.size()];
-      names_.push_back(fmt::format(R"("name":{},"cat":"{}")", json_string(short_label(frame)),
-                                   kind_name(frame.kind)));
+      names_.push_back(fmt::format(
+          R"("name":{},"cat":"{}")",
+          json_string(frame.kind == profile::FrameKind::Task ? frame.name : short_label(frame)),
+          kind_name(frame.kind)));
     }
     event(fmt::format(R"("tid":{},"ph":"{}","ts":{},{})", tid_, phase, time.count(), names_[id]));
   }
@@ -128,20 +153,55 @@ class Counters {
   std::optional<Totals> before_;
 };
 
+// A device's own figures go with the first rank that shows it.
+class GpuCounters {
+ public:
+  explicit GpuCounters(TraceWriter& writer) : writer_(writer) {}
+
+  void add(const profile::GpuReading& reading, const std::string& host, const std::string& label,
+           Micros time) {
+    const bool is_first =
+        first_users_.try_emplace({host, reading.device.uuid}, label).first->second == label;
+    for (std::size_t index = 0; index < profile::kGpuMetricCount; ++index) {
+      const auto metric = static_cast<profile::GpuMetric>(index);
+      const auto& value = reading.values[metric];
+      const bool is_own = metric >= profile::GpuMetric::OwnMemory;
+      if (!value || (!is_own && !is_first) || metric == profile::GpuMetric::MemoryTotal) continue;
+      const char* unit = analysis::is_memory(metric)           ? "MiB"
+                         : metric == profile::GpuMetric::Power ? "W"
+                                                               : "%";
+      writer_.add_counter(time,
+                          fmt::format("{} {} ({}{})", reading.device.uuid.substr(0, 12),
+                                      analysis::kGpuMetricNames.at(index).label, unit,
+                                      is_own ? "" : ", whole device"),
+                          analysis::is_memory(metric) ? *value / (1 << 20) : *value);
+    }
+  }
+
+ private:
+  TraceWriter& writer_;
+  std::map<std::pair<std::string, std::string>, std::string> first_users_;
+};
+
 }  // namespace
 
 bool write_chrome_trace(Inputs& inputs, const Sink& sink) {
   TraceWriter writer(sink);
+  GpuCounters gpus(writer);
+  analysis::View view = inputs.view();
+  view.by_task = true;
   inputs.for_each(
       [&](profile::RecordingReader& reader, const analysis::Context& context) {
         writer.begin_process(fmt::format("{} on {}", context.label, reader.header().host));
         Counters counters(writer);
         const auto on_tick = [&](const profile::Tick& tick, Micros time) {
           if (tick.follows_readings) counters.add(reader, time - tick.weight);
+          for (const auto& reading : tick.gpu_readings)
+            gpus.add(reading, reader.header().host, context.label, time - tick.weight);
         };
         for (const auto& timeline :
-             analysis::read_timelines(reader, context, inputs.view(), writer.table, on_tick))
-          writer.add_track(timeline.thread, timeline);
+             analysis::read_timelines(reader, context, view, writer.table, on_tick))
+          writer.add_thread(timeline.thread, timeline);
         writer.end_process();
       },
       [&](const analysis::CallTree& tree, const std::string& label) {

@@ -26,7 +26,10 @@ Json to_json(const Comparison& comparison) {
               {"functions", Json::array()}};
   for (const Run& run : comparison.runs)
     result["runs"].push_back(
-        {{"path", valid_utf8(run.name)}, {"ranks", run.ranks}, {"wall_s", rounded(run.wall)}});
+        {{"path", valid_utf8(run.name)},
+         {"ranks", run.ranks},
+         {"wall_s", rounded(run.wall)},
+         {"gpu", run.gpu ? with_gpu_values(Json::object(), run.gpu->values) : Json()}});
   for (std::size_t index = 0; index < comparison.activities.size(); ++index) {
     result["categories"]
         .emplace_back(Json{{"category", kActivityNames.at(index).key},

@@ -31,6 +31,9 @@ class Table {
     row.push_back(std::move(name));
   }
 
+  [[nodiscard]] Page::Row run_names() const {
+    return is_pair_ ? Page::Row{"old", "new", ""} : rows_[0];
+  }
   void write(Page& page) const { page.table(rows_, rows_[0].size() - 1); }
 
  private:
@@ -58,6 +61,23 @@ void write_functions(const Comparison& comparison, Change FunctionChange::*part,
   for (const FunctionChange* function : std::span(all).first(std::min(all.size(), count)))
     table.add(function->*part, short_label(function->frame));
   table.write(page);
+}
+
+void write_gpus(const Comparison& comparison, Page& page) {
+  using profile::GpuMetric;
+  if (std::ranges::none_of(comparison.runs, [](const Run& run) { return run.gpu.has_value(); }))
+    return;
+  page.heading("GPUs, as whole devices");
+  std::vector<Page::Row> rows{Table(comparison, "").run_names()};
+  for (const GpuMetric metric :
+       {GpuMetric::Utilization, GpuMetric::SmActive, GpuMetric::SmOccupancy, GpuMetric::Fp32Active,
+        GpuMetric::TensorActive, GpuMetric::MemoryUsed}) {
+    Page::Row& row = rows.emplace_back();
+    for (const Run& run : comparison.runs)
+      row.push_back(run.gpu.value_or(GpuSummary()).text(metric));
+    row.emplace_back(kGpuMetricNames.at(static_cast<std::size_t>(metric)).label);
+  }
+  page.table(rows, comparison.runs.size());
 }
 
 }  // namespace
@@ -93,6 +113,7 @@ void write_comparison(const Comparison& comparison, std::size_t rows, Page& page
       table.add(comparison.activities[index], kActivityNames.at(index).label);
   }
   table.write(page);
+  write_gpus(comparison, page);
   write_functions(comparison, &FunctionChange::total, rows, page);
   write_functions(comparison, &FunctionChange::self, rows, page);
 }

@@ -105,7 +105,8 @@ unsigned shade_of(const Frame& frame) {
 }
 
 const Style& style_of(const Frame& frame) {
-  return kStyles.at(static_cast<std::size_t>(frame.is_note() ? FrameKind::Marker : frame.kind));
+  return kStyles.at(static_cast<std::size_t>(
+      frame.is_note() || frame.kind == FrameKind::Task ? FrameKind::Marker : frame.kind));
 }
 
 void write_header(const std::string& title, const std::string& summary, bool estimated,

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
+#include "pysample/analysis/gpu.hpp"
 #include "pysample/analysis/snapshot.hpp"
 #include "pysample/formats/text.hpp"
 
@@ -23,6 +24,14 @@ inline Json json_text(std::string_view bytes) {
 
 // Without the noise of summing.
 inline double rounded(double seconds) { return std::round(seconds * 1e6) / 1e6; }
+
+inline Json with_gpu_values(Json entry, const profile::GpuValues& values) {
+  for (std::size_t index = 0; index < profile::kGpuMetricCount; ++index) {
+    const auto& value = values.values.at(index);
+    entry[analysis::kGpuMetricNames.at(index).key] = value ? Json(rounded(*value)) : Json();
+  }
+  return entry;
+}
 
 // No "</script>" or "<!--" can be in it.
 std::string script_safe(const Json& value);

@@ -8,6 +8,7 @@ using profile::FrameKind;
 
 std::string display_name(const profile::Frame& frame) {
   const std::string& name = frame.name;
+  if (frame.kind == FrameKind::Task) return fmt::format("[task {}]", name);
   if (frame.kind == FrameKind::Builtin && name.starts_with('<') && name.ends_with('>')) {
     return fmt::format("{{{}}}", name.substr(1, name.size() - 2));
   }
@@ -36,7 +37,7 @@ std::string short_label(const analysis::FunctionKey& function) {
 }
 
 const char* kind_name(FrameKind kind) {
-  constexpr std::array kNames{"python", "native", "mpi", "builtin", "note"};
+  constexpr std::array kNames{"python", "native", "mpi", "builtin", "note", "task"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

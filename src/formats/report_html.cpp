@@ -26,6 +26,9 @@ using profile::StackId;
 constexpr std::size_t kMaxBins = 512;
 constexpr std::size_t kMaxLaneBins = 300'000;
 constexpr std::size_t kMaxCells = 900'000;
+constexpr std::size_t kMaxTasks = 1000;
+constexpr std::size_t kMaxGpus = 8;
+constexpr std::size_t kMaxRanksWithGpus = 128;
 constexpr std::size_t kMaxNodes = 50'000;
 constexpr std::size_t kMaxSourceBytes = 2'000'000;
 
@@ -110,11 +113,16 @@ class PageData {
              {"estimated", tree_.estimated},
              {"rows", Json::array()},
              {"stacks", stacks_json(tree_.stacks())}};
-    for (const char* key :
-         {"summary", "findings", "activities", "functions", "functionOf", "sites", "siteOf"})
+    for (const char* key : {"summary", "findings", "activities", "functions", "functionOf", "sites",
+                            "siteOf", "tasks", "gpuCurves"})
       data_[key] = Json::array();
     for (const ActivityName& name : kActivityNames)
       data_["activities"].push_back({{"key", name.key}, {"label", name.label}});
+    for (const auto& [name, seconds] : task_rows(report_.jobs)) {
+      if (task_numbers_.size() == kMaxTasks) break;
+      data_["tasks"].push_back({{"name", printable(name)}, {"seconds", seconds}});
+      task_numbers_.emplace(name, task_numbers_.size() + 1);
+    }
     add_recordings();
     add_others();
     add_names();
@@ -169,7 +177,7 @@ class PageData {
     data_.update({{"start", shape.start}, {"seconds", shape.seconds}, {"bins", shape.bins}});
     std::vector<profile::StackTable> tables(inputs_.worker_count(), CallTree(report_.tree).table());
     std::vector<Json> rows(by_path.size());
-    std::vector<Mosaic> losses(by_path.size());
+    std::vector<Mosaic> kept(by_path.size());
     inputs_.read_recordings(
         [&](profile::RecordingReader& reader, const Context& context, std::size_t file,
             std::size_t worker) {
@@ -184,15 +192,54 @@ class PageData {
           const Mosaic mosaic =
               make_mosaic(reader, context, inputs_.view(), shape, place_stack, tree_.stacks());
           rows[index] = row_json(*digest, job, mosaic, shape);
-          losses[index] = {.threads_left_out = mosaic.threads_left_out,
-                           .slices = mosaic.slices,
-                           .has_merged_stacks = mosaic.has_merged_stacks};
+          Numbers tasks;
+          for (const std::string& name : mosaic.tasks)
+            tasks.add(task_numbers_.contains(name) ? task_numbers_.at(name) : 0);
+          rows[index]["tasks"] = tasks.text();
+          kept[index] = {.threads_left_out = mosaic.threads_left_out,
+                         .slices = mosaic.slices,
+                         .has_merged_stacks = mosaic.has_merged_stacks};
+          if (index < kMaxRanksWithGpus) kept[index].gpus = mosaic.gpus;
         },
         [&](std::size_t file) { return by_path.contains(inputs_.files()[file].path); });
     for (Json& row : rows) {
       if (!row.is_null()) data_["rows"].push_back(std::move(row));
     }
-    if (!losses.empty()) note_losses(shape, losses);
+    if (!kept.empty()) note_losses(shape, kept);
+    std::set<std::pair<std::string, std::string>> shown;
+    for (const auto& [path, entry] : by_path) {
+      const auto& [index, job, digest] = entry;
+      for (const GpuSummary& gpu : digest->gpus) {
+        const auto bins = kept[index].gpus.find(gpu.device.uuid);
+        if (bins != kept[index].gpus.end() && shown.size() < kMaxGpus &&
+            shown.emplace(gpu.host, gpu.device.uuid).second)
+          add_gpu(gpu, bins->second, shown.size() - 1);
+      }
+    }
+    if (shown.size() == kMaxGpus)
+      merged_.push_back(fmt::format("Only the first {} GPUs have curves.", kMaxGpus));
+  }
+
+  void add_gpu(const GpuSummary& gpu, const std::vector<profile::GpuValues>& bins,
+               std::size_t number) {
+    using profile::GpuMetric;
+    const bool is_own = !gpu.values[GpuMetric::MemoryUsed];
+    merged_.push_back(
+        printable(fmt::format("GPU {} is {} on {}{}. {}", number, gpu.title(), gpu.host,
+                              is_own ? "" : ", as a whole device", gpu.device.note)));
+    for (const GpuMetric metric :
+         {is_own ? GpuMetric::OwnUtilization : GpuMetric::Utilization, GpuMetric::SmActive,
+          is_own ? GpuMetric::OwnMemory : GpuMetric::MemoryUsed}) {
+      if (!gpu.values[metric]) continue;
+      std::vector<double> values;
+      values.reserve(bins.size());
+      for (const profile::GpuValues& bin : bins) values.push_back(bin[metric].value_or(-1));
+      data_["gpuCurves"].push_back(
+          {{"label", fmt::format("GPU {} {}", number,
+                                 kGpuMetricNames.at(static_cast<std::size_t>(metric)).label)},
+           {"isBytes", is_memory(metric)},
+           {"values", values}});
+    }
   }
 
   void note_losses(const Mosaic::Shape& shape, const std::vector<Mosaic>& mosaics) {
@@ -315,7 +362,8 @@ class PageData {
   Inputs& inputs_;
   const Report& report_;
   CallTree tree_;
-  std::vector<StackId> places_;  // By node of the report's tree.
+  std::vector<StackId> places_;                      // By node of the report's tree.
+  std::map<std::string, std::size_t> task_numbers_;  // From 1.
   std::vector<std::string> merged_;
   Json data_;
 };

@@ -88,6 +88,29 @@ Json job_json(const Job& job) {
                     job.time());
 }
 
+Json call_json(const Report& report, const CallRow& row) {
+  return with_site({{"call", valid_utf8(row.site.call)},
+                    {"seconds", rounded(row.seconds)},
+                    {"ranks", row.ranks},
+                    {"min_s", rounded(row.least)},
+                    {"mean_s", rounded(row.seconds / static_cast<double>(row.ranks.size()))},
+                    {"max_s", rounded(row.most)},
+                    {"job", job_id(report.jobs[row.job])}},
+                   row.site);
+}
+
+Json gpu_json(const Job& job, const GpuSummary& gpu) {
+  return with_gpu_values({{"uuid", valid_utf8(gpu.device.uuid)},
+                          {"name", valid_utf8(gpu.device.name)},
+                          {"host", valid_utf8(gpu.host)},
+                          {"job", job_id(job)},
+                          {"ranks", gpu.ranks},
+                          {"seconds", rounded(gpu.seconds)},
+                          {"other_pids", gpu.other_pids},
+                          {"note", json_text(gpu.device.note)}},
+                         gpu.values);
+}
+
 Json frames_json(const ThreadSnapshot& thread, const FindVariables& variables) {
   Json frames = Json::array();
   for (std::size_t index = thread.frames.size(); index-- > 0;) {
@@ -152,8 +175,8 @@ std::string json_string(std::string_view bytes) { return script_safe(valid_utf8(
 
 std::string report_json(const Report& report) {
   Json result;
-  for (const char* key :
-       {"findings", "jobs", "processes", "mpi", "tasks", "functions", "lines", "groups"})
+  for (const char* key : {"findings", "jobs", "processes", "mpi", "gpus", "gpu_calls", "tasks",
+                          "functions", "lines", "groups"})
     result[key] = Json::array();
   for (const Finding& finding : report.findings) {
     Json& entry =
@@ -169,6 +192,7 @@ std::string report_json(const Report& report) {
   }
   for (const Job& job : report.jobs) {
     result["jobs"].push_back(job_json(job));
+    for (const GpuSummary& gpu : job.gpus()) result["gpus"].push_back(gpu_json(job, gpu));
     std::vector<const ProcessSnapshot*> last;
     for (const Digest& rank : job.ranks) {
       for (const ProcessDigest& process : rank.processes)
@@ -178,17 +202,12 @@ std::string report_json(const Report& report) {
     for (const Group& group : group_alike(last))
       result["groups"].emplace_back(group_json(group, {}))["job"] = job_id(job);
   }
-  for (const MpiRow& row : mpi_rows(report.jobs)) {
-    result["mpi"].push_back(
-        with_site({{"call", valid_utf8(row.site.call)},
-                   {"seconds", rounded(row.seconds)},
-                   {"ranks", row.ranks},
-                   {"min_s", rounded(row.least)},
-                   {"mean_s", rounded(row.seconds / static_cast<double>(row.ranks.size()))},
-                   {"max_s", rounded(row.most)},
-                   {"job", job_id(report.jobs[row.job])}},
-                  row.site));
-  }
+  for (const CallRow& row : call_rows(report.jobs, Activity::Mpi))
+    result["mpi"].push_back(call_json(report, row));
+  for (const CallRow& row : call_rows(report.jobs, Activity::Gpu))
+    result["gpu_calls"].push_back(call_json(report, row));
+  for (const auto& [name, seconds] : task_rows(report.jobs))
+    result["tasks"].push_back({{"name", valid_utf8(name)}, {"seconds", rounded(seconds)}});
   add_hotspots(report, result);
   return result.dump(1) + '\n';
 }

@@ -135,6 +135,12 @@ void write_ranks(const Job& job, std::size_t limit, Page& page) {
     }
     rows.push_back(rank_row("mean", job.time(), cpu, peak, static_cast<double>(job.ranks.size())));
   }
+  // There is room for one of these columns, unless both are needed.
+  const Split time = job.time();
+  const Activity unused = time[Activity::Gpu] == 0 ? Activity::Gpu : Activity::Mpi;
+  for (Page::Row& row : rows) {
+    if (time[unused] == 0) row.erase(row.begin() + 2 + static_cast<int>(unused));
+  }
   page.line("");
   page.table(rows);
   if (shown.size() < job.ranks.size()) {
@@ -142,6 +148,34 @@ void write_ranks(const Job& job, std::size_t limit, Page& page) {
         fmt::format("The ranks with the most and the least time outside MPI; --json has all {}.",
                     job.ranks.size()));
   }
+}
+
+void write_gpus(const Job& job, Page& page) {
+  using profile::GpuMetric;
+  const std::vector<GpuSummary> gpus = job.gpus();
+  for (const GpuSummary& gpu : first_of(gpus, kMaxJobSections)) {
+    page.line("");
+    page.paragraph(fmt::format("GPU {} on {}{}. The whole device:", gpu.title(), gpu.host,
+                               gpu.ranks.empty() ? "" : ", for " + listed("rank", gpu.ranks)));
+    Rows rows(2);
+    for (std::size_t index = 0; index <= static_cast<std::size_t>(GpuMetric::Power); ++index) {
+      rows[0].emplace_back(kGpuMetricNames.at(index).label);
+      rows[1].push_back(gpu.text(static_cast<GpuMetric>(index)));
+    }
+    page.table(rows);
+    const std::string others =
+        gpu.other_pids.empty()
+            ? ""
+            : fmt::format(" Also on it: {}.",
+                          listed("process", {gpu.other_pids.begin(), gpu.other_pids.end()}));
+    page.paragraph(
+        fmt::format("Memory peaks at {} of {}. This job's own: {}, and utilisation {}.{} {}",
+                    gpu.text(GpuMetric::MemoryUsed), gpu.text(GpuMetric::MemoryTotal),
+                    gpu.text(GpuMetric::OwnMemory), gpu.text(GpuMetric::OwnUtilization), others,
+                    gpu.device.note));
+  }
+  if (gpus.size() > kMaxJobSections)
+    page.paragraph(fmt::format("--json has all {} GPUs.", gpus.size()));
 }
 
 void write_last_places(const Job& job, Page& page) {
@@ -163,6 +197,7 @@ void write_jobs(const Report& report, Page& page) {
     page.heading(report.jobs.size() == 1 ? "Time" : fmt::format("Job {}: {}", ++index, job.name));
     write_totals(job, page);
     write_ranks(job, report.jobs.size() > 2 ? kMaxRankRows / 4 : kMaxRankRows, page);
+    write_gpus(job, page);
     write_last_places(job, page);
   }
   if (report.jobs.size() > kMaxJobSections) {
@@ -171,12 +206,13 @@ void write_jobs(const Report& report, Page& page) {
   }
 }
 
-void write_mpi(const Report& report, std::size_t count, Page& page) {
-  const std::vector<MpiRow> all = mpi_rows(report.jobs);
+void write_calls(const Report& report, Activity activity, std::size_t count, Page& page) {
+  const std::vector<CallRow> all = call_rows(report.jobs, activity);
   if (all.empty()) return;
-  page.heading("MPI time by call and line, in seconds");
+  page.heading(activity == Activity::Mpi ? "MPI time by call and line, in seconds"
+                                         : "Waits for the GPU by call and line, in seconds");
   Rows rows{{"total", "ranks", "min", "mean", "max", "(rank)", "call"}};
-  for (const MpiRow& row : first_of(all, count)) {
+  for (const CallRow& row : first_of(all, count)) {
     rows.push_back(
         {number(row.seconds), std::to_string(row.ranks.size()), number(row.least),
          number(row.seconds / static_cast<double>(row.ranks.size())), number(row.most),
@@ -186,6 +222,15 @@ void write_mpi(const Report& report, std::size_t count, Page& page) {
                      report.jobs.size() > 1 ? fmt::format(", job {}", row.job + 1) : "")});
   }
   page.table(rows, 6);
+}
+
+void write_tasks(const Report& report, std::size_t count, Page& page) {
+  const auto all = task_rows(report.jobs);
+  if (all.empty()) return;
+  page.heading("Named tasks, with those within them; --task NAME shows one");
+  Rows rows{{"s", "task"}};
+  for (const auto& [name, seconds] : first_of(all, count)) rows.push_back({number(seconds), name});
+  page.table(rows, 1);
 }
 
 void write_functions(const Report& report, std::size_t count, Page& page) {
@@ -254,7 +299,9 @@ void write_data(const Report& report, std::size_t count, Page& page) {
 void write_report(const Report& report, std::size_t rows, Page& page) {
   if (!report.jobs.empty()) write_findings(report, std::max<std::size_t>(rows, 20), page);
   write_jobs(report, page);
-  write_mpi(report, rows, page);
+  write_calls(report, Activity::Mpi, rows, page);
+  write_calls(report, Activity::Gpu, rows, page);
+  write_tasks(report, rows, page);
   write_functions(report, rows, page);
   write_lines(report, rows, page);
   write_data(report, rows / 2 + 1, page);

@@ -126,6 +126,7 @@ void SamplingThread::record(Recordings& recordings, Summary& summary) {
 void SamplingThread::follow(sampler::Sampler& sampler, Recordings& recordings) {
   Follower follower(root_.pid, request_.subprocesses, sampler, recordings);
   bool refusal_told = false;
+  bool has_sampled = false;
   Clock::time_point next_progress;
   Clock::time_point next_exit_check;
   while (order_ != Order::Stop && !has_crashed()) {
@@ -153,6 +154,7 @@ void SamplingThread::follow(sampler::Sampler& sampler, Recordings& recordings) {
       holding_ = true;
     } else if (follower.sampling()) {
       if (!sampler.tick(now + kLongestWaitForTick)) next_exit_check = {};
+      if (sampler.counts().ticks > 0 && !std::exchange(has_sampled, true)) listener_.has_sampled();
     } else {
       next_exit_check = {};
       sampler.release_threads();

@@ -47,7 +47,7 @@ void MemoryCopy::add_transfer(Address address, std::byte* target, std::size_t si
   remote_.push_back({reinterpret_cast<void*>(address), size});  // NOLINT(*-int-to-ptr)
 }
 
-void MemoryCopy::take(pid_t pid, ReadPlan& plan, Range stack) {
+void MemoryCopy::take(pid_t pid, ReadPlan& plan, Range stack, Address probe) {
   live_ = ProcessMemory(pid);
   plan_ = &plan;
   local_.clear();
@@ -72,29 +72,33 @@ void MemoryCopy::take(pid_t pid, ReadPlan& plan, Range stack) {
   }
   const std::size_t stack_size = std::min(stack.size(), kMaxStackBytes);
   if (stack_size > 0) add_transfer(stack.start, stack_bytes_.get(), stack_size);
-  const std::size_t of_last = transfer_all();
-  stack_ = {stack.start, {stack_bytes_.get(), stack_size > 0 ? of_last : 0}};
+  const std::size_t stack_index = remote_.size() - 1;
+  probed_ = 0;
+  if (probe != 0) add_transfer(probe, reinterpret_cast<std::byte*>(&probed_), sizeof probed_);
+  const std::size_t arrived = transfer_all(stack_index);
+  stack_ = {stack.start, {stack_bytes_.get(), stack_size > 0 ? arrived : 0}};
 }
 
-// Returns how much of the last transfer arrived. The kernel gives up at the first unreadable page,
-// so the call is repeated for whatever follows it.
-std::size_t MemoryCopy::transfer_all() {
-  std::size_t of_last = 0;
+// Returns how much of the `measured` transfer arrived. The kernel gives up at the first unreadable
+// page, so the call is repeated for whatever follows it.
+std::size_t MemoryCopy::transfer_all(std::size_t measured) {
+  std::size_t arrived = 0;
   for (std::size_t next = 0; next < remote_.size();) {
     const std::size_t end = std::min<std::size_t>(remote_.size(), next + IOV_MAX);
     auto left = static_cast<std::size_t>(std::max<ssize_t>(
         0,
         ::process_vm_readv(live_.pid(), &local_[next], end - next, &remote_[next], end - next, 0)));
     for (; next < end && left >= remote_[next].iov_len; ++next) {
-      left -= of_last = remote_[next].iov_len;
+      left -= remote_[next].iov_len;
+      if (next == measured) arrived = remote_[next].iov_len;
     }
     if (next < end) {
+      if (next == measured) arrived = left;
       const iovec& failed = remote_[next++];
       forget({start_of(failed) + left, start_of(failed) + failed.iov_len});
-      of_last = left;
     }
   }
-  return of_last;
+  return arrived;
 }
 
 void MemoryCopy::forget(Range unreadable) {

@@ -29,7 +29,7 @@ Header decode_header(Decoder fields) {
 }
 
 Frame decode_frame(Decoder fields) {
-  const auto kind = static_cast<FrameKind>(fields.below(static_cast<int>(FrameKind::Marker) + 1));
+  const auto kind = static_cast<FrameKind>(fields.below(static_cast<int>(FrameKind::Task) + 1));
   return {kind, fields.text(), fields.text(), fields.text(), fields.number32(), fields.number32()};
 }
 
@@ -92,6 +92,8 @@ struct RecordingReader::State {
   std::vector<Resources> resources;
   std::vector<ThreadTimes> thread_times;
   bool has_readings = false;
+  std::vector<GpuDevice> gpus;
+  std::vector<GpuReading> gpu_readings;
   std::vector<Sample> live;
   std::vector<std::uint32_t> live_index;  // By thread.
   Micros last_tick{};
@@ -166,7 +168,26 @@ struct RecordingReader::State {
     const Micros step = decoder.time();
     for (std::uint64_t count = decoder.number(); count > 0; --count) read_change();
     last_tick = Decoder::checked_time((last_tick + step).count());
-    return {last_tick, step, live, std::exchange(has_readings, false)};
+    return {last_tick, step, live, std::exchange(has_readings, false), gpu_readings};
+  }
+
+  void read_gpu(Tag tag, Decoder fields) {
+    constexpr std::size_t kMaxItems = 256;
+    if (tag == Tag::GpuDevice) {
+      const std::size_t id = fields.below(std::min(gpus.size() + 1, kMaxItems));
+      gpus.resize(std::max(gpus.size(), id + 1));
+      gpus[id] = {fields.text(), fields.text(), fields.text()};
+      return;
+    }
+    GpuReading reading{gpus[fields.below(gpus.size())]};
+    Decoder values(fields.block());
+    for (auto& value : reading.values.values) {
+      if (const std::uint64_t number = values.empty() ? 0 : values.number())
+        value = static_cast<double>(number - 1) / 100;
+    }
+    for (Decoder pids(fields.block()); !pids.empty() && reading.other_pids.size() < kMaxItems;)
+      reading.other_pids.push_back(pids.number32());
+    if (gpu_readings.size() < kMaxItems) gpu_readings.push_back(std::move(reading));
   }
 
   void read_resources(Tag tag, Decoder fields) {
@@ -193,6 +214,7 @@ struct RecordingReader::State {
       resources.emplace_back();
     }
     if (tag == Tag::Usage || tag == Tag::Limits) read_resources(tag, fields);
+    if (tag == Tag::GpuDevice || tag == Tag::GpuReading) read_gpu(tag, fields);
     if (tag == Tag::ThreadTimes) {
       const ThreadId thread = fields.below(threads.size());
       thread_times[thread] = {fields.number(), fields.number()};
@@ -214,6 +236,7 @@ RecordingReader::~RecordingReader() = default;
 
 std::optional<Tick> RecordingReader::next() {
   State& state = *state_;
+  state.gpu_readings.clear();
   try {
     while (state.damage.empty() && !state.ending && state.has_record()) {
       const Tag tag = state.read_tag();
@@ -238,6 +261,7 @@ const std::vector<Resources>& RecordingReader::resources() const { return state_
 const std::vector<ThreadTimes>& RecordingReader::thread_times() const {
   return state_->thread_times;
 }
+const std::vector<GpuDevice>& RecordingReader::gpus() const { return state_->gpus; }
 std::uint64_t RecordingReader::missed_ticks() const { return state_->missed; }
 const std::optional<Ending>& RecordingReader::ending() const { return state_->ending; }
 const std::string& RecordingReader::damage() const { return state_->damage; }

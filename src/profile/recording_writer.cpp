@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include <cmath>
 #include "chunk.hpp"
 #include "wire.hpp"
 
@@ -40,6 +41,7 @@ struct RecordingWriter::State {
   ThreadId thread_count = 0;
   std::unordered_map<ThreadId, LiveThread> threads;
   std::vector<Change> changes;
+  std::vector<GpuDevice> gpus;
   std::unordered_map<ProcessId, Usage> usages;
   Micros last_tick{};
 
@@ -128,6 +130,11 @@ void RecordingWriter::set_sample(const Sample& sample) {
   state_->changes.push_back({sample.thread, sample.stack, flags});
 }
 
+void RecordingWriter::hide_thread(ThreadId thread) {
+  if (std::exchange(state_->threads.at(thread).sample, std::nullopt))
+    state_->changes.push_back({thread, kEmptyStack, wire::kThreadEnded});
+}
+
 void RecordingWriter::end_thread(ThreadId thread) {
   state_->threads.erase(thread);
   state_->changes.push_back({thread, kEmptyStack, wire::kThreadEnded});
@@ -168,6 +175,27 @@ void RecordingWriter::set_limits(ProcessId process, const Limits& limits) {
   fields.number(limits.cpu_quota_percent).number(static_cast<std::uint8_t>(limits.memory_limit));
   fields.number(limits.memory_bytes).text(limits.memory_scope).block(variables.bytes());
   state_->write(Tag::Limits, fields);
+}
+
+void RecordingWriter::add_gpu_reading(const GpuReading& reading) {
+  const GpuDevice& device = reading.device;
+  auto& known = state_->gpus;
+  const auto id = static_cast<std::size_t>(std::ranges::find(known, device.uuid, &GpuDevice::uuid) -
+                                           known.begin());
+  if (id == known.size() || known[id] != device)
+    state_->write(Tag::GpuDevice,
+                  Encoder().number(id).text(device.uuid).text(device.name).text(device.note));
+  known.resize(std::max(known.size(), id + 1));
+  known[id] = device;
+  Encoder values;
+  for (const auto& value : reading.values.values) {
+    values.number(value && *value >= 0 && *value < 1e16
+                      ? static_cast<std::uint64_t>(std::llround(*value * 100)) + 1
+                      : 0);
+  }
+  Encoder pids;
+  for (const std::uint32_t pid : reading.other_pids) pids.number(pid);
+  state_->write(Tag::GpuReading, Encoder().number(id).block(values.bytes()).block(pids.bytes()));
 }
 
 void RecordingWriter::set_times(ThreadId thread, const ThreadTimes& times) {

@@ -24,6 +24,8 @@ enum class Tag : std::uint8_t {
   Usage = 22,
   ThreadTimes = 23,
   Limits = 24,
+  GpuDevice = 25,
+  GpuReading = 26,
 };
 
 inline constexpr std::uint8_t kStateMask = 0x07;

@@ -1,3 +1,3 @@
 pysample_part(resources
-  SOURCES limits.cpp process_meter.cpp
-  USES pysample_os pysample_profile)
+  SOURCES dcgm.cpp drm_gpus.cpp limits.cpp nvidia_gpus.cpp process_meter.cpp
+  USES pysample_os pysample_profile ${CMAKE_DL_LIBS})

@@ -31,7 +31,7 @@ Slice append(std::vector<T>& all, const std::vector<T>& more) {
 }
 
 struct RawStack {
-  Slice native, python;  // In the batch's frames.
+  Slice native, python, named_tasks;  // In the batch's frames.
   bool native_is_cut = false;
   bool too_deep = false;
   bool unreadable = false;
@@ -47,7 +47,7 @@ struct RawStack {
 
 // A change to one thread, which holds from `tick` on. A late stop reports after later ticks.
 struct Update {
-  enum class Kind : std::uint8_t { Stack, State, End };
+  enum class Kind : std::uint8_t { Stack, State, End, Pause, Resume };
   Kind kind;
   profile::ThreadState state;
   TickNumber tick;
@@ -77,15 +77,23 @@ struct Batch {
     std::variant<profile::Usage, profile::Limits> value;
   };
 
+  struct GpuReading {
+    TickNumber tick;
+    RecordingId recording;
+    profile::GpuReading value;
+  };
+
   std::vector<NewProcess> new_processes;
   std::vector<NewThread> new_threads;
   std::vector<std::pair<ThreadKey, std::string>> thread_names;
   std::vector<Tick> ticks;
   std::vector<Update> updates;
   std::vector<Reading> readings;
+  std::vector<GpuReading> gpu_readings;
   std::vector<std::pair<ThreadKey, profile::ThreadTimes>> thread_times;
   std::vector<native::NativeFrame> native_frames;
   std::vector<cpython::PythonFrame> python_frames;
+  std::vector<const std::string*> task_names;
   std::vector<const Target*> ended_processes;
   TickNumber settled_before = 0;  // Earlier ticks get no more updates.
   bool urgent = false;  // It names a new module, whose tables may not outlive the process.
@@ -106,9 +114,11 @@ struct Batch {
     ticks.clear();
     updates.clear();
     readings.clear();
+    gpu_readings.clear();
     thread_times.clear();
     native_frames.clear();
     python_frames.clear();
+    task_names.clear();
     ended_processes.clear();
     urgent = flush = false;
   }

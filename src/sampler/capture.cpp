@@ -30,7 +30,8 @@ Capture::Copied Capture::copy(Target& target, pid_t tid, pid_t tid_inside,
 
   memory_.take(
       tid, prediction.plan,
-      context != nullptr ? stack_to_copy(context->sp(), prediction.stack_top) : os::Range{});
+      context != nullptr ? stack_to_copy(context->sp(), prediction.stack_top) : os::Range{},
+      target.named_tasks.probe());
   if (!target.runs_same_program(memory_)) return Copied::OtherProgram;
   os::ProcessMemory live(tid);
   python_.keeps_addresses = static_cast<bool>(options_.on_locals);
@@ -41,6 +42,7 @@ Capture::Copied Capture::copy(Target& target, pid_t tid, pid_t tid_inside,
     options_.on_locals(tid,
                        cpython::read_locals(objects, target.runtime.layout, python_.addresses));
   }
+  target.named_tasks.read(memory_, memory_.probed(), live, tid_inside, named_tasks_);
   target.tasks.read(memory_, tid_inside, tasks_);
   // Such a stack may be gigabytes of Fortran arrays. Only the words that unwinding needs are read.
   if (memory_.stack().bytes.size() == MemoryCopy::kMaxStackBytes) unwound_ = unwind_with(&memory_);
@@ -113,6 +115,7 @@ RawStack Capture::append_to(Batch& batch, const std::optional<os::SystemCall>& c
   stack.slot = static_cast<std::uint16_t>(hash % kStackSlots);
   stack.is_repeat = std::exchange(target_->stack_hashes[stack.slot], hash) == hash;
   if (stack.is_repeat) return stack;
+  stack.named_tasks = append(batch.task_names, named_tasks_);
   stack.native = append(batch.native_frames, native_);
   stack.python = append(batch.python_frames, python_.frames);
   return stack;
@@ -135,6 +138,7 @@ std::uint64_t Capture::hash_of(const RawStack& stack) const {
   }
   for (const auto& [function, line, anchor] : python_.frames)
     mix(reinterpret_cast<std::uintptr_t>(function) ^ std::rotl(std::uint64_t{line}, 44), anchor);
+  for (const std::string* name : named_tasks_) mix(reinterpret_cast<std::uintptr_t>(name), 1);
   for (const bool flag :
        {stack.native_is_cut, stack.too_deep, stack.waits_for_gil, stack.collecting})
     mix(flag ? 1 : 2, 0);

@@ -50,6 +50,7 @@ class Capture {
   std::optional<native::Unwound> unwound_;
   cpython::PythonStack python_, second_look_;
   std::vector<cpython::SuspendedTask> tasks_;
+  NamedTasks::Stack named_tasks_;
   std::vector<native::NativeFrame> native_;
   std::vector<const native::Module*> modules_;  // Those that `native_` is in.
 };

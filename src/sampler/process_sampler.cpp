@@ -155,6 +155,7 @@ void ProcessSampler::update_thread_list() {
     usage_.add_thread(*thread);
     inside.insert(tid_inside);
     bench_.batch.new_threads.push_back({thread->key, target_.get(), tid});
+    if (is_paused_) report_pause(*thread, bench_.tick);
     changed_.push_back(threads_.emplace_back(std::move(thread)).get());
   }
   target_->python.states().set_live_threads(std::move(inside));
@@ -354,6 +355,10 @@ void ProcessSampler::report(Thread& thread, ThreadState state, const RawStack& s
 void ProcessSampler::report_capture(Thread& thread, ThreadState state,
                                     const std::optional<os::SystemCall>& call) {
   report(thread, state, bench_.capture.append_to(bench_.batch, call));
+  if (std::exchange(is_paused_, target_->named_tasks.is_paused()) !=
+      target_->named_tasks.is_paused()) {
+    for (const auto& other : threads_) report_pause(*other, thread.tick);
+  }
   if (bench_.options.tasks) report_tasks(thread, bench_.capture.tasks(), thread.tick);
   // Threads are mostly named as they start.
   if (std::has_single_bit(++thread.captures) ||
@@ -361,6 +366,12 @@ void ProcessSampler::report_capture(Thread& thread, ThreadState state,
     thread.named_at = bench_.tick_time;
     report_name(thread);
   }
+}
+
+void ProcessSampler::report_pause(const Thread& thread, TickNumber tick) {
+  if (thread.phase == Thread::Phase::Ended) return;
+  bench_.batch.updates.push_back(
+      {is_paused_ ? Update::Kind::Pause : Update::Kind::Resume, thread.state, tick, thread.key});
 }
 
 void ProcessSampler::report_tasks(Thread& thread, std::span<const cpython::SuspendedTask> tasks,

@@ -77,6 +77,7 @@ class ProcessSampler {
   void report_capture(Thread& thread, profile::ThreadState state,
                       const std::optional<os::SystemCall>& call);
   void report_tasks(Thread& thread, std::span<const cpython::SuspendedTask> tasks, TickNumber tick);
+  void report_pause(const Thread& thread, TickNumber tick);
   void report_name(Thread& thread);
 
   Workbench& bench_;
@@ -95,6 +96,7 @@ class ProcessSampler {
   Clock::time_point next_count_;
   bool may_have_new_threads_ = true;
   bool leader_has_ended_ = false;
+  bool is_paused_ = false;  // By the program, through ITT.
   bool departed_ = false;
 };
 

@@ -4,7 +4,9 @@
 #include <atomic>
 #include <ctime>
 
+#include "gpu_watch.hpp"
 #include "process_sampler.hpp"
+#include "pysample/resources/gpus.hpp"
 #include "pysample/sampler/tick_clock.hpp"
 #include "recording_thread.hpp"
 
@@ -40,6 +42,7 @@ struct Sampler::State {
   Workbench bench;
   TickClock clock{bench.options.interval, Clock::now(), std::random_device()()};
   std::vector<std::unique_ptr<ProcessSampler>> processes;
+  std::unique_ptr<GpuWatch> gpus;
   std::vector<pid_t> departures;
   RecordingId recording_count = 0;
   Clock::time_point flushed;
@@ -49,6 +52,9 @@ struct Sampler::State {
 
   State(const Options& options, std::function<void(const Notice&)> handler)
       : on_notice(std::move(handler)), bench{options, os::Tracer(options.own_child)} {
+    const bool at_once = options.gpus == Options::Gpus::AtOnce;
+    if (at_once || (options.gpus == Options::Gpus::OnceOpened && resources::host_has_gpu()))
+      gpus = std::make_unique<GpuWatch>(at_once);
     bench.collect_stops = [this] { collect_stops(); };
     bench.cannot_stop = [this](pid_t pid) { notify({Notice::Kind::CannotStop, pid}); };
   }
@@ -115,15 +121,25 @@ struct Sampler::State {
       process->tick();
       threads += process->thread_count();
     }
+    if (const auto problem = gpus ? gpus->collect(bench.batch, bench.tick) : std::nullopt)
+      notify({Notice::Kind::NoGpu, 0, *problem});
     counts.ticks += threads > 0 ? 1 : 0;
     counts.samples += threads;
   }
 
+  void tell_gpu_watch() const {
+    if (!gpus) return;
+    GpuWatch::Processes all;
+    for (const auto& process : processes) all[process->recording()].push_back(process->pid());
+    gpus->set_processes(std::move(all));
+  }
+
   void drop_departed() {
-    std::erase_if(processes, [this](const auto& process) {
+    const std::size_t dropped = std::erase_if(processes, [this](const auto& process) {
       if (process->has_departed()) departures.push_back(process->pid());
       return process->has_departed();
     });
+    if (dropped > 0) tell_gpu_watch();
   }
 
   void hand_over() {
@@ -158,6 +174,7 @@ void Sampler::add(TargetPtr target, RecordingId recording) {
   }
   state_->processes.push_back(
       std::make_unique<ProcessSampler>(state_->bench, std::move(target), recording));
+  state_->tell_gpu_watch();
 }
 
 bool Sampler::tick(Clock::time_point latest) {

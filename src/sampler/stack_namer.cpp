@@ -176,6 +176,10 @@ profile::StackId StackNamer::intern(const Batch& batch, const RawStack& stack) {
   add_notes(stack);
 
   profile::StackId id = profile::kEmptyStack;
+  for (const std::string* name :
+       std::span(batch.task_names).subspan(stack.named_tasks.start, stack.named_tasks.count)) {
+    id = table_.push(id, table_.intern({FrameKind::Task, *name}));
+  }
   for (auto frame = merged_.rbegin(); frame != merged_.rend(); ++frame)
     id = table_.push(id, *frame);
   return recent_[stack.slot] = id;

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "batch.hpp"
+#include "named_tasks.hpp"
 #include "pysample/cpython/task_reader.hpp"
 #include "pysample/native/process_code.hpp"
 #include "pysample/profile/model.hpp"
@@ -42,6 +43,7 @@ class Target {
 
   cpython::StackReader python{runtime};
   cpython::TaskReader tasks{runtime.layout, python};
+  NamedTasks named_tasks;
   native::ProcessCode code{pid, *modules};
   std::unordered_set<const native::Module*> modules_seen;
   std::array<std::uint64_t, kStackSlots> stack_hashes{};

@@ -64,6 +64,7 @@ void Transcriber::transcribe(const Batch& batch) {
   }
   for (const Batch::Reading& reading : batch.readings)
     readings_.push_back({reading, processes_.at(reading.target)});
+  gpu_readings_.insert(gpu_readings_.end(), batch.gpu_readings.begin(), batch.gpu_readings.end());
   for (const Target* target : batch.ended_processes) processes_.erase(target);
   ticks_.insert(ticks_.end(), batch.ticks.begin(), batch.ticks.end());
   write_settled_ticks(batch.settled_before);
@@ -82,14 +83,21 @@ void Transcriber::apply(const Change& change) {
     threads_.erase(found);
     return;
   }
-  thread.sample.state = change.sample.state;
+  if (change.kind == Update::Kind::Pause || change.kind == Update::Kind::Resume) {
+    thread.is_paused = change.kind == Update::Kind::Pause;
+  } else {
+    thread.sample.state = change.sample.state;
+  }
   if (change.kind == Update::Kind::Stack) {
     thread.sample.stack = change.sample.stack;
     thread.sample.holds_gil = change.sample.holds_gil;
     thread.sample.waits_for_ever = change.sample.waits_for_ever;
   }
   recording.has_begun = true;
-  guarded(recording, [&](auto& writer) { writer.set_sample(thread.sample); });
+  guarded(recording, [&](auto& writer) {
+    if (thread.is_paused) return writer.hide_thread(thread.sample.thread);
+    if (thread.sample.stack != profile::kEmptyStack) writer.set_sample(thread.sample);
+  });
 }
 
 void Transcriber::write_settled_ticks(TickNumber before) {
@@ -113,6 +121,12 @@ void Transcriber::write_settled_ticks(TickNumber before) {
 }
 
 void Transcriber::write_readings_until(TickNumber tick) {
+  for (; !gpu_readings_.empty() && gpu_readings_.front().tick <= tick; gpu_readings_.pop_front()) {
+    const auto found = recordings_.find(gpu_readings_.front().recording);
+    if (found != recordings_.end())
+      guarded(*found->second,
+              [&](auto& writer) { writer.add_gpu_reading(gpu_readings_.front().value); });
+  }
   for (; !readings_.empty() && readings_.front().taken.tick <= tick; readings_.pop_front()) {
     const Reading& reading = readings_.front();
     guarded(*reading.process->recording, [&](auto& writer) {

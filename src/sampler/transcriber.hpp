@@ -35,6 +35,7 @@ class Transcriber {
   struct Thread {
     std::shared_ptr<Process> process;
     profile::Sample sample;
+    bool is_paused = false;
   };
   struct Change {
     TickNumber tick;
@@ -64,6 +65,7 @@ class Transcriber {
   std::deque<Batch::Tick> ticks_;
   std::vector<Change> changes_;
   std::deque<Reading> readings_;
+  std::deque<Batch::GpuReading> gpu_readings_;
 };
 
 }  // namespace pysample::sampler

@@ -27,8 +27,9 @@ import pytest
 from support.collapsed import read_collapsed
 from support.interpreters import build_shared_python, find_python
 from support.mpi import find_mpi
-from support.processes import TIME_LIMIT, Process
-from support.tools import node_package, pysample_binary, system_tool
+from support.processes import TIME_LIMIT, Process, wait_until
+from support.tmux import Tmux
+from support.tools import ROOT, node_package, pysample_binary, system_tool
 
 NOBODY = 65534
 BROWSER_SCRIPTS = Path(__file__).with_name("browser")
@@ -177,3 +178,22 @@ def browse(run):
         return json.loads(run([*command, *arguments]).stdout)
 
     return run_script
+
+
+@pytest.fixture
+def tmux(run, start):
+    """A shell in a tmux of its own."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        session = Tmux(run, f"{folder}/socket")
+        start([*session.words, "-D"])
+        wait_until(lambda: run([*session.words, "-N", "ls"], check=False).returncode == 0, "tmux")
+        session("new-session", "-d", "-x", 100, "-y", 30, "HISTFILE= PS1='shell> ' bash --norc")
+        session.expect("shell>")
+        yield session
+
+
+@pytest.fixture
+def package(binary, monkeypatch):
+    """Lets the test's programs import python/pysample, with the binary under test."""
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
+    monkeypatch.setenv("PYSAMPLE", str(binary))

@@ -199,12 +199,6 @@ def test_errors(pysample, one, tmp_path, command, status, words):
     assert set(os.listdir(tmp_path)) == before
 
 
-def test_help_and_version(pysample):
-    assert pysample("--version").stdout.startswith("pysample 0.")
-    assert "mpiexec" in pysample("--help").stdout
-    assert "--by-rank" in pysample("flame", "--help").stdout
-
-
 def test_hostile_names_stay_text(pysample, one, tmp_path):
     name, file = 'a;b <&"\n</script>]]>\x1b[2J é', os.fsdecode(b"caf\xe9.py")
     one.write_bytes(recording({name: [([(0, name, file, "", 2, 1)], RUNNING)]}))

@@ -62,7 +62,7 @@ def test_mask_ignored_signals_limits_and_descriptors_are_inherited(run, binary, 
     show = ["grep", "-hE", "^Sig(Blk|Ign)|files", "/proc/self/status", "/proc/self/limits"]
     for command in show, ["ls", "/proc/self/fd"], ["env"]:
         alone = run(command, preexec_fn=prepare).stdout
-        assert run([binary, "record", *command], preexec_fn=prepare).stdout == alone
+        assert run([binary, "record", "--no-tasks", *command], preexec_fn=prepare).stdout == alone
 
 
 @pytest.fixture

@@ -1,45 +1,8 @@
 """`top`, in a real tmux."""
 
-import re
-import shlex
-import tempfile
-
 import pytest
 
-from support.processes import wait_until
-from support.tools import EXAMPLES, system_tool
-
-
-class Tmux:
-    def __init__(self, run, socket):
-        self.run, self.words = run, [system_tool("tmux"), "-u", "-f", "/dev/null", "-S", socket]
-
-    def __call__(self, *words):
-        return self.run([*self.words, *words]).stdout
-
-    def enter(self, *words):
-        self("send-keys", shlex.join(map(str, words)), "Enter")
-
-    def expect(self, pattern):
-        def search():
-            self.screen = self("capture-pane", "-p")
-            return re.search(pattern, self.screen, re.DOTALL)
-
-        try:
-            return wait_until(search, pattern, 30)
-        finally:
-            print(self.screen)
-
-
-@pytest.fixture
-def tmux(run, start):
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        session = Tmux(run, f"{folder}/socket")
-        start([*session.words, "-D"])
-        wait_until(lambda: run([*session.words, "-N", "ls"], check=False).returncode == 0, "tmux")
-        session("new-session", "-d", "-x", 100, "-y", 30, "HISTFILE= PS1='shell> ' bash --norc")
-        session.expect("shell>")
-        yield session
+from support.tools import EXAMPLES
 
 
 def assert_terminal_is_restored(tmux):

@@ -17,6 +17,7 @@ enum class Activity : std::uint8_t {
   Io,       // With the formatting and parsing that file libraries do.
   Sleep,    // Also waiting for a lock, the GIL or another process.
   CpuWait,  // Ready to run, outside MPI, and without a CPU.
+  Gpu,      // Blocked in a CUDA synchronisation or copy, or in NCCL.
   Startup,  // Imports and MPI_Init.
 };
 inline constexpr std::size_t kActivityCount = static_cast<std::size_t>(Activity::Startup) + 1;
@@ -31,6 +32,7 @@ inline constexpr std::array<ActivityName, kActivityCount> kActivityNames{{{"pyth
                                                                           {"io", "I/O"},
                                                                           {"sleep", "sleep"},
                                                                           {"cpu_wait", "no CPU"},
+                                                                          {"gpu", "GPU"},
                                                                           {"startup", "start-up"}}};
 
 // Seconds by activity.
@@ -55,7 +57,7 @@ struct Site {
   std::string function;
   std::string file;
   std::uint32_t line = 0;
-  std::string call;    // The MPI call that it is in, if any.
+  std::string call;    // The MPI, CUDA or NCCL call that it is in, if any.
   std::string caller;  // The user's function that called it, if any.
 
   [[nodiscard]] std::string place() const;  // x.py:12
@@ -68,9 +70,12 @@ bool is_user_code(const profile::Frame& frame);
 
 struct StackTraits {
   SiteId site = 0;
+  profile::StackId tasks =
+      profile::kEmptyStack;  // The part of the stack that holds its named tasks.
   bool has_python : 1 = false;
   bool in_native : 1 = false;
   bool in_mpi : 1 = false;
+  bool in_gpu_wait : 1 = false;
   bool in_startup : 1 = false;
   bool in_io_library : 1 = false;
   bool in_io_call : 1 = false;
@@ -117,10 +122,11 @@ class Lead {
   void offer(const profile::Sample& candidate, Activity its_activity, const StackTraits& its_traits,
              bool is_main) {
     // In the order of Activity.
-    constexpr std::array<std::uint8_t, kActivityCount> kClaims{6, 6, 3, 4, 2, 5, 4};
+    constexpr std::array<std::uint8_t, kActivityCount> kClaims{6, 6, 3, 4, 2, 5, 5, 4};
     int claim = kClaims[static_cast<std::size_t>(its_activity)];
     if (!its_traits.has_python && !is_main) claim = 1;
-    if (is_main && (candidate.state != profile::ThreadState::Sleeping || its_traits.in_mpi))
+    if (is_main && (candidate.state != profile::ThreadState::Sleeping || its_traits.in_mpi ||
+                    its_traits.in_gpu_wait))
       claim = 7;
     claim = claim * 2 + (is_main ? 1 : 0);
     if (claim <= claim_) return;

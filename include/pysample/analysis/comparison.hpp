@@ -9,8 +9,9 @@ struct Run {
   std::string name;
   std::size_t ranks = 1;
   double wall = 0;
-  double interval = 0;        // Of the samples; 0 for a run that was traced.
-  std::optional<Split> time;  // Only a recording has it.
+  double interval = 0;            // Of the samples; 0 for a run that was traced.
+  std::optional<Split> time;      // Only a recording has it.
+  std::optional<GpuSummary> gpu;  // The mean of its GPUs.
 };
 
 // From the first run to the last.

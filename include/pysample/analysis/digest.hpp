@@ -3,6 +3,7 @@
 
 #include "pysample/analysis/activity.hpp"
 #include "pysample/analysis/census.hpp"
+#include "pysample/analysis/gpu.hpp"
 #include "pysample/analysis/selection.hpp"
 #include "pysample/analysis/snapshot.hpp"
 
@@ -15,6 +16,7 @@ struct SiteCost {
   double gil_held = 0;      // The others' waits, while the holder is here.
   double spin = 0;          // Of idle workers, while the lead is here.
   double crowding = 0;      // Of runnable threads beyond the first, while the lead is here.
+  double gpu_idle = 0;      // Time here in which its GPUs did nothing.
   double blame = 0;         // Other ranks' time in MPI, while this one is here.
   double proven_blame = 0;  // The part in which it also had more to do than they had.
   double bytes_read = 0, bytes_written = 0, bytes_grown = 0;
@@ -59,6 +61,8 @@ struct Digest {
   std::vector<Site> sites;
   std::vector<SiteCost> costs;  // By site.
   std::vector<ProcessDigest> processes;
+  std::vector<GpuSummary> gpus;
+  std::map<std::string, double> tasks;  // Seconds of all threads, with the tasks within.
 
   profile::Limits limits;    // Those under which it ran longest; the cores are all its processes'.
   double runnable = 0;       // Thread-seconds after start-up,

@@ -28,6 +28,7 @@ class LiveRecording {
   [[nodiscard]] const profile::RecordingReader& reader() const { return *reader_; }
   [[nodiscard]] const std::vector<profile::Sample>& last_samples() const { return last_; }
   [[nodiscard]] Rates rates() const;
+  [[nodiscard]] const std::vector<GpuSummary>& gpus() const { return gpus_; }  // As last read.
   // Adds the samples since the start, or since `forget`.
   void add_to(CallTree& tree) const { tally_->add_to(tree, {}); }
   void forget() {
@@ -51,6 +52,7 @@ class LiveRecording {
   View view_;
   std::unique_ptr<StackTally> tally_;
   std::vector<profile::Sample> last_;
+  std::vector<GpuSummary> gpus_;
   SiteId site_ = 0;
   Split spent_;
   std::deque<Moment> moments_;

@@ -25,8 +25,11 @@ struct Mosaic {
 
   Lane lead;
   std::vector<Lane> threads;  // The busiest, if it has several.
+  // By bin: the innermost named task that takes most of it, or empty. None if there are no tasks.
+  std::vector<std::string> tasks;
   std::size_t threads_left_out = 0;
   std::array<std::vector<double>, kCurveCount> curves;
+  std::map<std::string, std::vector<profile::GpuValues>> gpus;  // By UUID and bin.
   std::size_t slices = 1;   // Stacks have this many steps of time: the bins, or fewer.
   std::vector<Cell> cells;  // By slice and stack.
   bool has_merged_stacks = false;

@@ -15,6 +15,8 @@ struct Job {
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
   [[nodiscard]] double real_seconds() const;
   [[nodiscard]] Split time() const;
+  // Each once, however many ranks share it.
+  [[nodiscard]] std::vector<GpuSummary> gpus() const;
   [[nodiscard]] double total(profile::Counter counter) const;
 };
 
@@ -28,7 +30,7 @@ struct Finding {
   std::vector<std::size_t> jobs;  // Indices.
 };
 
-struct MpiRow {
+struct CallRow {
   std::size_t job = 0;
   Site site;
   double seconds = 0, least = 0,
@@ -52,9 +54,10 @@ struct Report {
 std::vector<Finding> diagnose(const std::vector<Job>& jobs);
 
 // These are sorted, with the largest first.
-std::vector<MpiRow> mpi_rows(const std::vector<Job>& jobs);
+std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity);  // For Mpi or Gpu.
 // Each stack counts for its Site, so a line has the time of the libraries that it calls.
 std::vector<LineRow> line_rows(const CallTree& tree);
+std::vector<std::pair<std::string, double>> task_rows(const std::vector<Job>& jobs);
 std::vector<const Function*> function_rows(const CallGraph& graph);
 
 // By line, whoever calls it, and whatever it calls.

@@ -33,16 +33,22 @@ class SampleFilter {
  public:
   SampleFilter(const profile::Stacks& stacks, const View& view) : stacks_(stacks), view_(view) {}
   bool keeps(const profile::Sample& sample) {
-    if (sample.stack >= has_python_.size()) catch_up();
-    return view_.keeps(sample, has_python_[sample.stack] != 0);
+    if (sample.stack >= marks_.size()) catch_up();
+    const Marks marks = marks_[sample.stack];
+    return marks.in_task && view_.keeps(sample, marks.has_python);
   }
 
  private:
+  struct Marks {
+    bool has_python = false;
+    bool in_task = false;
+  };
+
   void catch_up();
 
   const profile::Stacks& stacks_;
   const View& view_;
-  std::vector<char> has_python_{0};
+  std::vector<Marks> marks_{{false, view_.tasks.empty()}};
 };
 
 // Sums the kept samples of one recording by thread and stack.

@@ -21,6 +21,8 @@ struct View {
   bool by_thread = false;
   bool by_function = false;
   bool by_rank = false;
+  bool by_task = false;
+  std::vector<std::string> tasks;       // Empty keeps all.
   std::vector<RankRange> ranks;         // Empty keeps all.
   std::vector<std::string> threads;     // Names or kernel ids; empty keeps all.
   std::optional<profile::Micros> from;  // Both count from the earliest start among the recordings.

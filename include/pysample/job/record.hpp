@@ -56,6 +56,8 @@ class Listener {
 
   // The first recording has begun.
   virtual void started(const OutputFiles& files) = 0;
+  // The first tick has been taken.
+  virtual void has_sampled() {}
   virtual void progress(const Progress& progress) = 0;
   // This process is about to stop itself and hand the terminal back.
   virtual void suspending() = 0;

@@ -40,18 +40,20 @@ class MemoryCopy final : public Memory {
   MemoryCopy();
 
   // Replaces the copy. `stack` is copied too, up to kMaxStackBytes or the first unreadable page.
-  // `plan` must outlive the reads.
-  void take(pid_t pid, ReadPlan& plan, Range stack = {});
+  // `plan` must outlive the reads. A `probe` is tried in the same call.
+  void take(pid_t pid, ReadPlan& plan, Range stack = {}, Address probe = 0);
 
   std::size_t read_some(Address address, void* target, std::size_t size) override;
   [[nodiscard]] const StackCopy& stack() const { return stack_; }
+  // The word at the probe, or 0.
+  [[nodiscard]] std::uint64_t probed() const { return probed_; }
 
  private:
   std::byte* slot(const ReadPlan::Page& page) const;
   ReadPlan::Page* page_at(Address base);
   bool read_in_page(Address address, std::byte* target, std::size_t size);
   void add_transfer(Address address, std::byte* target, std::size_t size);
-  std::size_t transfer_all();
+  std::size_t transfer_all(std::size_t measured);
   void forget(Range unreadable);
 
   ProcessMemory live_{0};
@@ -60,6 +62,7 @@ class MemoryCopy final : public Memory {
   std::unique_ptr<std::byte[]> slots_;  // NOLINT(*-c-arrays): left untouched, it costs no memory.
   std::unique_ptr<std::byte[]> stack_bytes_;  // NOLINT(*-c-arrays)
   StackCopy stack_;
+  std::uint64_t probed_ = 0;
   std::vector<iovec> local_, remote_;
 };
 

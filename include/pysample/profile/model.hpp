@@ -35,6 +35,7 @@ enum class FrameKind : std::uint8_t {
   Mpi = 2,      // A native frame under its standard name, such as MPI_Bcast.
   Builtin = 3,  // name is cProfile's, such as <built-in method time.sleep>.
   Marker = 4,   // Not code: a bracketed note, such as [garbage collection].
+  Task = 5,     // A task that the program has named. These are the outermost frames of a stack.
 };
 
 struct Frame {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "pysample/profile/gpu.hpp"
 #include "pysample/profile/model.hpp"
 #include "pysample/profile/recording_error.hpp"
 #include "pysample/profile/stack_table.hpp"
@@ -17,6 +18,7 @@ struct Tick {
   Micros weight{};                  // The real time that each of its samples stands for.
   std::span<const Sample> samples;  // One per live thread; valid until the next tick is read.
   bool follows_readings = false;    // The resources have changed, as of the tick before this.
+  std::span<const GpuReading> gpu_readings;  // Those since that tick.
 };
 
 // The offset at which the recording starts in a .prof file, past the pstats dict, if it has one.
@@ -41,6 +43,7 @@ class RecordingReader {
   [[nodiscard]] const std::vector<Thread>& threads() const;
   [[nodiscard]] const std::vector<Resources>& resources() const;  // By process.
   [[nodiscard]] const std::vector<ThreadTimes>& thread_times() const;
+  [[nodiscard]] const std::vector<GpuDevice>& gpus() const;
   [[nodiscard]] std::uint64_t missed_ticks() const;
   // Empty if the recording is still growing or its profiler was killed.
   [[nodiscard]] const std::optional<Ending>& ending() const;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "pysample/profile/gpu.hpp"
 #include "pysample/profile/model.hpp"
 #include "pysample/profile/stack_table.hpp"
 #include "pysample/profile/usage.hpp"
@@ -30,6 +31,7 @@ class RecordingWriter {
   void rename_thread(ThreadId thread, const std::string& name);
 
   void set_sample(const Sample& sample);
+  void hide_thread(ThreadId thread);  // Until its next sample.
   void end_thread(ThreadId thread);
   // Samples every live thread at `time` after the header's start.
   void tick(Micros time);
@@ -38,6 +40,7 @@ class RecordingWriter {
   // As of the last tick.
   void set_usage(ProcessId process, const Usage& usage);
   void set_limits(ProcessId process, const Limits& limits);
+  void add_gpu_reading(const GpuReading& reading);
   void set_times(ThreadId thread, const ThreadTimes& times);
 
   void flush();

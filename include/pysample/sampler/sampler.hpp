@@ -21,6 +21,7 @@ struct Options {
   bool native = true;
   bool nonblocking = false;
   bool tasks = false;  // Also the suspended tasks of asyncio.
+  enum class Gpus : std::uint8_t { Never, OnceOpened, AtOnce } gpus = Gpus::OnceOpened;
   // A child of this process whose exit status the sampler must leave for its parent to collect.
   pid_t own_child = 0;
   // For a look at a process that may be being recorded: it takes turns with that profiler.
@@ -48,6 +49,7 @@ struct Notice {
   enum class Kind {
     CannotStop,   // A debugger or another profiler holds `pid`: Python stacks only.
     NoTasks,      // The Python of `pid`, version `detail`, does not list its asyncio tasks.
+    NoGpu,        // `detail` says why.
     WriteFailed,  // `detail` is what the recording's sink threw; that recording has ended.
   };
   Kind kind;

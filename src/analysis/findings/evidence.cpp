@@ -56,8 +56,8 @@ std::vector<Finding> diagnose(const std::vector<Job>& jobs) {
   find_crowded_cores(jobs, findings);
   for (std::size_t job = 0; job < jobs.size(); ++job) {
     const std::size_t first = findings.size();
-    for (const auto find :
-         {find_stuck, find_stragglers, find_starved, find_spin, find_gil, find_io, find_memory}) {
+    for (const auto find : {find_stuck, find_stragglers, find_starved, find_spin, find_gil,
+                            find_gpu_waste, find_io, find_memory}) {
       find(jobs[job], findings);
     }
     for (Finding& finding : std::span(findings).subspan(first)) finding.jobs = {job};

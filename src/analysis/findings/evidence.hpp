@@ -36,6 +36,7 @@ void find_stuck(const Job& job, Findings& findings);
 void find_starved(const Job& job, Findings& findings);
 void find_spin(const Job& job, Findings& findings);
 void find_gil(const Job& job, Findings& findings);
+void find_gpu_waste(const Job& job, Findings& findings);
 void find_io(const Job& job, Findings& findings);
 void find_memory(const Job& job, Findings& findings);
 // It looks across jobs, and so names them itself.

@@ -22,7 +22,7 @@ std::string commonest_wait(const Ranks& waiters) {
   for (const Digest* rank : waiters) {
     for (SiteId id = 0; id < rank->sites.size(); ++id) {
       const Site& site = rank->sites[id];
-      if (site.call.empty()) continue;
+      if (!site.call.starts_with("MPI_")) continue;
       waits[site.file.empty() ? site.call : fmt::format("{} ({})", site.call, site.place())] +=
           rank->costs[id].time[Activity::Mpi];
     }

@@ -35,11 +35,13 @@ void Board::update(const Recordings& recordings) {
 
 void Board::take(const Recordings& recordings) {
   ranks_.clear();
+  gpus_.clear();
   hot_ = {};
   for (const LiveRecording* recording : recordings) {
     const auto& placement = recording->reader().header().placement;
     ranks_.push_back({recording, placement ? std::to_string(placement->rank) : "-",
                       recording->reader().processes().front().pid, recording->rates()});
+    for (const GpuSummary& gpu : recording->gpus()) join_into(gpus_, gpu);
     if (picked_ == nullptr || picked_ == recording) recording->add_to(hot_.tree);
   }
   hot_.graph = summarize(hot_.tree);
@@ -102,6 +104,23 @@ void Board::add_ranks(std::size_t count, std::size_t columns,
   add_table(rows, columns, picked - first, lines);
 }
 
+void Board::add_gpus(std::size_t count, std::size_t columns,
+                     std::vector<Screen::Line>& lines) const {
+  using profile::GpuMetric;
+  Rows rows{{"util", "SM active", "occupancy", "memory", "own", "power", "GPU, as a whole device"}};
+  for (const GpuSummary& gpu : std::span(gpus_).first(count)) {
+    auto& row = rows.emplace_back();
+    for (const GpuMetric metric :
+         {gpu.values[GpuMetric::Utilization] ? GpuMetric::Utilization : GpuMetric::OwnUtilization,
+          GpuMetric::SmActive, GpuMetric::SmOccupancy, GpuMetric::MemoryUsed, GpuMetric::OwnMemory,
+          GpuMetric::Power}) {
+      row.push_back(gpu.text(metric));
+    }
+    row.push_back(gpu.title());
+  }
+  add_table(rows, columns, 0, lines);
+}
+
 void Board::add_hotspots(std::size_t count, std::size_t columns,
                          std::vector<Screen::Line>& lines) const {
   const double whole = hot_.tree.totals()[profile::kEmptyStack].seconds;
@@ -135,7 +154,9 @@ std::vector<Screen::Line> Board::lines(std::size_t rows, std::size_t columns) co
   const std::size_t room = std::max(rows, kFixedRows + 3) - kFixedRows;
   const std::size_t rank_rows = std::min(ranks_.size(), std::max<std::size_t>(room / 2, 1));
   add_ranks(rank_rows, columns, lines);
-  add_hotspots(room - rank_rows, columns, lines);
+  const std::size_t gpu_rows = std::min(gpus_.size(), (room - rank_rows) / 2);
+  if (gpu_rows > 0) add_gpus(gpu_rows, columns, lines);
+  add_hotspots(room - rank_rows - (gpu_rows > 0 ? gpu_rows + 1 : 0), columns, lines);
   lines.resize(std::max<std::size_t>(rows, 2) - 1);
   lines.push_back(
       {std::string("q quit  p pause  s sort ranks  t self/total  up/down pick a rank  r reset")

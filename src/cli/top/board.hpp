@@ -28,9 +28,11 @@ class Board {
   void sort();
   [[nodiscard]] std::ptrdiff_t picked_index() const;
   void add_ranks(std::size_t count, std::size_t columns, std::vector<Screen::Line>& lines) const;
+  void add_gpus(std::size_t count, std::size_t columns, std::vector<Screen::Line>& lines) const;
   void add_hotspots(std::size_t count, std::size_t columns, std::vector<Screen::Line>& lines) const;
 
   std::vector<Rank> ranks_;
+  std::vector<analysis::GpuSummary> gpus_;
   analysis::Report hot_;
   const analysis::LiveRecording* picked_ = nullptr;
   Order order_ = Order::Rank;

@@ -7,7 +7,8 @@
    * @typedef {{seconds: number[], change_s: number, significant: boolean}} Change
    * @typedef {{label: string, change: Change}} Item
    * @type {{
-   *   verdict: string, runs: {path: string, ranks: number}[], wall: Change,
+   *   verdict: string, wall: Change,
+   *   runs: {path: string, ranks: number, gpu: Record<string, number | null> | null}[],
    *   categories: (Change & {label: string})[], functions: {label: string, self: Change, total: Change}[],
    *   stacks: Stacks, before: number[], after: number[],
    * }}
@@ -68,9 +69,14 @@
   const split = [{ label: "wall time", change: comparison.wall }, ...comparison.categories.map((change) => ({ label: change.label, change }))];
   /** @type {(title: string, ...rest: (Node | string)[]) => HTMLElement} */
   const head = (title, ...rest) => el("div", { class: "bar" }, el("h2", {}, title), ...rest);
+  const gpuRows = Object.entries({ utilization: "utilisation", sm_active: "SM active", sm_occupancy: "SM occupancy", pipe_fp32_active: "FP32", pipe_tensor_active: "tensor" });
+  /** @type {Column<[string, string]>[]} */
+  const gpuColumns = runs.map(({ gpu }, run) => ({ title: runName(run), key: ([key]) => gpu?.[key] ?? -1, show: ([key]) => gpu?.[key]?.toFixed(0).concat("%") ?? "n/a" }));
+  gpuColumns.push({ title: "", key: ([, label]) => label, show: ([, label]) => label });
   document.body.append(
     pageHeader(comparison.verdict, runs.map((run, index) => `${runName(index)}: ${run.path}${run.ranks > 1 ? ` (${run.ranks} ranks)` : ""}`), () => {}),
     el("section", { id: "split" }, head("Seconds of an average rank"), changeTable("", split, -1)),
+    runs.some((run) => run.gpu) ? el("section", {}, head("GPUs, as whole devices"), sortableTable(gpuColumns, gpuRows, { column: -1, down: true })) : "",
     el("section", {}, head("Flame graph", el("span", { class: "faint" }, "Blue got faster and orange slower, from the first run to the last.")), graph.element),
     el("section", {}, head("Functions", checkbox("With what they call", false, listFunctions)), functions),
   );

@@ -31,7 +31,7 @@ function growTree(stacks, weights, how) {
     return child;
   };
   const root = sprout({ label: "all", kind: "note", file: "", line: 0 }, null);
-  const isShown = (/** @type {Frame} */ frame) => how.native || frame.kind === "python" || frame.kind === "note";
+  const isShown = (/** @type {Frame} */ frame) => how.native || frame.kind === "python" || frame.kind === "note" || frame.kind === "task";
   const places = [root];
   for (let node = 1; node < stacks.parents.length; node++) {
     let branch = root;

@@ -11,6 +11,7 @@
  * @property {number} job
  * @property {string} lane Empty for a file that has no times.
  * @property {{label: string, lane: string}[]} threads
+ * @property {string} [tasks] By bin: 0, or the number of a task from 1.
  * @property {string[]} curves
  * @property {number} slices
  * @property {string} cells Each is a slice of time, a stack and microseconds.
@@ -41,6 +42,8 @@
  * @property {(Place & {call: string})[]} sites
  * @property {number[]} siteOf By stack.
  * @property {Finding[]} findings
+ * @property {{name: string, seconds: number}[]} tasks
+ * @property {{label: string, isBytes: boolean, values: number[]}[]} gpuCurves Negative for unknown.
  * @property {Record<string, {text?: string, note: string}>} sources
  */
 

@@ -1,7 +1,7 @@
 // Puts the report's page together.
 "use strict";
 /* global el, seconds, pageHeader, data, rows, selection, select, onSelect, weightsOf, spanOfLine */
-/* global timeline, flameView, functionView, bottomUpView, mpiView, sourceView */
+/* global timeline, flameView, functionView, bottomUpView, mpiView, taskView, sourceView */
 
 (() => {
   const hasTimes = rows.some((row) => row.lane);
@@ -13,7 +13,9 @@
   };
   /** @type {Record<string, View>} */
   const views = { "Flame graph": flameView(), Functions: functionView(openSource), "Bottom-up": bottomUpView() };
-  if (data.sites.some((site) => site.call)) views.MPI = mpiView(openSource);
+  const kinds = new Set(data.sites.filter((site) => site.call).map((site) => (site.call.startsWith("MPI_") ? "MPI" : "GPU")));
+  if (kinds.size) views[[...kinds].sort().reverse().join(" and ")] = mpiView(openSource);
+  if (data.tasks.length) views.Tasks = taskView;
   views.Source = source.view;
 
   const names = Object.keys(views);

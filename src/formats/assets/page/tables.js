@@ -1,7 +1,7 @@
 // The views of the selected stacks, other than the source.
 "use strict";
 /* global el, seconds, percent, checkbox, sortableTable, growTree, flameGraph, data, weigh */
-/* exported walkStacks, flameView, functionView, bottomUpView, mpiView */
+/* exported walkStacks, flameView, functionView, bottomUpView, mpiView, taskView */
 
 /**
  * @typedef {(file: string, line: number) => void} OpenSource
@@ -205,3 +205,19 @@ const mpiView = (open) => {
     );
   };
 };
+
+/** @type {View} */
+const taskView = () =>
+  el(
+    "div",
+    {},
+    el("p", { class: "faint" }, "Over the whole run, with the tasks within each. `pysample report --task NAME` shows the stacks of one."),
+    sortableTable(
+      [
+        { title: "Time", key: (task) => task.seconds, show: (task) => seconds(task.seconds) },
+        { title: "Task", key: (task) => task.name, show: (task) => task.name },
+      ],
+      [...data.tasks],
+      { column: 0, down: true },
+    ),
+  );

@@ -17,7 +17,11 @@ function timeline() {
   const isChosen = (/** @type {Row} */ row) => !selection.rows.size || selection.rows.has(row);
   const colour = (/** @type {string} */ name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
+  const TASK_COLOURS = [[141, 211, 199], [253, 180, 98], [190, 186, 218], [179, 222, 105], [252, 205, 229], [128, 177, 211]];
+  /** @typedef {{row: Row, label: string, shares: Float64Array, isThread: boolean, tasks?: Float64Array}} Lane */
+  /** @type {Lane[]} */
   const rankLanes = timed.map((row) => ({ row, label: row.label, shares: unpack(row.lane), isThread: false }));
+  const wanted = { threads: false, tasks: timed.length <= 32 };
   const rowCurves = timed.map((row) => row.curves.map(unpack));
   /** @type {{label: string, show: (value: number) => string}[]} */
   const CURVES = [
@@ -27,7 +31,7 @@ function timeline() {
   ];
   let lanes = rankLanes;
   let laneHeight = 0;
-  /** @type {{label: string, show: (value: number) => string, values: ArrayLike<number>}[]} */
+  /** @type {{label: string, show: (value: number) => string, values: ArrayLike<number>, top?: number}[]} */
   let curves = [];
   /** @type {{from: number, to: number} | null} While the mouse is down. */
   let dragged = null;
@@ -42,8 +46,12 @@ function timeline() {
       return [hex >> 16, (hex >> 8) & 255, hex & 255, 255];
     });
     const image = new ImageData(data.bins, lanes.length * laneHeight);
-    lanes.forEach(({ shares }, index) => {
-      for (let bin = 0; bin < data.bins; bin++) {
+    lanes.forEach(({ shares, tasks }, index) => {
+      tasks?.forEach((task, bin) => {
+        const pixel = [...TASK_COLOURS[task % TASK_COLOURS.length], task ? 255 : 0];
+        for (let y = 0; y < height; y++) image.data.set(pixel, 4 * ((index * laneHeight + y) * data.bins + bin));
+      });
+      for (let bin = 0; !tasks && bin < data.bins; bin++) {
         for (let y = 0, kind = 0, filled = shares[bin * KINDS]; y < height; y++) {
           // A lane of one pixel dithers, so that a small share still shows.
           const level = ((y + (height > 2 ? 0.5 : (bin * 0.618 + index * 0.377) % 1)) / height) * FULL;
@@ -89,6 +97,14 @@ function timeline() {
       const text = label.length > 19 ? `…${label.slice(-18)}` : label;
       if (index % every === 0) pen.fillText(text, isThread ? 12 : 0, index * laneHeight + Math.max(laneHeight / 2, 7), GUTTER - 16);
     });
+    pen.fillStyle = "#10161c";
+    lanes.forEach(({ tasks }, index) => {
+      for (let from = 0, to = 0; tasks && laneHeight > 12 && from < data.bins; from = to) {
+        while (tasks[to] === tasks[from]) to++;
+        const name = data.tasks[tasks[from] - 1]?.name;
+        if (name && pen.measureText(name).width + 4 < xOf(to) - xOf(from)) pen.fillText(name, xOf(from) + 2, (index + 0.5) * laneHeight - 1);
+      }
+    });
     lanes.forEach(({ row }, index) => isChosen(row) || veil(pen, GUTTER, index * laneHeight, xOf(data.bins), laneHeight));
     veilOutsideRange(pen, picture.height);
   }
@@ -104,7 +120,7 @@ function timeline() {
       pen.fillRect(x, 0, 1, 12);
       pen.fillText(`${+(count * step).toPrecision(6)} s`, x + 4, 10);
     }
-    curves.forEach(({ label, show, values }, index) => {
+    curves.forEach(({ label, show, values, top }, index) => {
       const bottom = AXIS_HEIGHT + (index + 1) * CURVE_HEIGHT - 2;
       const most = Math.max(0, ...Array.from(values).filter((value) => value >= 0));
       Object.assign(pen, { fillStyle: colour("ink") }).fillText(label, 0, bottom - 24, GUTTER - 8);
@@ -112,7 +128,7 @@ function timeline() {
       Object.assign(pen, { fillStyle: colour("line") }).fillRect(GUTTER, bottom, xOf(data.bins), 1);
       pen.beginPath();
       for (let bin = 0; bin < data.bins; bin++) {
-        if (values[bin] > 0) pen.rect(xOf(bin), bottom, xOf(1) - GUTTER, (-(CURVE_HEIGHT - 8) * values[bin]) / most);
+        if (values[bin] > 0) pen.rect(xOf(bin), bottom, xOf(1) - GUTTER, (-(CURVE_HEIGHT - 8) * values[bin]) / (top || most));
       }
       Object.assign(pen, { fillStyle: colour("accent"), globalAlpha: 0.55 }).fill();
       pen.globalAlpha = 1;
@@ -138,10 +154,11 @@ function timeline() {
       timed.forEach((row, at) => isChosen(row) && rowCurves[at][index].forEach((value, bin) => (values[bin] += value)));
       return { ...curve, values };
     });
+    for (const { label, isBytes, values } of data.gpuCurves) curves.push({ label, values, top: isBytes ? 0 : 100, show: isBytes ? bytes : (value) => percent(value, 100) });
     const sums = Array(KINDS).fill(0);
     for (const { row, shares } of rankLanes) if (isChosen(row)) addShares(shares, selection.from, selection.to, sums);
     legend.replaceChildren(
-      ...shareTexts(sums).map((text, kind) => el("span", {}, el("span", { class: "swatch", style: `background:var(--${data.activities[kind].key})` }), text)),
+      ...shareTexts(sums).map((text, kind) => el("span", data.activities[kind].key === "gpu" && !sums[kind] ? { hidden: "" } : {}, el("span", { class: "swatch", style: `background:var(--${data.activities[kind].key})` }), text)),
     );
     drawLanes();
     drawCurves();
@@ -167,6 +184,8 @@ function timeline() {
     const lines = lane
       ? shareTexts(sums).filter((_, kind) => sums[kind] > 0)
       : curves.map(({ label, show, values }) => `${label} ${values[bin] >= 0 ? show(values[bin]) : "unknown"}`);
+    const task = lane?.tasks && data.tasks[lane.tasks[bin] - 1];
+    if (task) lines.unshift(`Task ${task.name}`);
     showTip([`${lane ? `${lane.label} at ` : ""}${seconds(timeAt(bin))}`, ...lines].join("\n"), event.clientX, event.clientY);
   }
 
@@ -199,18 +218,30 @@ function timeline() {
     update();
   }
 
-  /** @param {boolean} shown */
-  function showThreads(shown) {
-    const threadsOf = (/** @type {Row} */ row) => row.threads.map(({ label, lane }) => ({ row, label, shares: unpack(lane), isThread: true }));
-    lanes = shown ? rankLanes.flatMap((lane) => [lane, ...threadsOf(lane.row)]) : rankLanes;
-    redraw();
+  function chooseLanes() {
+    lanes = rankLanes.flatMap((lane) => {
+      const { row } = lane;
+      const tasks = wanted.tasks && row.tasks ? [{ ...lane, label: "tasks", isThread: true, tasks: unpack(row.tasks) }] : [];
+      const threads = wanted.threads ? row.threads : [];
+      return [lane, ...tasks, ...threads.map((thread) => ({ row, label: thread.label, shares: unpack(thread.lane), isThread: true }))];
+    });
   }
 
+  /** @type {(label: string, key: "threads" | "tasks") => HTMLElement | string} */
+  const option = (label, key) => {
+    const changed = (/** @type {boolean} */ shown) => {
+      wanted[key] = shown;
+      chooseLanes();
+      redraw();
+    };
+    return timed.some((row) => row[key]?.length) ? checkbox(label, wanted[key], changed) : "";
+  };
+
+  chooseLanes();
   onSelect(update);
   addEventListener("resize", update);
-  const threads = timed.some((row) => row.threads.length) ? checkbox("Threads", false, showThreads) : "";
   const hint = el("span", { class: "faint grow" }, "Drag for a range of time; click a row for a rank, with Shift for several.");
-  const head = el("div", { class: "bar" }, el("h2", {}, "Timeline"), hint, threads);
+  const head = el("div", { class: "bar" }, el("h2", {}, "Timeline"), hint, option("Tasks", "tasks"), option("Threads", "threads"));
   const element = el("div", {}, head, legend, el("div", { class: "lanes" }, lanesCanvas), curvesCanvas);
   return { element, redraw };
 }

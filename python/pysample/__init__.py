@@ -1,0 +1,29 @@
+"""Python's side of pysample. All sampling and analysis happen in the `pysample` program."""
+
+from typing import Any
+
+from ._binary import Error
+from ._recording import profile
+from ._report import Finding, Hotspot, Line, MpiCall, Process, Report, Task, load
+from ._tasks import task
+
+__all__ = [
+    "Error",
+    "Finding",
+    "Hotspot",
+    "Line",
+    "MpiCall",
+    "Process",
+    "Report",
+    "Task",
+    "load",
+    "profile",
+    "task",
+]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """For `%load_ext pysample`."""
+    from ._magic import register
+
+    register(shell)

@@ -1,0 +1,71 @@
+"""The `%%pysample` cell magic."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import html
+import linecache
+import shlex
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+from ._binary import run
+from ._recording import profile
+
+USAGE = argparse.ArgumentParser(prog="%%pysample", description="Shows the cell's report.")
+USAGE.add_argument("-r", "--rate", type=float, default=250, help="samples a second")
+USAGE.add_argument("-o", "--output", help="keep the recording in this file")
+USAGE.add_argument("--all-threads", action="store_true", help="show other threads than the cell's")
+
+
+def _compile(source: str, path: Path) -> tuple[Any, Any]:
+    """The statements, and the last expression, whose value a notebook shows."""
+    module = ast.parse(source, str(path))
+    last: ast.expr = ast.Constant(None, lineno=1, col_offset=0)
+    if module.body and isinstance(statement := module.body[-1], ast.Expr):
+        last = statement.value
+        module.body.pop()
+    return (
+        compile(module, path, "exec", dont_inherit=True),
+        compile(ast.Expression(last), path, "eval", dont_inherit=True),
+    )
+
+
+def register(shell: Any) -> None:
+    def show(recording: Path, page: Path, all_threads: bool) -> None:
+        # The kernel's own threads only wait.
+        view = [] if all_threads else [f"--thread={threading.get_native_id()}"]
+        run("report", str(recording), "-o", str(page), *view)
+        text = html.escape(page.read_text(encoding="utf-8"))
+        style = "width:100%;height:900px;border:0"
+        frame = f'<iframe title="pysample" sandbox="allow-scripts" style="{style}" srcdoc="{text}">'
+        summary = run("report", str(recording), *view).stdout
+        shell.display_pub.publish({"text/html": f"{frame}</iframe>", "text/plain": summary})
+
+    def pysample(line: str, cell: str) -> Any:
+        """Runs the cell under pysample, and shows the report. `%%pysample -h` lists the options."""
+        try:
+            options = USAGE.parse_args(shlex.split(line))
+        except SystemExit:
+            return None
+        with tempfile.TemporaryDirectory() as name:
+            source = Path(name, f"cell{shell.execution_count}.py")
+            source.write_text(cell, encoding="utf-8")
+            # For tracebacks, once the file has gone.
+            linecache.cache[str(source)] = (len(cell), None, cell.splitlines(True), str(source))
+            # IPython would drop blank lines at the top, and so shift the others.
+            code = shell.transform_cell("pass\n" + cell).partition("\n")[2]
+            statements, last = _compile(code, source)
+            recording = profile(options.output or Path(name, "cell.prof"), rate=options.rate)
+            recording.__enter__()
+            try:
+                exec(statements, shell.user_global_ns, shell.user_ns)
+                return eval(last, shell.user_global_ns, shell.user_ns)
+            finally:
+                recording.__exit__()
+                show(recording.path, Path(name, "report.html"), options.all_threads)
+
+    shell.register_magic_function(pysample, "cell")

@@ -1,0 +1,91 @@
+"""Profiles a block of the running program."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import subprocess
+import warnings
+from pathlib import Path
+from typing import Sequence
+
+from ._binary import Error, find_binary
+from ._report import Report, load
+
+PR_SET_PTRACER = 0x59616D61
+
+
+def _allow_tracing_by(pid: int) -> None:
+    """Yama then admits that process's descendants too. Without Yama the call fails, harmlessly."""
+    ctypes.CDLL(None).prctl(PR_SET_PTRACER, *map(ctypes.c_ulong, (pid, 0, 0, 0)))
+
+
+class profile:
+    """`with pysample.profile("out.prof"):` samples the block from another process.
+
+    `options` are further words for `pysample record`. Under MPI each rank gets a file of its own,
+    whose name is in `path` from the start of the block.
+    """
+
+    _active = 0
+
+    def __init__(
+        self,
+        output: str | os.PathLike[str] = "./",
+        *,
+        rate: float = 100,
+        native: bool = True,
+        options: Sequence[str] = (),
+    ) -> None:
+        self.path = Path(output)
+        self._words = ["--output", os.fspath(output), f"--rate={rate}", *options]
+        if not native:
+            self._words.append("--no-native")
+
+    def __enter__(self) -> profile:
+        self._owner = os.getpid()
+        command = [find_binary(), "record", "-q", f"--pid={self._owner}", *self._words]
+        _allow_tracing_by(self._owner)
+        profile._active += 1
+        try:
+            # In a session of its own, so that a Ctrl-C which the program handles does not end it.
+            self._sampler = subprocess.Popen(
+                [*command, "--ready-fd=1"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError:
+            self._release()
+            raise
+        name = b""
+        try:
+            assert self._sampler.stdout
+            name = self._sampler.stdout.read()
+        finally:
+            messages = "" if name else self._stop()
+        if not name:
+            raise Error(messages)
+        self.path = Path(os.fsdecode(name[:-1])).absolute()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if os.getpid() == self._owner and (messages := self._stop()):
+            warnings.warn(messages, RuntimeWarning, stacklevel=2)
+
+    def report(self) -> Report:
+        return load(self.path)
+
+    def _stop(self) -> str:
+        try:
+            self._sampler.send_signal(signal.SIGINT)
+            return self._sampler.communicate()[1].decode().strip()
+        finally:
+            self._release()
+
+    def _release(self) -> None:
+        profile._active -= 1
+        if profile._active == 0:
+            _allow_tracing_by(0)

@@ -1,0 +1,136 @@
+"""What `pysample report --json` says, as plain objects."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import tempfile
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Sequence, TypeVar
+
+from ._binary import run
+
+if TYPE_CHECKING:
+    import pstats
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    remedy: str
+    seconds: float
+    ranks: list[int]
+    function: str | None
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Process:
+    """A rank, a child of one, or a program without a launcher."""
+
+    rank: int | None
+    job: str | None
+    host: str
+    pid: int
+    wall_s: float
+    user_s: float
+    system_s: float
+    runqueue_s: float
+    python_s: float
+    native_s: float
+    mpi_s: float
+    gpu_s: float
+    io_s: float
+    sleep_s: float
+    cpu_wait_s: float
+    startup_s: float
+    peak_rss_bytes: int
+    read_bytes: int
+    written_bytes: int
+    samples: int
+    missed: int
+    complete: bool
+
+
+@dataclass(frozen=True)
+class MpiCall:
+    call: str
+    file: str | None
+    line: int | None
+    seconds: float
+    ranks: list[int]
+    min_s: float
+    mean_s: float
+    max_s: float
+
+
+@dataclass(frozen=True)
+class Hotspot:
+    function: str
+    file: str
+    line: int
+    self_s: float
+    total_s: float
+    samples: int
+
+
+@dataclass(frozen=True)
+class Line:
+    function: str
+    file: str
+    line: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    seconds: float
+
+
+class Report:
+    """Each list has the largest first, and `pandas.DataFrame` takes any of them."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        result = run("report", "--json", *words)
+        if result.stderr:
+            warnings.warn(result.stderr.strip(), RuntimeWarning, stacklevel=3)
+        self._words = words
+        self.json: dict[str, Any] = json.loads(result.stdout)
+        self.findings = self._table(Finding, "findings")
+        self.ranks = self.processes = self._table(Process, "processes")
+        self.mpi = self._table(MpiCall, "mpi")
+        self.hotspots = self._table(Hotspot, "functions")
+        self.lines = self._table(Line, "lines")
+        self.tasks = self._table(Task, "tasks")
+
+    def _table(self, kind: type[Row], key: str) -> list[Row]:
+        names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
+        return [kind(**{name: row[name] for name in names}) for row in self.json[key]]
+
+    def rows(self, table: str = "hotspots") -> list[dict[str, Any]]:
+        """One of the lists, such as "ranks" or "mpi", as dicts."""
+        return [dataclasses.asdict(row) for row in getattr(self, table)]
+
+    def to_pstats(self) -> pstats.Stats:
+        """All ranks, summed."""
+        import pstats
+
+        with tempfile.TemporaryDirectory() as folder:
+            path = os.path.join(folder, "all.prof")
+            run("convert", "-o", path, *self._words)
+            return pstats.Stats(path)
+
+    def __str__(self) -> str:
+        return run("report", *self._words).stdout
+
+
+def load(*paths: str | os.PathLike[str], options: Sequence[str] = ()) -> Report:
+    """Reads profiles or folders of them. `options` choose a view, as in ["--rank", "2"]."""
+    return Report([*options, *map(os.path.abspath, paths)])

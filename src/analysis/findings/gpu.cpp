@@ -1,0 +1,128 @@
+// A GPU that has nothing to do, or that only looks busy.
+#include "evidence.hpp"
+
+namespace pysample::analysis {
+namespace {
+
+using profile::GpuMetric;
+
+double idle_time(const Digest& rank) { return rank.total(&SiteCost::gpu_idle); }
+double watched_time(const Digest& rank) {
+  return rank.gpus.empty() ? 0 : std::ranges::max(rank.gpus, {}, &GpuSummary::seconds).seconds;
+}
+
+Ranks users_of(const Job& job, const std::vector<GpuSummary>& gpus) {
+  return select(job, [&](const Digest& rank) {
+    return std::ranges::any_of(rank.gpus, [&](const GpuSummary& own) {
+      return std::ranges::any_of(gpus, [&](const GpuSummary& gpu) {
+        return gpu.device.uuid == own.device.uuid && gpu.host == own.host;
+      });
+    });
+  });
+}
+
+std::string name_of(const std::vector<GpuSummary>& gpus) {
+  return gpus.size() == 1
+             ? gpus.front().title()
+             : fmt::format("Each of {} GPUs, such as {},", gpus.size(), gpus.front().title());
+}
+
+void find_idle(const Job& job, std::vector<GpuSummary> gpus, Findings& findings) {
+  // AMD's compute work is invisible, so an engine time of nothing proves nothing there.
+  std::erase_if(gpus, [](const GpuSummary& gpu) {
+    return busy_share(gpu.values).value_or(100) > 65 || gpu.device.name == "amdgpu";
+  });
+  const Ranks ranks = users_of(job, gpus);
+  if (ranks.empty() || mean(ranks, idle_time) < 0.3 * mean(ranks, watched_time) ||
+      !has_enough_samples(mean(ranks, idle_time) / 2, *ranks.front()))
+    return;
+  const SiteCosts costs = costs_by_line(ranks);
+  Finding finding =
+      make_finding("gpu-idle", ranks, mean(ranks, idle_time) * static_cast<double>(gpus.size()),
+                   heaviest(costs, &SiteCost::gpu_idle));
+  std::vector<std::pair<Site, SiteCost>> lines(costs.begin(), costs.end());
+  std::ranges::stable_sort(lines, std::greater(),
+                           [](const auto& line) { return line.second.gpu_idle; });
+  std::vector<std::string> places;
+  for (const auto& [site, cost] : std::span(lines).first(std::min<std::size_t>(lines.size(), 3))) {
+    if (places.empty() || cost.gpu_idle > 0.1 * sum(ranks, idle_time))
+      places.push_back(fmt::format("{} for {}", site.name(),
+                                   percent_text(cost.gpu_idle, sum(ranks, idle_time))));
+  }
+  finding.message = fmt::format(
+      "{} does nothing for {:.0f}% of the run. Of that time, the CPU is in {}.", name_of(gpus),
+      100 - busy_share(gpus.front().values).value_or(0), fmt::join(places, ", in "));
+  finding.remedy =
+      "Load and prepare data ahead, in other processes (a DataLoader's num_workers), or give the "
+      "GPU larger batches.";
+  findings.push_back(std::move(finding));
+}
+
+std::string pipes_of(const GpuSummary& gpu) {
+  std::vector<std::string> used;
+  bool knows_any = false;
+  for (const GpuMetric pipe :
+       {GpuMetric::TensorActive, GpuMetric::Fp64Active, GpuMetric::Fp32Active,
+        GpuMetric::Fp16Active, GpuMetric::DramActive}) {
+    knows_any = knows_any || gpu.values[pipe];
+    if (gpu.values[pipe].value_or(0) >= 1)
+      used.push_back(fmt::format("{} {}", kGpuMetricNames.at(static_cast<std::size_t>(pipe)).label,
+                                 gpu.text(pipe)));
+  }
+  if (!knows_any) return "";
+  return used.empty() ? " No pipe reaches 1%." : fmt::format(" In use: {}.", fmt::join(used, ", "));
+}
+
+std::string room_on(const GpuSummary& gpu) {
+  const double memory = gpu.values[GpuMetric::MemoryUsed].value_or(0) /
+                        std::max(1.0, gpu.values[GpuMetric::MemoryTotal].value_or(0));
+  if (memory == 0) return "";
+  const int copies = static_cast<int>(std::min(
+      {0.95 / memory, 80 / std::max(1.0, gpu.values[GpuMetric::SmActive].value_or(0)), 8.0}));
+  return fmt::format(
+      " With {} of {} in use, {}.", gpu.text(GpuMetric::MemoryUsed),
+      gpu.text(GpuMetric::MemoryTotal),
+      copies < 2 ? "there is no room to share the card"
+                 : fmt::format("memory and SMs leave room for {} such jobs on the card", copies));
+}
+
+void find_underused(const Job& job, std::vector<GpuSummary> gpus, Findings& findings) {
+  // Under MIG there is no utilisation, and then no finding.
+  std::erase_if(gpus, [&](const GpuSummary& gpu) {
+    const double busy = gpu.values[GpuMetric::Utilization].value_or(0);
+    return busy < 60 || gpu.values[GpuMetric::SmActive].value_or(100) > 0.5 * busy ||
+           !has_enough_samples(gpu.seconds / 2, job.ranks.front());
+  });
+  if (gpus.empty()) return;
+  double seconds = 0;
+  for (const GpuSummary& gpu : gpus)
+    seconds += gpu.seconds *
+               (gpu.values[GpuMetric::Utilization].value_or(0) -
+                gpu.values[GpuMetric::SmActive].value_or(0)) /
+               100;
+  const Ranks ranks = users_of(job, gpus);
+  const Site site = heaviest(costs_by_line(ranks), [](const SiteCost& cost) {
+    return cost.time[Activity::Gpu] + cost.time.own() / 100;
+  });
+  const GpuSummary& gpu = gpus.front();
+  Finding finding = make_finding("gpu-underused", ranks, seconds, site);
+  finding.message = fmt::format(
+      "{} shows {} utilisation, but its SMs are active for only {} of the time, where about 80% is "
+      "efficient.{}{} The CPU is mostly in {}.",
+      name_of(gpus), gpu.text(GpuMetric::Utilization), gpu.text(GpuMetric::SmActive), pipes_of(gpu),
+      room_on(gpu), site.name());
+  finding.remedy =
+      "Give each kernel more work, as with larger batches, or let several jobs share the card "
+      "through MPS.";
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace
+
+void find_gpu_waste(const Job& job, Findings& findings) {
+  const std::vector<GpuSummary> gpus = job.gpus();
+  find_idle(job, gpus, findings);
+  find_underused(job, gpus, findings);
+}
+
+}  // namespace pysample::analysis

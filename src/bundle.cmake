@@ -1,0 +1,23 @@
+# Copies what `binary` loads to `libraries`, and their packages' licence texts to `licences`.
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${binary} RESOLVED_DEPENDENCIES_VAR needed
+     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)[.]so")
+file(MAKE_DIRECTORY ${libraries} ${licences})
+set(owned /usr/include/nlohmann/json.hpp /usr/include/protozero/version.hpp)
+foreach(library IN LISTS needed)
+  get_filename_component(name ${library} NAME)
+  file(REAL_PATH ${library} real)
+  configure_file(${real} ${libraries}/${name} COPYONLY)
+  get_filename_component(real_name ${real} NAME)
+  list(APPEND owned "*/${real_name}")
+endforeach()
+
+execute_process(COMMAND dpkg-query --search ${owned} OUTPUT_VARIABLE found ERROR_QUIET)
+string(REGEX MATCHALL "(^|\n)[a-z0-9.+-]+" packages "${found}")
+foreach(package IN LISTS packages)
+  string(STRIP ${package} package)
+  if(EXISTS /usr/share/doc/${package}/copyright)
+    configure_file(/usr/share/doc/${package}/copyright ${licences}/${package}.txt COPYONLY)
+  endif()
+endforeach()
+file(GLOB cited /usr/share/common-licenses/*GPL-[23] /usr/share/common-licenses/Apache-2.0)
+file(COPY ${cited} DESTINATION ${licences})

@@ -1,0 +1,129 @@
+#include "pysample/collector/board.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "collector.h"
+
+enum { kNamePlaces = 1 << 16, kMaxProbes = 64 };
+
+static struct Board* board;
+static pthread_key_t place_key;
+static const char* names[kNamePlaces];
+static __thread struct BoardStack* own_stack;
+static __thread struct BoardStack unseen_stack;  // For a thread that finds no place.
+
+const char* pysample_task_name(const char* text) {
+  if (text == NULL) text = "";
+  const size_t length = strnlen(text, kBoardNameBytes - 1);
+  uint32_t hash = 2166136261U;
+  for (size_t at = 0; at < length; ++at) hash = (hash ^ (unsigned char)text[at]) * 16777619U;
+  for (int probe = 0; probe < kMaxProbes; ++probe) {
+    const char** place = &names[(hash + probe) % kNamePlaces];
+    const char* known = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+    if (known == NULL) {
+      char* copy = strndup(text, length);
+      if (copy == NULL) break;
+      if (__atomic_compare_exchange_n(place, &known, copy, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return copy;
+      free(copy);
+    }
+    if (strncmp(known, text, length) == 0 && known[length] == '\0') return known;
+  }
+  return "[too many task names]";
+}
+
+static void leave_place(void* stack) {
+  ((struct BoardStack*)stack)->depth = 0;
+  own_stack = &unseen_stack;
+  // Another copy of this library may have done so already, and a new thread may have moved in.
+  int32_t tid = (int32_t)syscall(SYS_gettid);
+  __atomic_compare_exchange_n(&board->tids[(struct BoardStack*)stack - board->stacks], &tid, 0, 0,
+                              __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+}
+
+static int find_place(int32_t tid) {
+  for (uint32_t index = 0; index < board->header.used; ++index) {
+    if (board->tids[index] == tid) return (int)index;
+  }
+  for (uint32_t index = 0; index < kBoardThreads; ++index) {
+    int32_t nobody = 0;
+    if (!__atomic_compare_exchange_n(&board->tids[index], &nobody, tid, 0, __ATOMIC_ACQUIRE,
+                                     __ATOMIC_RELAXED))
+      continue;
+    board->stacks[index].depth = 0;
+    uint32_t used = board->header.used;
+    while (used <= index && !__atomic_compare_exchange_n(&board->header.used, &used, index + 1, 0,
+                                                         __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
+    }
+    return (int)index;
+  }
+  return -1;
+}
+
+static struct BoardStack* stack_of_thread(void) {
+  if (own_stack != NULL) return own_stack;
+  const int place = board != NULL ? find_place((int32_t)syscall(SYS_gettid)) : -1;
+  if (place < 0) return own_stack = &unseen_stack;
+  pthread_setspecific(place_key, &board->stacks[place]);
+  return own_stack = &board->stacks[place];
+}
+
+// The sampler may look between any two instructions, so a name is there before it counts.
+int pysample_task_begin(const char* name) {
+  struct BoardStack* stack = stack_of_thread();
+  const uint64_t depth = stack->depth;
+  if (depth < kBoardDepth) stack->names[depth] = (uintptr_t)name;
+  __atomic_store_n(&stack->depth, depth + 1, __ATOMIC_RELEASE);
+  return (int)depth;
+}
+
+// Coroutines and overlapping tasks do not end in the order in which they began.
+int pysample_task_end(const char* name) {
+  struct BoardStack* stack = stack_of_thread();
+  const uint64_t depth = stack->depth;
+  if (depth == 0) return -1;
+  if (name != NULL && depth <= kBoardDepth) {
+    uint64_t after = depth;
+    while (after > 0 && stack->names[after - 1] != (uintptr_t)name) --after;
+    if (after == 0) return -1;
+    for (; after < depth; ++after) stack->names[after - 1] = stack->names[after];
+  }
+  __atomic_store_n(&stack->depth, depth - 1, __ATOMIC_RELEASE);
+  return (int)depth - 1;
+}
+
+void set_paused(int is_paused) {
+  if (board != NULL) board->header.is_paused = (uint32_t)is_paused;
+}
+
+static void keep_place_after_fork(void) {
+  if (own_stack != NULL && own_stack != &unseen_stack)
+    board->tids[own_stack - board->stacks] = getpid();
+}
+
+// The address is only a wish, so nothing that lies there is harmed. Tasks then go unseen.
+__attribute__((constructor)) static void open_board(void) {
+  const int error = errno;
+  void* const wanted = (void*)PYSAMPLE_BOARD_ADDRESS;
+  void* const got =
+      mmap(wanted, sizeof *board, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (got == wanted) ((struct Board*)got)->header.magic = PYSAMPLE_BOARD_MAGIC;
+  if (got != wanted && got != MAP_FAILED) munmap(got, sizeof *board);
+  uint64_t magic = 0;
+  const struct iovec local = {&magic, sizeof magic};
+  const struct iovec remote = {wanted, sizeof magic};
+  if (got != wanted) process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
+  if ((got == wanted || magic == PYSAMPLE_BOARD_MAGIC) &&
+      pthread_key_create(&place_key, leave_place) == 0) {
+    board = wanted;
+    pthread_atfork(NULL, NULL, keep_place_after_fork);
+  }
+  errno = error;
+}

@@ -1,0 +1,72 @@
+// NVIDIA's NVTX ranges, through NVTX_INJECTION64_PATH.
+#include <stddef.h>
+#include <stdint.h>
+
+#include "collector.h"
+
+enum { kCallbackTable = 1, kCoreModule = 1, kDomainModule = 5 };
+enum { kAsciiMessage = 1, kRegisteredMessage = 3 };
+
+struct Attributes {
+  uint16_t version, size;
+  uint32_t category;
+  int32_t colour_type;
+  uint32_t colour;
+  int32_t payload_type, reserved;
+  uint64_t payload;
+  int32_t message_type;
+  const char* message;
+};
+
+struct Callbacks {
+  size_t size;
+  int (*get_table)(int module, void**** table, unsigned* count);
+};
+
+static int push_text(const char* text) { return pysample_task_begin(pysample_task_name(text)); }
+
+static int push(const struct Attributes* range) {
+  if (range != NULL && range->message_type == kRegisteredMessage && range->message != NULL)
+    return pysample_task_begin(range->message);
+  return push_text(range != NULL && range->message_type == kAsciiMessage ? range->message
+                                                                         : "[unnamed]");
+}
+
+// Its name is dropped, but its pop must find a range.
+static int push_wide_text(const void* text) {
+  (void)text;
+  return push(NULL);
+}
+
+static int push_in_domain(const void* domain, const struct Attributes* range) {
+  (void)domain;
+  return push(range);
+}
+
+static int pop(void) { return pysample_task_end(NULL); }
+
+static const char* register_text(const void* domain, const char* text) {
+  (void)domain;
+  return pysample_task_name(text);
+}
+
+static void install(const struct Callbacks* callbacks, int module, unsigned index, void* function) {
+  void*** table = NULL;
+  unsigned count = 0;
+  if (callbacks->get_table(module, &table, &count) != 0 && index < count && table[index] != NULL)
+    *table[index] = function;
+}
+
+EXPORTED int InitializeInjectionNvtx2(const void* (*get_export_table)(uint32_t id)) {
+  const struct Callbacks* callbacks = get_export_table(kCallbackTable);
+  if (callbacks == NULL) return 0;
+  install(callbacks, kCoreModule, 8, push);
+  install(callbacks, kCoreModule, 9, push_text);
+  install(callbacks, kCoreModule, 10, push_wide_text);
+  install(callbacks, kCoreModule, 11, pop);
+  install(callbacks, kDomainModule, 4, push_in_domain);
+  install(callbacks, kDomainModule, 5, pop);
+  install(callbacks, kDomainModule, 10, register_text);
+  install(callbacks, kDomainModule, 12, pysample_task_name);
+  return 1;
+}

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "library.hpp"
+#include "pysample/profile/gpu.hpp"
+
+namespace pysample::resources {
+
+// The profiling fields of cards before Hopper, from the DCGM daemon of this host.
+class Dcgm {
+ public:
+  Dcgm();
+  Dcgm(const Dcgm&) = delete;
+  Dcgm& operator=(const Dcgm&) = delete;
+  ~Dcgm();
+
+  // Returns why it has nothing for the device, or else nothing.
+  std::string read(const std::string& uuid, profile::GpuValues& values);
+
+ private:
+  using Handle = std::uintptr_t;
+  struct Device {
+    unsigned id = 0;
+    bool is_asked = false;
+    std::vector<unsigned short> fields;  // Those that it watches.
+  };
+
+  bool watch(Handle group, std::vector<unsigned short> fields);
+  void start(Device& device);
+
+  Library call_{"libdcgm.so.4", "libdcgm.so.3", "libdcgm.so.2"};
+  Handle connection_ = 0;
+  std::string problem_;
+  std::map<std::string, Device> devices_;
+  int names_made_ = 0;
+};
+
+}  // namespace pysample::resources
