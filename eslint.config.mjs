@@ -11,7 +11,7 @@ export default [
   },
   {
     // Browser tests run in Node.js and hand functions to the page.
-    files: ["tests/**/*.{js,cjs,mjs}"],
+    files: ["{tests,bench}/**/*.{js,cjs,mjs}"],
     languageOptions: { globals: { ...globals.node, ...globals.browser } },
   },
 ];

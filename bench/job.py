@@ -136,6 +136,12 @@ def footprint(seconds: int, out: Path) -> None:
     )
 
 
+def task_cost() -> None:
+    use = ["-s", "import pysample", "with pysample.task('step'): pass"]
+    print("A named task: ", end="", flush=True)
+    subprocess.run([sys.executable, "-B", "-m", "timeit", *use], cwd=ROOT / "python", check=True)
+
+
 def main() -> None:
     slowdown(ranks=2, steps=1000, pairs=5)
     slowdown(ranks=16, steps=400, pairs=5)
@@ -143,6 +149,7 @@ def main() -> None:
         first_sample(sys.argv[1], Path(folder, "out.prof"))
         for seconds in 6, 60:
             footprint(seconds, Path(folder, "out.prof"))
+    task_cost()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """How long `report` and `flame` take on large jobs, made from a real one by scale_recordings."""
 
+import json
 import resource
 import shutil
 import subprocess
@@ -22,6 +23,13 @@ def measure(folder: str, *words: str) -> str:
     return f"{seconds:.1f} s, {kibibytes / 1024:.0f} MiB"
 
 
+def open_page(page: Path) -> str:
+    script = Path(__file__).with_name("open_page.mjs")
+    seen = json.loads(subprocess.check_output(["node", script, "/usr/bin/chromium", page]))
+    assert not seen["problems"], seen["problems"]
+    return f"{page.stat().st_size / 1e6:.1f} MB, and opens in {seen['seconds']:.1f} s"
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         record = ["pysample", "record", "-q", "-o", "real/", *EXAMPLE, "--steps", "1000"]
@@ -33,7 +41,7 @@ def main() -> None:
             print(f"{ranks} ranks of {seconds} s")
             for words in ["report"], ["flame"], ["report", "-o", "all.html"]:
                 print(f"  {' '.join(words)}: {measure(folder, *words, 'large')}", flush=True)
-            print(f"  the page has {Path(folder, 'all.html').stat().st_size / 1e6:.1f} MB")
+            print(f"  the page has {open_page(Path(folder, 'all.html'))}")
             shutil.rmtree(Path(folder, "large"))
 
 
