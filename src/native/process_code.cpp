@@ -87,12 +87,13 @@ Site* ProcessCode::executing(Address pc) {
   return site ? remember(pc, *site) : nullptr;
 }
 
-bool ProcessCode::refresh_if_due() {
+bool ProcessCode::is_new_code(Address address) {
   const auto start = std::chrono::steady_clock::now();
   if (start < next_refresh_) return false;
   modules_.refresh();
+  if (modules_.is_code(address)) return true;
   next_refresh_ = start + (std::chrono::steady_clock::now() - start) * kRefreshShare;
-  return true;
+  return false;
 }
 
 Site* ProcessCode::returned_to(Address return_address) {
@@ -102,7 +103,8 @@ Site* ProcessCode::returned_to(Address return_address) {
   if (Site* site = cached(key)) return site->location.module != nullptr ? site : nullptr;
 
   const auto callee = call_before(memory_, return_address);
-  if (!modules_.is_code(return_address - 1) && !(callee && refresh_if_due())) return nullptr;
+  if (!modules_.is_code(return_address - 1) && !(callee && is_new_code(return_address - 1)))
+    return nullptr;
   auto site = describe(return_address - 1);
   if (!site) return nullptr;
   if (!callee && site->rule.kind != UnwindRule::Kind::Signal) {

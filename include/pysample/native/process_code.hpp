@@ -45,7 +45,7 @@ class ProcessCode final : public CodeMap {
   Site* cached(Address key);
   Site* remember(Address key, const Site& site);
   std::optional<Site> describe(Address pc);
-  bool refresh_if_due();
+  bool is_new_code(Address address);
 
   os::ProcessMemory live_;
   os::CachedMemory memory_{live_};  // For one stack.
