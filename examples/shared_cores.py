@@ -7,12 +7,15 @@ With --healthy each takes a core of its own.
 
 import os
 import sys
+import time
 
 from mpi4py import MPI
 
 
-def compute() -> int:
-    return sum(number * number for number in range(25_000_000))
+def compute(cpu_seconds: float = 1.5) -> None:
+    end = time.process_time() + cpu_seconds
+    while time.process_time() < end:
+        sum(number * number for number in range(100_000))
 
 
 if __name__ == "__main__":

@@ -93,10 +93,12 @@ void ResourceTracker::take_readings(bool in_view) {
     resident_.emplace_back(elapsed_, resident);
     resident_step_ = elapsed_ / kMaxKeptPoints;
   }
-  // After exec, the same pid goes on as another process.
+  // After exec, the same pid goes on as another process. That one is announced before the last
+  // reading of this one, but its own readings come after.
   std::erase_if(live_, [&](profile::ProcessId id) {
+    const profile::ProcessId latest = latest_[reader_.processes()[id].pid];
     return resources[id].usage(Counter::HasExited) != 0 ||
-           latest_[reader_.processes()[id].pid] != id;
+           (latest != id && resources[latest].usage(Counter::Threads) != 0);
   });
 }
 

@@ -10,7 +10,7 @@ using profile::Counter;
 
 constexpr auto kInterval = 100ms;
 constexpr auto kSteadyInterval = 300ms;
-// Cores and the threads' own times change slowly, and come with every fifth reading.
+// The threads' own times change slowly, and come with every fifth reading.
 constexpr std::uint64_t kRarely = 5;
 // An idle helper thread may keep the cores that the process had before it bound itself.
 constexpr auto kBusy = 5ms;
@@ -87,13 +87,13 @@ void UsageWatch::update(Threads threads, TickNumber tick, Clock::time_point now)
                          !has_moved(Counter::BytesRead) && !has_moved(Counter::BytesWritten);
   if (is_steady) next_reading_ = now + kSteadyInterval;
   report(tick);
+  if (readings_ == 0) busy_.push_back(target_.pid);
+  auto cores = resources::cores_of(busy_);
+  if (!cores.empty() && cores != allowance_.limits.cores) {
+    allowance_.limits.cores = std::move(cores);
+    batch_.readings.push_back({tick, &target_, allowance_.limits});
+  }
   if (readings_ < kRarely || readings_ % kRarely == 0) {
-    if (readings_ == 0) busy_.push_back(target_.pid);
-    auto cores = resources::cores_of(busy_);
-    if (!cores.empty() && cores != allowance_.limits.cores) {
-      allowance_.limits.cores = std::move(cores);
-      batch_.readings.push_back({tick, &target_, allowance_.limits});
-    }
     for (const auto& thread : threads) report_times(*thread);
   }
   busy_.clear();

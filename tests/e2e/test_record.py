@@ -29,8 +29,7 @@ def test_it_ends_with_the_file_and_the_next_command(pysample, python, tmp_path):
     assert result.stdout == ""
     assert f"wrote {name} (" in result.stderr
     assert "nap" in functions_in(tmp_path / name)
-    pysample(*result.stderr.rpartition("next: pysample ")[2].split())
-    assert (tmp_path / "flame.svg").exists()
+    assert "nap" in pysample(*result.stderr.rpartition("next: pysample ")[2].split()).stdout
 
 
 @pytest.mark.parametrize(
