@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import argparse
 import ast
+import contextlib
 import html
 import linecache
+import os
 import shlex
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 from ._binary import run
 from ._recording import profile
@@ -34,10 +36,27 @@ def _compile(source: str, path: Path) -> tuple[Any, Any]:
     )
 
 
+@contextlib.contextmanager
+def _earlier_cells_on_disk() -> Iterator[None]:
+    """A kernel gives each cell a file name, and only its debugger writes the files."""
+    with contextlib.ExitStack() as written:
+        for name in list(linecache.cache):
+            path = Path(name)
+            if path.parent.name == f"ipykernel_{os.getpid()}":
+                with contextlib.suppress(OSError):  # The page then says that it is missing.
+                    path.parent.mkdir(0o700, exist_ok=True)
+                    with path.open("x", encoding="utf-8") as file:
+                        written.callback(path.unlink, missing_ok=True)
+                        file.writelines(linecache.getlines(name))
+        yield
+
+
 def register(shell: Any) -> None:
-    def show(recording: Path, page: Path, all_threads: bool) -> None:
+    def show(recording: Path, source: Path, all_threads: bool) -> None:
+        page = source.with_suffix(".html")
         # The kernel's own threads only wait.
         view = [] if all_threads else [f"--thread={threading.get_native_id()}"]
+        view.append(f"--root={source}")
         run("report", str(recording), "-o", str(page), *view)
         text = html.escape(page.read_text(encoding="utf-8"))
         style = "width:100%;height:900px;border:0"
@@ -51,7 +70,7 @@ def register(shell: Any) -> None:
             options = USAGE.parse_args(shlex.split(line))
         except SystemExit:
             return None
-        with tempfile.TemporaryDirectory() as name:
+        with tempfile.TemporaryDirectory() as name, _earlier_cells_on_disk():
             source = Path(name, f"cell{shell.execution_count}.py")
             source.write_text(cell, encoding="utf-8")
             # For tracebacks, once the file has gone.
@@ -66,6 +85,6 @@ def register(shell: Any) -> None:
                 return eval(last, shell.user_global_ns, shell.user_ns)
             finally:
                 recording.__exit__()
-                show(recording.path, Path(name, "report.html"), options.all_threads)
+                show(recording.path, source, options.all_threads)
 
     shell.register_magic_function(pysample, "cell")

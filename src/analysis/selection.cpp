@@ -40,12 +40,6 @@ std::optional<std::string> process_label(const RecordingReader& reader, ThreadId
   return fmt::format("process {}", reader.processes()[reader.threads()[thread].process].pid);
 }
 
-StackCopier copier_for(const RecordingReader& reader, const View& view,
-                       profile::StackTable& table) {
-  return {reader.stacks(), table,
-          [&view](const profile::Frame& frame) { return view.show(frame); }};
-}
-
 }  // namespace
 
 void SampleFilter::catch_up() {
@@ -82,7 +76,7 @@ void StackTally::add(const profile::Tick& tick) {
 
 void StackTally::add_to(CallTree& tree, const Context& context) const {
   const std::vector<std::string> labels = thread_labels(reader_.threads());
-  StackCopier copier = copier_for(reader_, view_, tree.table());
+  StackCopier copier(reader_.stacks(), tree.table(), view_);
   std::vector<std::optional<StackId>> roots(labels.size());
   for (const Sum& sum : std::span(sums_).subspan(1)) {
     if (!view_.keeps(reader_.threads()[sum.thread])) continue;
@@ -138,7 +132,7 @@ std::vector<Timeline> read_timelines(
   }
 
   const std::vector<std::string> labels = thread_labels(reader.threads());
-  StackCopier copier = copier_for(reader, view, table);
+  StackCopier copier(reader.stacks(), table, view);
   std::vector<Timeline> timelines;
   for (ThreadId thread = 0; thread < recorded.size(); ++thread) {
     const Timeline source = std::move(recorded[thread]);

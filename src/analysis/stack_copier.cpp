@@ -8,6 +8,13 @@ using profile::StackId;
 StackCopier::StackCopier(const profile::Stacks& source, profile::StackTable& target, FrameMap map)
     : source_(source), target_(target), map_(std::move(map)) {}
 
+StackCopier::StackCopier(const profile::Stacks& source, profile::StackTable& target,
+                         const View& view)
+    : source_(source),
+      target_(target),
+      map_([&view](const profile::Frame& frame) { return view.show(frame); }),
+      view_(&view) {}
+
 std::optional<FrameId> StackCopier::copy_frame(FrameId frame) {
   const auto [entry, is_new] = frames_.try_emplace(frame);
   if (is_new) {
@@ -27,8 +34,13 @@ StackId StackCopier::copy(StackId stack, StackId root) {
     missing.push_back(stack);
   }
   for (; !missing.empty(); missing.pop_back()) {
-    if (const auto frame = copy_frame(source_.nodes[missing.back()].frame)) {
-      result = target_.push(result, *frame);
+    const FrameId original = source_.nodes[missing.back()].frame;
+    if (const auto frame = copy_frame(original)) {
+      const bool was_rooted = rooted_.contains(result);
+      const bool is_root =
+          !was_rooted && view_ != nullptr && view_->is_root(source_.frames[original]);
+      result = target_.push(is_root ? root : result, *frame);
+      if (was_rooted || is_root) rooted_.insert(result);
     }
     stacks_.emplace(pair_key(root, missing.back()), result);
   }

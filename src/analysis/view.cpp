@@ -37,6 +37,11 @@ bool View::keeps(const profile::Sample& sample, bool has_python_frame) const {
   return !cpu_only && (has_python_frame || sample.state == ThreadState::WaitingForCpu);
 }
 
+bool View::is_root(const profile::Frame& frame) const {
+  return !root_file.empty() && frame.kind == FrameKind::Python &&
+         (frame.file == root_file || frame.file.ends_with('/' + root_file));
+}
+
 bool View::filters_samples() const {
   return cpu_only || gil_only || !threads.empty() || !tasks.empty() || from || to;
 }

@@ -27,7 +27,8 @@ constexpr std::chrono::milliseconds kLongestPause{1500};
 
 // The recording that a pstats output carries behind its dict: one that it shows in full.
 const ProfileFile* kept_recording(const Inputs& inputs, const View& view) {
-  const bool whole = inputs.files().size() == 1 && view.native && !view.filters_samples();
+  const bool whole = inputs.files().size() == 1 && view.native && view.root_file.empty() &&
+                     !view.filters_samples();
   return whole && inputs.files()[0].kind == ProfileFile::Kind::Recording ? inputs.files().data()
                                                                          : nullptr;
 }

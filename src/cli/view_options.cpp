@@ -40,6 +40,7 @@ po::options_description view_options() {
   add("by-task", "show each named task apart");
   add("function,F", "merge the lines of each function");
   add("no-native", "leave out native, MPI and built-in frames");
+  add("root", takes("FILE"), "start each stack that passes through this Python file there");
   add("rank", takes_many("LIST"), "only these ranks, such as 0,4-7");
   add("thread", takes_many("NAME"), "only threads of this name or id; repeatable");
   add("task", takes_many("NAME"), "only samples within this named task; repeatable");
@@ -59,6 +60,7 @@ analysis::View parse_view(const Arguments& arguments) {
   view.by_rank = has("by-rank");
   for (const std::string& list : arguments.texts("rank")) add_ranks(list, view.ranks);
   view.by_task = has("by-task");
+  if (has("root")) view.root_file = arguments.text("root");
   view.tasks = arguments.texts("task");
   view.threads = arguments.texts("thread");
   view.from = parse_time(arguments, "from");

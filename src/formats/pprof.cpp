@@ -157,8 +157,7 @@ bool write_pprof(Inputs& inputs, const Sink& sink) {
               {profile::in_seconds(tick->weight), 1};
       }
     }
-    analysis::StackCopier copier(reader.stacks(), writer.table,
-                                 [&](const profile::Frame& frame) { return view.show(frame); });
+    analysis::StackCopier copier(reader.stacks(), writer.table, view);
     for (const auto& [key, weight] : sums) {
       const auto [id, state, stack] = key;
       const profile::Thread& thread = reader.threads()[id];

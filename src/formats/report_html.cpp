@@ -183,9 +183,7 @@ class PageData {
             std::size_t worker) {
           const auto [index, job, digest] = by_path.at(inputs_.files()[file].path);
           profile::StackTable& table = tables[worker];
-          StackCopier copier(reader.stacks(), table, [&](const profile::Frame& frame) {
-            return inputs_.view().show(frame);
-          });
+          StackCopier copier(reader.stacks(), table, inputs_.view());
           const auto place_stack = [&](StackId stack) {
             return place(copier.copy(stack, profile::kEmptyStack), table);
           };
@@ -317,20 +315,32 @@ class PageData {
     }
   }
 
-  // The user's own files first, then those with the most time.
+  // The user's own files first, then those whose lines have the most time.
   void add_sources() {
-    std::map<std::string, std::pair<bool, double>> files;
+    struct Importance {
+      bool is_users = false;
+      double own = 0, total = 0;
+      auto operator<=>(const Importance&) const = default;
+    };
+    std::map<std::string, Importance> files;
     const std::vector<Weight> totals = tree_.totals();
+    Classifier classifier(tree_.stacks());
     for (StackId node = 1; node < tree_.size(); ++node) {
       const profile::Frame& frame = tree_.frame(node);
-      if (frame.kind != profile::FrameKind::Python || frame.file.starts_with('<')) continue;
-      files[frame.file] = std::max(files[frame.file], {is_user_code(frame), totals[node].seconds});
+      if (frame.kind == profile::FrameKind::Python && !frame.file.starts_with('<')) {
+        Importance& file = files[frame.file];
+        file.is_users = is_user_code(frame);
+        file.total = std::max(file.total, totals[node].seconds);
+      }
+      const SiteId site = classifier.traits(node).site;
+      if (const auto file = files.find(classifier.sites()[site].file); file != files.end())
+        file->second.own += tree_.self(node).seconds;
     }
-    std::vector<std::pair<std::string, std::pair<bool, double>>> order(files.begin(), files.end());
+    std::vector<std::pair<std::string, Importance>> order(files.begin(), files.end());
     std::ranges::stable_sort(order, std::greater(), [](const auto& file) { return file.second; });
     std::size_t room = kMaxSourceBytes;
     for (const auto& [file, rank] : order) {
-      if (rank.first || rank.second > 0.005 * totals[profile::kEmptyStack].seconds)
+      if (rank.is_users || rank.total > 0.005 * totals[profile::kEmptyStack].seconds)
         data_["sources"][valid_utf8(file)] = source_json(file, room);
     }
   }

@@ -199,6 +199,18 @@ def test_errors(pysample, one, tmp_path, command, status, words):
     assert set(os.listdir(tmp_path)) == before
 
 
+def test_root_cuts_the_callers_above_a_file(pysample, one):
+    def stack(*files):
+        return [(0, "f", f"/app/{file}.py", "", 2, 1) for file in files], RUNNING
+
+    one.write_bytes(recording({"main": [stack("a", "x", "b", "x"), stack("a", "xx")]}))
+    lines = pysample("convert", one, "--root", "x.py", "-f", "collapsed", "-o", "-").stdout
+    assert sorted(lines.replace("/app/", "").splitlines()) == [
+        "f (a.py:2);f (xx.py:2) 1",
+        "f (x.py:2);f (b.py:2);f (x.py:2) 1",
+    ]
+
+
 def test_hostile_names_stay_text(pysample, one, tmp_path):
     name, file = 'a;b <&"\n</script>]]>\x1b[2J é', os.fsdecode(b"caf\xe9.py")
     one.write_bytes(recording({name: [([(0, name, file, "", 2, 1)], RUNNING)]}))

@@ -136,6 +136,8 @@ answer"""
 
         assert "error" not in execute("%load_ext pysample")
         shown = execute(cell)
+        execute("def earlier():\n    time.sleep(0.3)  # An earlier cell")
+        calling = execute("%%pysample\nearlier()")
         assert execute("answer + 1")["execute_result"]["data"]["text/plain"] == "43"
         failed = execute("%%pysample\ntime.sleep(0.1)\n1 / 0")
         instant = execute("%%pysample\nanswer")
@@ -150,3 +152,6 @@ answer"""
     assert (seen["problems"], seen["injected"]) == ([], 0)
     own, _, _, text = seen["source"][4]
     assert "sum(range" in text and own
+    outermost = [box for box in seen["flame"] if box[2] == "20px"]
+    assert "<module> (cell" in max(outermost, key=lambda box: box[1])[0]
+    assert "# An earlier cell" in calling["display_data"]["data"]["text/html"]

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "pysample/analysis/call_tree.hpp"
+#include "pysample/analysis/view.hpp"
 
 namespace pysample::analysis {
 
@@ -10,6 +12,8 @@ namespace pysample::analysis {
 class StackCopier {
  public:
   StackCopier(const profile::Stacks& source, profile::StackTable& target, FrameMap map);
+  // As the view shows them. It must outlive the copier.
+  StackCopier(const profile::Stacks& source, profile::StackTable& target, const View& view);
 
   // The copy of `stack` beneath `root`. A stack left with no frame gets a marker that says so.
   profile::StackId copy(profile::StackId stack, profile::StackId root);
@@ -20,6 +24,8 @@ class StackCopier {
   const profile::Stacks& source_;
   profile::StackTable& target_;
   FrameMap map_;
+  const View* view_ = nullptr;
+  std::unordered_set<profile::StackId> rooted_;  // Copies that have reached the view's root file.
   std::unordered_map<profile::FrameId, std::optional<profile::FrameId>> frames_;
   std::unordered_map<std::uint64_t, profile::StackId> stacks_;  // By root and stack.
 };

@@ -22,6 +22,7 @@ struct View {
   bool by_function = false;
   bool by_rank = false;
   bool by_task = false;
+  std::string root_file;                // Stacks that pass through this file start there.
   std::vector<std::string> tasks;       // Empty keeps all.
   std::vector<RankRange> ranks;         // Empty keeps all.
   std::vector<std::string> threads;     // Names or kernel ids; empty keeps all.
@@ -34,6 +35,8 @@ struct View {
 
   // The frame as this view shows it; empty if it is left out.
   [[nodiscard]] std::optional<profile::Frame> show(profile::Frame frame) const;
+
+  [[nodiscard]] bool is_root(const profile::Frame& frame) const;
 
   // Whether some samples of a chosen recording are left out.
   [[nodiscard]] bool filters_samples() const;
