@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import ast
+import atexit
 import contextlib
 import html
 import linecache
@@ -23,16 +24,20 @@ USAGE.add_argument("-o", "--output", help="keep the recording in this file")
 USAGE.add_argument("--all-threads", action="store_true", help="show other threads than the cell's")
 
 
-def _compile(source: str, path: Path) -> tuple[Any, Any]:
+def _compile(shell: Any, cell: str, path: Path) -> tuple[Any, Any]:
     """The statements, and the last expression, whose value a notebook shows."""
+    # IPython drops blank lines at the top, which would shift the others.
+    blank = cell[: len(cell) - len(cell.lstrip())].count("\n")
+    source = "\n" * blank + shell.transform_cell(cell)
     module = ast.parse(source, str(path))
     last: ast.expr = ast.Constant(None, lineno=1, col_offset=0)
-    if module.body and isinstance(statement := module.body[-1], ast.Expr):
+    is_silenced = source.rstrip().endswith(";")
+    if module.body and isinstance(statement := module.body[-1], ast.Expr) and not is_silenced:
         last = statement.value
         module.body.pop()
     return (
-        compile(module, path, "exec", dont_inherit=True),
-        compile(ast.Expression(last), path, "eval", dont_inherit=True),
+        compile(module, path, "exec", shell.compile.flags, dont_inherit=True),
+        compile(ast.Expression(last), path, "eval", shell.compile.flags, dont_inherit=True),
     )
 
 
@@ -52,8 +57,11 @@ def _earlier_cells_on_disk() -> Iterator[None]:
 
 
 def register(shell: Any) -> None:
-    def show(recording: Path, source: Path, all_threads: bool) -> None:
-        page = source.with_suffix(".html")
+    # Later cells may call what an earlier one defined, so the sources stay until the kernel ends.
+    sources = tempfile.TemporaryDirectory()
+    atexit.register(sources.cleanup)
+
+    def show(recording: Path, source: Path, page: Path, all_threads: bool) -> None:
         # The kernel's own threads only wait.
         view = [] if all_threads else [f"--thread={threading.get_native_id()}"]
         view.append(f"--root={source}")
@@ -68,16 +76,14 @@ def register(shell: Any) -> None:
         """Runs the cell under pysample, and shows the report. `%%pysample -h` lists the options."""
         try:
             options = USAGE.parse_args(shlex.split(line))
+            if options.output and not options.output.endswith(".prof"):
+                USAGE.error("-o keeps a recording, so its name must end in .prof")
         except SystemExit:
             return None
         with tempfile.TemporaryDirectory() as name, _earlier_cells_on_disk():
-            source = Path(name, f"cell{shell.execution_count}.py")
+            source = Path(sources.name, f"cell{shell.execution_count}.py")
             source.write_text(cell, encoding="utf-8")
-            # For tracebacks, once the file has gone.
-            linecache.cache[str(source)] = (len(cell), None, cell.splitlines(True), str(source))
-            # IPython would drop blank lines at the top, and so shift the others.
-            code = shell.transform_cell("pass\n" + cell).partition("\n")[2]
-            statements, last = _compile(code, source)
+            statements, last = _compile(shell, cell, source)
             recording = profile(options.output or Path(name, "cell.prof"), rate=options.rate)
             recording.__enter__()
             try:
@@ -85,6 +91,6 @@ def register(shell: Any) -> None:
                 return eval(last, shell.user_global_ns, shell.user_ns)
             finally:
                 recording.__exit__()
-                show(recording.path, source, options.all_threads)
+                show(recording.path, source, Path(name, "report.html"), options.all_threads)
 
     shell.register_magic_function(pysample, "cell")

@@ -81,7 +81,10 @@ class profile:
     def _stop(self) -> str:
         try:
             self._sampler.send_signal(signal.SIGINT)
-            return self._sampler.communicate()[1].decode().strip()
+            messages = self._sampler.communicate()[1].decode().strip()
+            if not messages and self._sampler.returncode < 0:
+                return f"pysample was killed by signal {-self._sampler.returncode} before the end"
+            return messages
         finally:
             self._release()
 

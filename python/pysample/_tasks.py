@@ -6,7 +6,7 @@ import ctypes
 import functools
 import inspect
 from pathlib import Path
-from typing import Any, Callable, TypeVar, cast
+from typing import Any, AsyncGenerator, Callable, Generator, TypeVar, cast
 
 from ._binary import find_binary
 
@@ -26,9 +26,12 @@ def _collector() -> ctypes.PyDLL:
 
 
 class NamedTask:
-    __slots__ = ("_begin", "_end", "_name")
+    __slots__ = ("_begin", "_end", "_name", "_text")
 
     def __init__(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError('a task needs a name, as in @pysample.task("load")')
+        self._text = name
         library = _collector()
         address = library.pysample_task_name(name.encode(errors="backslashreplace"))
         self._name = ctypes.c_void_p.from_param(address)
@@ -40,7 +43,18 @@ class NamedTask:
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         self._end(self._name)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """joblib and Dask send a decorated function's task along with it."""
+        return task, (self._text,)
+
     def __call__(self, function: Function) -> Function:
+        if isinstance(function, (staticmethod, classmethod)):
+            return cast(Function, type(function)(self(function.__func__)))
+        if isinstance(function, type):
+            raise TypeError("a task cannot decorate a class; decorate its methods")
+        return cast(Function, functools.wraps(function)(self._wrapper(function)))
+
+    def _wrapper(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             with self:
                 return function(*args, **kwargs)
@@ -49,8 +63,40 @@ class NamedTask:
             with self:
                 return await function(*args, **kwargs)
 
-        wrapper = wait if inspect.iscoroutinefunction(function) else call
-        return cast(Function, functools.wraps(function)(wrapper))
+        # The time between two items is the consumer's.
+        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            inner = function(*args, **kwargs)
+            resume, value = inner.send, None
+            while True:
+                try:
+                    with self:
+                        item = [resume(value)]  # In a list, so as not to keep it alive.
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume, value = inner.send, (yield item.pop())
+                except BaseException as error:
+                    resume, value = inner.throw, error
+
+        async def stream(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+            inner = function(*args, **kwargs)
+            resume, value = inner.asend, None
+            while True:
+                try:
+                    with self:
+                        item = [await resume(value)]
+                except StopAsyncIteration:
+                    return
+                try:
+                    resume, value = inner.asend, (yield item.pop())
+                except BaseException as error:
+                    resume, value = inner.athrow, error
+
+        if inspect.isgeneratorfunction(function):
+            return generate
+        if inspect.isasyncgenfunction(function):
+            return stream
+        return wait if inspect.iscoroutinefunction(function) else call
 
 
 @functools.lru_cache(maxsize=4096)

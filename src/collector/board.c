@@ -11,7 +11,12 @@
 
 #include "collector.h"
 
-enum { kNamePlaces = 1 << 16, kMaxProbes = 64 };
+enum { kNamePlaces = 1 << 16, kMaxProbes = 64, kMaxOpenTasks = 1 << 16 };
+
+struct OpenTask {
+  const char* name;
+  uint64_t key;
+};
 
 static struct Board* board;
 static pthread_key_t place_key;
@@ -75,29 +80,44 @@ static struct BoardStack* stack_of_thread(void) {
   return own_stack = &board->stacks[place];
 }
 
+static int make_room(struct BoardStack* stack) {
+  if (stack->depth < stack->room) return 1;
+  if (stack == &unseen_stack || stack->room >= kMaxOpenTasks) return 0;
+  const uint64_t room = stack->room == 0 ? 16 : 2 * stack->room;
+  struct OpenTask* tasks = realloc(stack->tasks, room * sizeof *tasks);
+  if (tasks == NULL) return 0;
+  stack->tasks = tasks;
+  stack->room = room;
+  return 1;
+}
+
 // The sampler may look between any two instructions, so a name is there before it counts.
-int pysample_task_begin(const char* name) {
+int begin_task(const char* name, uint64_t key) {
   struct BoardStack* stack = stack_of_thread();
+  if (!make_room(stack)) return -1;
   const uint64_t depth = stack->depth;
+  stack->tasks[depth] = (struct OpenTask){name, key};
   if (depth < kBoardDepth) stack->names[depth] = (uintptr_t)name;
   __atomic_store_n(&stack->depth, depth + 1, __ATOMIC_RELEASE);
   return (int)depth;
 }
 
-// Coroutines and overlapping tasks do not end in the order in which they began.
-int pysample_task_end(const char* name) {
+int end_task(uint64_t key) {
   struct BoardStack* stack = stack_of_thread();
   const uint64_t depth = stack->depth;
-  if (depth == 0) return -1;
-  if (name != NULL && depth <= kBoardDepth) {
-    uint64_t after = depth;
-    while (after > 0 && stack->names[after - 1] != (uintptr_t)name) --after;
-    if (after == 0) return -1;
-    for (; after < depth; ++after) stack->names[after - 1] = stack->names[after];
+  uint64_t after = depth;
+  while (after > 0 && stack->tasks[after - 1].key != key) --after;
+  if (after == 0) return -1;
+  for (; after < depth; ++after) {
+    stack->tasks[after - 1] = stack->tasks[after];
+    if (after <= kBoardDepth) stack->names[after - 1] = (uintptr_t)stack->tasks[after].name;
   }
   __atomic_store_n(&stack->depth, depth - 1, __ATOMIC_RELEASE);
   return (int)depth - 1;
 }
+
+int pysample_task_begin(const char* name) { return begin_task(name, (uintptr_t)name); }
+int pysample_task_end(const char* name) { return end_task((uintptr_t)name); }
 
 void set_paused(int is_paused) {
   if (board != NULL) board->header.is_paused = (uint32_t)is_paused;

@@ -40,12 +40,7 @@ struct Id {
   uint64_t parts[3];
 };
 
-enum { kMaxOverlapping = 16, kPlaces = 4096 };
-
-static __thread struct {
-  struct Id id;
-  const char* name;
-} overlapping[kMaxOverlapping];
+enum { kPlaces = 4096 };
 
 // Callers may ask for the same name again and again, and never free the result.
 static void* object_for(const char* name, void** places, size_t size, size_t name_offset) {
@@ -79,34 +74,28 @@ static const char* name_of(const struct Handle* handle) {
 
 static void begin(const void* domain, struct Id id, struct Id parent, const struct Handle* handle) {
   (void)domain, (void)id, (void)parent;
-  pysample_task_begin(name_of(handle));
+  begin_task(name_of(handle), kIttKey);
 }
 
 static void end(const void* domain) {
   (void)domain;
-  pysample_task_end(NULL);
+  end_task(kIttKey);
+}
+
+static uint64_t key_of(struct Id id) {
+  const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15);
+  return ((id.parts[0] * odd + id.parts[1]) * odd + id.parts[2]) * 8 + kOverlappingKey;
 }
 
 static void begin_overlapping(const void* domain, struct Id id, struct Id parent,
                               const struct Handle* handle) {
   (void)domain, (void)parent;
-  for (int index = 0; index < kMaxOverlapping; ++index) {
-    if (overlapping[index].name != NULL) continue;
-    overlapping[index].id = id;
-    pysample_task_begin(overlapping[index].name = name_of(handle));
-    return;
-  }
+  begin_task(name_of(handle), key_of(id));
 }
 
 static void end_overlapping(const void* domain, struct Id id) {
   (void)domain;
-  for (int index = 0; index < kMaxOverlapping; ++index) {
-    if (overlapping[index].name == NULL || memcmp(&overlapping[index].id, &id, sizeof id) != 0)
-      continue;
-    pysample_task_end(overlapping[index].name);
-    overlapping[index].name = NULL;
-    return;
-  }
+  end_task(key_of(id));
 }
 
 static void pause_sampling(void) { set_paused(1); }

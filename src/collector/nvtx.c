@@ -23,27 +23,28 @@ struct Callbacks {
   int (*get_table)(int module, void**** table, unsigned* count);
 };
 
-static int push_text(const char* text) { return pysample_task_begin(pysample_task_name(text)); }
-
-static int push(const struct Attributes* range) {
+static const char* name_of(const struct Attributes* range) {
   if (range != NULL && range->message_type == kRegisteredMessage && range->message != NULL)
-    return pysample_task_begin(range->message);
-  return push_text(range != NULL && range->message_type == kAsciiMessage ? range->message
-                                                                         : "[unnamed]");
+    return range->message;
+  return pysample_task_name(range != NULL && range->message_type == kAsciiMessage ? range->message
+                                                                                  : "[unnamed]");
 }
+
+static int push_in_domain(const void* domain, const struct Attributes* range) {
+  return begin_task(name_of(range), (uintptr_t)domain + kNvtxKey);
+}
+
+static int pop_in_domain(const void* domain) { return end_task((uintptr_t)domain + kNvtxKey); }
+
+static int push(const struct Attributes* range) { return push_in_domain(NULL, range); }
+static int push_text(const char* text) { return begin_task(pysample_task_name(text), kNvtxKey); }
+static int pop(void) { return pop_in_domain(NULL); }
 
 // Its name is dropped, but its pop must find a range.
 static int push_wide_text(const void* text) {
   (void)text;
   return push(NULL);
 }
-
-static int push_in_domain(const void* domain, const struct Attributes* range) {
-  (void)domain;
-  return push(range);
-}
-
-static int pop(void) { return pysample_task_end(NULL); }
 
 static const char* register_text(const void* domain, const char* text) {
   (void)domain;
@@ -65,7 +66,7 @@ EXPORTED int InitializeInjectionNvtx2(const void* (*get_export_table)(uint32_t i
   install(callbacks, kCoreModule, 10, push_wide_text);
   install(callbacks, kCoreModule, 11, pop);
   install(callbacks, kDomainModule, 4, push_in_domain);
-  install(callbacks, kDomainModule, 5, pop);
+  install(callbacks, kDomainModule, 5, pop_in_domain);
   install(callbacks, kDomainModule, 10, register_text);
   install(callbacks, kDomainModule, 12, pysample_task_name);
   return 1;

@@ -137,7 +137,8 @@ answer"""
         assert "error" not in execute("%load_ext pysample")
         shown = execute(cell)
         execute("def earlier():\n    time.sleep(0.3)  # An earlier cell")
-        calling = execute("%%pysample\nearlier()")
+        execute("from __future__ import annotations")
+        calling = execute("%%pysample\n  value: Unknown = 1\n  earlier(); crunch(); value;")
         assert execute("answer + 1")["execute_result"]["data"]["text/plain"] == "43"
         failed = execute("%%pysample\ntime.sleep(0.1)\n1 / 0")
         instant = execute("%%pysample\nanswer")
@@ -155,3 +156,5 @@ answer"""
     outermost = [box for box in seen["flame"] if box[2] == "20px"]
     assert "<module> (cell" in max(outermost, key=lambda box: box[1])[0]
     assert "# An earlier cell" in calling["display_data"]["data"]["text/html"]
+    assert "def crunch" in calling["display_data"]["data"]["text/html"]
+    assert not calling.keys() & {"error", "execute_result"}

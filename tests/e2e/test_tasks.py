@@ -107,6 +107,80 @@ def test_tasks_past_the_limits_and_in_children(tasks_of):
     }
 
 
+def test_many_coroutines_leave_no_task_open(tasks_of):
+    source = """
+        import asyncio, time, pysample
+
+        async def work():
+            for name in "fetch", "parse":
+                with pysample.task(name):
+                    await asyncio.sleep(0.2)
+
+        async def main():
+            await asyncio.gather(*(work() for _ in range(40)))
+
+        asyncio.run(main())
+        time.sleep(0.5)
+    """
+    assert tasks_of(source) == pytest.approx({"fetch": 0.2, "parse": 0.2}, abs=0.1)
+
+
+def test_each_interface_and_domain_ends_its_own_tasks(tasks_of):
+    source = """
+        import time, nvtx, pyitt, pysample
+
+        overlapping = pyitt.overlapped_task("io")
+        with pyitt.nested_task("submit"):
+            overlapping.begin()
+        time.sleep(0.2)
+        overlapping.end()
+
+        nvtx.push_range("first", domain="x")
+        nvtx.push_range("second", domain="y")
+        nvtx.pop_range(domain="x")
+        with pysample.task("own"):
+            nvtx.pop_range()
+            time.sleep(0.3)
+        nvtx.pop_range(domain="y")
+    """
+    long = {name: seconds for name, seconds in tasks_of(source).items() if seconds > 0.1}
+    assert long == pytest.approx({"io": 0.2, "second": 0.3, "own": 0.3}, abs=0.1)
+
+
+def test_a_decorated_function_stays_what_it_was(tasks_of):
+    source = """
+        import asyncio, pickle, time, pysample
+
+        class Loader:
+            @pickle.loads(pickle.dumps(pysample.task("load")))
+            @staticmethod
+            def batches():
+                try:
+                    time.sleep((yield))
+                    yield
+                except KeyError:
+                    return "caught"
+
+        @pysample.task("stream")
+        async def stream():
+            await asyncio.sleep(0.2)
+            yield 1
+
+        async def collect():
+            return [item async for item in stream()]
+
+        assert asyncio.run(collect()) == [1]
+        batches = Loader().batches()
+        next(batches), time.sleep(0.3), batches.send(0.2)
+        try:
+            batches.throw(KeyError())
+        except StopIteration as stop:
+            result = stop.value
+        assert result == "caught"
+    """
+    assert tasks_of(source) == pytest.approx({"load": 0.2, "stream": 0.2}, abs=0.1)
+
+
 @pytest.mark.parametrize("name", ["pyitt", "ittapi"])
 def test_itt_pause_and_resume(pysample, script, tmp_path, name):
     source = f"""

@@ -11,8 +11,11 @@
 enum { kBoardThreads = 4096, kBoardDepth = 15, kBoardNameBytes = 256 };
 
 struct BoardStack {
-  uint64_t depth;               // May exceed kBoardDepth; the innermost then have no names.
-  uint64_t names[kBoardDepth];  // The addresses of strings that never change.
+  uint64_t depth;               // May exceed kBoardDepth.
+  uint64_t names[kBoardDepth];  // The outermost; the addresses of strings that never change.
+  // All of them, for the collector alone. The next thread in this place inherits the room.
+  struct OpenTask* tasks;
+  uint64_t room;
 };
 
 struct BoardHeader {
