@@ -39,7 +39,7 @@ class GpuTracker {
       const bool is_blank = std::ranges::none_of(
           reading.values.values, [](const auto& value) { return value.has_value(); });
       if (is_blank && gpu != digest_.gpus.end()) gpu->device = reading.device;
-      if ((knows_own_ && !is_own(reading)) || startup_ > elapsed_) continue;
+      if ((knows_own_ && !is_own(reading)) || startup_ >= elapsed_) continue;
       if (gpu == digest_.gpus.end()) gpu = digest_.gpus.insert(gpu, new_summary());
       gpu->add(reading, elapsed_);
       busiest = std::max(busiest, busy_share(reading.values));

@@ -14,6 +14,8 @@ constexpr int kEmptyGroup = 1;
 constexpr unsigned short kUuidField = 54;
 constexpr unsigned short kFirstProfilingField = 1002;
 constexpr long long kUpdateMicros = 200'000;
+constexpr int kAtLimit = -24;
+constexpr const char* kFull = "DCGM's daemon has no room for more groups; profile fewer ranks";
 
 struct FieldValue {
   unsigned version;
@@ -28,7 +30,7 @@ struct FieldValue {
 
 }  // namespace
 
-Dcgm::Dcgm() {
+Dcgm::Dcgm() : name_(fmt::format("pysample-{}", ::getpid())) {
   if (!call_) {
     problem_ = "DCGM is not installed";
     return;
@@ -36,9 +38,12 @@ Dcgm::Dcgm() {
   std::array<unsigned, 256> ids{};
   int count = 0;
   if (call_("dcgmInit") != 0 || call_("dcgmConnect", "127.0.0.1", &connection_) != 0 ||
-      call_("dcgmGetAllDevices", connection_, ids.data(), &count) != 0 ||
-      !watch(kAllGpus, {kUuidField})) {
+      call_("dcgmGetAllDevices", connection_, ids.data(), &count) != 0) {
     problem_ = "DCGM's daemon, nv-hostengine, does not answer";
+    return;
+  }
+  if (!watch(kAllGpus, {kUuidField})) {
+    problem_ = is_full_ ? kFull : "DCGM does not say which card is which";
     return;
   }
   call_("dcgmUpdateAllFields", connection_, 1);
@@ -52,6 +57,7 @@ Dcgm::Dcgm() {
     devices_[std::string(uuid.text.data(), ::strnlen(uuid.text.data(), uuid.text.size()))].id =
         ids[index];
   }
+  unwatch();
 }
 
 // The daemon drops a connection's groups and watches with it.
@@ -59,33 +65,49 @@ Dcgm::~Dcgm() {
   if (connection_ != 0) call_("dcgmDisconnect", connection_);
 }
 
+bool Dcgm::is_created(int result) {
+  is_full_ = result == kAtLimit;
+  return result == 0;
+}
+
+void Dcgm::unwatch() {
+  if (!watch_) return;
+  call_("dcgmUnwatchFields", connection_, watch_->group, watch_->field_group);
+  call_("dcgmFieldGroupDestroy", connection_, watch_->field_group);
+  watch_.reset();
+}
+
 bool Dcgm::watch(Handle group, std::vector<unsigned short> fields) {
-  const std::string name = fmt::format("pysample-{}-{}", ::getpid(), ++names_made_);
+  unwatch();
   Handle field_group = 0;
-  if (call_("dcgmFieldGroupCreate", connection_, static_cast<int>(fields.size()), fields.data(),
-            name.c_str(), &field_group) != 0)
+  if (!is_created(call_("dcgmFieldGroupCreate", connection_, static_cast<int>(fields.size()),
+                        fields.data(), name_.c_str(), &field_group)))
     return false;
-  if (call_("dcgmWatchFields", connection_, group, field_group, kUpdateMicros, 10.0, 2) == 0)
-    return true;
-  call_("dcgmFieldGroupDestroy", connection_, field_group);
-  return false;
+  if (call_("dcgmWatchFields", connection_, group, field_group, kUpdateMicros, 10.0, 2) != 0) {
+    call_("dcgmFieldGroupDestroy", connection_, field_group);
+    return false;
+  }
+  watch_ = {group, field_group};
+  return true;
 }
 
 void Dcgm::start(Device& device) {
   device.is_asked = true;
-  Handle group = 0;
-  if (call_("dcgmGroupCreate", connection_, kEmptyGroup,
-            fmt::format("pysample-{}", ::getpid()).c_str(), &group) != 0 ||
-      call_("dcgmGroupAddDevice", connection_, group, device.id) != 0) {
-    return;
+  if (!group_) {
+    Handle group = 0;
+    if (!is_created(call_("dcgmGroupCreate", connection_, kEmptyGroup, name_.c_str(), &group)))
+      return;
+    group_ = group;
   }
-  std::vector<unsigned short> all(profile::kProfilingMetricCount);
-  std::iota(all.begin(), all.end(), kFirstProfilingField);
+  const Handle group = *group_;
+  unwatch();
+  call_("dcgmGroupAddDevice", connection_, group, device.id);
+  fields_.resize(profile::kProfilingMetricCount);
+  std::iota(fields_.begin(), fields_.end(), kFirstProfilingField);
+  if (watch(group, fields_)) return;
   // One field that the card lacks fails them all.
-  const bool has_all = watch(group, all);
-  for (const unsigned short field : all) {
-    if (has_all || watch(group, {field})) device.fields.push_back(field);
-  }
+  std::erase_if(fields_, [&](unsigned short field) { return !watch(group, {field}); });
+  if (!fields_.empty() && !watch(group, fields_)) fields_.clear();
 }
 
 std::string Dcgm::read(const std::string& uuid, profile::GpuValues& values) {
@@ -94,18 +116,19 @@ std::string Dcgm::read(const std::string& uuid, profile::GpuValues& values) {
   if (found == devices_.end()) return "DCGM does not list this card";
   Device& device = found->second;
   if (!device.is_asked) start(device);
-  std::vector<FieldValue> latest(device.fields.size());
+  std::vector<FieldValue> latest(fields_.size());
+  if (latest.empty() && is_full_) return kFull;
   if (latest.empty())
     return "DCGM refuses to profile this card, or another profiler holds its counters";
   if (call_("dcgmGetLatestValuesForFields", connection_, static_cast<int>(device.id),
-            device.fields.data(), static_cast<unsigned>(latest.size()), latest.data()) != 0) {
+            fields_.data(), static_cast<unsigned>(latest.size()), latest.data()) != 0) {
     return "DCGM has stopped answering";
   }
   for (std::size_t index = 0; index < latest.size(); ++index) {
     // Its marks for a missing value are huge numbers.
     const double share = latest[index].real;
     if (latest[index].status == 0 && share >= 0 && share < 2)
-      values.profiling(device.fields[index] - kFirstProfilingField) = 100 * std::min(share, 1.0);
+      values.profiling(fields_[index] - kFirstProfilingField) = 100 * std::min(share, 1.0);
   }
   return {};
 }

@@ -23,9 +23,14 @@ class Dcgm {
   struct Device {
     unsigned id = 0;
     bool is_asked = false;
-    std::vector<unsigned short> fields;  // Those that it watches.
+  };
+  struct Watch {
+    Handle group, field_group;
   };
 
+  bool is_created(int result);
+  void unwatch();
+  // Replaces the last watch.
   bool watch(Handle group, std::vector<unsigned short> fields);
   void start(Device& device);
 
@@ -33,7 +38,12 @@ class Dcgm {
   Handle connection_ = 0;
   std::string problem_;
   std::map<std::string, Device> devices_;
-  int names_made_ = 0;
+  // The daemon has 64 groups of each kind for all its clients, so this holds one of each.
+  std::string name_;
+  std::optional<Handle> group_;
+  std::optional<Watch> watch_;
+  std::vector<unsigned short> fields_;
+  bool is_full_ = false;
 };
 
 }  // namespace pysample::resources

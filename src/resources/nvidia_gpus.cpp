@@ -2,9 +2,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bitset>
 #include <cmath>
-
 #include <utility>
+
 #include "dcgm.hpp"
 #include "nvml_types.hpp"
 #include "pysample/resources/gpus.hpp"
@@ -21,19 +22,22 @@ constexpr unsigned kMaxProcesses = 4096;
 constexpr int kSearchEvery = 5;
 // GPM needs more than 100 ms between two samples, and a stale one says nothing of the present.
 constexpr std::chrono::milliseconds kShortestSpan{110}, kLongestSpan{2000};
+// The driver may sample the processes only once a second.
+constexpr std::chrono::milliseconds kSharesLast{1200};
 
 struct Device {
   void* handle = nullptr;
   profile::GpuDevice description;
   bool has_gpm = false, is_mig = false, is_lost = false;
   std::array<void*, 2> samples{};  // The earlier, then the later.
-  Clock::time_point sampled;
+  Clock::time_point sampled, shares_sampled;
   std::uint64_t last_timestamp = 0;
 
   int listed_in = 0, read_in = 0;  // Rounds.
   std::optional<std::vector<nvml::Process>> processes;
   std::optional<std::map<std::uint32_t, double>> shares;
   profile::GpuValues values;
+  std::bitset<profile::kGpuMetricCount> ever_given;
   std::string why_no_profiling;
 };
 
@@ -101,12 +105,16 @@ struct NvidiaGpus::State {
       return call("nvmlDeviceGetProcessUtilization", device.handle, items, count,
                   static_cast<unsigned long long>(device.last_timestamp));
     });
+    if (result == nvml::kSuccess) device.shares_sampled = Clock::now();
+    if (result == nvml::kNotFound && device.values[GpuMetric::Utilization].value_or(0) > 0 &&
+        Clock::now() - device.shares_sampled < kSharesLast)
+      return;
     device.shares.reset();
     if (result != nvml::kSuccess && result != nvml::kNotFound) return;
     auto& shares = device.shares.emplace();
     std::ranges::sort(samples, {}, &nvml::ProcessUtilization::timestamp);
     for (const auto& sample : samples) {
-      shares[sample.pid] = sample.sm;
+      if (sample.sm <= 100) shares[sample.pid] = sample.sm;
       device.last_timestamp = sample.timestamp;
     }
   }
@@ -210,7 +218,20 @@ bool hosts(const Device& device, std::span<const pid_t> pids) {
          });
 }
 
-profile::GpuReading reading_for(const Device& device, std::span<const pid_t> pids) {
+// Whether a figure has never come, for none of the known reasons.
+bool has_unexplained_gap(const Device& device, bool is_listed) {
+  auto settled = device.ever_given;
+  const auto settle = [&](GpuMetric first, std::size_t count) {
+    while (count-- > 0) settled.set(static_cast<std::size_t>(first) + count);
+  };
+  if (!device.why_no_profiling.empty()) settle(GpuMetric::SmActive, profile::kProfilingMetricCount);
+  if (device.is_mig) settle(GpuMetric::Utilization, 1);
+  if (device.is_mig || !is_listed) settle(GpuMetric::OwnUtilization, 1);
+  if (!is_listed) settle(GpuMetric::OwnMemory, 1);
+  return !settled.all();
+}
+
+profile::GpuReading reading_for(Device& device, std::span<const pid_t> pids) {
   profile::GpuReading reading{device.description, device.values};
   if (device.is_lost) {
     reading.device.note = "The device was lost during the run.";
@@ -244,6 +265,12 @@ profile::GpuReading reading_for(const Device& device, std::span<const pid_t> pid
     notes.emplace_back(
         "NVML does not list this program on it, as in a container, where it gives the host's pids; "
         "so its own share is unknown.");
+  for (std::size_t index = 0; index < profile::kGpuMetricCount; ++index) {
+    if (reading.values.values[index]) device.ever_given.set(index);
+  }
+  if (has_unexplained_gap(device, is_listed))
+    notes.push_back(fmt::format("The card or its driver does not measure the {}missing figures.",
+                                notes.empty() ? "" : "other "));
   reading.device.note = fmt::to_string(fmt::join(notes, " "));
   return reading;
 }

@@ -147,7 +147,11 @@ def test_copies_and_nccl_are_a_category_by_line(on_gpu):
 @pytest.mark.parametrize(
     ("state", "missing", "reason"),
     [
-        ({"sm_occupancy": "nan", "power_error": 3}, ["sm_occupancy", "power_w"], None),
+        (
+            {"sm_occupancy": "nan", "power_error": 3},
+            ["sm_occupancy", "power_w"],
+            "does not measure",
+        ),
         ({"gpm_error": 4}, PROFILING, "administrators"),
         ({"gpm": 0}, PROFILING, "Hopper or newer, and DCGM is not installed"),
         ({"gpm": 0, "dcgm": True}, PROFILING, "nv-hostengine, does not answer"),
@@ -155,10 +159,11 @@ def test_copies_and_nccl_are_a_category_by_line(on_gpu):
         (
             {"gpm": 0, "dcgm": True, "daemon": 1, "pipe_fp64_active": "", "dram_active": "nan"},
             ["pipe_fp64_active", "dram_active"],
-            None,
+            "does not measure",
         ),
+        ({"gpm": 0, "dcgm": True, "daemon": 1, "free_groups": 0}, PROFILING, "no room"),
         ({"mig": 1}, ["utilization", "own_utilization"], "MIG"),
-        ({"hides_memory": 1}, ["own_memory_bytes"], None),
+        ({"hides_memory": 1}, ["own_memory_bytes"], "does not measure"),
         ({"pids": 4_000_000}, ["own_memory_bytes", "own_utilization"], "container"),
     ],
 )
@@ -168,8 +173,24 @@ def test_a_missing_figure_is_never_zero(on_gpu, pysample, state, missing, reason
     assert {key for key, value in gpu.items() if value is None} - {"job", "note"} == set(missing)
     assert all(gpu[key] == value for key, value in BUSY.items() if key not in missing)
     text = text_of(pysample, "report", "out.prof")
-    assert ("n/a" in text) == bool(missing) and (reason is None or reason in text)
+    assert ("n/a" in text) == bool(missing) and (reason in text if reason else not gpu["note"])
     assert gpu["uuid"] == UUID and kinds(result) == []
+
+
+def test_a_sole_user_has_the_whole_utilisation(on_gpu):
+    assert on_gpu(**BUSY)["gpus"][0]["own_utilization"] == pytest.approx(98, abs=15)
+
+
+@pytest.mark.parametrize("pids", ["", 4_000_000])
+def test_a_program_without_gpu_work_is_not_blamed_for_a_card(on_gpu, pids):
+    assert kinds(on_gpu(**SPINNING, pids=pids)) == []
+
+
+def test_in_a_container_a_finding_says_what_is_unknown(on_gpu):
+    source = "ctypes.CDLL('libcuda.so.1').cudaMemcpy(1500)"
+    findings = on_gpu(source, **SPINNING, pids=4_000_000)["findings"]
+    (finding,) = [each for each in findings if each["kind"] == "gpu-underused"]
+    assert "may be another job's" in finding["message"]
 
 
 def test_a_lost_device_is_named_and_keeps_its_figures(on_gpu):

@@ -21,10 +21,28 @@ Ranks users_of(const Job& job, const std::vector<GpuSummary>& gpus) {
   });
 }
 
+bool is_listed(const GpuSummary& gpu) {
+  return gpu.values[GpuMetric::OwnMemory] || gpu.values[GpuMetric::OwnUtilization];
+}
+
+// In a container the driver does not say which device is the program's. Then it must have been
+// seen to wait for one, and the device must have had a user.
+bool may_be_own(const Job& job, const GpuSummary& gpu) {
+  const auto waiting = [](const Digest& rank) { return rank.time[Activity::Gpu]; };
+  return is_listed(gpu) || (sum(users_of(job, {gpu}), waiting) > 0 &&
+                            (!gpu.other_pids.empty() || busy_share(gpu.values).value_or(0) > 0));
+}
+
+const char* caveat(const std::vector<GpuSummary>& gpus) {
+  return std::ranges::all_of(gpus, is_listed)
+             ? ""
+             : " The driver does not say whose work is on the card, so it may be another job's.";
+}
+
 std::string name_of(const std::vector<GpuSummary>& gpus) {
-  return gpus.size() == 1
-             ? gpus.front().title()
-             : fmt::format("Each of {} GPUs, such as {},", gpus.size(), gpus.front().title());
+  return gpus.size() == 1 ? gpus.front().title()
+                          : fmt::format("{}, like {},", gpus.front().title(),
+                                        counted(gpus.size() - 1, "other GPU"));
 }
 
 void find_idle(const Job& job, std::vector<GpuSummary> gpus, Findings& findings) {
@@ -50,8 +68,8 @@ void find_idle(const Job& job, std::vector<GpuSummary> gpus, Findings& findings)
                                    percent_text(cost.gpu_idle, sum(ranks, idle_time))));
   }
   finding.message = fmt::format(
-      "{} does nothing for {:.0f}% of the run. Of that time, the CPU is in {}.", name_of(gpus),
-      100 - busy_share(gpus.front().values).value_or(0), fmt::join(places, ", in "));
+      "{} does nothing for {:.0f}% of the run. Of that time, the CPU is in {}.{}", name_of(gpus),
+      100 - busy_share(gpus.front().values).value_or(0), fmt::join(places, ", in "), caveat(gpus));
   finding.remedy =
       "Load and prepare data ahead, in other processes (a DataLoader's num_workers), or give the "
       "GPU larger batches.";
@@ -108,9 +126,9 @@ void find_underused(const Job& job, std::vector<GpuSummary> gpus, Findings& find
   Finding finding = make_finding("gpu-underused", ranks, seconds, site);
   finding.message = fmt::format(
       "{} shows {} utilisation, but its SMs are active for only {} of the time, where about 80% is "
-      "efficient.{}{} The CPU is mostly in {}.",
+      "efficient.{}{} The CPU is mostly in {}.{}",
       name_of(gpus), gpu.text(GpuMetric::Utilization), gpu.text(GpuMetric::SmActive), pipes_of(gpu),
-      room_on(gpu), site.name());
+      room_on(gpu), site.name(), caveat(gpus));
   finding.remedy =
       "Give each kernel more work, as with larger batches, or let several jobs share the card "
       "through MPS.";
@@ -120,7 +138,8 @@ void find_underused(const Job& job, std::vector<GpuSummary> gpus, Findings& find
 }  // namespace
 
 void find_gpu_waste(const Job& job, Findings& findings) {
-  const std::vector<GpuSummary> gpus = job.gpus();
+  std::vector<GpuSummary> gpus = job.gpus();
+  std::erase_if(gpus, [&](const GpuSummary& gpu) { return !may_be_own(job, gpu); });
   find_idle(job, gpus, findings);
   find_underused(job, gpus, findings);
 }

@@ -18,6 +18,7 @@ enum Status {
   kUninitialised = -10,
   kNotWatched = -16,
   kNotConnected = -21,
+  kAtLimit = -24,
   kProfilingNotSupported = -36
 };
 constexpr Handle kAllGpus = 0x7FFFFFFF, kConnection = 77;
@@ -87,6 +88,7 @@ int dcgmGroupAddDevice(Handle /*connection*/, Handle group, unsigned id) {
 
 int dcgmFieldGroupCreate(Handle /*connection*/, int count, unsigned short* fields,
                          const char* /*name*/, Handle* group) {
+  if (static_cast<double>(field_groups.size()) >= number("free_groups", 1)) return kAtLimit;
   field_groups[*group = ++last_handle].assign(fields, fields + count);
   return kOk;
 }
@@ -102,6 +104,13 @@ int dcgmWatchFields(Handle /*connection*/, Handle group, Handle fields, long lon
   }
   for (const unsigned id : groups.at(group)) {
     for (const unsigned short field : field_groups.at(fields)) watched.emplace(id, field);
+  }
+  return kOk;
+}
+
+int dcgmUnwatchFields(Handle /*connection*/, Handle group, Handle fields) {
+  for (const unsigned id : groups.at(group)) {
+    for (const unsigned short field : field_groups.at(fields)) watched.erase({id, field});
   }
   return kOk;
 }

@@ -132,33 +132,38 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t /*device*/, nvmlMemory_v2_t
   return health();
 }
 
-nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t /*device*/, unsigned* milliwatts) {
-  *milliwatts = 123'000;
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t /*device*/, unsigned* power) {
+  *power = 123'000;
   return result_of("power_error");
 }
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
-                                                     nvmlProcessInfo_t* items) {
+                                                     nvmlProcessInfo_t* infos) {
   if (health() != NVML_SUCCESS) return health();
   const unsigned long long memory =
       number("hides_memory") != 0 ? NVML_VALUE_NOT_AVAILABLE : 2 * kGiB;
-  return list(device->index == kUsedDevice ? numbers("pids") : std::vector<double>(), items, count,
+  return list(device->index == kUsedDevice ? numbers("pids") : std::vector<double>(), infos, count,
               [&](unsigned pid) {
                 return nvmlProcessInfo_t{pid, memory, 0, 0};
               });
 }
 
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
-                                             nvmlProcessUtilizationSample_t* items, unsigned* count,
-                                             unsigned long long last_seen) {
+                                             nvmlProcessUtilizationSample_t* utilization,
+                                             unsigned* count,
+                                             unsigned long long lastSeenTimeStamp) {
   if (health_without_mig() != NVML_SUCCESS) return health_without_mig();
   const std::vector<double> pids = numbers("pids");
-  if (device->index != kUsedDevice || pids.empty() || number("utilization") == 0)
+  // The driver makes fewer samples than pysample asks for.
+  static Clock::time_point next;
+  if (device->index != kUsedDevice || pids.empty() || number("utilization") == 0 ||
+      Clock::now() < next)
     return NVML_ERROR_NOT_FOUND;
+  if (*count >= pids.size()) next = Clock::now() + std::chrono::milliseconds(700);
   const auto share =
       static_cast<unsigned>(number("utilization") / static_cast<double>(pids.size()));
-  return list(pids, items, count, [&](unsigned pid) {
-    return nvmlProcessUtilizationSample_t{pid, last_seen + 1, share, 0, 0, 0};
+  return list(pids, utilization, count, [&](unsigned pid) {
+    return nvmlProcessUtilizationSample_t{pid, lastSeenTimeStamp + 1, share, 0, 0, 0};
   });
 }
 
@@ -183,9 +188,10 @@ nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t /*device*/, nvmlGpmSample_t sample) {
   return result_of("gpm_error");
 }
 
-nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* request) {
-  if (request->version != NVML_GPM_METRICS_GET_VERSION) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-  if (request->sample2->time - request->sample1->time <= std::chrono::milliseconds(100))
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* metricsGet) {
+  if (metricsGet->version != NVML_GPM_METRICS_GET_VERSION)
+    return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  if (metricsGet->sample2->time - metricsGet->sample1->time <= std::chrono::milliseconds(100))
     return NVML_ERROR_INVALID_ARGUMENT;
   const std::map<unsigned, const char*> keys{
       {NVML_GPM_METRIC_SM_UTIL, "sm_active"},
@@ -195,8 +201,8 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* request) {
       {NVML_GPM_METRIC_FP64_UTIL, "pipe_fp64_active"},
       {NVML_GPM_METRIC_FP32_UTIL, "pipe_fp32_active"},
       {NVML_GPM_METRIC_FP16_UTIL, "pipe_fp16_active"}};
-  for (unsigned index = 0; index < request->numMetrics; ++index) {
-    nvmlGpmMetric_t& metric = request->metrics[index];
+  for (unsigned index = 0; index < metricsGet->numMetrics; ++index) {
+    nvmlGpmMetric_t& metric = metricsGet->metrics[index];
     const std::vector<double> value =
         numbers(keys.contains(metric.metricId) ? keys.at(metric.metricId) : "");
     metric.nvmlReturn = value.empty() ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
