@@ -2,62 +2,22 @@
 
 #include <cmath>
 
-#include "pysample/analysis/stack_copier.hpp"
-
 namespace pysample::analysis {
 namespace {
 
-using profile::Frame;
-using profile::FrameKind;
 using profile::StackId;
 
-constexpr auto kNowhere = std::string::npos;
-
-// Without the place where it happens to be installed.
-std::string portable_file(const std::string& file) {
-  if (const std::size_t at = file.rfind("-packages/"); at != kNowhere)
-    return file.substr(file.find('/', at) + 1);
-  if (const std::size_t at = file.rfind("/python3");
-      at != kNowhere && file.find('/', at + 1) != kNowhere)
-    return file.substr(file.find('/', at + 1) + 1);
-  const std::size_t name = file.rfind('/');
-  return file.substr(
-      (file.ends_with("/__init__.py") && name > 0 ? file.rfind('/', name - 1) : name) + 1);
-}
-
-// The script that was run is one file, even if it has been copied under another name.
-std::string script_of(const CallTree& tree) {
-  const std::vector<Weight> totals = tree.totals();
-  StackId best = profile::kEmptyStack;
-  for (StackId node = 1; node < tree.size(); ++node) {
-    const bool is_script = tree.frame(node).name == "<module>" && is_user_code(tree.frame(node));
-    if (is_script && (best == profile::kEmptyStack || totals[node].seconds > totals[best].seconds))
-      best = node;
-  }
-  return best == profile::kEmptyStack ? "" : tree.frame(best).file;
-}
-
-Frame portable(const Frame& frame, const std::string& script) {
-  if (frame.kind == FrameKind::Python)
-    return {frame.kind, frame.name, frame.file == script ? "" : portable_file(frame.file)};
-  // A library's name may hold its version or a hash.
-  return {frame.kind, frame.name, "",
-          frame.kind == FrameKind::Native
-              ? frame.library.substr(0, frame.library.find_first_of(".-"))
-              : ""};
-}
-
-Run describe(const std::string& name, const Report& report) {
-  Run run{name};
+Run describe(const std::string& name, const Report& report, std::size_t plain_files) {
+  Run run{name, plain_files, report.jobs.size()};
   if (report.jobs.empty()) {
-    run.wall = report.tree.totals()[profile::kEmptyStack].seconds;
+    run.wall = report.tree.totals()[profile::kEmptyStack].seconds / static_cast<double>(run.ranks);
     run.interval = report.tree.estimated ? 0 : 0.01;
     return run;
   }
   Split time;
-  run.ranks = 0;
+  std::size_t recorded = 0;
   for (const Job& job : report.jobs) {
-    run.ranks += job.ranks.size();
+    recorded += job.ranks.size();
     run.wall += job.real_seconds() / static_cast<double>(report.jobs.size());
     run.interval = std::max(run.interval, job.ranks.front().interval());
     time += job.time();
@@ -66,32 +26,27 @@ Run describe(const std::string& name, const Report& report) {
       run.gpu->add({gpu.device, gpu.values}, gpu.seconds);
     }
   }
-  for (double& seconds : time.seconds) seconds /= static_cast<double>(run.ranks);
+  for (double& seconds : time.seconds) seconds /= static_cast<double>(recorded);
+  run.ranks += recorded;
   run.time = time;
   return run;
 }
 
 }  // namespace
 
-void Comparer::add(const std::string& name, const Report& report) {
-  const Run& run = result_.runs.emplace_back(describe(name, report));
+const Run& Comparer::add(const std::string& name, const Report& report, std::size_t plain_files) {
+  const Run& run = result_.runs.emplace_back(describe(name, report, plain_files));
   const CallTree tree = simplified(report.tree);
-  const std::string script = script_of(tree);
-  StackCopier copier(tree.stacks(), table_, [&](Frame frame) {
-    Frame key = portable(frame, script);
-    const profile::FrameId id = table_.intern(key);
-    shown_.resize(table_.stacks().frames.size());
-    frame.line = frame.first_line;
-    shown_[id] = std::move(frame);
-    return key;
-  });
+  const std::vector<profile::FrameId> function_of = matcher_.add_run(tree);
   std::vector<double>& seconds = result_.stack_seconds.emplace_back();
+  std::vector<StackId> copies(tree.size(), profile::kEmptyStack);
   for (StackId node = 1; node < tree.size(); ++node) {
-    if (tree.self(node).empty()) continue;
-    const StackId copy = copier.copy(node, profile::kEmptyStack);
+    const auto& original = tree.stacks().nodes[node];
+    copies[node] = table_.push(copies[original.parent], function_of[original.frame]);
     seconds.resize(table_.stacks().nodes.size());
-    seconds[copy] += tree.self(node).seconds / static_cast<double>(run.ranks);
+    seconds[copies[node]] += tree.self(node).seconds / static_cast<double>(run.ranks);
   }
+  return run;
 }
 
 Change Comparer::judged(std::vector<double> seconds) const {
@@ -112,7 +67,8 @@ Change Comparer::judged(std::vector<double> seconds) const {
 
 Comparison Comparer::finish() {
   const std::size_t runs = result_.runs.size();
-  result_.stacks = {shown_, table_.stacks().nodes};
+  const std::vector<profile::Frame>& shown = matcher_.functions();
+  result_.stacks = {shown, table_.stacks().nodes};
   const auto& nodes = result_.stacks.nodes;
   const auto by_run = [&](auto value) {
     std::vector<double> seconds;
@@ -132,7 +88,7 @@ Comparison Comparer::finish() {
         by_run([index](const Run& run) { return run.time.value_or(Split{}).seconds.at(index); })));
   }
 
-  std::vector<std::vector<double>> self(shown_.size(), std::vector<double>(runs));
+  std::vector<std::vector<double>> self(shown.size(), std::vector<double>(runs));
   auto total = self;
   std::vector<std::vector<StackId>> children(nodes.size());
   for (StackId node = 1; node < nodes.size(); ++node) children[nodes[node].parent].push_back(node);
@@ -141,15 +97,17 @@ Comparison Comparer::finish() {
     std::vector<double> sums = result_.stack_seconds[run];
     for (std::size_t node = nodes.size() - 1; node > 0; --node)
       sums[nodes[node].parent] += sums[node];
-    std::vector<std::uint32_t> open(shown_.size());  // Recursion counts once.
+    std::vector<std::uint32_t> open(shown.size());  // Recursion counts once.
     const auto enter = [&](StackId node) {
       self[nodes[node].frame][run] += result_.stack_seconds[run][node];
       if (open[nodes[node].frame]++ == 0) total[nodes[node].frame][run] += sums[node];
     };
     walk(children, enter, [&](StackId node) { --open[nodes[node].frame]; });
   }
-  for (std::size_t id = 0; id < shown_.size(); ++id)
-    result_.functions.push_back({shown_[id], judged(self[id]), judged(total[id])});
+  for (std::size_t id = 0; id < shown.size(); ++id) {
+    if (std::ranges::max(total[id]) > 0)
+      result_.functions.push_back({shown[id], judged(self[id]), judged(total[id])});
+  }
   std::ranges::stable_sort(result_.functions, std::greater(), [](const FunctionChange& function) {
     return std::pair(function.self.is_clear || function.total.is_clear,
                      std::abs(function.self.step()) + std::abs(function.total.step()));

@@ -3,6 +3,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <boost/algorithm/string/case_conv.hpp>
+
 #include "input_notices.hpp"
 #include "messages.hpp"
 #include "outputs.hpp"
@@ -31,7 +33,9 @@ Answer parse_answer(const Arguments& arguments) {
   if (arguments.has("output")) answer.path = arguments.text("output");
   if (answer.path.empty() || fs::is_directory(answer.path))
     throw UsageError("-o needs a file name, such as report.html");
-  const fs::path extension = answer.path.extension();
+  const std::string extension = boost::to_lower_copy(answer.path.extension().native());
+  if (extension == ".svg")
+    throw UsageError("this writes text, .json or .html; for a flame graph, use `pysample flame`");
   if (extension == ".html" || extension == ".htm") answer.form = Answer::Form::Html;
   if (arguments.has("json") && answer.form == Answer::Form::Html)
     throw UsageError("give either --json or an .html file, not both");

@@ -23,6 +23,24 @@ Examples:
   pysample diff main.prof branch.prof --fail-above 10
 )";
 
+void add_run(analysis::Comparer& comparer, const std::string& path, const analysis::View& view,
+             const Answer& answer) {
+  formats::Inputs inputs({path}, view);
+  const analysis::Report report = [&] {
+    try {
+      return read_report(inputs, {path}, answer.path);
+    } catch (const UserError& error) {
+      if (std::string_view(error.what()).find(path) != std::string_view::npos) throw;
+      throw UserError(fmt::format("{}: {}", shell_word(path), error.what()));
+    }
+  }();
+  const auto plain = std::ranges::count(inputs.files(), false, &formats::ProfileFile::is_recording);
+  if (const std::size_t jobs = comparer.add(path, report, plain).jobs; jobs > 1)
+    warn(
+        fmt::format("{} holds {} runs, and counts as their mean; for one, name a folder of its own",
+                    shell_word(path), jobs));
+}
+
 }  // namespace
 
 int run_diff(const Words& args) {
@@ -39,11 +57,16 @@ int run_diff(const Words& args) {
   view.by_rank = view.by_thread = false;
 
   analysis::Comparer comparer;
-  for (const std::string& path : arguments->operands()) {
-    formats::Inputs inputs({path}, view);
-    comparer.add(path, read_report(inputs, {path}, answer.path));
-  }
+  for (const std::string& path : arguments->operands()) add_run(comparer, path, view, answer);
   const analysis::Comparison comparison = comparer.finish();
+  if (const auto plain = std::ranges::count(comparison.runs, 0U, &analysis::Run::jobs);
+      plain > 0 && plain < std::ssize(comparison.runs)) {
+    const std::string why =
+        "only pysample's recordings know the wall time; for the other runs it is the sum of their "
+        "threads";
+    if (limit) throw UserError(why + ". Give --fail-above runs of one kind");
+    warn(why);
+  }
   formats::Page page = answer.page();
   if (answer.form == Answer::Form::Text) formats::write_comparison(comparison, answer.rows, page);
   write_text(answer.path, answer.form == Answer::Form::Html   ? formats::comparison_html(comparison)

@@ -132,22 +132,33 @@ class Counters {
       now.written += usage(Counter::BytesWritten);
       if (usage(Counter::HasExited) == 0) resident += usage.bytes(Counter::ResidentKiB);
     }
-    constexpr double kMebibyte = 1 << 20;
     writer_.add_counter(time, "memory (MiB)", resident / kMebibyte);
     const std::optional<Totals> then = std::exchange(before_, now);
     if (!then || time <= then->time) return;
     const double seconds = profile::in_seconds(time - then->time);
-    writer_.add_counter(then->time, "CPU (%)", 100 * (now.cpu - then->cpu) / seconds);
-    writer_.add_counter(then->time, "read (MiB/s)", (now.read - then->read) / kMebibyte / seconds);
-    writer_.add_counter(then->time, "written (MiB/s)",
-                        (now.written - then->written) / kMebibyte / seconds);
+    add_rates(then->time, (now.cpu - then->cpu) / seconds, (now.read - then->read) / seconds,
+              (now.written - then->written) / seconds);
+  }
+
+  // A process that does not run has no readings, and a viewer holds the last value.
+  void finish(Micros end) {
+    constexpr std::chrono::milliseconds kLongestGap{500};
+    if (before_ && end - before_->time > kLongestGap) add_rates(before_->time, 0, 0, 0);
   }
 
  private:
+  static constexpr double kMebibyte = 1 << 20;
+
   struct Totals {
     Micros time{};
     double cpu = 0, read = 0, written = 0;
   };
+
+  void add_rates(Micros time, double cpu, double read, double written) {
+    writer_.add_counter(time, "CPU (%)", 100 * cpu);
+    writer_.add_counter(time, "read (MiB/s)", read / kMebibyte);
+    writer_.add_counter(time, "written (MiB/s)", written / kMebibyte);
+  }
 
   TraceWriter& writer_;
   std::optional<Totals> before_;
@@ -194,7 +205,9 @@ bool write_chrome_trace(Inputs& inputs, const Sink& sink) {
       [&](profile::RecordingReader& reader, const analysis::Context& context) {
         writer.begin_process(fmt::format("{} on {}", context.label, reader.header().host));
         Counters counters(writer);
+        Micros end{};
         const auto on_tick = [&](const profile::Tick& tick, Micros time) {
+          end = time;
           if (tick.follows_readings) counters.add(reader, time - tick.weight);
           for (const auto& reading : tick.gpu_readings)
             gpus.add(reading, reader.header().host, context.label, time - tick.weight);
@@ -202,6 +215,7 @@ bool write_chrome_trace(Inputs& inputs, const Sink& sink) {
         for (const auto& timeline :
              analysis::read_timelines(reader, context, view, writer.table, on_tick))
           writer.add_thread(timeline.thread, timeline);
+        counters.finish(end);
         writer.end_process();
       },
       [&](const analysis::CallTree& tree, const std::string& label) {

@@ -100,7 +100,9 @@ void write_comparison(const Comparison& comparison, std::size_t rows, Page& page
     const std::string lead = comparison.runs.size() > 2 ? fmt::format("  run {}: ", index + 1)
                              : index == 0               ? "  old: "
                                                         : "  new: ";
-    page.paragraph(run.ranks > 1 ? fmt::format("{} ({} ranks)", run.name, run.ranks) : run.name,
+    page.paragraph(run.jobs > 1    ? fmt::format("{} (the mean of {} runs)", run.name, run.jobs)
+                   : run.ranks > 1 ? fmt::format("{} ({} ranks)", run.name, run.ranks)
+                                   : run.name,
                    lead);
   }
   page.heading(std::ranges::max(comparison.runs, {}, &Run::ranks).ranks > 1

@@ -101,7 +101,7 @@ class PageData {
   PageData(Inputs& inputs, const Report& report) : inputs_(inputs), report_(report) {
     const double whole = report.tree.totals()[profile::kEmptyStack].seconds;
     tree_ = simplified(report.tree, 0, &places_);
-    for (double least = whole * 1e-6; tree_.size() > kMaxNodes && least < whole; least *= 4) {
+    for (double least = whole * 1e-6; tree_.size() > kMaxNodes && least < whole; least *= 2) {
       tree_ = simplified(report.tree, least, &places_);
       merged_ = {fmt::format("Calls of under {} count for their callers.",
                              least < 0.01 ? "0.01 s" : seconds_text(least))};
@@ -129,6 +129,8 @@ class PageData {
     add_findings();
     data_["sources"] = Json::object();
     if (with_sources) add_sources();
+    if (inputs_.view().filters_samples() || !inputs_.view().native)
+      merged_.emplace_back("View options narrow every tab, MPI's too, but not the findings.");
     data_["merged"] = merged_;
     return std::move(data_);
   }
@@ -355,18 +357,26 @@ class PageData {
     if (!std::ifstream(path, std::ios::binary).read(text.data(), status.st_size))
       return {{"note", "This file could not be read when the page was made."}};
     room -= text.size();
-    const auto modified = std::chrono::seconds(status.st_mtim.tv_sec) +
-                          std::chrono::nanoseconds(status.st_mtim.tv_nsec);
-    const bool has_changed = std::ranges::any_of(inputs_.files(), [&](const ProfileFile& file) {
-      struct stat own {};
-      if (!file.is_recording())
-        return ::stat(file.path.c_str(), &own) == 0 && status.st_mtime > own.st_mtime;
-      return modified > file.header.start;
-    });
-    return {
-        {"text", valid_utf8(text)},
-        {"note",
-         has_changed ? "This file has changed since the run, so its lines may not match." : ""}};
+    return {{"text", valid_utf8(text)}, {"note", doubt_about(path, status)}};
+  }
+
+  [[nodiscard]] const char* doubt_about(const std::string& path, const struct stat& status) const {
+    const auto is_after_run = [&](const timespec& time) {
+      return std::ranges::any_of(inputs_.files(), [&](const ProfileFile& file) {
+        struct stat own {};
+        if (!file.is_recording())
+          return ::stat(file.path.c_str(), &own) == 0 && time.tv_sec > own.st_mtime;
+        return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec) >
+               file.header.start;
+      });
+    };
+    if (is_after_run(status.st_mtim))
+      return "This file has changed since the run, so its lines may not match.";
+    if (is_after_run(status.st_ctim))
+      return "This file was moved or copied here after the run, so its lines may not match.";
+    return path.starts_with('/') ? ""
+                                 : "The profile names no folder for this file. This is the one "
+                                   "from where the page was made.";
   }
 
   Inputs& inputs_;

@@ -42,6 +42,58 @@ def test_functions_match_across_lines_and_paths(pysample, diff, write):
     assert re.search(r"\+0.07 +noise +save", text)
 
 
+def compare(diff, tmp_path, *runs):
+    """Each run maps (function, file, first line) to its samples."""
+    for number, run in enumerate(runs):
+        samples = [
+            ([(0, name, file, "", line, line)], RUNNING)
+            for (name, file, line), count in run.items()
+            for _ in range(count)
+        ]
+        (tmp_path / f"{number}.prof").write_bytes(recording({"MainThread": samples}))
+    rows = diff("0.prof", "1.prof")["functions"]
+    return sorted(row["self"]["seconds"] for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (("f", "/src/pkg/core.py", 1), ("f", "/venv/site-packages/pkg/core.py", 9)),
+        (("f", "/python3-port/app/core.py", 1), ("f", "core.py", 1)),
+        (("f", "/lib/python3.9/json/__init__.py", 1), ("f", "/python3.13/json/__init__.py", 1)),
+        (("forward", "/x.py", 3), ("Net.forward", "/x.py", 3)),
+    ],
+)
+def test_one_function_is_one_row(diff, tmp_path, old, new):
+    assert compare(diff, tmp_path, {old: 10}, {new: 20}) == [[0.1, 0.2]]
+
+
+@pytest.mark.parametrize("other", [("run", "b/utils.py", 1), ("run", "a/utils.py", 7)])
+def test_namesakes_stay_apart(diff, tmp_path, other):
+    def run(folder, shift, counts):
+        places = [("run", "a/utils.py", 1), other]
+        moved = [(name, f"{folder}/{file}", line + shift) for name, file, line in places]
+        return dict(zip(moved, counts, strict=True))
+
+    runs = run("/old", 0, [150, 10]), run("/new", 6, [10, 150])
+    assert compare(diff, tmp_path, *runs) == [[0.1, 1.5], [1.5, 0.1]]
+
+
+def test_a_module_whose_import_was_sampled_once_is_the_same_file(diff, tmp_path):
+    test, module = ("test", "/x.py", 4), ("<module>", "/x.py", 1)
+    assert compare(diff, tmp_path, {test: 60}, {test: 60, module: 1}) == [[0, 0.01], [0.6, 0.6]]
+
+
+def test_runs_that_do_not_compare_plainly(pysample, write, python):
+    for _ in range(2):
+        pysample("record", "-o", "both/", "--", python(), "-c", "import time; time.sleep(0.1)")
+    run = write("one", 100)
+    assert "holds 2 runs" in pysample("diff", run, "both").stderr
+    pysample("convert", run, "-o", "plain.txt")
+    result = pysample("diff", run, "plain.txt", "--fail-above", 10, check=False)
+    assert result.returncode != 0 and "runs of one kind" in result.stderr
+
+
 def test_fail_above(pysample, write):
     runs = write("old", 100), write("new", 140)
     assert pysample("diff", *runs, "--fail-above", 25).returncode == 0

@@ -1,6 +1,7 @@
 // Runs side by side. Seconds are those of an average rank, so that they compare with wall time.
 #pragma once
 
+#include "pysample/analysis/function_matcher.hpp"
 #include "pysample/analysis/report.hpp"
 
 namespace pysample::analysis {
@@ -8,6 +9,7 @@ namespace pysample::analysis {
 struct Run {
   std::string name;
   std::size_t ranks = 1;
+  std::size_t jobs = 0;  // That were recorded. Without any, `wall` is the time of all threads.
   double wall = 0;
   double interval = 0;            // Of the samples; 0 for a run that was traced.
   std::optional<Split> time;      // Only a recording has it.
@@ -39,15 +41,16 @@ struct Comparison {
 
 class Comparer {
  public:
-  void add(const std::string& name, const Report& report);
+  // Each file that is no recording counts as a rank.
+  const Run& add(const std::string& name, const Report& report, std::size_t plain_files);
   Comparison finish();
 
  private:
   [[nodiscard]] Change judged(std::vector<double> seconds) const;
 
   Comparison result_;
-  profile::StackTable table_;  // Of frames that are alike wherever and at whichever line they are.
-  std::vector<profile::Frame> shown_;
+  FunctionMatcher matcher_;
+  profile::StackTable table_;  // Its frames are the matcher's functions.
 };
 
 }  // namespace pysample::analysis

@@ -113,7 +113,7 @@ function flameGraph(look, controls) {
       mouseleave: hideTip,
       blur: hideTip,
     }, width > 0.02 ? branch.frame.label : "");
-    if (look.colour) box.style.background = look.colour(branch);
+    if (look.colour) Object.assign(box.style, { background: look.colour(branch), color: "#111" });
     boxes.set(branch, area.appendChild(box));
   };
 

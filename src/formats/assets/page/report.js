@@ -67,7 +67,8 @@
     const change = () => {
       const ranges = ranks.value.split(",").filter((part) => part.trim()).map((part) => part.split("-").map(Number));
       const chosen = rows.filter(({ rank }) => rank !== null && ranges.some(([first, last = first]) => rank >= first && rank <= last));
-      ranks.setCustomValidity(ranges.length && !chosen.length ? "No such rank. Type a list such as 0,4-7." : "");
+      const isList = /^(\s*(\d+(\s*-\s*\d+)?\s*)?(,|$))*$/.test(ranks.value);
+      ranks.setCustomValidity(!isList || (ranges.length && !chosen.length) ? "No such rank. Type a list such as 0,4-7." : "");
       if (ranks.reportValidity()) select({ rows: new Set(chosen) });
     };
     const ranks = el("input", { id: "ranks", type: "text", placeholder: "all", change });
@@ -91,12 +92,15 @@
   });
   const lanes = hasTimes ? timeline() : null;
   const main = el("main");
+  const merged = el("p", { id: "merged", class: "faint" }, data.merged.join(" "));
   if (lanes) {
     const none = el("p", { class: "faint" }, "None. No rank is held up by another, by its CPUs, by I/O or by memory.");
     main.append(
       el("section", { id: "findings" }, el("h2", {}, "Findings"), ...(data.findings.length ? data.findings.map(findingButton) : [none])),
-      el("section", {}, lanes.element, el("p", { id: "merged", class: "faint" }, data.merged.join(" "))),
+      el("section", {}, lanes.element, merged),
     );
+  } else if (data.merged.length) {
+    main.append(merged);
   }
   const estimate = "A cProfile file holds only who called whom. Each function's own time is exact, but the stacks are estimated.";
   main.append(
