@@ -42,7 +42,8 @@ struct RecordingWriter::State {
   std::unordered_map<ThreadId, LiveThread> threads;
   std::vector<Change> changes;
   std::vector<GpuDevice> gpus;
-  std::unordered_map<ProcessId, Usage> usages;
+  std::unordered_map<ProcessId, Usage> usages;  // Of those that have not exited.
+  std::vector<bool> has_exited;
   Micros last_tick{};
 
   void flush() {
@@ -157,12 +158,15 @@ void RecordingWriter::add_missed_ticks(std::uint64_t count) {
 }
 
 void RecordingWriter::set_usage(ProcessId process, const Usage& usage) {
+  if (process >= state_->has_exited.size()) state_->has_exited.resize(process + 1);
+  if (state_->has_exited[process]) return;
+  state_->has_exited[process] = usage(Counter::HasExited) != 0;
   const Usage before = std::exchange(state_->usages[process], usage);
   Encoder fields;
   fields.number(process);
   for (std::size_t i = 0; i < kCounterCount; ++i) fields.change(before.values[i], usage.values[i]);
   state_->write(Tag::Usage, fields);
-  if (usage(Counter::HasExited) != 0) state_->usages.erase(process);
+  if (state_->has_exited[process]) state_->usages.erase(process);
 }
 
 void RecordingWriter::set_limits(ProcessId process, const Limits& limits) {

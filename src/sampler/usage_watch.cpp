@@ -81,6 +81,7 @@ void UsageWatch::update(Threads threads, TickNumber tick, Clock::time_point now)
 
   const profile::Usage before = usage_;
   if (meter_.read(usage_)) unread_cpu_ = {};
+  usage_[Counter::HasExited] = 0;  // That closes the record, which is for `finish` to do.
   const auto has_moved = [&](Counter counter) { return usage_(counter) != before(counter); };
   if (readings_ == 0 || has_moved(Counter::MinorFaults)) meter_.read_peak(usage_);
   const bool is_steady = readings_ >= kRarely && !has_moved(Counter::PeakResidentKiB) &&

@@ -141,6 +141,23 @@ TEST_CASE("a recording is found behind a dict of any length") {
   CHECK(find_recording(input).value_or(-1) == length);
 }
 
+TEST_CASE("a process whose exit is reported twice is counted once") {
+  std::string bytes;
+  RecordingWriter writer({.interval = 10ms}, [&](std::string_view more) { bytes += more; });
+  const ProcessId process = writer.add_process({});
+  Usage usage;
+  usage[Counter::UserTime] = 500;
+  usage[Counter::HasExited] = 1;
+  writer.set_usage(process, usage);
+  writer.set_usage(process, usage);
+  writer.finish({});
+
+  std::istringstream input(bytes);
+  RecordingReader reader(input);
+  read_ticks(reader);
+  CHECK(reader.resources().at(process).usage.values == usage.values);
+}
+
 TEST_CASE("a newer format is refused") {
   std::string bytes = random_recording(1).bytes;
   bytes[16] = 99;
