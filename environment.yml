@@ -22,5 +22,5 @@ dependencies:
   - libunwind
   - ncurses
   - nlohmann_json
-  - protozero
+  - pip
   - zlib

@@ -32,9 +32,6 @@ pysample_require(ELFUTILS_FOUND elfutils libdw-dev "elfutils and liblzma-devel")
 pkg_check_modules(NCURSES QUIET IMPORTED_TARGET ncursesw)
 pysample_require(NCURSES_FOUND ncurses libncurses-dev ncurses)
 
-find_path(PROTOZERO_INCLUDE protozero/pbf_writer.hpp)
-pysample_require(PROTOZERO_INCLUDE protozero libprotozero-dev protozero)
-
 if(PYSAMPLE_TESTS)
   find_package(Catch2 QUIET)
   pysample_require(Catch2_FOUND Catch2 catch2 catch2)

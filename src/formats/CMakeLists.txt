@@ -19,4 +19,3 @@ pysample_part(formats SOURCES ${sources} USES pysample_analysis Threads::Threads
 target_link_libraries(pysample_formats PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(pysample_formats PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/assets)
 target_compile_definitions(pysample_formats PRIVATE PYSAMPLE_VERSION="${PROJECT_VERSION}")
-target_include_directories(pysample_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE})

@@ -1,7 +1,5 @@
 #include <zlib.h>
 
-#include <protozero/pbf_writer.hpp>
-
 #include "pysample/analysis/stack_copier.hpp"
 #include "pysample/formats/exports.hpp"
 #include "pysample/formats/labels.hpp"
@@ -10,11 +8,10 @@
 namespace pysample::formats {
 namespace {
 
-using protozero::pbf_writer;
 using Labels = std::vector<std::pair<const char*, std::string>>;
 
 // The fields of pprof's Profile message.
-enum Field : protozero::pbf_tag_type {
+enum Field : std::uint8_t {
   kSampleType = 1,
   kSample = 2,
   kLocation = 4,
@@ -22,6 +19,28 @@ enum Field : protozero::pbf_tag_type {
   kString = 6,
   kTime = 9,
   kDuration = 10
+};
+
+// pprof needs two of protobuf's wire types: numbers, and bytes with their length.
+struct Message {
+  std::string bytes;
+
+  Message& packed(std::uint64_t value) {
+    while (value > 127) {
+      bytes += static_cast<char>(value % 128 + 128);
+      value /= 128;
+    }
+    bytes += static_cast<char>(value);
+    return *this;
+  }
+  Message& number(unsigned field, std::uint64_t value) { return packed(field << 3).packed(value); }
+  Message& block(unsigned field, std::string_view value) {
+    packed(field << 3 | 2).packed(value.size()).bytes += value;
+    return *this;
+  }
+  Message& pair(unsigned field, std::uint64_t first, std::uint64_t second) {
+    return block(field, Message().number(1, first).number(2, second).bytes);
+  }
 };
 
 // A repeated field may come in pieces, so the message is compressed as it is made.
@@ -61,48 +80,35 @@ class PprofWriter {
   explicit PprofWriter(const Sink& sink) : gzip_(sink) { text(""); }
 
   void add_sample(profile::StackId stack, const analysis::Weight& weight, const Labels& labels) {
-    std::vector<std::uint64_t> locations;
+    Message locations, values, sample;
     for (; stack != profile::kEmptyStack; stack = table.stacks().nodes[stack].parent)
-      locations.push_back(table.stacks().nodes[stack].frame + 1);
-    const std::array values{static_cast<std::int64_t>(weight.samples),
-                            static_cast<std::int64_t>(std::min(weight.seconds * 1e9 + 0.5, 9e18))};
-    std::vector<std::pair<std::int64_t, std::int64_t>> texts;
-    for (const auto& [key, value] : labels) texts.emplace_back(text(key), text(value));
-    {
-      pbf_writer sample(profile_, kSample);
-      sample.add_packed_uint64(1, locations.begin(), locations.end());
-      sample.add_packed_int64(2, values.begin(), values.end());
-      for (const auto& [key, value] : texts) add_pair(sample, 3, key, value);
-    }
+      locations.packed(table.stacks().nodes[stack].frame + 1);
+    values.packed(static_cast<std::uint64_t>(weight.samples))
+        .packed(static_cast<std::uint64_t>(std::clamp(weight.seconds * 1e9 + 0.5, 0.0, 9e18)));
+    sample.block(1, locations.bytes).block(2, values.bytes);
+    for (const auto& [key, value] : labels) sample.pair(3, text(key), text(value));
+    profile_.block(kSample, sample.bytes);
     has_samples_ = true;
-    if (bytes_.size() > 1 << 20) gzip_.write(bytes_, Z_NO_FLUSH);
+    if (profile_.bytes.size() > 1 << 20) gzip_.write(profile_.bytes, Z_NO_FLUSH);
   }
 
   bool finish(profile::Micros start, profile::Micros duration) {
     if (!has_samples_) return false;
-    add_pair(profile_, kSampleType, text("samples"), text("count"));
-    add_pair(profile_, kSampleType, text("wall"), text("nanoseconds"));
+    profile_.pair(kSampleType, text("samples"), text("count"));
+    profile_.pair(kSampleType, text("wall"), text("nanoseconds"));
     add_locations();
-    profile_.add_int64(kTime, std::chrono::nanoseconds(start).count());
-    profile_.add_int64(kDuration, std::chrono::nanoseconds(duration).count());
-    gzip_.write(bytes_, Z_FINISH);
+    profile_.number(kTime, std::chrono::nanoseconds(start).count());
+    profile_.number(kDuration, std::chrono::nanoseconds(duration).count());
+    gzip_.write(profile_.bytes, Z_FINISH);
     return true;
   }
 
   profile::StackTable table;
 
  private:
-  static void add_pair(pbf_writer& parent, protozero::pbf_tag_type field, std::int64_t first,
-                       std::int64_t second) {
-    pbf_writer pair(parent, field);
-    pair.add_int64(1, first);
-    pair.add_int64(2, second);
-  }
-
-  // Not while a message is open, since it may write one.
   std::int64_t text(const std::string& value) {
     const auto [entry, is_new] = texts_.try_emplace(value, std::ssize(texts_));
-    if (is_new) profile_.add_string(kString, printable(value));
+    if (is_new) profile_.block(kString, printable(value));
     return entry->second;
   }
 
@@ -115,21 +121,17 @@ class PprofWriter {
       const auto [entry, is_new] =
           functions.try_emplace({name, file, frame.first_line}, std::ssize(functions) + 1);
       if (is_new) {
-        pbf_writer function(profile_, kFunction);
-        function.add_int64(1, entry->second);
-        function.add_int64(2, name);
-        function.add_int64(4, file);
-        function.add_int64(5, frame.first_line);
+        Message function;
+        function.number(1, entry->second).number(2, name).number(4, file);
+        profile_.block(kFunction, function.number(5, frame.first_line).bytes);
       }
-      pbf_writer location(profile_, kLocation);
-      location.add_uint64(1, ++location_id);
-      add_pair(location, 4, entry->second, frame.line);
+      profile_.block(kLocation,
+                     Message().number(1, ++location_id).pair(4, entry->second, frame.line).bytes);
     }
   }
 
   Gzip gzip_;
-  std::string bytes_;
-  pbf_writer profile_{bytes_};
+  Message profile_;
   std::map<std::string, std::int64_t> texts_;
   bool has_samples_ = false;
 };

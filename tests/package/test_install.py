@@ -90,4 +90,4 @@ def test_it_is_the_binary_and_needs_only_glibc(pip, wheel, run):
 
 def test_it_carries_the_licences(wheel):
     names = {Path(name).name for name in zipfile.ZipFile(wheel).namelist() if "/licenses/" in name}
-    assert {"LICENSE", "LGPL-3", "libdw1.txt", "libstdc++6.txt", "libprotozero-dev.txt"} <= names
+    assert {"LICENSE", "LGPL-3", "libdw1.txt", "libstdc++6.txt", "nlohmann-json3-dev.txt"} <= names
