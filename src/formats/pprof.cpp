@@ -4,6 +4,7 @@
 #include "pysample/formats/exports.hpp"
 #include "pysample/formats/labels.hpp"
 #include "pysample/formats/text.hpp"
+#include "pysample/profile/leb128.hpp"
 
 namespace pysample::formats {
 namespace {
@@ -26,11 +27,7 @@ struct Message {
   std::string bytes;
 
   Message& packed(std::uint64_t value) {
-    while (value > 127) {
-      bytes += static_cast<char>(value % 128 + 128);
-      value /= 128;
-    }
-    bytes += static_cast<char>(value);
+    profile::append_leb128(bytes, value);
     return *this;
   }
   Message& number(unsigned field, std::uint64_t value) { return packed(field << 3).packed(value); }

@@ -15,6 +15,7 @@
 #include "pysample/analysis/stack_copier.hpp"
 #include "pysample/analysis/wording.hpp"
 #include "pysample/formats/html.hpp"
+#include "pysample/profile/leb128.hpp"
 
 namespace pysample::formats {
 namespace {
@@ -35,10 +36,7 @@ constexpr std::size_t kMaxSourceBytes = 2'000'000;
 // Unsigned LEB128, in base64.
 class Numbers {
  public:
-  void add(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) bytes_.push_back(static_cast<char>(value | 0x80));
-    bytes_.push_back(static_cast<char>(value));
-  }
+  void add(std::uint64_t value) { profile::append_leb128(bytes_, value); }
   void add_rounded(double value) {
     add(static_cast<std::uint64_t>(std::clamp(value + 0.5, 0.0, 1e15)));
   }

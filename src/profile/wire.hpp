@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "pysample/profile/leb128.hpp"
 #include "pysample/profile/model.hpp"
 #include "pysample/profile/recording_error.hpp"
 
@@ -36,8 +37,7 @@ inline constexpr std::uint8_t kWaitsForEver = 0x20;
 class Encoder {
  public:
   Encoder& number(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) bytes_.push_back(static_cast<char>(value | 0x80));
-    bytes_.push_back(static_cast<char>(value));
+    append_leb128(bytes_, value);
     return *this;
   }
   // The step from `before`, with its sign in the lowest bit.
