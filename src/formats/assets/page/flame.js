@@ -137,15 +137,17 @@ function flameGraph(look, controls) {
     let rows = 0;
     const pending = [{ branch: zoom, row: above.length, left: 0 }];
     for (let next; (next = pending.pop()); ) {
-      const { branch, row } = next;
-      let left = next.left;
+      const { branch, row, left } = next;
       const width = look.width(branch) / look.width(zoom);
       if (!(width >= NARROWEST) || row >= above.length + MAX_ROWS) continue;
       addBox(branch, row, left, width, search.value !== "" && !matches(branch));
       rows = Math.max(rows, row + 1);
-      for (const child of ordered(branch)) {
-        pending.push({ branch: child, row: row + 1, left });
-        left += look.width(child) / look.width(zoom);
+      // From the right, so that the boxes come off the stack in reading order.
+      const children = ordered(branch).reverse();
+      let edge = children.reduce((sum, child) => sum + look.width(child) / look.width(zoom), left);
+      for (const child of children) {
+        edge -= look.width(child) / look.width(zoom);
+        pending.push({ branch: child, row: row + 1, left: edge });
       }
     }
     area.style.height = `${rows * ROW}px`;
