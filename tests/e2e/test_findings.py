@@ -154,7 +154,13 @@ def test_a_lock_that_nobody_releases(pysample, report, target, timeout, kinds):
     ("megabytes", "words"), [(230, "Ask for more"), (400, None), (4000, "Ask for less")]
 )
 def test_memory_against_what_slurm_gave(findings, script, python, megabytes, words):
-    program = script("import time\ntime.sleep(0.3)\ndata = b'x' * (200 << 20)\ntime.sleep(0.3)")
+    program = script("""
+        import time
+        start = time.monotonic()
+        time.sleep(0.3)
+        data = b'x' * (200 << 20)
+        time.sleep(time.monotonic() - start)  # However long that took, it ends half way.
+    """)
     found = findings(python(), program, env={"SLURM_MEM_PER_NODE": megabytes, "SLURM_JOB_ID": 1})
     assert words in only(found, "memory")["remedy"] if words else found == []
 

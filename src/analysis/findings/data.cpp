@@ -29,9 +29,9 @@ bool keeps_growing(const Digest& rank) {
   const std::vector<float>& curve = rank.resident;
   if (curve.empty() || !has_enough_samples(rank.time.after_startup() / 4, rank)) return false;
   const double growth = curve[curve.size() - 2] - curve.front();
-  const std::size_t quarter = curve.size() / 4;
-  for (std::size_t end = curve.size() - 2; end > quarter; end -= quarter) {
-    if (curve[end] - curve[end - quarter] < 0.08 * growth) return false;
+  const std::size_t fifth = curve.size() / 5;
+  for (std::size_t end = curve.size() - 2; end > fifth; end -= fifth) {
+    if (curve[end] - curve[end - fifth] < 0.06 * growth) return false;
   }
   return rank.total(&SiteCost::bytes_grown) > 200 * kMebibyte;
 }
