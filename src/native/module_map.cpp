@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "jit_registry.hpp"
 #include "pysample/os/procfs.hpp"
@@ -32,10 +33,15 @@ ModuleMap::~ModuleMap() = default;
 bool ModuleMap::refresh() {
   const auto maps = os::read_proc(os::live_thread(memory_.pid()), "maps");
   if (!maps) return false;
-  mappings_ = os::parse_code_mappings(*maps);
+  const auto before = std::exchange(mappings_, os::parse_code_mappings(*maps));
   module_by_mapping_.assign(mappings_.size(), nullptr);
   jit_->forget_unloaded();
   refreshed_ = Clock::now();
+  const auto identity = [](const os::Mapping& mapping) {
+    return std::pair(mapping.range.start, mapping.inode);
+  };
+  if (!before.empty() && !std::ranges::equal(before, mappings_, {}, identity, identity))
+    changed_ = refreshed_;
   return true;
 }
 
@@ -86,16 +92,30 @@ const Module* ModuleMap::module_of(std::size_t index) {
   if (module_by_mapping_[index] != nullptr) return module_by_mapping_[index];
   auto module = read_module(index);
   const Module* known = known_like(*module);
-  return module_by_mapping_[index] =
-             known != nullptr ? known : modules_.emplace_back(std::move(module)).get();
+  if (known == nullptr) {
+    known = modules_.emplace_back(std::move(module)).get();
+    if (known->inode != 0) unconfirmed_.emplace_back(known, mappings_[index].range.start);
+  }
+  return module_by_mapping_[index] = known;
 }
 
-// The map may be old, and show a library that has since made way for another. So a module counts
-// only if the map has been read again since it was first asked for.
+bool ModuleMap::confirm_new_modules() {
+  if (unconfirmed_.empty() || !refresh()) return true;
+  const std::size_t mistakes = mistaken_.size();
+  for (const auto& [module, code] : std::exchange(unconfirmed_, {})) {
+    if (const auto index = index_of(code); index && mappings_[*index].inode == module->inode)
+      continue;
+    const auto place = std::ranges::find(modules_, module, &std::unique_ptr<Module>::get);
+    mistaken_.push_back(std::move(*place));
+    modules_.erase(place);
+  }
+  return mistaken_.size() == mistakes;
+}
+
+// A file without its header in memory suggests that the map is old.
 bool ModuleMap::is_doubtful(std::size_t index) {
-  if (module_by_mapping_[index] != nullptr || mappings_[index].inode == 0) return false;
-  const auto module = read_module(index);
-  return module->kind == Module::Kind::Anonymous || known_like(*module) == nullptr;
+  return module_by_mapping_[index] == nullptr && mappings_[index].inode != 0 &&
+         read_module(index)->kind == Module::Kind::Anonymous;
 }
 
 const Module* ModuleMap::find(Address address) {

@@ -47,7 +47,7 @@ void MemoryCopy::add_transfer(Address address, std::byte* target, std::size_t si
   remote_.push_back({reinterpret_cast<void*>(address), size});  // NOLINT(*-int-to-ptr)
 }
 
-void MemoryCopy::take(pid_t pid, ReadPlan& plan, Range stack, Address probe) {
+void MemoryCopy::add_transfers(pid_t pid, ReadPlan& plan) {
   live_ = ProcessMemory(pid);
   plan_ = &plan;
   local_.clear();
@@ -70,6 +70,18 @@ void MemoryCopy::take(pid_t pid, ReadPlan& plan, Range stack, Address probe) {
     }
     previous_end = end;
   }
+}
+
+void MemoryCopy::take_backwards(pid_t pid, ReadPlan& plan) {
+  add_transfers(pid, plan);
+  std::ranges::reverse(local_);
+  std::ranges::reverse(remote_);
+  transfer_all(0);
+  stack_ = {};
+}
+
+void MemoryCopy::take(pid_t pid, ReadPlan& plan, Range stack, Address probe) {
+  add_transfers(pid, plan);
   const std::size_t stack_size = std::min(stack.size(), kMaxStackBytes);
   if (stack_size > 0) add_transfer(stack.start, stack_bytes_.get(), stack_size);
   const std::size_t stack_index = remote_.size() - 1;
@@ -128,8 +140,9 @@ bool MemoryCopy::read_in_page(Address address, std::byte* target, std::size_t si
   const std::size_t from = address % kPage;
   const std::size_t to = from + size;
   ReadPlan::Page* page = page_at(address - from);
-  if (page == nullptr) return live_.read(address, target, size);
-  if (from < page->copied_from || to > page->copied_to) {
+  if (page == nullptr || from < page->copied_from || to > page->copied_to) {
+    ++misses_;
+    if (page == nullptr) return live_.read(address, target, size);
     if (!live_.read(page->base, slot(*page), kPage)) return false;
     page->copied_from = 0;
     page->copied_to = kPage;

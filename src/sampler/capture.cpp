@@ -11,6 +11,9 @@ namespace {
 using native::Unwound;
 using os::MemoryCopy;
 
+// After a change of the memory map, more are likely.
+constexpr std::chrono::milliseconds kUnsettledFor{100};
+
 os::Range stack_to_copy(os::Address sp, os::Address known_top) {
   const os::Address start = sp - os::kArchitecture.red_zone;
   const bool top_applies = known_top > sp && known_top - start <= MemoryCopy::kMaxStackBytes;
@@ -22,6 +25,8 @@ os::Range stack_to_copy(os::Address sp, os::Address known_top) {
 Capture::Copied Capture::copy(Target& target, pid_t tid, pid_t tid_inside,
                               const os::ThreadContext* context, Prediction& prediction) {
   target_ = &target;
+  tid_ = tid;
+  tid_inside_ = tid_inside;
   prediction_ = &prediction;
   registers_ = context != nullptr ? std::optional(context->registers) : std::nullopt;
   unwound_.reset();
@@ -54,23 +59,38 @@ Unwound Capture::unwind() {
   return *unwound_;
 }
 
+// A library that was loaded where another one had been must not be shown under that one's names.
 Unwound Capture::unwind_with(os::Memory* beyond) {
   native::ProcessCode& code = target_->code;
+  native::ModuleMap& map = *target_->modules;
+  const std::uint64_t misses = memory_.misses();
+  const auto lately = Clock::now() - kUnsettledFor;
   for (int attempt = 0; attempt < 2; ++attempt) {
     code.tidy();
     const Unwound result = native::unwind(*registers_, memory_.stack(), beyond, code, native_);
-    if (modules_are_current()) {
-      if (native::is_whole(result)) prediction_->stack_top = native_.back().sp;
-      return result;
+    if (!modules_are_current() || !map.confirm_new_modules()) {
+      native_.clear();
+      code.forget_everything();
+      continue;
     }
-    native_.clear();
-    code.forget_everything();
+    // A fingerprint that was not predicted is read after the thread has gone on. Where libraries
+    // come and go, that one counts only if a second look finds it along with the same calls.
+    const bool is_late = beyond == nullptr && memory_.misses() != misses;
+    const bool is_doubtful = is_late && (map.changed() > lately || has_replaced_module());
+    if (is_doubtful && !(is_confirmed() && modules_are_current())) break;
+    if (native::is_whole(result)) prediction_->stack_top = native_.back().sp;
+    return result;
   }
+  native_.clear();
+  modules_.clear();
   return Unwound::Cut;
 }
 
-// A library that was loaded where another one had been must not be shown under that one's names.
-// The fingerprints come with the predicted read, so they are those of the sample's own moment.
+bool Capture::has_replaced_module() const {
+  return std::ranges::any_of(
+      modules_, [this](const auto* module) { return target_->modules_replaced.contains(module); });
+}
+
 bool Capture::modules_are_current() {
   modules_.clear();
   const native::Module* previous = nullptr;
@@ -80,15 +100,18 @@ bool Capture::modules_are_current() {
     if (std::find(modules_.begin(), modules_.end(), module) != modules_.end()) continue;
     modules_.push_back(module);
     if (module->is_c_library || target_->is_interpreter(*module)) continue;
-    if (!module->fingerprint.holds_in(memory_)) return false;
+    if (module->fingerprint.holds_in(memory_)) continue;
+    target_->modules_replaced.insert(module);
+    return false;
   }
   return true;
 }
 
-bool Capture::is_confirmed(pid_t tid, pid_t tid_inside) {
-  memory_.take(tid, prediction_->plan);
-  os::ProcessMemory live(tid);
-  if (!target_->python.read(memory_, live, tid_inside, second_look_, &prediction_->frames))
+bool Capture::is_confirmed() {
+  // Copies in the same order would tend to tear in the same way.
+  memory_.take_backwards(tid_, prediction_->plan);
+  os::ProcessMemory live(tid_);
+  if (!target_->python.read(memory_, live, tid_inside_, second_look_, &prediction_->frames))
     return false;
   const auto& first = python_.frames;
   const auto& second = second_look_.frames;

@@ -30,7 +30,7 @@ class Capture {
   native::Unwound unwind();
 
   // Whether a second look finds the same calls. For a thread that cannot be held still.
-  bool is_confirmed(pid_t tid, pid_t tid_inside);
+  bool is_confirmed();
 
   // `call` is the system call that the thread is in, if any.
   RawStack append_to(Batch& batch, const std::optional<os::SystemCall>& call);
@@ -40,11 +40,13 @@ class Capture {
  private:
   native::Unwound unwind_with(os::Memory* beyond);
   bool modules_are_current();
+  [[nodiscard]] bool has_replaced_module() const;
   [[nodiscard]] std::uint64_t hash_of(const RawStack& stack) const;
 
   const Options& options_;
   os::MemoryCopy memory_;
   Target* target_ = nullptr;
+  pid_t tid_ = 0, tid_inside_ = 0;
   Prediction* prediction_ = nullptr;
   std::optional<os::Registers> registers_;
   std::optional<native::Unwound> unwound_;

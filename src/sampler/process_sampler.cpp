@@ -16,6 +16,8 @@ using namespace std::chrono_literals;
 using profile::ThreadState;
 
 constexpr int kMaxAttempts = 6;
+// Time for a thread on our own core to get past the instructions that it was caught in.
+constexpr auto kRetryDelay = 40us;
 constexpr auto kNameInterval = 1s;
 constexpr auto kClaimInterval = 1s;
 constexpr auto kCountInterval = 4ms;
@@ -278,8 +280,7 @@ void ProcessSampler::read_without_stop(Thread& thread) {
                      : thread.captures < thread.wary_until ? 2
                                                            : 1;
          looks > 0 && copied == Capture::Copied::Consistent; --looks) {
-      if (!capture.is_confirmed(thread.tid, thread.tid_inside))
-        copied = Capture::Copied::Inconsistent;
+      if (!capture.is_confirmed()) copied = Capture::Copied::Inconsistent;
     }
   }
   if (accept(thread, copied)) report_capture(thread, runnable_state(thread), std::nullopt);
@@ -306,7 +307,11 @@ bool ProcessSampler::take_stop(os::StoppedThread& stop) {
 
   const bool asleep =
       std::exchange(thread.was_asleep, false) && context->sp() == thread.stopped_asleep_at;
-  if (!accept(thread, copied)) return true;
+  if (!accept(thread, copied)) {
+    // On a crowded core, it takes a time slice of others to move at all.
+    thread.retry_at = Clock::now() + kRetryDelay * (1 << 2 * std::max(thread.attempts - 1, 0));
+    return true;
+  }
   thread.stack_is_of_schedule = true;
   report_capture(thread, asleep ? ThreadState::Sleeping : runnable_state(thread), context->call);
   return true;
@@ -343,6 +348,7 @@ ThreadState ProcessSampler::runnable_state(Thread& thread) const {
 void ProcessSampler::set_phase(Thread& thread, Thread::Phase phase) {
   if (thread.phase == Thread::Phase::Settled) unsettled_.push_back(&thread);
   thread.phase = phase;
+  if (phase == Thread::Phase::AwaitingRetry) thread.retry_at = Clock::now() + kRetryDelay;
   if (phase == Thread::Phase::Settled) std::erase(unsettled_, &thread);
 }
 
@@ -398,15 +404,17 @@ void ProcessSampler::report_name(Thread& thread) {
   bench_.batch.thread_names.emplace_back(thread.key, std::move(name));
 }
 
-bool ProcessSampler::wants_retry() const {
-  return std::any_of(unsettled_.begin(), unsettled_.end(), [](const Thread* thread) {
-    return thread->phase == Thread::Phase::AwaitingRetry;
-  });
+Clock::time_point ProcessSampler::next_retry() const {
+  auto first = Clock::time_point::max();
+  for (const Thread* thread : unsettled_) {
+    if (thread->phase == Thread::Phase::AwaitingRetry) first = std::min(first, thread->retry_at);
+  }
+  return first;
 }
 
 void ProcessSampler::retry() {
   for (Thread* thread : std::vector(unsettled_)) {
-    if (thread->phase != Thread::Phase::AwaitingRetry) continue;
+    if (thread->phase != Thread::Phase::AwaitingRetry || Clock::now() < thread->retry_at) continue;
     if (thread->read_schedule()) {
       look_at(*thread);
     } else {

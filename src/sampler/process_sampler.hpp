@@ -44,7 +44,7 @@ class ProcessSampler {
   // Settles for the Python stack of threads that were asked to stop before `time` and have not.
   void give_up_stops_before(Clock::time_point time);
 
-  [[nodiscard]] bool wants_retry() const;
+  [[nodiscard]] Clock::time_point next_retry() const;
   // The earliest tick whose sample is still to come, or else the next tick.
   [[nodiscard]] TickNumber settled_before() const;
   void find_children(std::vector<Sampler::Child>& children);

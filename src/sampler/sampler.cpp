@@ -23,8 +23,6 @@ constexpr auto kLiveFlushInterval = 250ms;
 constexpr std::size_t kHandOverBytes = std::size_t{256} << 10;
 // Beyond this the file system or the symbols cannot keep up, and ticks are dropped.
 constexpr std::size_t kMaxBacklogBytes = std::size_t{16} << 20;
-// Time for a thread on our own core to get past the instructions that it was caught in.
-constexpr auto kRetryDelay = 40us;
 
 profile::Micros own_cpu_time() {
   timespec time{};
@@ -46,7 +44,6 @@ struct Sampler::State {
   std::vector<pid_t> departures;
   RecordingId recording_count = 0;
   Clock::time_point flushed;
-  std::optional<Clock::time_point> retry_at;
   std::uint64_t unreported_missed = 0;
   Counts counts;
 
@@ -88,15 +85,11 @@ struct Sampler::State {
   template <typename IsDone>
   bool serve_until(Clock::time_point deadline, IsDone is_done) {
     while (!is_done()) {
-      if (!retry_at && std::any_of(processes.begin(), processes.end(),
-                                   [](const auto& process) { return process->wants_retry(); })) {
-        retry_at = Clock::now() + kRetryDelay;
-      }
-      const bool retry_is_next = retry_at && *retry_at < deadline;
-      if (bench.tracer.wait_until(retry_is_next ? *retry_at : deadline)) {
+      Clock::time_point wake_at = deadline;
+      for (const auto& process : processes) wake_at = std::min(wake_at, process->next_retry());
+      if (bench.tracer.wait_until(wake_at)) {
         if (!collect_stops() && bench.tracer.own_child_ended()) return false;
-      } else if (retry_is_next) {
-        retry_at.reset();
+      } else if (wake_at < deadline) {
         for (const auto& process : processes) process->retry();
       } else {
         break;

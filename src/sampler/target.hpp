@@ -46,6 +46,7 @@ class Target {
   NamedTasks named_tasks;
   native::ProcessCode code{pid, *modules};
   std::unordered_set<const native::Module*> modules_seen;
+  std::unordered_set<const native::Module*> modules_replaced;  // At some time; they may be back.
   std::array<std::uint64_t, kStackSlots> stack_hashes{};
 };
 

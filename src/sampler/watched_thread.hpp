@@ -38,6 +38,7 @@ struct WatchedThread {
   TickNumber tick = 0;
   std::chrono::nanoseconds on_cpu_at_tick{};
   int attempts = 0;
+  Clock::time_point retry_at;
   bool was_asleep = false;
   os::Address stopped_asleep_at = 0;
 

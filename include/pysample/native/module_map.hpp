@@ -28,6 +28,12 @@ class ModuleMap {
   // As of the last refresh.
   [[nodiscard]] bool is_code(Address address) const { return index_of(address).has_value(); }
   const Module* find(Address address);
+  // When a refresh last found that code had come or gone.
+  [[nodiscard]] std::chrono::steady_clock::time_point changed() const { return changed_; }
+
+  // A module's path comes from the map and the rest from memory, and another library may have come
+  // in between. False if that befell one that was read since the last call: it is not found again.
+  bool confirm_new_modules();
 
   // The ELF modules whose path passes the test.
   std::vector<const Module*> select(const std::function<bool(const std::string&)>& accepts);
@@ -45,9 +51,10 @@ class ModuleMap {
   os::ProcessFiles files_;
   std::vector<os::Mapping> mappings_;
   std::vector<const Module*> module_by_mapping_;
-  std::vector<std::unique_ptr<Module>> modules_;
+  std::vector<std::unique_ptr<Module>> modules_, mistaken_;
+  std::vector<std::pair<const Module*, Address>> unconfirmed_;  // Each with an address of its code.
   std::unique_ptr<JitRegistry> jit_;
-  std::chrono::steady_clock::time_point refreshed_;
+  std::chrono::steady_clock::time_point refreshed_, changed_;
 };
 
 }  // namespace pysample::native

@@ -42,13 +42,18 @@ class MemoryCopy final : public Memory {
   // Replaces the copy. `stack` is copied too, up to kMaxStackBytes or the first unreadable page.
   // `plan` must outlive the reads. A `probe` is tried in the same call.
   void take(pid_t pid, ReadPlan& plan, Range stack = {}, Address probe = 0);
+  // Likewise, but from the highest page to the lowest.
+  void take_backwards(pid_t pid, ReadPlan& plan);
 
   std::size_t read_some(Address address, void* target, std::size_t size) override;
   [[nodiscard]] const StackCopy& stack() const { return stack_; }
   // The word at the probe, or 0.
   [[nodiscard]] std::uint64_t probed() const { return probed_; }
+  // How many reads have ever gone to the live process.
+  [[nodiscard]] std::uint64_t misses() const { return misses_; }
 
  private:
+  void add_transfers(pid_t pid, ReadPlan& plan);
   std::byte* slot(const ReadPlan::Page& page) const;
   ReadPlan::Page* page_at(Address base);
   bool read_in_page(Address address, std::byte* target, std::size_t size);
@@ -63,6 +68,7 @@ class MemoryCopy final : public Memory {
   std::unique_ptr<std::byte[]> stack_bytes_;  // NOLINT(*-c-arrays)
   StackCopy stack_;
   std::uint64_t probed_ = 0;
+  std::uint64_t misses_ = 0;
   std::vector<iovec> local_, remote_;
 };
 
