@@ -52,8 +52,26 @@ def test_a_single_process(findings, python, example, kind, function, words):
     assert findings(*command, "--healthy") == []
 
 
+@pytest.fixture
+def balanced(script):
+    """slow_rank.py --healthy, refining by the clock: a slower core would make a true straggler."""
+    return script(f"""
+        import sys, time
+        sys.path.insert(0, {str(EXAMPLES)!r})
+        import slow_rank
+        def refine_by_the_clock(cells, passes, refine=slow_rank.refine):
+            end = time.monotonic() + 0.1
+            while time.monotonic() < end:
+                cells = refine(cells, 1)
+            return cells
+        slow_rank.refine = refine_by_the_clock
+        sys.argv[1:] = ["--healthy", "--steps", "15"]
+        slow_rank.main()
+    """)
+
+
 @pytest.mark.parametrize("name", MPI_STACKS)
-def test_a_straggler(findings, mpi, name):
+def test_a_straggler(findings, mpi, balanced, name):
     stack = mpi(name)
     program = [stack.python, EXAMPLES / "slow_rank.py", "--steps", 15, "--passes", 1500]
     found = findings(*stack.mpiexec(4), *program, "--slow-rank", 2)[0]
@@ -64,7 +82,7 @@ def test_a_straggler(findings, mpi, name):
     assert (found["ranks"], found["function"]) == ([0, 1], "refine")
     assert "changes from step to step" in found["message"]
 
-    assert findings(*stack.mpiexec(2), *program, "--healthy") == []
+    assert findings(*stack.mpiexec(2), stack.python, balanced) == []
 
 
 def test_a_straggler_whose_steps_are_shorter_than_the_interval(findings, mpi):
