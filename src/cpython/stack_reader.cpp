@@ -15,6 +15,12 @@ constexpr Address kMaxStateBytes = 1024;
 constexpr Offset kFirstBytecodeCopy = 8;
 constexpr std::uint32_t kTrustedAfter = 4;
 
+Address innermost_frame(os::Memory& memory, const Layout& layout, const RemoteStruct& state) {
+  const Address cframe = state.pointer(layout.thread.cframe);
+  return cframe != 0 ? memory.pointer(cframe + layout.cframe.frame)
+                     : state.pointer(layout.thread.frame);
+}
+
 }  // namespace
 
 bool StackReader::read(os::Memory& memory, os::Memory& live, pid_t tid, PythonStack& stack,
@@ -84,8 +90,7 @@ StackReader::Result StackReader::read_state(os::Memory& memory, const ThreadStat
   }
 
   const Address cframe = fields.pointer(shape.cframe);
-  const Address frame =
-      cframe != 0 ? memory.pointer(cframe + layout_.cframe.frame) : fields.pointer(shape.frame);
+  const Address frame = innermost_frame(memory, layout_, fields);
   // Only the _PyCFrame inside the state has no frame. Any other is linked in but not yet filled.
   if (frame == 0 && cframe != 0 && cframe - state.address > kMaxStateBytes)
     return Result::Inconsistent;
@@ -231,14 +236,25 @@ bool StackReader::read_frame(os::Memory& memory, Address address, PythonStack& s
   return read_linked_frame(memory, address, stack).has_value();
 }
 
-std::string StackReader::thread_name(os::Memory& memory, const PythonStack& stack) const {
+bool StackReader::has_frames(os::Memory& memory, const ThreadState& state) const {
+  const auto& shape = layout_.thread;
+  const RemoteStruct fields(memory, state.address, 0, shape.pthread + sizeof(Address));
+  return fields.pointer(shape.pthread) == state.pthread &&
+         innermost_frame(memory, layout_, fields) != 0;
+}
+
+std::string StackReader::thread_name(os::Memory& live, pid_t tid, const PythonStack& stack) const {
   if (stack.frames.empty()) return {};
   const Function& outermost = *stack.frames.back().function;
   if (!outermost.name.ends_with("_bootstrap") || !outermost.file.ends_with("threading.py"))
     return {};
+  os::CachedMemory memory(live);
   const Address self =
       memory.pointer(stack.outermost_frame + layout_.frame.locals) & ~layout_.frame.tag_bits;
-  return read_str(memory, layout_, instance_attribute(memory, layout_, self, "_name")).value_or("");
+  const auto name = read_str(memory, layout_, instance_attribute(memory, layout_, self, "_name"));
+  // Once the thread has returned from that frame, a newer thread may have it.
+  const auto is_in_use = [&](const ThreadState& state) { return has_frames(live, state); };
+  return name && std::ranges::any_of(states_.of(tid), is_in_use) ? *name : "";
 }
 
 }  // namespace pysample::cpython

@@ -391,8 +391,7 @@ void ProcessSampler::report_name(Thread& thread) {
   std::string name = "MainThread";
   if (thread.tid != target_->pid) {
     os::ProcessMemory live(thread.tid);
-    os::CachedMemory memory(live);
-    name = target_->python.thread_name(memory, bench_.capture.python());
+    name = target_->python.thread_name(live, thread.tid_inside, bench_.capture.python());
     thread.has_python_name = thread.has_python_name || !name.empty();
     if (!thread.has_python_name) {
       name = os::read_proc(target_->pid, fmt::format("task/{}/comm", thread.tid)).value_or("");

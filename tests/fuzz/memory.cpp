@@ -44,6 +44,6 @@ void fuzz(std::string_view bytes) {
   cpython::PythonStack stack;
   reader.read(memory, memory, 1, stack);
   reader.read_frame(memory, 32, stack);
-  static_cast<void>(reader.thread_name(memory, stack));
+  static_cast<void>(reader.thread_name(memory, 1, stack));
   cpython::read_locals(memory, *layout, std::array<os::Address, 1>{32});
 }

@@ -86,8 +86,8 @@ class StackReader {
   bool read(os::Memory& memory, os::Memory& live, pid_t tid, PythonStack& stack,
             FrameHistory* history = nullptr);
 
-  // The name of the threading.Thread that `stack` is the stack of, or empty.
-  std::string thread_name(os::Memory& memory, const PythonStack& stack) const;
+  // The name of the threading.Thread that `stack` is the stack of, or empty. It may have run since.
+  std::string thread_name(os::Memory& live, pid_t tid, const PythonStack& stack) const;
 
   // Appends one frame, which need not be running. False if it is none.
   bool read_frame(os::Memory& memory, Address address, PythonStack& stack);
@@ -106,6 +106,7 @@ class StackReader {
   std::optional<Link> read_linked_frame(os::Memory& memory, Address address, PythonStack& stack);
   bool decode(os::Memory& memory, std::uint32_t bytecode_copy, bool is_generator,
               FrameHistory::Frame& frame);
+  bool has_frames(os::Memory& memory, const ThreadState& state) const;
   bool is_paused(os::Memory& memory, const Link& link) const;
   bool is_collector(os::Memory& memory, const ThreadState& state, bool attached,
                     const PythonStack& stack);
