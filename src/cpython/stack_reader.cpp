@@ -76,8 +76,10 @@ StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, Pyth
 StackReader::Result StackReader::read_state(os::Memory& memory, const ThreadState& state,
                                             PythonStack& stack) {
   const auto& shape = layout_.thread;
-  const RemoteStruct fields(memory, state.address, 0, shape.pthread + sizeof(Address));
-  if (fields.pointer(shape.pthread) != state.pthread) return Result::Stale;
+  const RemoteStruct fields(memory, state.address, 0, shape.pthread + 2 * sizeof(Address));
+  if (fields.pointer(shape.pthread) != state.pthread ||
+      fields.get<pid_t>(shape.tid) != state.stated_tid)
+    return Result::Stale;
 
   const bool attached = shape.status != kAbsent
                             ? (fields.get<std::uint32_t>(shape.status) & kThreadIsAttached) != 0

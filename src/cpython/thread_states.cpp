@@ -78,9 +78,10 @@ void ThreadStates::walk(os::Memory& memory) {
     while (address != 0 && seen.size() < kMaxStates && seen.insert(address).second) {
       const RemoteStruct state(memory, address, 0, layout.thread.pthread + 2 * sizeof(Address));
       const Address pthread = state.pointer(layout.thread.pthread);
-      if (const pid_t tid = tid_of(memory, state.get<pid_t>(layout.thread.tid), pthread)) {
+      const auto stated = state.get<pid_t>(layout.thread.tid);
+      if (const pid_t tid = tid_of(memory, stated, pthread)) {
         auto& states = by_tid_[tid];
-        states.insert(states.begin(), {address, interpreter, pthread});
+        states.insert(states.begin(), {address, interpreter, pthread, stated});
       }
       address = state.pointer(layout.thread.next);
     }

@@ -14,7 +14,10 @@ namespace pysample::cpython {
 struct ThreadState {
   Address address = 0;
   Address interpreter = 0;
-  Address pthread = 0;  // While the state still holds this, it is still that thread's.
+  // While the state holds both, it is still that thread's. A new one may begin with its parent's,
+  // and then gets its own one after the other.
+  Address pthread = 0;
+  pid_t stated_tid = 0;
 };
 
 // Which PyThreadStates belong to which thread. Ids are those inside the process's namespace.
