@@ -12,8 +12,35 @@ namespace {
 constexpr std::size_t kMaxEntries = 10'000;
 constexpr std::size_t kMaxEvidenceBytes = 256;
 constexpr std::uint64_t kInstructionBytes = 2;
+// The bytecode of a function of some 10,000 lines, which takes a few milliseconds to analyse.
+constexpr std::size_t kMaxAnalysedBytes = std::size_t{512} << 10;
 
-enum Field : std::size_t { kName, kFile, kLines, kFirstLine, kSerial, kSize };
+enum Field : std::size_t { kName, kFile, kLines, kFirstLine, kSerial, kBytecode };
+
+RemoteStruct read_code_object(os::Memory& memory, const Layout& layout, Address address) {
+  return {memory, address, layout.object.length(),
+          std::max<Offset>(layout.code.bytecode, layout.code.lines + sizeof(Address))};
+}
+
+// By Field. kBytecode is the number of instructions, or the address of the object that has them.
+std::array<std::uint64_t, 6> identity_of(const RemoteStruct& object, const Layout& layout) {
+  const auto& shape = layout.code;
+  const Offset bytecode =
+      shape.bytecode != kAbsent ? layout.object.length() : shape.bytecode_object;
+  return {object.pointer(shape.name),
+          object.pointer(shape.file),
+          object.pointer(shape.lines),
+          object.get<std::uint32_t>(shape.first_line),
+          object.get<std::uint32_t>(shape.serial),
+          object.get<std::uint64_t>(bytecode)};
+}
+
+// Empty if it is too long to analyse, or cannot all be read.
+std::optional<std::string> read_for_analysis(os::Memory& memory, Range range) {
+  if (range.size() > kMaxAnalysedBytes) return std::nullopt;
+  std::string bytes = memory.bytes(range.start, range.size());
+  return bytes.size() == range.size() ? std::optional(std::move(bytes)) : std::nullopt;
+}
 
 }  // namespace
 
@@ -32,6 +59,19 @@ const Code* CodeCache::find(os::Memory& memory, Address address) {
   return &entry.code;
 }
 
+const CodeCalls* CodeCache::find_calls(os::Memory& live, Address address) {
+  // A frame that its FrameHistory vouches for can outlast the entry of its code.
+  if (!entries_.contains(address) && find(live, address) == nullptr) return nullptr;
+  Entry& entry = entries_[address];
+  if (!entry.calls) load_calls(live, address, entry);
+  return entry.calls ? &*entry.calls : nullptr;
+}
+
+std::shared_ptr<void> CodeCache::retire_functions() {
+  entries_.clear();
+  return functions_.retire();
+}
+
 bool CodeCache::is_code_object(os::Memory& memory, Address address) {
   const Address type = memory.pointer(address + layout_.object.type());
   if (code_type_ == 0 &&
@@ -43,17 +83,11 @@ bool CodeCache::is_code_object(os::Memory& memory, Address address) {
 
 bool CodeCache::check_or_load(os::Memory& memory, Address address, Entry& entry) {
   const auto& shape = layout_.code;
-  const RemoteStruct object(memory, address, layout_.object.length(),
-                            std::max<Offset>(shape.bytecode, shape.lines + sizeof(Address)));
+  const RemoteStruct object = read_code_object(memory, layout_, address);
   if (!object) return false;
-  const bool holds_bytecode = shape.bytecode != kAbsent;
-  const Identity identity{object.pointer(shape.name),
-                          object.pointer(shape.file),
-                          object.pointer(shape.lines),
-                          object.get<std::uint32_t>(shape.first_line),
-                          object.get<std::uint32_t>(shape.serial),
-                          holds_bytecode ? object.get<std::uint64_t>(layout_.object.length()) : 0};
-  entry.code.bytecode_size = identity[kSize] * kInstructionBytes;
+  const Identity identity = identity_of(object, layout_);
+  entry.code.bytecode_size =
+      shape.bytecode != kAbsent ? identity[kBytecode] * kInstructionBytes : 0;
   entry.code.first_traceable = object.get<std::uint32_t>(shape.first_traceable) * kInstructionBytes;
   entry.code.bytecode_copies = object.pointer(shape.bytecode_copies);
 
@@ -81,8 +115,9 @@ bool CodeCache::load(os::Memory& memory, const Identity& identity, Entry& entry)
   const auto first_line = static_cast<std::uint32_t>(identity[kFirstLine]);
   entry.identity = identity;
   entry.checks = 0;
+  entry.calls.reset();
   entry.code.is_lasting = false;
-  entry.code.function = &*functions_.insert({std::move(*name), std::move(*file), first_line}).first;
+  entry.code.function = functions_.add({std::move(*name), std::move(*file), first_line});
   entry.code.lines = LineTable(layout_.line_format,
                                memory.bytes(lines->range.start, lines->range.size()), first_line);
 
@@ -98,6 +133,33 @@ bool CodeCache::load(os::Memory& memory, const Identity& identity, Entry& entry)
     entry.evidence.push_back({end - size, memory.bytes(end - size, size)});
   }
   return true;
+}
+
+void CodeCache::load_calls(os::Memory& live, Address address, Entry& entry) {
+  const auto& shape = layout_.code;
+  const RemoteStruct object = read_code_object(live, layout_, address);
+  const auto content_at = [&](Offset field) {
+    return content_of_bytes(live, layout_, object.pointer(field)).value_or(Content{}).range;
+  };
+  const bool holds_bytecode = shape.bytecode != kAbsent;
+  const Address start = address + shape.bytecode;
+  const Range range = holds_bytecode ? Range{start, start + entry.code.bytecode_size}
+                                     : content_at(shape.bytecode_object);
+  const auto instructions = read_for_analysis(live, range);
+  const auto handlers =
+      read_for_analysis(live, holds_bytecode ? content_at(shape.exception_table) : Range{});
+  // The program has run since the entry was checked, and may have freed the code object.
+  if (identity_of(read_code_object(live, layout_, address), layout_) != entry.identity) return;
+
+  CodeCalls& calls = entry.calls.emplace();
+  if (!instructions || !handlers) return;
+  calls.sites = CallSites(
+      *layout_.opcodes, {*instructions, *handlers, object.get<std::uint32_t>(shape.stack_size())});
+  calls.local_count = object.get<std::uint32_t>(shape.local_count);
+  // Before 3.11, line tables have no columns, so different code often has the same table.
+  if (!holds_bytecode) {
+    entry.evidence.push_back({range.start, instructions->substr(0, kMaxEvidenceBytes)});
+  }
 }
 
 }  // namespace pysample::cpython

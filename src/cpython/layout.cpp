@@ -18,8 +18,9 @@ Layout python_3_6() {
                   .instruction_index = 120,
                   .state = 132,
                   .executing = 1,
-                  .locals = 376};
-  layout.code = {.file = 96, .name = 104, .lines = 112, .first_line = 36};
+                  .locals = 376,
+                  .value_stack = 64};
+  layout.code = {.file = 96, .name = 104, .lines = 112, .first_line = 36, .bytecode_object = 40};
   return layout;
 }
 
@@ -36,7 +37,7 @@ Layout python_3_7() {
 Layout python_3_8() {
   Layout layout = python_3_7();
   layout.runtime = {.interpreters = 32, .gil = 1152, .gil_holder = 1368, .collecting = 544};
-  layout.code = {.file = 104, .name = 112, .lines = 120, .first_line = 40};
+  layout.code = {.file = 104, .name = 112, .lines = 120, .first_line = 40, .bytecode_object = 48};
   return layout;
 }
 
@@ -73,6 +74,8 @@ Layout python_3_11() {
                  .first_line = 72,
                  .first_traceable = 168,
                  .bytecode = 184,
+                 .exception_table = 40,
+                 .local_count = 76,
                  .names_before_file = {16}};
   layout.object.cached_keys = 872;
   layout.line_format = LineFormat::Locations;
@@ -90,6 +93,7 @@ Layout python_3_12() {
   layout.frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70, .locals = 72};
   layout.frame.paused_at = {150, 150};
   layout.code.first_line = 68;
+  layout.code.local_count = 72;
   layout.code.serial = 92;
   layout.code.first_traceable = 176;
   layout.code.bytecode = 192;
@@ -163,6 +167,8 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
                  .serial = at(shape.code, 5) + 24,
                  .first_traceable = at(shape.code, 9) - (copies_bytecode ? 24 : 16),
                  .bytecode = at(shape.code, 9),
+                 .exception_table = at(shape.code, 5) - 28,
+                 .local_count = at(shape.code, 5) + 4,
                  .bytecode_copies = copies_bytecode ? at(shape.code, 10) : kAbsent,
                  .names_before_file = {16}};
   const Offset header = at(shape.object, 0);
@@ -193,12 +199,14 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
 
 std::optional<Layout> layout_of(int minor, os::Memory& memory, Address runtime) {
   if (minor < kOldestMinor || minor > kNewestMinor) return std::nullopt;
-  if (minor >= kFirstWithTable) {
-    return from_table(kTableShapes.at(minor - kFirstWithTable), memory, runtime);
-  }
   constexpr std::array kFixed{python_3_6,  python_3_7,  python_3_8, python_3_9,
                               python_3_10, python_3_11, python_3_12};
-  return kFixed.at(minor - kOldestMinor)();
+  std::optional<Layout> layout =
+      minor >= kFirstWithTable
+          ? from_table(kTableShapes.at(minor - kFirstWithTable), memory, runtime)
+          : kFixed.at(minor - kOldestMinor)();
+  if (layout) layout->opcodes = &opcodes_of(minor);
+  return layout;
 }
 
 }  // namespace pysample::cpython

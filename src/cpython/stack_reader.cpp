@@ -15,6 +15,19 @@ constexpr Address kMaxStateBytes = 1024;
 constexpr Offset kFirstBytecodeCopy = 8;
 constexpr std::uint32_t kTrustedAfter = 4;
 
+// The fields of a thread state. Empty if the state no longer belongs to the same thread.
+std::optional<RemoteStruct> read_if_owned(os::Memory& memory, const Layout& layout,
+                                          const ThreadState& state) {
+  const auto& shape = layout.thread;
+  std::optional<RemoteStruct> fields(std::in_place, memory, state.address, 0,
+                                     shape.pthread + 2 * sizeof(Address));
+  if (fields->pointer(shape.pthread) != state.pthread ||
+      fields->get<pid_t>(shape.tid) != state.stated_tid) {
+    fields.reset();
+  }
+  return fields;
+}
+
 Address innermost_frame(os::Memory& memory, const Layout& layout, const RemoteStruct& state) {
   const Address cframe = state.pointer(layout.thread.cframe);
   return cframe != 0 ? memory.pointer(cframe + layout.cframe.frame)
@@ -65,10 +78,12 @@ StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, Pyth
       return result;
     }
   }
-  if (states.size() > 1) {
+  if (states.size() > 1 && !stack.frames.empty()) {
+    const PythonFrame first_read = stack.frames.front();
     std::stable_sort(
         stack.frames.begin(), stack.frames.end(),
         [](const auto& inner, const auto& outer) { return inner.anchor < outer.anchor; });
+    if (stack.frames.front() != first_read) stack.innermost_frame = stack.innermost_code = 0;
   }
   return Result::Read;
 }
@@ -76,10 +91,9 @@ StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, Pyth
 StackReader::Result StackReader::read_state(os::Memory& memory, const ThreadState& state,
                                             PythonStack& stack) {
   const auto& shape = layout_.thread;
-  const RemoteStruct fields(memory, state.address, 0, shape.pthread + 2 * sizeof(Address));
-  if (fields.pointer(shape.pthread) != state.pthread ||
-      fields.get<pid_t>(shape.tid) != state.stated_tid)
-    return Result::Stale;
+  const auto owned = read_if_owned(memory, layout_, state);
+  if (!owned) return Result::Stale;
+  const RemoteStruct& fields = *owned;
 
   const bool attached = shape.status != kAbsent
                             ? (fields.get<std::uint32_t>(shape.status) & kThreadIsAttached) != 0
@@ -200,7 +214,11 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
   }
   if (owner == kOwnedByGenerator) link.generator_instruction = instruction;
   if (known.function == nullptr) return link;
-  if (stack.frames.empty()) stack.instruction = known.offset;
+  if (stack.frames.empty()) {
+    stack.instruction = known.offset;
+    stack.innermost_frame = address;
+    stack.innermost_code = code;
+  }
   stack.frames.push_back({known.function, known.line});
   stack.outermost_frame = address;
   if (stack.keeps_addresses) stack.addresses.push_back(address);
@@ -238,11 +256,35 @@ bool StackReader::read_frame(os::Memory& memory, Address address, PythonStack& s
   return read_linked_frame(memory, address, stack).has_value();
 }
 
+Callee StackReader::callee(os::Memory& memory, os::Memory& live, const PythonStack& stack) {
+  if (stack.frames.empty() || stack.instruction < 0) return {};
+  const CodeCalls* calls =
+      stack.innermost_code != 0 ? codes_.find_calls(live, stack.innermost_code) : nullptr;
+  const auto offset = static_cast<std::uint32_t>(stack.instruction);
+  if (calls == nullptr || !calls->sites.knows(offset)) return kUnknownCallee;
+  const CallSite* site = calls->sites.call_at(offset);
+  if (site == nullptr) return {};
+
+  const auto& shape = layout_.frame;
+  const Address values =
+      shape.value_stack != kAbsent
+          ? memory.pointer(stack.innermost_frame + shape.value_stack)
+          : stack.innermost_frame + shape.locals + calls->local_count * sizeof(Address);
+  const Address slot = values + site->slot * sizeof(Address);
+  auto reference = memory.read<Address>(slot);
+  if (reference == 0 && site->slots == CallSlots::MethodOrNull) {
+    reference = memory.read<Address>(slot + sizeof(Address));
+  }
+  if (!reference) return kUnknownCallee;
+  const Address object = *reference & ~shape.tag_bits;
+  // A reference with all its tag bits set is a small integer.
+  const bool is_integer = shape.tag_bits != 0 && (*reference & shape.tag_bits) == shape.tag_bits;
+  return object == 0 || is_integer ? Callee{} : callables_.find(memory, live, object);
+}
+
 bool StackReader::has_frames(os::Memory& memory, const ThreadState& state) const {
-  const auto& shape = layout_.thread;
-  const RemoteStruct fields(memory, state.address, 0, shape.pthread + sizeof(Address));
-  return fields.pointer(shape.pthread) == state.pthread &&
-         innermost_frame(memory, layout_, fields) != 0;
+  const auto fields = read_if_owned(memory, layout_, state);
+  return fields && innermost_frame(memory, layout_, *fields) != 0;
 }
 
 std::string StackReader::thread_name(os::Memory& live, pid_t tid, const PythonStack& stack) const {

@@ -43,7 +43,15 @@ void fuzz(std::string_view bytes) {
   reader.states().set_live_threads({1});
   cpython::PythonStack stack;
   reader.read(memory, memory, 1, stack);
+  reader.callee(memory, memory, stack);
   reader.read_frame(memory, 32, stack);
+  reader.callee(memory, memory, stack);
+  // Few inputs get as far as a call instruction, so its two halves are also given the input itself.
+  cpython::CallableCache(*layout).find(memory, memory, 32);
+  const std::size_t table_size = start % 16;
+  const cpython::CallSites sites(*layout->opcodes,
+                                 {bytes.substr(table_size), bytes.substr(0, table_size), 64});
+  static_cast<void>(sites.call_at(0));
   static_cast<void>(reader.thread_name(memory, 1, stack));
   cpython::read_locals(memory, *layout, std::array<os::Address, 1>{32});
 }

@@ -54,6 +54,7 @@ void check_frames(const Layout& layout, int minor) {
     check(layout.frame.instruction_index, "PyFrameObject", "f_lasti");
     check(layout.frame.state, "PyFrameObject", minor == 10 ? "f_state" : "f_executing");
     check(layout.frame.locals, "PyFrameObject", "f_localsplus");
+    check(layout.frame.value_stack, "PyFrameObject", "f_valuestack");
     return;
   }
   check(layout.cframe.frame, "_PyCFrame", "current_frame");
@@ -74,6 +75,10 @@ void check_objects(const Layout& layout, int minor) {
   check(layout.code.serial, "PyCodeObject", "co_version");
   check(layout.code.first_traceable, "PyCodeObject", "_co_firsttraceable");
   check(layout.code.bytecode, "PyCodeObject", "co_code_adaptive");
+  check(layout.code.bytecode_object, "PyCodeObject", "co_code");
+  check(layout.code.exception_table, "PyCodeObject", "co_exceptiontable");
+  check(layout.code.local_count, "PyCodeObject", "co_nlocalsplus");
+  check(layout.code.stack_size(), "PyCodeObject", "co_stacksize");
   check_size(layout.object.ascii_text, "PyASCIIObject");
   check_size(layout.object.compact_text, "PyCompactUnicodeObject");
   check(layout.object.text_state(), "PyASCIIObject", "state");
@@ -81,6 +86,20 @@ void check_objects(const Layout& layout, int minor) {
   check(layout.object.dict_keys(), "PyDictObject", "ma_keys");
   check(layout.object.type_dict_offset(), "PyTypeObject", "tp_dictoffset");
   check(layout.object.cached_keys, "PyHeapTypeObject", "ht_cached_keys");
+}
+
+void check_callables(const Layout& layout) {
+  check(layout.object.type_dealloc(), "PyTypeObject", "tp_dealloc");
+  check(layout.object.type_call(), "PyTypeObject", "tp_call");
+  check(layout.object.type_flags(), "PyTypeObject", "tp_flags");
+  check(layout.object.type_base(), "PyTypeObject", "tp_base");
+  check(layout.object.type_init(), "PyTypeObject", "tp_init");
+  check(layout.object.type_new(), "PyTypeObject", "tp_new");
+  check(layout.object.header, "PyCFunctionObject", "m_ml");
+  check(layout.object.header, "PyMethodObject", "im_func");
+  check(layout.object.built_in_self(), "PyCFunctionObject", "m_self");
+  check(layout.object.descriptor_method(), "PyMethodDescrObject", "d_method");
+  check(layout.object.descriptor_slot_function(), "PyWrapperDescrObject", "d_wrapped");
 }
 
 }  // namespace
@@ -94,4 +113,5 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   check_states(*layout, minor);
   check_frames(*layout, minor);
   check_objects(*layout, minor);
+  check_callables(*layout);
 }

@@ -23,8 +23,10 @@ foreach(part profile os native cpython resources sampler job analysis formats cl
 endforeach()
 
 # Used by the end-to-end tests.
-add_executable(print_layout_checks ../tools/print_layout_checks.cpp)
-target_link_libraries(print_layout_checks PRIVATE pysample_cpython)
+foreach(tool print_call_sites print_callees print_layout_checks)
+  add_executable(${tool} ../tools/${tool}.cpp)
+  target_link_libraries(${tool} PRIVATE pysample_cpython)
+endforeach()
 
 # Used by bench/scale.py.
 add_executable(scale_recordings ${PROJECT_SOURCE_DIR}/bench/scale_recordings.cpp)

@@ -1,31 +1,30 @@
 #pragma once
 
 #include <array>
-#include <set>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
+#include "pysample/cpython/call_sites.hpp"
+#include "pysample/cpython/function_set.hpp"
 #include "pysample/cpython/layout.hpp"
 #include "pysample/cpython/line_table.hpp"
 
 namespace pysample::cpython {
 
-struct Function {
-  std::string name;
-  std::string file;
-  std::uint32_t first_line = 0;
-
-  auto operator<=>(const Function&) const = default;
-};
-
 struct Code {
-  const Function* function = nullptr;  // Lives as long as the cache, and never changes.
+  const Function* function = nullptr;  // It never changes, and lives until it is retired.
   LineTable lines;
   std::uint64_t bytecode_size = 0;
   std::uint64_t first_traceable = 0;  // In bytes. Before it, a frame is still being set up.
   Address bytecode_copies = 0;
   // It comes from a file and has stayed for long, unlike code that is made and freed in turn.
   bool is_lasting = false;
+};
+
+struct CodeCalls {
+  CallSites sites;
+  std::uint32_t local_count = 0;  // From 3.11: the slots of a frame below its value stack.
 };
 
 // Code objects by address. Addresses are reused, so each is checked again for each stack.
@@ -39,6 +38,13 @@ class CodeCache {
   [[nodiscard]] bool is_checking_all() const { return stack_number_ % kFullCheckEvery == 0; }
   // Null if no code object is there.
   const Code* find(os::Memory& memory, Address address);
+  // For a code object of the current stack. Its bytecode is analysed the first time. Null if the
+  // object has gone.
+  const CodeCalls* find_calls(os::Memory& live, Address address);
+
+  [[nodiscard]] bool has_too_many_functions() const { return functions_.is_over_limit(); }
+  // Empties the cache, and returns the owner of every Function that it has given out.
+  std::shared_ptr<void> retire_functions();
 
  private:
   static constexpr std::uint64_t kLastingAfter = 64;
@@ -51,6 +57,7 @@ class CodeCache {
   };
   struct Entry {
     Code code;
+    std::optional<CodeCalls> calls;
     Identity identity{};
     std::vector<Evidence> evidence;
     std::uint64_t checked_in = 0;
@@ -59,11 +66,12 @@ class CodeCache {
 
   bool check_or_load(os::Memory& memory, Address address, Entry& entry);
   bool load(os::Memory& memory, const Identity& identity, Entry& entry);
+  void load_calls(os::Memory& live, Address address, Entry& entry);
   bool is_code_object(os::Memory& memory, Address address);
 
   const Layout& layout_;
   std::unordered_map<Address, Entry> entries_;
-  std::set<Function> functions_;
+  FunctionSet functions_;
   Address code_type_ = 0;
   std::uint64_t stack_number_ = 1;
 };

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include <array>
+#include "pysample/cpython/opcodes.hpp"
 #include "pysample/os/memory.hpp"
 
 namespace pysample::cpython {
@@ -79,7 +80,8 @@ struct Layout {
     std::int8_t executing = 0;
     Offset owner = kAbsent;
     Offset is_entry = kAbsent;
-    Offset locals = 0;  // The last field.
+    Offset locals = 0;             // The last field.
+    Offset value_stack = kAbsent;  // A pointer. Without it, the value stack follows the locals.
     Offset stack_pointer = kAbsent;
     Offset bytecode_copy = kAbsent;
     Address tag_bits = 0;                     // In its references to objects.
@@ -93,10 +95,15 @@ struct Layout {
     Offset first_line = 0;
     Offset serial = kAbsent;  // co_version: no two code objects share one.
     Offset first_traceable = kAbsent;
-    Offset bytecode = kAbsent;
+    Offset bytecode = kAbsent;         // The instructions themselves,
+    Offset bytecode_object = kAbsent;  // or a pointer to a bytes object that holds them.
+    Offset exception_table = kAbsent;
+    Offset local_count = kAbsent;  // With cells and free variables.
     Offset bytecode_copies = kAbsent;
     // Tuples of the variables' names, in the order of a frame's slots. They lie before `file`.
     std::array<Offset, 3> names_before_file{32, 16, 24};
+
+    [[nodiscard]] Offset stack_size() const { return first_line - (bytecode == kAbsent ? 8 : 4); }
   } code;
 
   // Offsets that follow from the size of every object's header are computed from it.
@@ -117,7 +124,16 @@ struct Layout {
     [[nodiscard]] Offset dict_keys() const { return header + 16; }
     [[nodiscard]] Offset type_name() const { return header + 8; }
     [[nodiscard]] Offset type_basic_size() const { return header + 16; }
+    [[nodiscard]] Offset type_dealloc() const { return header + 32; }
+    [[nodiscard]] Offset type_call() const { return header + 112; }
+    [[nodiscard]] Offset type_flags() const { return header + 152; }
+    [[nodiscard]] Offset type_base() const { return header + 240; }
     [[nodiscard]] Offset type_dict_offset() const { return header + 272; }
+    [[nodiscard]] Offset type_init() const { return header + 280; }
+    [[nodiscard]] Offset type_new() const { return header + 296; }
+    [[nodiscard]] Offset built_in_self() const { return header + 8; }
+    [[nodiscard]] Offset descriptor_method() const { return header + 24; }
+    [[nodiscard]] Offset descriptor_slot_function() const { return header + 32; }
   } object;
 
   // For following a suspended coroutine to the one that it awaits.
@@ -129,6 +145,7 @@ struct Layout {
     Offset awaited_below_top = 0;  // Of the frame's value stack.
   } coroutine;
 
+  const OpcodeTable* opcodes = nullptr;
   std::size_t gil_size = 208;
   bool free_threaded = false;
   LineFormat line_format = LineFormat::Lnotab;

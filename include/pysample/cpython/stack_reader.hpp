@@ -3,6 +3,7 @@
 #include <chrono>
 #include <vector>
 
+#include "pysample/cpython/callable_cache.hpp"
 #include "pysample/cpython/code_cache.hpp"
 #include "pysample/cpython/thread_states.hpp"
 
@@ -32,6 +33,9 @@ struct PythonStack {
   bool has_idle_frame = false;   // Rare in a true stack, and usual in a torn one.
   std::int64_t instruction = 0;  // The innermost frame's, in bytes.
   Range gil;
+  // The frame that `instruction` belongs to, and its code object. 0 if that is not the innermost.
+  Address innermost_frame = 0;
+  Address innermost_code = 0;
   Address outermost_frame = 0;
   bool keeps_addresses = false;
   std::vector<Address> addresses;  // Of the frames, if they are kept.
@@ -77,7 +81,11 @@ class FrameHistory {
 class StackReader {
  public:
   explicit StackReader(const Runtime& runtime)
-      : runtime_(runtime), layout_(runtime.layout), states_(runtime), codes_(runtime.layout) {}
+      : runtime_(runtime),
+        layout_(runtime.layout),
+        states_(runtime),
+        codes_(runtime.layout),
+        callables_(runtime.layout) {}
 
   ThreadStates& states() { return states_; }
 
@@ -85,6 +93,19 @@ class StackReader {
   // has no frames. `live` serves what is too rarely needed to be worth predicting.
   bool read(os::Memory& memory, os::Memory& live, pid_t tid, PythonStack& stack,
             FrameHistory* history = nullptr);
+
+  // What the innermost frame of `stack` is calling. Ask right after `read`, with the same memory.
+  // The answer describes the object in the callable's slot, which is another object in two cases:
+  // - A frame stays at a call for a moment after the call has ended, with the result in that slot.
+  // - A method object before 3.11, and a functools.partial of one argument from 3.9 to 3.12, put
+  //   their first argument in that slot during the call.
+  Callee callee(os::Memory& memory, os::Memory& live, const PythonStack& stack);
+
+  // A program that keeps generating code makes the Functions grow without end. When there are too
+  // many, retire them between two reads, and replace every FrameHistory with a new one. Pointers to
+  // the old Functions stay valid until the returned owner is destroyed.
+  [[nodiscard]] bool has_too_many_functions() const { return codes_.has_too_many_functions(); }
+  [[nodiscard]] std::shared_ptr<void> retire_functions() { return codes_.retire_functions(); }
 
   // The name of the threading.Thread that `stack` is the stack of, or empty. It may have run since.
   std::string thread_name(os::Memory& live, pid_t tid, const PythonStack& stack) const;
@@ -115,6 +136,7 @@ class StackReader {
   const Layout& layout_;
   ThreadStates states_;
   CodeCache codes_;
+  CallableCache callables_;
   FrameHistory* history_ = nullptr;  // These two are set during a read.
   os::Memory* code_memory_ = nullptr;
   Address collector_ = 0;  // The thread state that was last seen in a finalizer.

@@ -1,0 +1,52 @@
+// Finds, from bytecode alone, where on the value stack each call keeps its operands.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "pysample/cpython/opcodes.hpp"
+
+namespace pysample::cpython {
+
+struct Bytecode {
+  std::string_view instructions;     // They may be specialised or instrumented.
+  std::string_view exception_table;  // From 3.11.
+  std::uint32_t stack_size = 0;      // co_stacksize
+};
+
+struct CallSite {
+  std::uint32_t slot = 0;  // The first of `slots`, counted from the bottom of the value stack.
+  CallSlots slots = CallSlots::NotACall;
+  CallArguments arguments = CallArguments::Listed;
+  std::uint32_t argument_count = 0;  // With keyword arguments, without self. 0 if they are packed.
+
+  bool operator==(const CallSite&) const = default;
+};
+
+class CallSites {
+ public:
+  // Knows no instruction.
+  CallSites() = default;
+  // Bytecode that contradicts itself or its stack size gives the same.
+  CallSites(const OpcodeTable& table, const Bytecode& bytecode);
+
+  // Whether `call_at` is sure of its answer. It is not for an instruction that is only reached
+  // through a hidden opcode, nor in a finally clause before 3.9, where the depth varies.
+  [[nodiscard]] bool knows(std::uint32_t byte_offset) const;
+  // Null if no call is known there. A call's EXTENDED_ARG prefixes count as part of it, because
+  // before 3.11 a frame points at the first of them during the call.
+  [[nodiscard]] const CallSite* call_at(std::uint32_t byte_offset) const;
+
+ private:
+  class Analysis;
+  struct Row {
+    std::uint32_t unit;
+    CallSite site;
+  };
+
+  std::vector<bool> known_;  // For each two-byte unit.
+  std::vector<Row> calls_;   // Sorted by unit.
+};
+
+}  // namespace pysample::cpython

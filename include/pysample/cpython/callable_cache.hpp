@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "pysample/cpython/callee.hpp"
+
+namespace pysample::cpython {
+
+// Tells what calling an object runs, and remembers the answers that outlast the call.
+class CallableCache {
+ public:
+  explicit CallableCache(const Layout& layout) : layout_(layout) {}
+
+  // `object` may be any address. Only objects that are not known to be permanent are read from
+  // `memory`. Types and method tables are read from `live`, when they are first met.
+  Callee find(os::Memory& memory, os::Memory& live, Address object);
+
+ private:
+  // What the instances of a type are.
+  enum class Instances : std::uint8_t {
+    NotCompiled,  // Python functions, and objects that cannot be called.
+    BuiltIns,
+    CythonFunctions,
+    FusedCythonFunctions,
+    MethodDescriptors,
+    SlotDescriptors,
+    Wrappers,  // Their first field is the callable that they call.
+    FunctionPointers,
+    Classes,
+    OtherCallables,
+  };
+  struct Type {
+    Instances instances = Instances::NotCompiled;
+    bool is_module = false;
+    bool is_permanent = false;
+    std::array<Address, 2> call_and_dealloc{};
+    std::array<Address, 2> new_and_init{};
+  };
+  // A PyMethodDef.
+  struct Method {
+    Callee callee;
+    // Its function object is made once, rather than for each instance or by each run of an outer
+    // function.
+    bool has_permanent_object = false;
+  };
+  struct Answer {
+    Callee callee;
+    bool is_permanent = false;
+    Address wrapped = 0;  // If this is not 0, the answer is that for this other object.
+  };
+
+  Answer examine(os::Memory& memory, os::Memory& live, Address object);
+  // These two give null for an address that holds no such struct.
+  const Type* type_at(os::Memory& live, Address address);
+  const Method* method_at(os::Memory& live, Address address, Address object, Instances kind);
+  [[nodiscard]] std::optional<Type> read_type(os::Memory& live, Address address) const;
+  bool is_made_once(os::Memory& live, Address object, Instances kind, const std::string& name);
+
+  const Layout& layout_;
+  std::unordered_map<Address, Callee> permanent_;
+  std::unordered_map<Address, std::optional<Type>> types_;
+  std::unordered_map<Address, std::optional<Method>> methods_;
+  std::uint32_t lookups_ = 0;
+};
+
+}  // namespace pysample::cpython
