@@ -1,5 +1,6 @@
 """Which callable a frame is calling, read from real interpreters by the programs in tests/tools."""
 
+import itertools
 import sys
 import time
 from collections import namedtuple
@@ -11,6 +12,7 @@ from support.processes import TIME_LIMIT
 from support.tools import ROOT
 
 Callee = namedtuple("Callee", "kind function is_getrandom first_binary second_binary")
+UNKNOWN = ("Unknown", "0")
 
 # Each function that is marked with @shape runs in a thread of its own, first on a file that never
 # blocks and then on one that always does. The program prints what each thread should be calling.
@@ -36,6 +38,9 @@ SHAPES = """
 
     def ignore(*arguments, **keywords):
         pass
+
+    def trace(*_):
+        return trace
 
     shapes = []
     ITERNEXT = object.__basicsize__ + 208  # The offset of tp_iternext.
@@ -198,7 +203,9 @@ SHAPES = """
     BLOCKED, _ = os.pipe()
     if sys.argv[1] == "profiled":
         threading.setprofile(ignore)
-    warm_up = 0 if sys.argv[1] == "cold" else 200
+    if sys.argv[1] == "traced":
+        threading.settrace(trace)
+    warm_up = {"cold": 0, "jit": 20000}.get(sys.argv[1], 200)
     for function in shapes:
         threading.Thread(target=run, args=(function, warm_up, BLOCKED), daemon=True).start()
     print("ready")
@@ -261,16 +268,28 @@ def callees(run, binary):
     return read_callees
 
 
-@pytest.mark.parametrize("mode", ["cold", "specialised", "profiled"])
-@pytest.mark.parametrize("name", ["debian", *CPYTHONS])
+MODES = ["cold", "specialised", "profiled", "traced"]
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [*itertools.product(["debian", *CPYTHONS], MODES), ("3.14", "jit"), ("3.15", "jit")],
+)
 def test_calls_of_every_shape(target, python, callees, name, mode):
-    program = target(SHAPES, mode, python=python(name))
+    program = target(SHAPES, mode, python=python(name), env={"PYTHON_JIT": int(mode == "jit")})
     lines = [line.split() for line in iter(program.read_line, "ready")]
     expected = {function: (kind, address) for function, kind, address in lines}
     assert len(expected) > 20
+    if mode == "traced" and minor_of(name) >= 12:
+        # INSTRUMENTED_LINE hides the first opcode of each line.
+        expected = dict.fromkeys(expected, UNKNOWN)
 
     def answers(found):
-        return {function: found[function][:2] for function in expected if function in found}
+        given = {function: found[function][:2] for function in expected if function in found}
+        if (name, mode) == ("3.15", "jit"):
+            # ENTER_EXECUTOR can hide a function's first opcode. Any other answer must be right.
+            return {key: expected[key] if given[key] == UNKNOWN else given[key] for key in given}
+        return given
 
     assert answers(callees(program.pid, lambda found: answers(found) == expected)) == expected
 
