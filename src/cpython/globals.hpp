@@ -9,7 +9,7 @@ namespace pysample::cpython {
 // not export them; from 3.10 a section of its file still gives it away.
 class Globals {
  public:
-  Globals(os::Memory& memory, const native::Module& module, const os::ProcessFiles& files)
+  Globals(os::Memory& memory, const native::Module& module, const os::Files& files)
       : bias_(module.bias), exports_(memory, module) {
     if (!module.is_program || exports_.find("PyEval_EvalFrameEx")) return;
     file_ = native::ElfFile::of_module(module, files);

@@ -77,7 +77,7 @@ Address search_for_interpreter(os::Memory& memory, const Module& module, const L
 }
 
 // Before _PyRuntime, the state was scattered over static variables.
-void find_static_state(os::Memory& memory, const os::ProcessFiles& files, const Globals& exports,
+void find_static_state(os::Memory& memory, const os::Files& files, const Globals& exports,
                        Runtime& runtime) {
   const Module& module = *runtime.module;
   const auto file = native::ElfFile::of_module(module, files);
@@ -98,7 +98,7 @@ void find_static_state(os::Memory& memory, const os::ProcessFiles& files, const 
   runtime.gil = {module.segments.front().range.start, module.segments.back().range.end};
 }
 
-std::variant<Runtime, NoRuntime> examine(os::Memory& memory, const os::ProcessFiles& files,
+std::variant<Runtime, NoRuntime> examine(os::Memory& memory, const os::Files& files,
                                          const Module& module, const Globals& program,
                                          bool has_run) {
   if (module.name.starts_with("libpypy")) return NoRuntime{Reason::Unsupported, "PyPy"};
@@ -154,7 +154,7 @@ void add_other_exporters(os::Memory& memory, native::ModuleMap& modules,
 }  // namespace
 
 std::variant<Runtime, NoRuntime> find_runtime(os::Memory& memory, native::ModuleMap& modules) {
-  const os::ProcessFiles& files = modules.files();
+  const os::Files& files = modules.files();
   const auto programs = modules.select([&](auto& path) { return path == files.executable_path(); });
   const Module none;
   const Globals program(memory, programs.empty() ? none : *programs.front(), files);
@@ -179,6 +179,7 @@ std::variant<Runtime, NoRuntime> find_runtime(os::Memory& memory, native::Module
                      return other == module || other->name.starts_with("python") ||
                             other->name.starts_with("libpython");
                    });
+      for (const Module* own : runtime->own_modules) modules.pin(*own);
       return result;
     }
     if (failure.reason == Reason::NotPython) failure = std::get<NoRuntime>(result);

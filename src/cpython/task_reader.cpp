@@ -10,22 +10,41 @@
 namespace pysample::cpython {
 namespace {
 
+// Real chains of awaits are far shorter. The limit ends a ring in memory that was read torn.
 constexpr std::size_t kMaxAwaits = 256;
+// A program can make types without end, so the cache of their names starts anew at this size.
 constexpr std::size_t kMaxTypes = 1'000;
+// Enough for every type name that is compared here.
+constexpr std::size_t kMaxTypeNameBytes = 32;
+
+std::optional<Address> find_table(const native::ElfFile& file) {
+  const native::Section* section = file.section(".AsyncioDebug");
+  return section != nullptr ? std::optional(section->address) : std::nullopt;
+}
 
 }  // namespace
 
-void TaskReader::find_asyncio(os::Memory& memory, native::ModuleMap& modules,
-                              const native::Module& python) {
+TaskReader::TaskReader(const Layout& layout, StackReader& stacks)
+    : layout_(layout), stacks_(stacks), search_(find_table) {}
+
+void TaskReader::search_for_asyncio(native::ModuleMap& modules, const native::Module& python,
+                                    native::ReadFiles where) {
+  if (!is_supported() || has_found_asyncio()) return;
   modules.refresh();
-  for (const native::Module* module : modules.select([&](const std::string& path) {
-         return path == python.path || path.find("/_asyncio.") != std::string::npos;
-       })) {
-    const auto file = native::ElfFile::of_module(*module, modules.files());
-    if (const native::Section* section = file ? file->section(".AsyncioDebug") : nullptr) {
-      table_ = memory.read<Table>(module->bias + section->address);
-    }
+  // _asyncio is an extension module, or else it is built into the interpreter.
+  const auto candidates = modules.select([&](const std::string& path) {
+    return path == python.path || path.find("/_asyncio.") != std::string::npos;
+  });
+  search_.set_modules(candidates, modules.space(), where);
+}
+
+bool TaskReader::collect_asyncio(os::AddressSpace& space) {
+  if (has_found_asyncio()) return false;
+  search_.collect(space);
+  for (const Address address : search_.addresses()) {
+    if (!table_) table_ = space.memory().read<Table>(address);
   }
+  return has_found_asyncio();
 }
 
 const std::string& TaskReader::type_name(os::Memory& memory, Address object) {
@@ -33,7 +52,8 @@ const std::string& TaskReader::type_name(os::Memory& memory, Address object) {
   const Address type = memory.pointer(object + layout_.object.type());
   const auto [entry, is_new] = type_names_.try_emplace(type);
   if (is_new)
-    entry->second = memory.c_string(memory.pointer(type + layout_.object.type_name()), 32);
+    entry->second =
+        memory.c_string(memory.pointer(type + layout_.object.type_name()), kMaxTypeNameBytes);
   return entry->second;
 }
 
@@ -42,7 +62,7 @@ bool TaskReader::is_coroutine(os::Memory& memory, Address object) {
   return type == "coroutine" || type == "generator" || type == "async_generator";
 }
 
-// What `async for`, anext() and __await__ make holds the real thing as its first field.
+// `async for`, anext() and __await__ make wrappers, whose first field is the awaited object.
 Address TaskReader::unwrap(os::Memory& memory, Address awaited) {
   for (const char* wrapper : {"anext_awaitable", "coroutine_wrapper", "async_generator_asend",
                               "async_generator_athrow"}) {

@@ -64,7 +64,7 @@ std::unique_ptr<ElfFile> ElfFile::make(os::FileDescriptor file, std::string imag
 
 std::unique_ptr<ElfFile> ElfFile::of_image(std::string image) { return make({}, std::move(image)); }
 
-std::unique_ptr<ElfFile> ElfFile::of_module(const Module& module, const os::ProcessFiles& files) {
+std::unique_ptr<ElfFile> ElfFile::of_module(const Module& module, const os::Files& files) {
   if (module.kind == Module::Kind::JitObject) return of_image(module.jit_image);
   if (!module.path.starts_with('/')) return nullptr;
   auto elf = make(files.open_mapped(module.path), {});
@@ -74,7 +74,7 @@ std::unique_ptr<ElfFile> ElfFile::of_module(const Module& module, const os::Proc
 }
 
 std::unique_ptr<ElfFile> ElfFile::debug_file_of(const Module& module, const ElfFile* own,
-                                                const os::ProcessFiles& files) {
+                                                const os::Files& files) {
   if (!module.build_id.empty()) {
     if (auto elf = make(files.open(build_id_path(module.build_id)), {})) return elf;
   }

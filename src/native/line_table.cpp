@@ -9,7 +9,10 @@ namespace {
 
 // libdw holds a file's debug sections whole. All files together get this much.
 constexpr std::uint64_t kBudgetBytes = std::uint64_t{16} << 20;
+// Real scopes nest far less deeply. The limit keeps a damaged file from overflowing the stack.
 constexpr int kMaxNesting = 64;
+
+std::atomic<std::uint64_t> spent = 0;  // Of kBudgetBytes.
 
 bool find_unit(Dwarf* dwarf, Address address, Dwarf_Die& unit) {
   if (dwarf_addrdie(dwarf, address, &unit) != nullptr) return true;
@@ -53,7 +56,6 @@ SourceLine source_line(const char* file, std::uint64_t line) {
 }  // namespace
 
 std::unique_ptr<LineTable> LineTable::of(const ElfFile& file) {
-  static std::atomic<std::uint64_t> spent = 0;
   if (file.section(".debug_line") == nullptr) return nullptr;
   std::uint64_t cost = 0;
   for (const Section& section : file.sections()) {
@@ -62,10 +64,15 @@ std::unique_ptr<LineTable> LineTable::of(const ElfFile& file) {
     }
   }
   if (spent + cost >= kBudgetBytes) return nullptr;
-  spent += cost;
   Dwarf* dwarf = dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr);
-  return dwarf != nullptr ? std::make_unique<LineTable>(dwarf) : nullptr;
+  return dwarf != nullptr ? std::make_unique<LineTable>(dwarf, cost) : nullptr;
 }
+
+LineTable::LineTable(Dwarf* dwarf, std::uint64_t cost) : dwarf_(dwarf, dwarf_end), cost_(cost) {
+  spent += cost_;
+}
+
+LineTable::~LineTable() { spent -= cost_; }
 
 SourceLine LineTable::at(Address address) const {
   Dwarf_Die unit;

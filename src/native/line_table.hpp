@@ -15,13 +15,18 @@ class LineTable {
   // Null if the file has none, or more than the profiler can afford to hold.
   static std::unique_ptr<LineTable> of(const ElfFile& file);
 
-  explicit LineTable(Dwarf* dwarf) : dwarf_(dwarf, dwarf_end) {}
+  // `cost` is its part of the budget for all line tables, which it gives back in the end.
+  LineTable(Dwarf* dwarf, std::uint64_t cost);
+  LineTable(const LineTable&) = delete;
+  LineTable& operator=(const LineTable&) = delete;
+  ~LineTable();
 
   // In inlined code, the line that the enclosing function called it from.
   [[nodiscard]] SourceLine at(Address address) const;
 
  private:
   std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_;
+  std::uint64_t cost_;
 };
 
 }  // namespace pysample::native

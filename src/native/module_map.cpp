@@ -2,18 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "jit_registry.hpp"
-#include "pysample/os/procfs.hpp"
+#include "pysample/native/elf_file.hpp"
+#include "pysample/native/limits.hpp"
 
 namespace pysample::native {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-// One stack may bring several new modules.
-constexpr std::chrono::milliseconds kFresh{1};
 
 bool is_c_library(const std::string& name) {
   constexpr std::array kPrefixes{"libc.so",    "libc-2.",  "libm.so",  "libm-2.",
@@ -23,25 +20,51 @@ bool is_c_library(const std::string& name) {
                      [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
+// The head of a JIT list is a local symbol, and searching every library's file would take seconds.
+bool is_compiler(const std::string& path) {
+  return ::strcasestr(path.c_str() + path.rfind('/') + 1, "llvm") != nullptr;
+}
+
+std::optional<Address> find_jit_descriptor(const ElfFile& file) {
+  return file.find_symbol("__jit_debug_descriptor");
+}
+
+// The paths count too, since a new file often gets the inode of one that was just deleted.
+bool is_same_code(const os::Mapping& a, const os::Mapping& b) {
+  return a.range.start == b.range.start && a.inode == b.inode && a.path == b.path;
+}
+
 }  // namespace
 
-ModuleMap::ModuleMap(pid_t pid)
-    : memory_(pid), files_(pid), jit_(std::make_unique<JitRegistry>(memory_)) {}
+ModuleMap::ModuleMap(os::AddressSpace& space)
+    : space_(space),
+      jit_lists_(find_jit_descriptor),
+      jit_(std::make_unique<JitRegistry>(space.memory())) {}
 
 ModuleMap::~ModuleMap() = default;
 
-bool ModuleMap::refresh() {
-  const auto maps = os::read_proc(os::live_thread(memory_.pid()), "maps");
-  if (!maps) return false;
-  const auto before = std::exchange(mappings_, os::parse_code_mappings(*maps));
+bool ModuleMap::read_mappings() {
+  auto mappings = space_.read_code_mappings();
+  if (!mappings) return false;
+  const auto before = std::exchange(mappings_, std::move(*mappings));
+  executable_mappings_ = std::ranges::count(mappings_, true, &os::Mapping::executable);
+  if (std::ranges::equal(before, mappings_, is_same_code)) return true;
+  if (!before.empty()) changed_ = space_.now();
+  may_have_new_compilers_ = true;
+  forget_modules_of_mappings();
+  return true;
+}
+
+void ModuleMap::forget_modules_of_mappings() {
   module_by_mapping_.assign(mappings_.size(), nullptr);
-  jit_->forget_unloaded();
-  refreshed_ = Clock::now();
-  const auto identity = [](const os::Mapping& mapping) {
-    return std::pair(mapping.range.start, mapping.inode);
-  };
-  if (!before.empty() && !std::ranges::equal(before, mappings_, {}, identity, identity))
-    changed_ = refreshed_;
+  ++generation_;
+}
+
+bool ModuleMap::refresh() {
+  if (!read_mappings()) return false;
+  // A library that was rebuilt and loaded again can leave the memory map just as it was.
+  forget_modules_of_mappings();
+  jit_->notice_unloaded();
   return true;
 }
 
@@ -55,78 +78,51 @@ std::optional<std::size_t> ModuleMap::index_of(Address address) const {
   return found - mappings_.begin();
 }
 
-std::unique_ptr<Module> ModuleMap::read_module(std::size_t index) {
+// Null if memory has no ELF header for the mapping.
+std::unique_ptr<Module> ModuleMap::read_library(std::size_t index) {
   const os::Mapping& code = mappings_[index];
-  std::unique_ptr<Module> module;
-  if (code.inode != 0 || code.path == "[vdso]") {
-    const auto header = std::find_if(
-        mappings_.rend() - static_cast<std::ptrdiff_t>(index) - 1, mappings_.rend(),
-        [&](const auto& other) { return other.offset == 0 && other.path == code.path; });
-    if (header != mappings_.rend()) {
-      module = read_elf_module(memory_, header->range.start, code.range.start, code.offset);
-    }
-  }
-  if (module) {
-    module->path = code.path;
-    module->name = code.path.substr(code.path.rfind('/') + 1);
-    module->inode = code.inode;
-    module->is_program = code.path == files_.executable_path();
-    module->is_c_library = is_c_library(module->name);
-  } else {
-    module = std::make_unique<Module>();
-    module->kind = Module::Kind::Anonymous;
-    module->name = "[jit]";
-  }
+  if (code.inode == 0 && code.path != "[vdso]") return nullptr;
+  const auto header =
+      std::find_if(mappings_.rend() - static_cast<std::ptrdiff_t>(index) - 1, mappings_.rend(),
+                   [&](const auto& other) { return other.offset == 0 && other.path == code.path; });
+  if (header == mappings_.rend()) return nullptr;
+  auto module =
+      read_elf_module(space_.memory(), header->range.start, code.range.start, code.offset);
+  if (!module) return nullptr;
+  module->path = code.path;
+  module->name = code.path.substr(code.path.rfind('/') + 1);
+  module->inode = code.inode;
+  module->is_program = code.path == files().executable_path();
+  module->is_c_library = is_c_library(module->name);
   return module;
 }
 
-const Module* ModuleMap::known_like(const Module& module) const {
-  const auto known = std::find_if(modules_.begin(), modules_.end(), [&](const auto& other) {
-    return other->bias == module.bias && other->inode == module.inode &&
-           other->path == module.path && other->fingerprint == module.fingerprint;
-  });
-  return known == modules_.end() ? nullptr : known->get();
+// Like module_of(), but null where that would first declare the mapping anonymous.
+const Module* ModuleMap::library_of(std::size_t index) {
+  if (module_by_mapping_[index] != nullptr) return module_by_mapping_[index];
+  auto module = read_library(index);
+  if (!module) return nullptr;
+  const auto [place, is_new] = libraries_.try_emplace(module->identity());
+  if (is_new) {
+    place->second = {std::move(module), mappings_[index].range.start};
+    if (mappings_[index].inode != 0) unconfirmed_.push_back(place);
+  }
+  return module_by_mapping_[index] = place->second.module.get();
 }
 
 const Module* ModuleMap::module_of(std::size_t index) {
-  if (module_by_mapping_[index] != nullptr) return module_by_mapping_[index];
-  auto module = read_module(index);
-  const Module* known = known_like(*module);
-  if (known == nullptr) {
-    known = modules_.emplace_back(std::move(module)).get();
-    if (known->inode != 0) unconfirmed_.emplace_back(known, mappings_[index].range.start);
-  }
-  return module_by_mapping_[index] = known;
-}
-
-bool ModuleMap::confirm_new_modules() {
-  if (unconfirmed_.empty() || !refresh()) return true;
-  const std::size_t mistakes = mistaken_.size();
-  for (const auto& [module, code] : std::exchange(unconfirmed_, {})) {
-    if (const auto index = index_of(code); index && mappings_[*index].inode == module->inode)
-      continue;
-    const auto place = std::ranges::find(modules_, module, &std::unique_ptr<Module>::get);
-    mistaken_.push_back(std::move(*place));
-    modules_.erase(place);
-  }
-  return mistaken_.size() == mistakes;
-}
-
-// A file without its header in memory suggests that the map is old.
-bool ModuleMap::is_doubtful(std::size_t index) {
-  return module_by_mapping_[index] == nullptr && mappings_[index].inode != 0 &&
-         read_module(index)->kind == Module::Kind::Anonymous;
+  const Module* library = library_of(index);
+  return module_by_mapping_[index] = library != nullptr ? library : &anonymous_;
 }
 
 const Module* ModuleMap::find(Address address) {
   auto index = index_of(address);
-  if (index && Clock::now() - refreshed_ > kFresh && is_doubtful(*index) && refresh())
+  // A mapped file without its header in memory suggests that the memory map is out of date.
+  if (index && mappings_[*index].inode != 0 && library_of(*index) == nullptr && read_mappings())
     index = index_of(address);
   if (!index) return nullptr;
   const Module* module = module_of(*index);
-  if (module->kind != Module::Kind::Anonymous) return module;
-  const Module* compiled = jit_->find(address, *this);
-  return compiled != nullptr ? compiled : module;
+  return module == &anonymous_ ? find_generated(address) : module;
 }
 
 std::vector<const Module*> ModuleMap::select(
@@ -135,12 +131,83 @@ std::vector<const Module*> ModuleMap::select(
   for (std::size_t index = 0; index < mappings_.size(); ++index) {
     const os::Mapping& mapping = mappings_[index];
     if (!mapping.executable || mapping.inode == 0 || !accepts(mapping.path)) continue;
-    const Module* module = module_of(index);
-    if (module->kind == Module::Kind::Elf && (selected.empty() || selected.back() != module)) {
-      selected.push_back(module);
-    }
+    const Module* module = library_of(index);
+    if (module == nullptr || module == &anonymous_) continue;
+    if (selected.empty() || selected.back() != module) selected.push_back(module);
   }
   return selected;
+}
+
+bool ModuleMap::is_loaded(const Library& library) {
+  const Module& module = *library.module;
+  const auto index = index_of(library.code);
+  return index && mappings_[*index].inode == module.inode &&
+         mappings_[*index].path == module.path && module.fingerprint.holds_in(space_.memory());
+}
+
+bool ModuleMap::confirm_new_modules() {
+  if (unconfirmed_.empty() || !refresh()) return true;
+  const std::size_t rejected_before = rejected_.size();
+  for (const Libraries::iterator place : std::exchange(unconfirmed_, {})) {
+    if (place->second.is_pinned || is_loaded(place->second)) continue;
+    rejected_.push_back(std::move(place->second.module));
+    libraries_.erase(place);
+  }
+  return rejected_.size() == rejected_before;
+}
+
+void ModuleMap::search_compilers(ReadFiles where) {
+  may_have_new_compilers_ = false;
+  jit_lists_.set_modules(select(is_compiler), space_, where);
+}
+
+void ModuleMap::find_jit_lists() { search_compilers(ReadFiles::OnThisThread); }
+
+void ModuleMap::update_jit_lists() {
+  if (may_have_new_compilers_) search_compilers(ReadFiles::InBackground);
+  if (jit_lists_.collect(space_)) has_new_jit_list_ = true;
+}
+
+bool ModuleMap::poll_jit_lists() {
+  update_jit_lists();
+  return std::exchange(has_new_jit_list_, false);
+}
+
+const Module* ModuleMap::find_generated(Address address) {
+  if (const Module* known = jit_->find(address)) return known;
+  update_jit_lists();
+  for (const Address descriptor : jit_lists_.addresses()) jit_->read_new_objects(descriptor);
+  const Module* object = jit_->find(address);
+  return object != nullptr ? object : &anonymous_;
+}
+
+void ModuleMap::pin(const Module& module) {
+  const auto place = libraries_.find(module.identity());
+  if (place != libraries_.end()) place->second.is_pinned = true;
+}
+
+// Every loaded library has an executable mapping, so the libraries beyond that number are unloaded.
+bool ModuleMap::has_too_many_unloaded() const {
+  return libraries_.size() + rejected_.size() > executable_mappings_ + kMaxUnloadedModules ||
+         jit_->has_too_many_unloaded();
+}
+
+std::vector<std::unique_ptr<Module>> ModuleMap::take_unloaded() {
+  refresh();
+  forget_modules_of_mappings();  // The refresh may have failed.
+  auto unloaded = jit_->take_unloaded();
+  std::ranges::move(rejected_, std::back_inserter(unloaded));
+  rejected_.clear();
+  for (auto place = libraries_.begin(); place != libraries_.end();) {
+    if (place->second.is_pinned || is_loaded(place->second)) {
+      ++place;
+      continue;
+    }
+    std::erase(unconfirmed_, place);
+    unloaded.push_back(std::move(place->second.module));
+    place = libraries_.erase(place);
+  }
+  return unloaded;
 }
 
 }  // namespace pysample::native

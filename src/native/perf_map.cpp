@@ -4,35 +4,53 @@
 
 #include <array>
 #include <sstream>
+#include <utility>
+
+#include "pysample/native/limits.hpp"
 
 namespace pysample::native {
 namespace {
 
-constexpr std::size_t kMaxEntries = 100'000;
+// The rest of a longer line is dropped. Even the names of C++ templates are shorter.
 constexpr std::size_t kMaxLineBytes = 65536;
+// What a map's node and its allocations take, apart from the name.
+constexpr std::size_t kBytesPerFunction = 112;
+// A few hundred lines for each system call.
+constexpr std::size_t kBlockBytes = 16384;
 
 }  // namespace
 
-PerfMap::PerfMap(const os::ProcessFiles& files, pid_t pid)
+PerfMap::PerfMap(const os::Files& files, pid_t pid)
     : files_(files), path_(fmt::format("/tmp/perf-{}.map", pid)) {}
+
+void PerfMap::add_line(const std::string& line) {
+  std::istringstream fields(line);
+  Address start = 0;
+  Address length = 0;
+  std::string name;
+  if (!std::getline(fields >> std::hex >> start >> length >> std::ws, name)) return;
+  if (newer_bytes_ >= kMaxPerfMapBytes / 2) {
+    older_ = std::exchange(newer_, {});
+    newer_bytes_ = 0;
+  }
+  const auto [place, is_new] = newer_.try_emplace(start + length);
+  if (is_new) newer_bytes_ += kBytesPerFunction;
+  newer_bytes_ += name.size();
+  newer_bytes_ -= place->second.name.size();
+  place->second = {start, std::move(name)};
+}
 
 void PerfMap::read_new_lines() {
   if (!file_) file_ = files_.open(path_);
-  std::array<char, 16384> block{};
-  while (file_ && by_end_.size() < kMaxEntries && unfinished_line_.size() < kMaxLineBytes) {
-    const ssize_t size = ::read(file_.get(), block.data(), block.size());
-    if (size <= 0) return;
-    unfinished_line_.append(block.data(), static_cast<std::size_t>(size));
-    const std::size_t whole = unfinished_line_.rfind('\n') + 1;
-    std::istringstream lines(unfinished_line_.substr(0, whole));
-    unfinished_line_.erase(0, whole);
-    for (std::string line; std::getline(lines, line);) {
-      std::istringstream fields(line);
-      Address start = 0;
-      Address length = 0;
-      std::string name;
-      if (std::getline(fields >> std::hex >> start >> length >> std::ws, name)) {
-        by_end_[start + length] = {start, name};
+  if (!file_) return;
+  std::array<char, kBlockBytes> block{};
+  for (ssize_t size = 0; (size = ::pread(file_.get(), block.data(), block.size(), bytes_read_)) > 0;
+       bytes_read_ += size) {
+    for (const char letter : std::string_view(block.data(), static_cast<std::size_t>(size))) {
+      if (letter == '\n') {
+        add_line(std::exchange(unfinished_line_, {}));
+      } else if (unfinished_line_.size() < kMaxLineBytes) {
+        unfinished_line_.push_back(letter);
       }
     }
   }
@@ -40,8 +58,11 @@ void PerfMap::read_new_lines() {
 
 std::string PerfMap::name_at(Address address) {
   read_new_lines();
-  const auto found = by_end_.upper_bound(address);
-  return found != by_end_.end() && found->second.first <= address ? found->second.second : "";
+  for (const Functions* functions : {&newer_, &older_}) {
+    const auto found = functions->upper_bound(address);
+    if (found != functions->end() && found->second.start <= address) return found->second.name;
+  }
+  return {};
 }
 
 }  // namespace pysample::native

@@ -1,24 +1,32 @@
 #include "pysample/native/process_code.hpp"
 
 #include <algorithm>
+#include <utility>
+
 #include "call_frame_info.hpp"
 #include "instructions.hpp"
+#include "pysample/native/limits.hpp"
 
 namespace pysample::native {
 namespace {
 
 constexpr Address kReturnBit = Address{1} << 63;
-// About 5 MB. A large program's hot code has a few thousand sites.
-constexpr std::size_t kMaxSites = 40'000;
-// Garbage that looks like a return address may keep us reading the map this share of the time.
-constexpr int kRefreshShare = 20;
-// Old toolchains give _start no unwind entry.
+// Garbage on a stack can look like a return address into new code. After a reading of the memory
+// map that finds no such code, the next one waits for this many times as long as the reading took.
+constexpr int kRefreshBackoff = 20;
+// The unwind entry of a linker's stubs has this many rows. Its rule is an expression of the address
+// itself, so it cannot be cached by row.
+constexpr std::size_t kRowsOfLinkerStubs = 3;
+// Old toolchains give _start no unwind entry. It is no longer than this.
 constexpr Address kStartCodeBytes = 64;
 
 }  // namespace
 
-ProcessCode::ProcessCode(pid_t pid, ModuleMap& modules)
-    : live_(pid), modules_(modules), frame_info_(std::make_unique<CallFrameInfo>(tables_)) {}
+ProcessCode::ProcessCode(ModuleMap& modules)
+    : modules_(modules),
+      memory_(modules.space().memory()),
+      tables_(modules.space().memory()),
+      frame_info_(std::make_unique<CallFrameInfo>(tables_)) {}
 
 ProcessCode::~ProcessCode() = default;
 
@@ -38,17 +46,21 @@ Site* ProcessCode::remember(Address key, const Site& site) {
 }
 
 ProcessCode::Part* ProcessCode::part_at(const Module& module, Address pc) {
+  if (std::exchange(tables_generation_, modules_.generation()) != modules_.generation())
+    tables_.clear();
   if (const auto known = parts_.upper_bound(pc);
-      known != parts_.end() && known->second.code.contains(pc))
+      known != parts_.end() && known->second.code.contains(pc) && known->second.module == &module)
     return &known->second;
+  // A compiler may have added a table to a page that is cached.
   if (module.kind != Module::Kind::Elf) tables_.clear();
   const auto entry = frame_info_->find(module, pc);
   if (!entry) return nullptr;
-  return &(parts_[entry->code.end] = {entry->address, entry->code,
+  return &(parts_[entry->code.end] = {&module, entry->address, entry->code,
                                       frame_info_->function_of(module, *entry)});
 }
 
-// A running function is met at ever new instructions, nearly all of which share one rule.
+// Samples find a running function at many instructions, nearly all of which share one rule. So from
+// the second lookup on, the rules are cached by row of the unwind table.
 UnwindRule ProcessCode::rule_at(Part& part, Address pc) {
   const CallFrameInfo::Entry entry{part.entry, part.code};
   if (++part.lookups == 2) {
@@ -56,8 +68,7 @@ UnwindRule ProcessCode::rule_at(Part& part, Address pc) {
     part.rules.resize(part.row_starts.size());
   }
   const auto row = std::ranges::upper_bound(part.row_starts, pc) - part.row_starts.begin() - 1;
-  // In a linker's stubs, the rule is an expression of the address itself.
-  if (row < 0 || part.row_starts.size() == 3) return frame_info_->rule(entry, pc);
+  if (row < 0 || part.row_starts.size() == kRowsOfLinkerStubs) return frame_info_->rule(entry, pc);
   std::optional<UnwindRule>& rule = part.rules[row];
   if (!rule) rule = frame_info_->rule(entry, pc);
   return *rule;
@@ -88,11 +99,11 @@ Site* ProcessCode::executing(Address pc) {
 }
 
 bool ProcessCode::is_new_code(Address address) {
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = modules_.space().now();
   if (start < next_refresh_) return false;
   modules_.refresh();
   if (modules_.is_code(address)) return true;
-  next_refresh_ = start + (std::chrono::steady_clock::now() - start) * kRefreshShare;
+  next_refresh_ = start + (modules_.space().now() - start) * kRefreshBackoff;
   return false;
 }
 
@@ -119,18 +130,22 @@ Site* ProcessCode::returned_to(Address return_address) {
   return remember(key, *site);
 }
 
-void ProcessCode::tidy() {
+void ProcessCode::begin_stack() {
   memory_.clear();
-  if (sites_.size() > kMaxSites) forget_everything();
+  // Sites in generated code were cached as anonymous while their compiler's list was unknown.
+  if (modules_.poll_jit_lists()) clear();
+  if (sites_.size() > kMaxSites) {
+    modules_.refresh();
+    clear();
+  }
 }
 
-void ProcessCode::forget_everything() {
+void ProcessCode::clear() {
   sites_.clear();
   parts_.clear();
   recent_ = {};
   tables_.clear();
   memory_.clear();
-  modules_.refresh();
 }
 
 }  // namespace pysample::native

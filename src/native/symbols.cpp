@@ -9,8 +9,7 @@
 
 namespace pysample::native {
 
-Symbols::Symbols(const Module& module, const os::ProcessFiles& files, os::Memory& memory,
-                 bool with_lines)
+Symbols::Symbols(const Module& module, const os::Files& files, os::Memory& memory, bool with_lines)
     : file_(ElfFile::of_module(module, files)) {
   if (!file_ || file_->section(".debug_line") == nullptr) {
     auto debug = ElfFile::debug_file_of(module, file_.get(), files);

@@ -3,6 +3,7 @@ if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/registers_${CMAKE_SYSTEM_PROCESSOR}.cp
 endif()
 
 pysample_part(os
-  SOURCES claim.cpp memory.cpp memory_copy.cpp memory_map.cpp process_files.cpp procfs.cpp
+  SOURCES address_space.cpp background_worker.cpp
+          claim.cpp memory.cpp memory_copy.cpp memory_map.cpp process_files.cpp procfs.cpp
           registers_${CMAKE_SYSTEM_PROCESSOR}.cpp system_calls.cpp thread_probe.cpp tracer.cpp
-  USES rt)
+  USES rt Threads::Threads)

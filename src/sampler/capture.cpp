@@ -11,9 +11,6 @@ namespace {
 using native::Unwound;
 using os::MemoryCopy;
 
-// After a change of the memory map, more are likely.
-constexpr std::chrono::milliseconds kUnsettledFor{100};
-
 os::Range stack_to_copy(os::Address sp, os::Address known_top) {
   const os::Address start = sp - os::kArchitecture.red_zone;
   const bool top_applies = known_top > sp && known_top - start <= MemoryCopy::kMaxStackBytes;
@@ -31,7 +28,6 @@ Capture::Copied Capture::copy(Target& target, pid_t tid, pid_t tid_inside,
   registers_ = context != nullptr ? std::optional(context->registers) : std::nullopt;
   unwound_.reset();
   native_.clear();
-  modules_.clear();
 
   memory_.take(
       tid, prediction.plan,
@@ -59,52 +55,11 @@ Unwound Capture::unwind() {
   return *unwound_;
 }
 
-// A library that was loaded where another one had been must not be shown under that one's names.
 Unwound Capture::unwind_with(os::Memory* beyond) {
-  native::ProcessCode& code = target_->code;
-  native::ModuleMap& map = *target_->modules;
-  const std::uint64_t misses = memory_.misses();
-  const auto lately = Clock::now() - kUnsettledFor;
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    code.tidy();
-    const Unwound result = native::unwind(*registers_, memory_.stack(), beyond, code, native_);
-    if (!modules_are_current() || !map.confirm_new_modules()) {
-      native_.clear();
-      code.forget_everything();
-      continue;
-    }
-    // A fingerprint that was not predicted is read after the thread has gone on. Where libraries
-    // come and go, that one counts only if a second look finds it along with the same calls.
-    const bool is_late = beyond == nullptr && memory_.misses() != misses;
-    const bool is_doubtful = is_late && (map.changed() > lately || has_replaced_module());
-    if (is_doubtful && !(is_confirmed() && modules_are_current())) break;
-    if (native::is_whole(result)) prediction_->stack_top = native_.back().sp;
-    return result;
-  }
-  native_.clear();
-  modules_.clear();
-  return Unwound::Cut;
-}
-
-bool Capture::has_replaced_module() const {
-  return std::ranges::any_of(
-      modules_, [this](const auto* module) { return target_->modules_replaced.contains(module); });
-}
-
-bool Capture::modules_are_current() {
-  modules_.clear();
-  const native::Module* previous = nullptr;
-  for (const native::NativeFrame& frame : native_) {
-    const native::Module* module = frame.location.module;
-    if (std::exchange(previous, module) == module) continue;
-    if (std::find(modules_.begin(), modules_.end(), module) != modules_.end()) continue;
-    modules_.push_back(module);
-    if (module->is_c_library || target_->is_interpreter(*module)) continue;
-    if (module->fingerprint.holds_in(memory_)) continue;
-    target_->modules_replaced.insert(module);
-    return false;
-  }
-  return true;
+  const Unwound result =
+      target_->unwinder.unwind(*registers_, memory_.stack(), beyond, *this, native_);
+  if (native::is_whole(result)) prediction_->stack_top = native_.frames.back().sp;
+  return result;
 }
 
 bool Capture::is_confirmed() {
@@ -124,7 +79,7 @@ bool Capture::is_confirmed() {
 
 RawStack Capture::append_to(Batch& batch, const std::optional<os::SystemCall>& call) {
   const bool is_cut = !native::is_whole(unwind());
-  for (const native::Module* module : modules_) {
+  for (const native::Module* module : native_.modules) {
     batch.urgent = target_->modules_seen.insert(module).second || batch.urgent;
   }
   const auto futex = call ? os::futex_address(*call) : std::nullopt;
@@ -139,7 +94,7 @@ RawStack Capture::append_to(Batch& batch, const std::optional<os::SystemCall>& c
   stack.is_repeat = std::exchange(target_->stack_hashes[stack.slot], hash) == hash;
   if (stack.is_repeat) return stack;
   stack.named_tasks = append(batch.task_names, named_tasks_);
-  stack.native = append(batch.native_frames, native_);
+  stack.native = append(batch.native_frames, native_.frames);
   stack.python = append(batch.python_frames, python_.frames);
   return stack;
 }
@@ -151,8 +106,8 @@ std::uint64_t Capture::hash_of(const RawStack& stack) const {
     const auto product = static_cast<__uint128_t>(hash ^ first) * (second ^ 0xD6E8FEB86659FD93);
     hash = static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
   };
-  for (const auto& [location, sp] : native_) {
-    const bool is_hidden = &location == &native_.front().location &&
+  for (const auto& [location, sp] : native_.frames) {
+    const bool is_hidden = &location == &native_.frames.front().location &&
                            location.module == target_->runtime.module &&
                            target_->is_only_python(*location.module);
     mix((is_hidden ? location.function : location.pc) ^

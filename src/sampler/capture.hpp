@@ -18,7 +18,7 @@ struct Prediction {
 
 // One sample of one thread, in two steps: `copy` while the thread holds still, which is all that it
 // waits for, and `unwind` afterwards. Its buffers serve every thread in turn.
-class Capture {
+class Capture final : native::PredictedMemory {
  public:
   explicit Capture(const Options& options) : options_(options) {}
 
@@ -39,8 +39,9 @@ class Capture {
 
  private:
   native::Unwound unwind_with(os::Memory* beyond);
-  bool modules_are_current();
-  [[nodiscard]] bool has_replaced_module() const;
+  os::Memory& memory() override { return memory_; }
+  [[nodiscard]] std::uint64_t misses() const override { return memory_.misses(); }
+  bool second_look_finds_same_calls() override { return is_confirmed(); }
   [[nodiscard]] std::uint64_t hash_of(const RawStack& stack) const;
 
   const Options& options_;
@@ -53,8 +54,7 @@ class Capture {
   cpython::PythonStack python_, second_look_;
   std::vector<cpython::SuspendedTask> tasks_;
   NamedTasks::Stack named_tasks_;
-  std::vector<native::NativeFrame> native_;
-  std::vector<const native::Module*> modules_;  // Those that `native_` is in.
+  native::NativeStack native_;
 };
 
 }  // namespace pysample::sampler

@@ -53,7 +53,9 @@ void ProcessSampler::tick() {
   may_stop();  // The notice is due even if no thread runs.
   find_changed_threads();
   usage_.update(threads_, bench_.tick, bench_.tick_time);
-  if (bench_.options.tasks && !changed_.empty()) look_for_asyncio();
+  if (bench_.options.tasks) look_for_asyncio();
+  if (target_->unwinder.has_too_many_unloaded())
+    target_->retired_modules.push_back(target_->unwinder.retire_unloaded());
   for (Thread* thread : changed_) {
     // No thread waits in its stop while the others are looked at.
     if (bench_.tracer.awaits_any()) bench_.collect_stops();
@@ -70,12 +72,10 @@ void ProcessSampler::tick() {
 // It may be imported at any time.
 void ProcessSampler::look_for_asyncio() {
   cpython::TaskReader& tasks = target_->tasks;
-  if (!tasks.is_supported() || tasks.has_found_asyncio() ||
-      bench_.tick_time < next_asyncio_search_) {
-    return;
-  }
-  os::ProcessMemory memory(target_->pid);
-  tasks.find_asyncio(memory, *target_->modules, *target_->runtime.module);
+  tasks.collect_asyncio(*target_->space);
+  if (changed_.empty() || bench_.tick_time < next_asyncio_search_) return;
+  tasks.search_for_asyncio(*target_->modules, *target_->runtime.module,
+                           native::ReadFiles::InBackground);
   next_asyncio_search_ = bench_.tick_time + kAsyncioSearchInterval;
 }
 

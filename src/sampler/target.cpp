@@ -29,15 +29,20 @@ profile::Process describe(pid_t pid, const cpython::Runtime& runtime) {
 
 }  // namespace
 
-Target::Target(pid_t id, std::unique_ptr<native::ModuleMap> map, cpython::Runtime found,
-               os::Address token_at, const ExecToken& token_then)
+Target::Target(pid_t id, std::unique_ptr<os::AddressSpace> address_space,
+               std::unique_ptr<native::ModuleMap> map, cpython::Runtime found, os::Address token_at,
+               const ExecToken& token_then)
     : pid(id),
       pid_inside(os::id_inside_namespace(id)),
+      space(std::move(address_space)),
       modules(std::move(map)),
       runtime(std::move(found)),
       description(describe(id, runtime)),
       token_address(token_at),
-      token(token_then) {}
+      token(token_then) {
+  modules->find_jit_lists();
+  tasks.search_for_asyncio(*modules, *runtime.module, native::ReadFiles::OnThisThread);
+}
 
 bool Target::is_interpreter(const native::Module& module) const {
   const auto& own = runtime.own_modules;
@@ -59,13 +64,14 @@ std::variant<TargetPtr, Refusal> inspect(pid_t pid) {
   const auto token = memory.read<Target::ExecToken>(token_address);
   if (!token) return errno == EPERM ? Refusal{Reason::NoPermission} : Refusal{Reason::NotPython};
 
-  auto modules = std::make_unique<native::ModuleMap>(pid);
+  auto space = std::make_unique<os::LiveAddressSpace>(pid);
+  auto modules = std::make_unique<native::ModuleMap>(*space);
   if (!modules->refresh()) return refusal_from_errno();
   auto found = cpython::find_runtime(memory, *modules);
   if (memory.read<Target::ExecToken>(token_address) != token) return Refusal{Reason::NotPython};
   if (const auto* failure = std::get_if<cpython::NoRuntime>(&found)) return refusal_from(*failure);
-  return TargetPtr(new Target(pid, std::move(modules), std::get<cpython::Runtime>(std::move(found)),
-                              token_address, *token));
+  return TargetPtr(new Target(pid, std::move(space), std::move(modules),
+                              std::get<cpython::Runtime>(std::move(found)), token_address, *token));
 }
 
 }  // namespace pysample::sampler

@@ -7,7 +7,7 @@
 #include "batch.hpp"
 #include "named_tasks.hpp"
 #include "pysample/cpython/task_reader.hpp"
-#include "pysample/native/process_code.hpp"
+#include "pysample/native/process_unwinder.hpp"
 #include "pysample/profile/model.hpp"
 #include "pysample/sampler/sampler.hpp"
 
@@ -19,8 +19,9 @@ class Target {
  public:
   using ExecToken = std::array<char, 16>;
 
-  Target(pid_t id, std::unique_ptr<native::ModuleMap> map, cpython::Runtime found,
-         os::Address token_at, const ExecToken& token_then);
+  Target(pid_t id, std::unique_ptr<os::AddressSpace> address_space,
+         std::unique_ptr<native::ModuleMap> map, cpython::Runtime found, os::Address token_at,
+         const ExecToken& token_then);
 
   [[nodiscard]] bool runs_same_program(os::Memory& memory) const {
     return memory.read<ExecToken>(token_address) == token;
@@ -35,6 +36,7 @@ class Target {
 
   const pid_t pid;
   const pid_t pid_inside;  // As the process knows itself.
+  const std::unique_ptr<os::AddressSpace> space;
   const std::unique_ptr<native::ModuleMap> modules;
   const cpython::Runtime runtime;
   const profile::Process description;
@@ -44,9 +46,10 @@ class Target {
   cpython::StackReader python{runtime};
   cpython::TaskReader tasks{runtime.layout, python};
   NamedTasks named_tasks;
-  native::ProcessCode code{pid, *modules};
+  native::ProcessUnwinder unwinder{
+      *modules, [this](const native::Module& module) { return is_interpreter(module); }};
   std::unordered_set<const native::Module*> modules_seen;
-  std::unordered_set<const native::Module*> modules_replaced;  // At some time; they may be back.
+  std::vector<std::shared_ptr<void>> retired_modules;  // Batches may still point at them.
   std::array<std::uint64_t, kStackSlots> stack_hashes{};
 };
 

@@ -29,6 +29,7 @@ struct NoRuntime {
   std::string found;
 };
 
+// It may open files. The modules that the result points at are pinned in `modules`.
 std::variant<Runtime, NoRuntime> find_runtime(os::Memory& memory, native::ModuleMap& modules);
 
 }  // namespace pysample::cpython

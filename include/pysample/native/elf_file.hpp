@@ -32,10 +32,10 @@ class ElfFile {
  public:
   // These are null if there is no such ELF.
   // The file that `module` was loaded from; not one that has since taken its name.
-  static std::unique_ptr<ElfFile> of_module(const Module& module, const os::ProcessFiles& files);
+  static std::unique_ptr<ElfFile> of_module(const Module& module, const os::Files& files);
   // Its separate debug file, by build id or debug link. `own` is the module's own file, if any.
   static std::unique_ptr<ElfFile> debug_file_of(const Module& module, const ElfFile* own,
-                                                const os::ProcessFiles& files);
+                                                const os::Files& files);
   static std::unique_ptr<ElfFile> of_image(std::string image);
 
   ElfFile(const ElfFile&) = delete;

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "pysample/os/memory.hpp"
@@ -51,6 +52,13 @@ struct Module {
   std::string build_id;
   std::string jit_image;
   std::string loop_owner;  // The symbol of the function that numba made this object's loops for.
+
+  // Equal for two readings of one loaded library. It refers to this module's fields.
+  using Identity =
+      std::tuple<Address, std::uint64_t, const std::string&, Address, const std::string&>;
+  [[nodiscard]] Identity identity() const {
+    return {bias, inode, path, fingerprint.address, fingerprint.bytes};
+  }
 
   [[nodiscard]] const Segment* segment_at(Address address) const;
   [[nodiscard]] bool has_code_at(Address address) const;

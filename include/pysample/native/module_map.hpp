@@ -1,60 +1,99 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
-#include <chrono>
+#include "pysample/native/file_search.hpp"
 #include "pysample/native/module.hpp"
-#include "pysample/os/memory_map.hpp"
-#include "pysample/os/process_files.hpp"
+#include "pysample/os/address_space.hpp"
 
 namespace pysample::native {
 
 class JitRegistry;
 
-// Which code a process has where. A module is read when it is first asked for, and lives as long
-// as the map, even after the process has unloaded it.
+// Which code a process has where. A module is read when it is first asked for, and stays valid
+// until it is retired, even after the process has unloaded it. Only find_jit_lists() opens files.
 class ModuleMap {
  public:
-  explicit ModuleMap(pid_t pid);
+  // `space` must outlive the map.
+  explicit ModuleMap(os::AddressSpace& space);
   ModuleMap(const ModuleMap&) = delete;
   ModuleMap& operator=(const ModuleMap&) = delete;
   ~ModuleMap();
 
-  // False, with errno set, if the process's map cannot be read.
+  // Reads the process's memory map. False, with errno set, if it cannot be read.
   bool refresh();
+  // When a refresh last found that code had come or gone.
+  [[nodiscard]] os::AddressSpace::TimePoint changed() const { return changed_; }
+  // While this number stays the same, no library takes the place of another in find()'s answers.
+  [[nodiscard]] std::uint64_t generation() const { return generation_; }
 
-  // As of the last refresh.
+  // These three answer as of the last refresh.
   [[nodiscard]] bool is_code(Address address) const { return index_of(address).has_value(); }
   const Module* find(Address address);
-  // When a refresh last found that code had come or gone.
-  [[nodiscard]] std::chrono::steady_clock::time_point changed() const { return changed_; }
-
-  // A module's path comes from the map and the rest from memory, and another library may have come
-  // in between. False if that befell one that was read since the last call: it is not found again.
-  bool confirm_new_modules();
-
   // The ELF modules whose path passes the test.
   std::vector<const Module*> select(const std::function<bool(const std::string&)>& accepts);
 
-  [[nodiscard]] const os::ProcessFiles& files() const { return files_; }
+  // A module's path comes from the memory map and the rest from memory, and another library may
+  // have been loaded between the two reads. This checks the modules that are new since the last
+  // call. False if one of them may be such a mixture; it is not found again.
+  bool confirm_new_modules();
+
+  // Finds where the loaded JIT compilers list their code, so that the first sample can name it.
+  // This reads their files. The files of compilers that come later are read in the background.
+  void find_jit_lists();
+  // Never waits. True if a list has been found since the last call: code that find() has called
+  // anonymous may then be a JIT object.
+  bool poll_jit_lists();
+
+  // The module is never retired, whatever becomes of it in the process.
+  void pin(const Module& module);
+  [[nodiscard]] bool has_too_many_unloaded() const;
+  // Gives up the modules that the process no longer has. The others keep their addresses.
+  std::vector<std::unique_ptr<Module>> take_unloaded();
+
+  [[nodiscard]] os::AddressSpace& space() const { return space_; }
+  // Any thread may use this.
+  [[nodiscard]] const os::Files& files() const { return space_.files(); }
 
  private:
-  [[nodiscard]] std::optional<std::size_t> index_of(Address address) const;
-  [[nodiscard]] const Module* known_like(const Module& module) const;
-  bool is_doubtful(std::size_t index);
-  const Module* module_of(std::size_t index);
-  [[nodiscard]] std::unique_ptr<Module> read_module(std::size_t index);
+  struct Library {
+    std::unique_ptr<Module> module;
+    Address code = 0;  // The start of one of its executable mappings.
+    bool is_pinned = false;
+  };
+  // The keys refer to the fields of the modules.
+  using Libraries = std::map<Module::Identity, Library>;
 
-  os::ProcessMemory memory_;
-  os::ProcessFiles files_;
+  bool read_mappings();
+  void forget_modules_of_mappings();
+  [[nodiscard]] std::optional<std::size_t> index_of(Address address) const;
+  std::unique_ptr<Module> read_library(std::size_t index);
+  const Module* library_of(std::size_t index);
+  const Module* module_of(std::size_t index);
+  bool is_loaded(const Library& library);
+  void search_compilers(ReadFiles where);
+  void update_jit_lists();
+  const Module* find_generated(Address address);
+
+  os::AddressSpace& space_;
   std::vector<os::Mapping> mappings_;
-  std::vector<const Module*> module_by_mapping_;
-  std::vector<std::unique_ptr<Module>> modules_, mistaken_;
-  std::vector<std::pair<const Module*, Address>> unconfirmed_;  // Each with an address of its code.
+  std::size_t executable_mappings_ = 0;
+  std::vector<const Module*> module_by_mapping_;  // Null until it is asked for.
+  std::uint64_t generation_ = 0;
+  os::AddressSpace::TimePoint changed_;
+
+  const Module anonymous_{.kind = Module::Kind::Anonymous, .name = "[jit]"};
+  Libraries libraries_;
+  std::vector<Libraries::iterator> unconfirmed_;
+  std::vector<std::unique_ptr<Module>> rejected_;  // By confirm_new_modules().
+
+  FileSearch jit_lists_;
+  bool may_have_new_compilers_ = false;
+  bool has_new_jit_list_ = false;
   std::unique_ptr<JitRegistry> jit_;
-  std::chrono::steady_clock::time_point refreshed_, changed_;
 };
 
 }  // namespace pysample::native

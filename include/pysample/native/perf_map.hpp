@@ -12,19 +12,29 @@ namespace pysample::native {
 class PerfMap {
  public:
   // `pid` is the one that the process has for itself.
-  PerfMap(const os::ProcessFiles& files, pid_t pid);
+  PerfMap(const os::Files& files, pid_t pid);
 
-  // Empty if the address is not listed.
+  // Empty if the address is not listed. It reads the file.
   std::string name_at(Address address);
 
  private:
-  void read_new_lines();
+  struct Function {
+    Address start;
+    std::string name;
+  };
+  using Functions = std::map<Address, Function>;  // By their end.
 
-  const os::ProcessFiles& files_;
+  void read_new_lines();
+  void add_line(const std::string& line);
+
+  const os::Files& files_;
   std::string path_;
-  os::FileDescriptor file_;
+  os::FileDescriptor file_;  // It stays open, since a compiler may delete the file when it exits.
+  off_t bytes_read_ = 0;
   std::string unfinished_line_;
-  std::map<Address, std::pair<Address, std::string>> by_end_;
+  // When `newer_` has used up half of the memory allowed, it replaces `older_`.
+  Functions newer_, older_;
+  std::size_t newer_bytes_ = 0;
 };
 
 }  // namespace pysample::native

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <chrono>
+#include <array>
+#include <map>
 #include <memory>
-#include <span>
 #include <unordered_map>
 
-#include <map>
 #include "pysample/native/module_map.hpp"
 #include "pysample/native/unwinder.hpp"
 
@@ -13,24 +12,25 @@ namespace pysample::native {
 
 class CallFrameInfo;
 
-// The code of a live process. Each address is looked into once.
+// What unwinding needs to know of a process's code. The answer for each address is cached.
 class ProcessCode final : public CodeMap {
  public:
-  ProcessCode(pid_t pid, ModuleMap& modules);
+  explicit ProcessCode(ModuleMap& modules);
   ~ProcessCode() override;
 
   Site* executing(Address pc) override;
   Site* returned_to(Address return_address) override;
   [[nodiscard]] bool is_known_code(Address address) const override;
 
-  // Call between stacks: it keeps the caches fresh and bounded.
-  void tidy();
-  // For when a library has been unloaded.
-  void forget_everything();
+  // Call it before each stack. It keeps the caches current and bounded.
+  void begin_stack();
+  // Empties the caches, after which they point at no module.
+  void clear();
 
  private:
   // What one entry of the unwind table covers.
   struct Part {
+    const Module* module = nullptr;
     Address entry = 0;
     Range code;
     Address function = 0;
@@ -47,15 +47,17 @@ class ProcessCode final : public CodeMap {
   std::optional<Site> describe(Address pc);
   bool is_new_code(Address address);
 
-  os::ProcessMemory live_;
-  os::CachedMemory memory_{live_};  // For one stack.
-  os::CachedMemory tables_{live_};  // A library's unwind tables never change.
   ModuleMap& modules_;
+  os::CachedMemory memory_;  // Cleared for each stack.
+  os::CachedMemory tables_;  // Unwind tables, which stay the same while their library is loaded.
+  std::uint64_t tables_generation_ = 0;  // Of the module map.
   std::unique_ptr<CallFrameInfo> frame_info_;
   std::unordered_map<Address, Site> sites_;
-  std::map<Address, Part> parts_;                        // By their end.
-  std::array<std::pair<Address, Site*>, 256> recent_{};  // Spares the map's pointer chasing.
-  std::chrono::steady_clock::time_point next_refresh_;
+  std::map<Address, Part> parts_;  // By their end.
+  // A direct-mapped cache, which is quicker than `sites_` and holds the sites of a few stacks.
+  static constexpr std::size_t kRecentSites = 256;
+  std::array<std::pair<Address, Site*>, kRecentSites> recent_{};
+  os::AddressSpace::TimePoint next_refresh_;
 };
 
 }  // namespace pysample::native

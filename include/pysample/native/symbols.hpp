@@ -24,7 +24,7 @@ struct SourceLine {
 // They come from its debug file, itself, or failing both from what it exports in memory.
 class Symbols {
  public:
-  Symbols(const Module& module, const os::ProcessFiles& files, os::Memory& memory, bool with_lines);
+  Symbols(const Module& module, const os::Files& files, os::Memory& memory, bool with_lines);
   Symbols(const Symbols&) = delete;
   Symbols& operator=(const Symbols&) = delete;
   ~Symbols();

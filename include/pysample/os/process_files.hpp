@@ -8,19 +8,31 @@
 
 namespace pysample::os {
 
-// Opens files as a process sees them, also inside a container and after the process has ended.
-class ProcessFiles {
+// The files that one process sees. Several threads may open them at once.
+class Files {
+ public:
+  virtual ~Files() = default;
+
+  // Regular files only: opening a pipe or a device could block, or disturb the job.
+  [[nodiscard]] virtual FileDescriptor open(const std::string& absolute_path) const = 0;
+  // Like open, but reaches the program's own file even if it has been deleted or replaced.
+  [[nodiscard]] virtual FileDescriptor open_mapped(const std::string& absolute_path) const = 0;
+  [[nodiscard]] virtual const std::string& executable_path() const = 0;
+};
+
+// The files of a running process, also inside a container. Two kept descriptors reach them after
+// the process has ended. Without those descriptors they are reached through /proc while it lives.
+class ProcessFiles final : public Files {
  public:
   explicit ProcessFiles(pid_t pid);
 
-  // Regular files only: opening a pipe or a device could block, or disturb the job.
-  [[nodiscard]] FileDescriptor open(const std::string& absolute_path) const;
-  // Like open, but reaches the program's own file even if it has been deleted or replaced.
-  [[nodiscard]] FileDescriptor open_mapped(const std::string& absolute_path) const;
-  [[nodiscard]] const std::string& executable_path() const { return executable_path_; }
+  [[nodiscard]] FileDescriptor open(const std::string& absolute_path) const override;
+  [[nodiscard]] FileDescriptor open_mapped(const std::string& absolute_path) const override;
+  [[nodiscard]] const std::string& executable_path() const override { return executable_path_; }
 
  private:
-  FileDescriptor root_, executable_;
+  pid_t pid_;
+  FileDescriptor root_, executable_;  // Either may be empty.
   std::string executable_path_;
 };
 

@@ -1,0 +1,26 @@
+// How much is remembered about the code of one process.
+#pragma once
+
+#include <cstddef>
+
+namespace pysample::native {
+
+// Retiring modules empties the unwinder's caches, so it waits for this many. They take under 1 MB.
+inline constexpr std::size_t kMaxUnloadedModules = 256;
+
+// About 5 MB. A large program's hot code has a few thousand sites.
+inline constexpr std::size_t kMaxSites = 40'000;
+
+// numba makes a few objects for each function. Every object costs one read when the map is read.
+inline constexpr std::size_t kMaxJitObjects = 20'000;
+// The image of one object. A larger size is more likely garbage than a compiler's output.
+inline constexpr std::size_t kMaxJitImageBytes = std::size_t{16} << 20;
+// The images of all loaded objects: thousands of numba's. Further objects have no function names.
+inline constexpr std::size_t kMaxLoadedJitBytes = std::size_t{128} << 20;
+// The images of unloaded objects are retired early, as a few of them can be large.
+inline constexpr std::size_t kMaxUnloadedJitBytes = std::size_t{16} << 20;
+
+// The names from a perf map: about 200,000 of the usual length. The oldest are dropped first.
+inline constexpr std::size_t kMaxPerfMapBytes = std::size_t{32} << 20;
+
+}  // namespace pysample::native

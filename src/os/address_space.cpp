@@ -1,0 +1,23 @@
+#include "pysample/os/address_space.hpp"
+
+#include "pysample/os/procfs.hpp"
+
+namespace pysample::os {
+
+LiveAddressSpace::LiveAddressSpace(pid_t pid, BackgroundWorker& worker)
+    : pid_(pid), memory_(pid), files_(std::make_shared<ProcessFiles>(pid)), worker_(worker) {}
+
+std::optional<std::vector<Mapping>> LiveAddressSpace::read_code_mappings() {
+  const auto maps = read_proc(live_thread(pid_), "maps");
+  if (!maps) return std::nullopt;
+  return parse_code_mappings(*maps);
+}
+
+bool LiveAddressSpace::post(FileTask task) {
+  // The pointer is weak so that a task in the queue keeps no descriptor of an ended process open.
+  return worker_.post([weak_files = std::weak_ptr(files_), task = std::move(task)] {
+    if (const auto files = weak_files.lock()) task(*files);
+  });
+}
+
+}  // namespace pysample::os
