@@ -60,7 +60,9 @@ TEST_CASE_METHOD(SampledProcess, "A library that is rebuilt under its name is an
 }
 
 TEST_CASE_METHOD(SampledProcess, "A library is not unwound by the rules of the one before it") {
-  sample({load("alpha", kHere).call("alpha")});
+  const auto alpha = load("alpha", kHere);
+  // A function's rules are cached from its second site on.
+  for (const os::Address offset : {8, 16}) sample({alpha.call("alpha", offset)});
   const auto omega = load("omega", kHere, 48);
   modules.refresh();
   CHECK(sample({omega.call("omega", 24)}) == Names{"libomega.so:omega"});
