@@ -36,7 +36,7 @@ function(pysample_part name)
   target_link_libraries(pysample_${name} PUBLIC fmt::fmt ${PART_USES})
 endfunction()
 
-foreach(part profile os native cpython resources sampler job analysis formats cli collector)
+foreach(part profile os native cpython resources capture recorder job analysis formats cli collector)
   add_subdirectory(src/${part})
 endforeach()
 

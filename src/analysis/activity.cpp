@@ -84,6 +84,18 @@ std::uint16_t roles_of(const Frame& frame) {
   if (frame.kind == FrameKind::Python) return python_roles(frame);
   if (frame.kind == FrameKind::Builtin) {
     if (holds_any(frame.name, {"StringIO", "BytesIO"})) return 0;
+    // A thread that runs inside one of these is not stopped, so no frame of the C library tells.
+    if (holds_any(frame.name,
+                  {" posix.read",      " posix.pread",           " posix.write",   " posix.pwrite",
+                   " posix.sendfile",  " posix.copy_file_range", " posix.splice",  " posix.fsync",
+                   " posix.fdatasync", " posix.open>",           " posix.close>",  " posix.stat>",
+                   " posix.lstat>",    " posix.fstat>",          " posix.listdir", " posix.scandir",
+                   " posix.unlink",    " posix.remove>",         " posix.rename",  " posix.replace",
+                   " posix.mkdir",     " posix.ftruncate"}) ||
+        (frame.name.ends_with("of '_socket.socket' objects>") &&
+         holds_any(frame.name, {"'send", "'recv", "'connect"}))) {
+      return kIoCall;
+    }
     return holds_any(frame.name, {"'_io.", " io.open", " _io.open", "_csv.", "_pickle.dump>",
                                   "_pickle.load>", "'tofile'", ".fromfile"})
                ? kIoCall

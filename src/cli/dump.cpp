@@ -77,15 +77,15 @@ int run_dump(const Words& args) {
 
   LiveJob job;
   Locals locals;
-  sampler::Options& sampling = job.request.sampling;
+  capture::Options& sampling = job.request.sampling;
   sampling.interval = kInterval;
-  sampling.gpus = sampler::Options::Gpus::Never;
+  sampling.gpus = capture::Options::Gpus::Never;
   sampling.native = !arguments->has("no-native");
   sampling.nonblocking = arguments->has("nonblocking");
   if (arguments->has("locals"))
     sampling.on_locals = [&](pid_t tid, const auto& frames) { locals.keep(tid, frames); };
   job.request.duration = kDuration;
-  job.request.subprocesses = !arguments->has("no-subprocesses");
+  job.request.sampling.finds_children = !arguments->has("no-subprocesses");
   job::record_process(arguments->pid_or_command(), job.request, job);
   job.say_problems();
 

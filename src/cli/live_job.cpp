@@ -6,7 +6,7 @@
 namespace pysample::cli {
 
 LiveJob::LiveJob(std::vector<std::string> command) : command_(std::move(command)) {
-  request.sampling.is_visitor = true;
+  request.sampling.shares_tracer = true;
   request.open_stream = [this] {
     const std::scoped_lock lock(mutex_);
     return [&recording = recordings_.emplace_back()](std::string_view bytes) {
@@ -40,7 +40,13 @@ void LiveJob::say_problems() {
 }
 
 void LiveJob::refused(const job::RefusedProcess& process) { keep(explain(process, command_)); }
-void LiveJob::notice(const sampler::Notice& notice) { keep(explain(notice)); }
+void LiveJob::notice(const capture::Notice& notice) {
+  keep(explain(notice));
+  if (notice.kind == capture::Notice::Kind::GaveUp) {
+    suspending();
+    say_problems();
+  }
+}
 void LiveJob::failed(const std::string& reason) { keep("sampling has stopped: " + reason); }
 
 }  // namespace pysample::cli

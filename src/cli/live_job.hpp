@@ -24,7 +24,7 @@ class LiveJob : public job::Listener {
   void progress(const job::Progress& /*progress*/) override {}
   void suspending() override {}
   void refused(const job::RefusedProcess& process) override;
-  void notice(const sampler::Notice& notice) override;
+  void notice(const capture::Notice& notice) override;
   void failed(const std::string& reason) override;
   void finished(const job::Summary& /*summary*/) override {}
 

@@ -92,8 +92,8 @@ void Narrator::refused(const job::RefusedProcess& process) {
   raise("refusal", explain(process, options_.command));
 }
 
-void Narrator::notice(const sampler::Notice& notice) {
-  const bool is_write = notice.kind == sampler::Notice::Kind::WriteFailed;
+void Narrator::notice(const capture::Notice& notice) {
+  const bool is_write = notice.kind == capture::Notice::Kind::WriteFailed;
   raise(is_write ? "write" : fmt::format("notice{}", static_cast<int>(notice.kind)).c_str(),
         explain(notice));
 }

@@ -115,14 +115,14 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   request.sampling.interval = std::chrono::round<std::chrono::nanoseconds>(job::Seconds(1 / rate));
   request.sampling.native = chosen.view.native;
   request.sampling.nonblocking = arguments->has("nonblocking");
-  if (arguments->has("gpu")) request.sampling.gpus = sampler::Options::Gpus::AtOnce;
-  if (arguments->has("no-gpu")) request.sampling.gpus = sampler::Options::Gpus::Never;
+  if (arguments->has("gpu")) request.sampling.gpus = capture::Options::Gpus::AtOnce;
+  if (arguments->has("no-gpu")) request.sampling.gpus = capture::Options::Gpus::Never;
   request.sampling.tasks = arguments->has("async");
   if (arguments->has("duration") && arguments->text("duration") != "unlimited") {
     request.duration =
         job::Seconds(arguments->number("duration", 1e-6, 1e9, "seconds, such as 30").value_or(0));
   }
-  request.subprocesses = !arguments->has("no-subprocesses");
+  request.sampling.finds_children = !arguments->has("no-subprocesses");
   request.wants = [view = chosen.view](const auto& placement) { return view.keeps(placement); };
   request.output = plan_output(output, chosen.formats);
   request.version = PYSAMPLE_VERSION;

@@ -11,7 +11,7 @@
 namespace pysample::cli {
 namespace {
 
-using Reason = sampler::Refusal::Reason;
+using Reason = capture::Refusal::Reason;
 
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
@@ -93,21 +93,27 @@ std::string explain(const job::LaunchError& error, const std::string& program) {
                      shell_word(program), error.code().message(), shell_word(program));
 }
 
-std::string explain(const sampler::Notice& notice) {
+std::string explain(const capture::Notice& notice) {
   switch (notice.kind) {
-    case sampler::Notice::Kind::CannotStop:
+    case capture::Notice::Kind::CannotStop:
       return fmt::format(
           "a debugger or another profiler holds process {}, so running threads are read without a "
           "stop and show only Python frames",
           notice.pid);
-    case sampler::Notice::Kind::NoTasks:
+    case capture::Notice::Kind::NoTasks:
       return fmt::format(
           "--async needs Python 3.14 or later, and process {} runs {}; only the running task is "
           "shown",
           notice.pid, notice.detail);
-    case sampler::Notice::Kind::NoGpu:
+    case capture::Notice::Kind::NoGpu:
       return fmt::format("no GPU figures: {}; the recording goes on without them", notice.detail);
-    case sampler::Notice::Kind::WriteFailed:
+    case capture::Notice::Kind::Stalled:
+      return "warning: the file system has not answered for 5 s; the program goes on, and pysample "
+             "waits until it answers or SIGTERM comes. Use -o to write to a local disk";
+    case capture::Notice::Kind::GaveUp:
+      return "warning: giving up, because the file system has not answered; a recording keeps what "
+             "had been written to it";
+    case capture::Notice::Kind::WriteFailed:
       break;
   }
   return fmt::format(

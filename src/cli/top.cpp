@@ -113,8 +113,8 @@ int run_top(const Words& args) {
         std::chrono::round<std::chrono::nanoseconds>(job::Seconds(1 / rate));
     top.request.sampling.native = !arguments->has("no-native");
     top.request.sampling.nonblocking = arguments->has("nonblocking");
-    if (arguments->has("gpu")) top.request.sampling.gpus = sampler::Options::Gpus::AtOnce;
-    top.request.subprocesses = !arguments->has("no-subprocesses");
+    if (arguments->has("gpu")) top.request.sampling.gpus = capture::Options::Gpus::AtOnce;
+    top.request.sampling.finds_children = !arguments->has("no-subprocesses");
     if (pid != 0) {
       job::record_process(pid, top.request, top);
       return top.has_shown() ? 0 : 1;

@@ -11,10 +11,9 @@ namespace pysample::job {
 namespace {
 
 using namespace std::chrono_literals;
-using Duration = sampler::Clock::duration;
-using Reason = sampler::Refusal::Reason;
+using Duration = capture::Clock::duration;
+using Reason = capture::Refusal::Reason;
 
-constexpr Duration kChildSearchInterval = 25ms;
 // A fork of Python may be about to exec a setuid program, which a tracer would rob of its rights.
 constexpr Duration kForkGrace = 10ms;
 constexpr Duration kShortestPause = 1ms;
@@ -65,27 +64,26 @@ int importance(Reason reason) {
 
 }  // namespace
 
-Follower::Follower(pid_t root, bool subprocesses, sampler::Sampler& sampler, Recordings& recordings)
+Follower::Follower(pid_t root, const capture::Options& options, capture::Sampler& sampler,
+                   recorder::Recorder& recorder, Recordings& recordings)
     : root_(root),
       self_(::getpid()),
-      subprocesses_(subprocesses),
+      options_(options),
       sampler_(sampler),
+      recorder_(recorder),
       recordings_(recordings),
       root_ended_(root == self_),
       refused_{root, {Reason::Gone}} {
   watch(root, nullptr, Clock::now());
 }
 
-void Follower::update(Clock::time_point now) {
-  for (const pid_t pid : sampler_.take_departures()) {
-    if (const auto entry = sampled_.extract(pid)) watch(pid, entry.mapped(), now);
+void Follower::update(const capture::News& news, Clock::time_point now) {
+  for (const auto& [pid, parent] : news.children) {
+    const auto entry = sampled_.find(parent);
+    watch(pid, entry != sampled_.end() ? entry->second : nullptr, now + kForkGrace);
   }
-  if (subprocesses_ && sampling() && now >= next_child_search_) {
-    next_child_search_ = now + kChildSearchInterval;
-    for (const auto& [pid, parent] : sampler_.find_children()) {
-      const auto entry = sampled_.find(parent);
-      watch(pid, entry != sampled_.end() ? entry->second : nullptr, now + kForkGrace);
-    }
+  for (const pid_t pid : news.departures) {
+    if (const auto entry = sampled_.extract(pid)) watch(pid, entry.mapped(), now);
   }
   // A look can find children that are due at once.
   while (next_due_ <= now) look_at_watched(now);
@@ -148,18 +146,18 @@ bool Follower::look(pid_t pid, Watched& process, Clock::time_point now) {
 bool Follower::inspect(pid_t pid, Watched& process, Clock::time_point now) {
   process.ran_since_inspection = false;
   process.next_inspection = now + back_off(now - process.since, kLongestInspectionPause);
-  auto result = sampler::inspect(pid);
-  if (const auto* refusal = std::get_if<sampler::Refusal>(&result)) {
+  auto result = capture::inspect(pid, options_);
+  if (const auto* refusal = std::get_if<capture::Refusal>(&result)) {
     if (importance(refusal->reason) > importance(refused_.refusal.reason)) {
       refused_ = {pid, *refusal};
     }
     return true;  // Even if it seems gone: so does a process in the middle of exec.
   }
-  Recording* const recording = recordings_.choose(sampler_, pid, process.inherited);
-  if (recording == nullptr || !recording->id || recording->write_failed) return true;
-  sampler_.add(std::get<sampler::TargetPtr>(std::move(result)), *recording->id);
+  Recording* const recording = recordings_.choose(recorder_, pid, process.inherited);
+  if (recording == nullptr || recording->write_failed) return true;
+  sampler_.add(std::get<std::shared_ptr<capture::Target>>(std::move(result)), recording->id);
   sampled_.emplace(pid, recording);
-  if (subprocesses_) watch_children(pid, recording, now + kForkGrace);
+  if (options_.finds_children) watch_children(pid, recording, now + kForkGrace);
   return false;
 }
 

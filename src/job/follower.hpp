@@ -13,15 +13,15 @@ namespace pysample::job {
 // The others are watched, because they may start a Python or turn into one.
 class Follower {
  public:
-  using Clock = sampler::Clock;
+  using Clock = capture::Clock;
 
-  Follower(pid_t root, bool subprocesses, sampler::Sampler& sampler, Recordings& recordings);
+  Follower(pid_t root, const capture::Options& options, capture::Sampler& sampler,
+           recorder::Recorder& recorder, Recordings& recordings);
 
-  // Does what is due. Call it after every tick; while nothing is due it makes no system call.
-  void update(Clock::time_point now);
+  // Does what is due. Call it whenever the sampler has news, and at next_due().
+  void update(const capture::News& news, Clock::time_point now);
   [[nodiscard]] Clock::time_point next_due() const { return next_due_; }
 
-  [[nodiscard]] bool sampling() const { return !sampled_.empty(); }
   [[nodiscard]] bool root_ended() const { return root_ended_; }
   // Of the reasons for which processes were not sampled, the one that tells the user most.
   [[nodiscard]] const RefusedProcess& refused() const { return refused_; }
@@ -50,13 +50,13 @@ class Follower {
 
   pid_t root_;
   pid_t self_;
-  bool subprocesses_;
-  sampler::Sampler& sampler_;
+  const capture::Options& options_;
+  capture::Sampler& sampler_;
+  recorder::Recorder& recorder_;
   Recordings& recordings_;
   std::map<pid_t, Watched> watched_;
   std::map<pid_t, Recording*> sampled_;
   Clock::time_point next_due_ = Clock::time_point::max();
-  Clock::time_point next_child_search_;
   bool root_ended_ = false;
   RefusedProcess refused_;
 };

@@ -5,22 +5,23 @@
 #include <unistd.h>
 
 #include <atomic>
-
 #include <utility>
+
 #include "child.hpp"
 #include "crash_guard.hpp"
+#include "job_thread.hpp"
 #include "pysample/job/placement.hpp"
 #include "pysample/os/tracer.hpp"
-#include "sampling_thread.hpp"
 #include "signal_relay.hpp"
 #include "signals.hpp"
+#include "stall_guard.hpp"
 #include "witness.hpp"
 
 namespace pysample::job {
 namespace {
 
 using namespace std::chrono_literals;
-using sampler::Clock;
+using capture::Clock;
 
 constexpr auto kForever = 3'600'000ms;
 // The sampler has SIGCHLD, so the program's stops are polled for: closely after a stop signal, and
@@ -29,7 +30,7 @@ constexpr auto kStopPoll = 1000ms;
 constexpr auto kCloseStopPoll = 5ms;
 constexpr auto kCloseWatch = 500ms;
 
-// The sampler keeps several descriptors per thread.
+// The sampler is quicker if it can keep several descriptors for each thread.
 void raise_descriptor_limit() {
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -40,14 +41,9 @@ void raise_descriptor_limit() {
 // Checks the output, and takes back a folder that it made if no file was put there.
 class CheckedOutput {
  public:
-  CheckedOutput(const Request& request, const std::optional<profile::Placement>& placement) {
-    if (request.open_stream) return;
-    const OutputPlan& plan = request.output;
-    // Other ranks may be about to use the folder.
-    if (plan.create_folder && !placement && !std::filesystem::exists(plan.folder)) {
-      made_ = plan.folder;
-    }
-    check_writable(plan, {placement, host_name(), ::getpid()});
+  CheckedOutput(const Request& request, const std::optional<profile::Placement>& placement,
+                StallGuard& stalls) {
+    if (!request.open_stream) stalls.run([&] { check(request.output, placement); });
   }
   CheckedOutput(const CheckedOutput&) = delete;
   CheckedOutput& operator=(const CheckedOutput&) = delete;
@@ -56,25 +52,52 @@ class CheckedOutput {
   }
 
  private:
+  void check(const OutputPlan& plan, const std::optional<profile::Placement>& placement) {
+    // Other ranks may be about to use the folder.
+    if (plan.create_folder && !placement && !std::filesystem::exists(plan.folder)) {
+      made_ = plan.folder;
+    }
+    check_writable(plan, {placement, host_name(), ::getpid()});
+  }
+
   std::filesystem::path made_;
 };
+
+// Without waiting for the other threads.
+[[noreturn]] void end_at_once(const Exit& exit) {
+  if (exit.signal != 0) die_by(exit.signal);
+  std::_Exit(exit.status);
+}
+
+// SIGSTOP came while a thread of the program was held, and the tracer's timer has continued this
+// process. It lets go of that thread, and then stops as it was told to.
+void stop_again(const Signals& signals, JobThread& sampling) {
+  if (!signals.should_be_stopped() || has_crashed()) return;
+  sampling.while_paused([&] {
+    if (signals.should_be_stopped()) ::kill(::getpid(), SIGSTOP);
+  });
+}
 
 // Stands between the launched program and whoever started us.
 class Wrapper {
  public:
   Wrapper(Root root, const std::vector<std::string>& command, Signals& signals,
-          const Request& request, Listener& listener)
+          const Request& request, Listener& listener, StallGuard& stalls)
       : program_(root.pid),
         signals_(signals),
         listener_(listener),
+        stalls_(stalls),
         witness_(program_, command),
         relay_(program_, witness_),
-        sampling_(std::move(root), request, listener, [this] { return ran_to_its_end(); }) {}
+        sampling_(std::move(root), request, listener, stalls.watch(),
+                  [this] { return ran_to_its_end(); }) {}
 
   Exit supervise() {
     while (!sampling_.done() && !has_crashed()) {
       attend(Clock::now() < watch_closely_until_ ? kCloseStopPoll : kStopPoll);
       os::reap_dead_tracees(program_);
+      const auto exit = peek_exit(program_);
+      if (stalls_.should_give_up(exit && (terminated_ || interrupted_)) && exit) end_at_once(*exit);
     }
     signals_.take_over_sigchld();
     // After a crash, a thread that is left may still take SIGCHLD.
@@ -82,8 +105,7 @@ class Wrapper {
       attend(patience);
       if (const auto exit = peek_exit(program_)) {
         ::waitpid(program_, nullptr, 0);
-        if (has_crashed() && exit->signal != 0) die_by(exit->signal);
-        if (has_crashed()) std::_Exit(exit->status);
+        if (has_crashed()) end_at_once(*exit);
         return *exit;
       }
     }
@@ -93,6 +115,7 @@ class Wrapper {
   void attend(std::chrono::milliseconds patience) {
     while (auto info = signals_.next(std::exchange(patience, 0ms))) {
       restore_sender(*info);
+      if (os::is_rescue_signal(*info)) stop_again(signals_, sampling_);
       if (is_our_own(*info)) continue;
       const auto signal = info->si_signo;
       if (!signals_.was_ignored(signal)) {
@@ -132,12 +155,13 @@ class Wrapper {
   const pid_t program_;
   Signals& signals_;
   Listener& listener_;
+  StallGuard& stalls_;
   std::atomic<bool> terminated_ = false;
   std::atomic<bool> interrupted_ = false;
   Clock::time_point watch_closely_until_;
   Witness witness_;  // Forks, so it comes before the thread.
   SignalRelay relay_;
-  SamplingThread sampling_;
+  JobThread sampling_;
 };
 
 }  // namespace
@@ -147,29 +171,35 @@ Exit record_command(const std::vector<std::string>& command, const Request& requ
   reserve_standard_descriptors();
   Signals signals;
   const auto placement = placement_of(::getpid());
-  const CheckedOutput output(request, placement);
+  StallGuard stalls(listener);
+  const CheckedOutput output(request, placement, stalls);
   const pid_t program = launch(command, signals);
   install_crash_guard();
   release_inherited_descriptors();
   raise_descriptor_limit();
-  return Wrapper({program, true, placement}, command, signals, request, listener).supervise();
+  return Wrapper({program, true, placement}, command, signals, request, listener, stalls)
+      .supervise();
 }
 
 void record_process(pid_t pid, const Request& request, Listener& listener) {
   reserve_standard_descriptors();
-  const Signals signals;
+  Signals signals;
   const auto placement = placement_of(pid);
-  const CheckedOutput output(request, placement);
+  StallGuard stalls(listener);
+  const CheckedOutput output(request, placement, stalls);
   raise_descriptor_limit();
 
   std::atomic<bool> complete = true;
-  SamplingThread sampling({pid, false, placement}, request, listener,
-                          [&] { return complete.load(); });
+  JobThread sampling({pid, false, placement}, request, listener, stalls.watch(),
+                     [&] { return complete.load(); });
   while (!sampling.done()) {
     os::reap_dead_tracees(0);
+    if (stalls.should_give_up(sampling.is_stopping())) end_at_once({.status = EXIT_FAILURE});
     if (const auto info = signals.next(kStopPoll)) {
       const auto signal = info->si_signo;
-      if (signal == SIGINT) {
+      if (os::is_rescue_signal(*info)) {
+        stop_again(signals, sampling);
+      } else if (signal == SIGINT) {
         // Also if it was ignored, as it is for every background command of a script.
         sampling.stop();
       } else if (signals.was_ignored(signal)) {

@@ -9,58 +9,73 @@
 namespace pysample::job {
 
 Recordings::Recordings(const Request& request, Listener& listener,
-                       std::optional<profile::Placement> root)
-    : request_(request), listener_(listener), root_(std::move(root)) {}
+                       std::optional<profile::Placement> root, std::function<void()> wake)
+    : request_(request), listener_(listener), root_(std::move(root)), wake_(std::move(wake)) {}
 
-Recordings::Recording* Recordings::choose(sampler::Sampler& sampler, pid_t pid,
+Recordings::Recording* Recordings::choose(recorder::Recorder& recorder, pid_t pid,
                                           Recording* inherited) {
-  const auto& above = inherited != nullptr ? inherited->files.placement : root_;
+  const auto& above = inherited != nullptr ? inherited->placement : root_;
   auto placement = placement_of(pid);
   // A child may have been given a clean environment, or have lost the way up to Hydra's proxy.
   if (!placement || (placement->job.empty() && above && above->rank == placement->rank)) {
     placement = above;
   }
   for (Recording& recording : recordings_) {
-    if (recording.files.placement == placement) return &recording;
+    if (recording.placement == placement) return &recording;
   }
-  if (request_.wants(placement)) return &open(sampler, {placement, host_name(), pid});
+  if (request_.wants(placement)) return &open(recorder, {placement, host_name(), pid});
   passed_over_ = true;
   return nullptr;
 }
 
-Recordings::Recording& Recordings::open(sampler::Sampler& sampler, const Owner& owner) {
+Recordings::Recording& Recordings::open(recorder::Recorder& recorder, const Owner& owner) {
   using std::chrono::duration_cast;
-  OutputFiles files =
-      request_.open_stream ? OutputFiles{owner.placement} : create_files(request_.output, owner);
   Recording& recording = recordings_.emplace_back();
-  recording.files = std::move(files);
-
-  const auto start = sampler::Clock::now();
+  recording.placement = owner.placement;
+  const auto wall_time = std::chrono::system_clock::now().time_since_epoch();
+  const auto start = capture::Clock::now();
   const profile::Header header{
       .version = request_.version,
       .host = owner.host,
-      .start = duration_cast<profile::Micros>(std::chrono::system_clock::now().time_since_epoch()),
+      .start = duration_cast<profile::Micros>(wall_time),
       .interval = duration_cast<profile::Micros>(request_.sampling.interval),
       .native = request_.sampling.native,
       .nonblocking = request_.sampling.nonblocking,
       .placement = owner.placement};
-  profile::RecordingWriter::Sink sink = [&recording](std::string_view chunk) {
-    try {
-      recording.files.append(chunk);
-    } catch (const std::filesystem::filesystem_error& error) {
-      recording.write_failed = true;
-      throw std::runtime_error(
-          fmt::format("{}: {}", error.path1().string(), error.code().message()));
-    }
-  };
-  if (request_.open_stream) sink = request_.open_stream();
-  recording.id =
-      sampler.add_recording(std::make_unique<profile::RecordingWriter>(header, sink), start);
-  if (!start_) {
-    start_ = start;
-    listener_.started(recording.files);
-  }
+  recording.id = recorder.open(
+      [this, &recording, owner, header] { return open_writer(recording, owner, header); }, start);
+  if (!start_) start_ = start;
   return recording;
+}
+
+void Recordings::guarded(Recording& recording, const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const std::filesystem::filesystem_error& error) {
+    recording.write_failed = true;
+    wake_();
+    throw std::runtime_error(fmt::format("{}: {}", error.path1().string(), error.code().message()));
+  }
+}
+
+std::unique_ptr<profile::RecordingWriter> Recordings::open_writer(Recording& recording,
+                                                                  const Owner& owner,
+                                                                  const profile::Header& header) {
+  profile::RecordingWriter::Sink sink = [this, &recording](std::string_view chunk) {
+    guarded(recording, [&] { recording.files.append(chunk); });
+  };
+  if (request_.open_stream) {
+    recording.files.placement = owner.placement;
+    sink = request_.open_stream();
+  } else {
+    guarded(recording, [&] { recording.files = create_files(request_.output, owner); });
+  }
+  auto writer = std::make_unique<profile::RecordingWriter>(header, sink);
+  recording.has_header = true;
+  if (!has_file_) listener_.started(recording.files);
+  has_file_ = true;
+  wake_();
+  return writer;
 }
 
 bool Recordings::all_failed() const {
@@ -70,23 +85,16 @@ bool Recordings::all_failed() const {
 }
 
 bool Recordings::has_rank() const {
-  return std::any_of(recordings_.begin(), recordings_.end(), [](const Recording& recording) {
-    return recording.files.placement.has_value();
-  });
-}
-
-void Recordings::finish(sampler::Sampler& sampler, bool complete) {
-  for (Recording& recording : recordings_) {
-    if (recording.id) sampler.finish(*recording.id, complete);
-  }
+  return std::any_of(recordings_.begin(), recordings_.end(),
+                     [](const Recording& recording) { return recording.placement.has_value(); });
 }
 
 std::vector<OutputFiles> Recordings::take_files() {
   std::vector<OutputFiles> files;
   for (Recording& recording : recordings_) {
-    if (recording.id) {
+    if (recording.has_header) {
       files.push_back(std::move(recording.files));
-    } else {
+    } else if (recording.files.descriptor) {
       ::unlink(recording.files.recording.c_str());  // Not even its header could be written.
     }
   }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "pysample/job/record.hpp"
+#include "pysample/recorder/recorder.hpp"
 
 namespace pysample::job {
 
@@ -13,34 +14,45 @@ namespace pysample::job {
 class Recordings {
  public:
   struct Recording {
-    OutputFiles files;
-    std::optional<sampler::RecordingId> id;
+    std::optional<profile::Placement> placement;
+    capture::RecordingId id = 0;
     std::atomic<bool> write_failed = false;
+    // The recorder's thread sets these two.
+    OutputFiles files;
+    bool has_header = false;
   };
 
-  // Must outlive the sampler, whose writers append to these files.
-  Recordings(const Request& request, Listener& listener, std::optional<profile::Placement> root);
+  // `wake` is called on another thread when has_file() or all_failed() may have changed.
+  Recordings(const Request& request, Listener& listener, std::optional<profile::Placement> root,
+             std::function<void()> wake);
 
   // The recording for `pid`. `inherited` is that of its nearest sampled ancestor, if any. Null if
-  // the request does not want it.
-  Recording* choose(sampler::Sampler& sampler, pid_t pid, Recording* inherited);
+  // the request does not want it. A new one's file is made on the thread of `recorder`, which this
+  // object must outlive.
+  Recording* choose(recorder::Recorder& recorder, pid_t pid, Recording* inherited);
 
-  [[nodiscard]] std::optional<sampler::Clock::time_point> first_start() const { return start_; }
+  [[nodiscard]] std::optional<capture::Clock::time_point> first_start() const { return start_; }
+  [[nodiscard]] bool has_file() const { return has_file_; }
   [[nodiscard]] bool all_failed() const;
   [[nodiscard]] bool has_rank() const;
   [[nodiscard]] bool passed_over() const { return passed_over_; }
 
-  void finish(sampler::Sampler& sampler, bool complete);
+  // Once the recorder has finished.
   std::vector<OutputFiles> take_files();
 
  private:
-  Recording& open(sampler::Sampler& sampler, const Owner& owner);
+  Recording& open(recorder::Recorder& recorder, const Owner& owner);
+  std::unique_ptr<profile::RecordingWriter> open_writer(Recording& recording, const Owner& owner,
+                                                        const profile::Header& header);
+  void guarded(Recording& recording, const std::function<void()>& action);
 
   const Request& request_;
   Listener& listener_;
   std::optional<profile::Placement> root_;
+  std::function<void()> wake_;
   std::deque<Recording> recordings_;
-  std::optional<sampler::Clock::time_point> start_;
+  std::optional<capture::Clock::time_point> start_;
+  std::atomic<bool> has_file_ = false;
   bool passed_over_ = false;
 };
 

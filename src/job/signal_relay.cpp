@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "pysample/os/tracer.hpp"
 #include "signals.hpp"
 
 namespace pysample::job {
@@ -19,7 +20,7 @@ void send(pid_t pid, const siginfo_t& info) {
 }  // namespace
 
 bool is_our_own(const siginfo_t& info) {
-  return info.si_signo == SIGCHLD || info.si_pid == ::getpid() ||
+  return info.si_signo == SIGCHLD || info.si_pid == ::getpid() || os::is_rescue_signal(info) ||
          (info.si_signo == SIGXCPU && info.si_code == SI_KERNEL);
 }
 

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "pysample/job/record.hpp"
+#include "pysample/os/tracer.hpp"
 
 namespace pysample::job {
 namespace {
@@ -54,11 +55,22 @@ bool Signals::was_ignored(int signal) const {
 
 void Signals::take_over_sigchld() { taken_ = all_signals(); }
 
-std::optional<siginfo_t> Signals::next(std::chrono::milliseconds timeout) const {
+std::optional<siginfo_t> Signals::next(std::chrono::milliseconds timeout) {
   const timespec time{timeout.count() / 1000, timeout.count() % 1000 * 1'000'000};
   siginfo_t info{};
-  return ::sigtimedwait(&taken_, &info, &time) > 0 ? std::optional(info) : std::nullopt;
+  if (::sigtimedwait(&taken_, &info, &time) < 0) {
+    // No handler runs on this thread, so only a stop, a debugger or a frozen cgroup interrupts it.
+    if (errno == EINTR) was_stopped_ = is_pending(SIGCONT);
+    return std::nullopt;
+  }
+  // The rescue timer ends a stop when it first fires. It cannot thaw a cgroup, so it goes on
+  // firing.
+  if (info.si_signo == SIGCONT && (!os::is_rescue_signal(info) || info.si_overrun > 1))
+    was_stopped_ = false;
+  return info;
 }
+
+bool Signals::should_be_stopped() const { return was_stopped_ && !is_pending(SIGCONT); }
 
 sigset_t only(int signal) {
   sigset_t set;

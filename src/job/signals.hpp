@@ -22,12 +22,15 @@ class Signals {
 
   // The next signal, within this time. Unlike a signalfd, the wait does not wake for each SIGCHLD
   // that goes to the sampler.
-  [[nodiscard]] std::optional<siginfo_t> next(std::chrono::milliseconds timeout) const;
+  [[nodiscard]] std::optional<siginfo_t> next(std::chrono::milliseconds timeout);
+  // Whether this process has been stopped by a signal, and only its own timer has continued it.
+  [[nodiscard]] bool should_be_stopped() const;
 
  private:
   sigset_t inherited_mask_{};
   sigset_t inherited_ignored_{};
   sigset_t taken_{};
+  bool was_stopped_ = false;
 };
 
 sigset_t only(int signal);

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "pysample/os/descriptor_budget.hpp"
+
 namespace pysample::native {
 namespace {
 
@@ -15,6 +17,8 @@ constexpr std::size_t kSymbolsPerBlock = 2048;
 constexpr std::size_t kBlockBytes = std::size_t{256} << 10;
 constexpr std::size_t kUsualNameBytes = 256;
 constexpr std::size_t kMaxNameBytes = 16384;
+// The largest libraries, such as PyTorch's, have about half of this.
+constexpr std::uint64_t kMaxKeptNameBytes = std::uint64_t{256} << 20;
 constexpr std::string_view kDebugRoot = "/usr/lib/debug";
 
 std::string build_id_path(const std::string& build_id) {
@@ -90,11 +94,25 @@ std::unique_ptr<ElfFile> ElfFile::debug_file_of(const Module& module, const ElfF
 }
 
 std::string ElfFile::read(std::uint64_t offset, std::size_t size) const {
-  if (!file_) return offset < image_.size() ? image_.substr(offset, size) : std::string();
+  if (!file_) {
+    const std::uint64_t start = offset - image_offset_;
+    return start < image_.size() ? image_.substr(start, size) : std::string();
+  }
   std::string bytes(size, '\0');
   const ssize_t count = ::pread(file_.get(), bytes.data(), size, static_cast<off_t>(offset));
   bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   return bytes;
+}
+
+void ElfFile::close_if_descriptors_are_scarce() {
+  if (!file_ || os::can_keep(file_)) return;
+  if (const Section* table = symbol_table()) {
+    const Section& names = sections_[table->link];
+    image_offset_ = names.offset;
+    image_ = read(names.offset, std::min(names.size, kMaxKeptNameBytes));
+  }
+  elf_cntl(elf_, ELF_C_FDDONE);
+  file_ = {};
 }
 
 std::uint32_t ElfFile::checksum() const {

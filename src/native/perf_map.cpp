@@ -8,6 +8,8 @@
 
 #include "pysample/native/limits.hpp"
 
+#include "pysample/os/descriptor_budget.hpp"
+
 namespace pysample::native {
 namespace {
 
@@ -54,6 +56,7 @@ void PerfMap::read_new_lines() {
       }
     }
   }
+  if (!os::can_keep(file_)) file_ = {};
 }
 
 std::string PerfMap::name_at(Address address) {

@@ -18,6 +18,7 @@ Symbols::Symbols(const Module& module, const os::Files& files, os::Memory& memor
   if (file_) {
     file_->for_each_symbol([this](const Elf64_Sym& symbol) { add(symbol); });
     if (with_lines && module.kind == Module::Kind::Elf) lines_ = LineTable::of(*file_);
+    file_->close_if_descriptors_are_scarce();
   } else if (module.fingerprint.holds_in(memory)) {
     exports_ = std::make_unique<Exports>(memory, module);
     for (const Elf64_Sym& symbol : exports_->symbols()) add(symbol);

@@ -6,6 +6,17 @@
 
 namespace pysample::os {
 
+std::size_t Memory::read_pieces(std::span<const iovec> local, std::span<const iovec> remote) {
+  std::size_t total = 0;
+  for (std::size_t piece = 0; piece < remote.size(); ++piece) {
+    const std::size_t size = read_some(reinterpret_cast<Address>(remote[piece].iov_base),
+                                       local[piece].iov_base, remote[piece].iov_len);
+    total += size;
+    if (size < remote[piece].iov_len) break;
+  }
+  return total;
+}
+
 std::string Memory::bytes(Address address, std::size_t size) {
   std::string text(size, '\0');
   text.resize(read_some(address, text.data(), size));
@@ -24,6 +35,13 @@ std::size_t ProcessMemory::read_some(Address address, void* target, std::size_t 
   ssize_t count = ::process_vm_readv(pid_, &local, 1, &remote, 1, 0);
   if (count < 0 && errno == ESRCH)
     count = ::process_vm_readv(live_thread(pid_), &local, 1, &remote, 1, 0);
+  return count < 0 ? 0 : static_cast<std::size_t>(count);
+}
+
+std::size_t ProcessMemory::read_pieces(std::span<const iovec> local,
+                                       std::span<const iovec> remote) {
+  const ssize_t count =
+      ::process_vm_readv(pid_, local.data(), local.size(), remote.data(), remote.size(), 0);
   return count < 0 ? 0 : static_cast<std::size_t>(count);
 }
 

@@ -47,8 +47,8 @@ void MemoryCopy::add_transfer(Address address, std::byte* target, std::size_t si
   remote_.push_back({reinterpret_cast<void*>(address), size});  // NOLINT(*-int-to-ptr)
 }
 
-void MemoryCopy::add_transfers(pid_t pid, ReadPlan& plan) {
-  live_ = ProcessMemory(pid);
+void MemoryCopy::add_transfers(Memory& live, ReadPlan& plan) {
+  live_ = &live;
   plan_ = &plan;
   local_.clear();
   remote_.clear();
@@ -72,16 +72,16 @@ void MemoryCopy::add_transfers(pid_t pid, ReadPlan& plan) {
   }
 }
 
-void MemoryCopy::take_backwards(pid_t pid, ReadPlan& plan) {
-  add_transfers(pid, plan);
+void MemoryCopy::take_backwards(Memory& live, ReadPlan& plan) {
+  add_transfers(live, plan);
   std::ranges::reverse(local_);
   std::ranges::reverse(remote_);
   transfer_all(0);
   stack_ = {};
 }
 
-void MemoryCopy::take(pid_t pid, ReadPlan& plan, Range stack, Address probe) {
-  add_transfers(pid, plan);
+void MemoryCopy::take(Memory& live, ReadPlan& plan, Range stack, Address probe) {
+  add_transfers(live, plan);
   const std::size_t stack_size = std::min(stack.size(), kMaxStackBytes);
   if (stack_size > 0) add_transfer(stack.start, stack_bytes_.get(), stack_size);
   const std::size_t stack_index = remote_.size() - 1;
@@ -97,9 +97,8 @@ std::size_t MemoryCopy::transfer_all(std::size_t measured) {
   std::size_t arrived = 0;
   for (std::size_t next = 0; next < remote_.size();) {
     const std::size_t end = std::min<std::size_t>(remote_.size(), next + IOV_MAX);
-    auto left = static_cast<std::size_t>(std::max<ssize_t>(
-        0,
-        ::process_vm_readv(live_.pid(), &local_[next], end - next, &remote_[next], end - next, 0)));
+    std::size_t left =
+        live_->read_pieces({&local_[next], end - next}, {&remote_[next], end - next});
     for (; next < end && left >= remote_[next].iov_len; ++next) {
       left -= remote_[next].iov_len;
       if (next == measured) arrived = remote_[next].iov_len;
@@ -142,8 +141,8 @@ bool MemoryCopy::read_in_page(Address address, std::byte* target, std::size_t si
   ReadPlan::Page* page = page_at(address - from);
   if (page == nullptr || from < page->copied_from || to > page->copied_to) {
     ++misses_;
-    if (page == nullptr) return live_.read(address, target, size);
-    if (!live_.read(page->base, slot(*page), kPage)) return false;
+    if (page == nullptr) return live_->read(address, target, size);
+    if (!live_->read(page->base, slot(*page), kPage)) return false;
     page->copied_from = 0;
     page->copied_to = kPage;
   }

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include "pysample/os/descriptor_budget.hpp"
 #include "pysample/os/fields.hpp"
 #include "pysample/os/procfs.hpp"
 
@@ -22,7 +23,10 @@ ProcessFiles::ProcessFiles(pid_t pid)
     : pid_(pid),
       root_(open_proc(live_thread(pid), "root")),
       executable_(open_proc(live_thread(pid), "exe")),
-      executable_path_(without_deleted_mark(os::executable_path(pid))) {}
+      executable_path_(without_deleted_mark(os::executable_path(pid))) {
+  if (!can_keep(root_)) root_ = {};
+  if (!can_keep(executable_)) executable_ = {};
+}
 
 FileDescriptor ProcessFiles::open(const std::string& absolute_path) const {
   if (root_) return open_regular_file(root_.get(), "." + absolute_path);

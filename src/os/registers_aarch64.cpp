@@ -12,7 +12,8 @@ const Architecture kArchitecture{.stack_pointer = 31,
                                  .second_base = 30,
                                  .call_arguments = {0, 1, 2, 3, 4, 5},
                                  .red_zone = 0,
-                                 .code_address_mask = (Address{1} << 48) - 1};
+                                 .code_address_mask = (Address{1} << 48) - 1,
+                                 .perf_register_mask = (std::uint64_t{1} << 33) - 1};
 
 // A call that failed cannot be restarted here: its result has replaced its first argument in x0,
 // and the kernel shows a tracer neither that argument nor the call's number.
@@ -28,7 +29,12 @@ std::optional<ThreadContext> read_context_and_restart_call(pid_t tid) {
   return context;
 }
 
-bool aim_at_rest_of_transfer(pid_t /*tid*/, const ThreadContext& /*cut*/) { return false; }
-bool conclude_transfer(pid_t /*tid*/, ThreadContext& /*cut*/, bool /*has_run*/) { return false; }
+Registers registers_from_perf(std::span<const std::uint64_t> values) {
+  // perf's order is x0 to x30, sp and pc, which agrees with DWARF's numbers.
+  Registers registers;
+  for (unsigned index = 0; index < Registers::kCount; ++index) registers.set(index, values[index]);
+  registers.pc = values[Registers::kCount];
+  return registers;
+}
 
 }  // namespace pysample::os

@@ -4,7 +4,6 @@
 #include <cerrno>
 #include <cstddef>
 
-#include <algorithm>
 #include "pysample/os/registers.hpp"
 #include "pysample/os/system_calls.hpp"
 
@@ -14,8 +13,6 @@ namespace {
 // Kernel-internal: restart the call unless a signal handler runs, which then sees EINTR as it
 // would have without us.
 constexpr long kRestartUnlessHandled = -514;
-constexpr long kInterrupted = -512;
-constexpr auto kRestartAlways = static_cast<unsigned long long>(-513);
 
 }  // namespace
 
@@ -24,7 +21,8 @@ const Architecture kArchitecture{.stack_pointer = 7,
                                  .second_base = 3,
                                  .call_arguments = {5, 4, 1, 10, 8, 9},
                                  .red_zone = 128,
-                                 .code_address_mask = ~Address{0}};
+                                 .code_address_mask = ~Address{0},
+                                 .perf_register_mask = 0xFF01FF};
 
 std::optional<ThreadContext> read_context_and_restart_call(pid_t tid) {
   user_regs_struct raw{};
@@ -39,32 +37,21 @@ std::optional<ThreadContext> read_context_and_restart_call(pid_t tid) {
   const auto number = static_cast<long>(raw.orig_rax);
   if (number < 0) return context;
   context.call = SystemCall{number, {raw.rdi, raw.rsi, raw.rdx, raw.r10, raw.r8, raw.r9}};
-  context.result = static_cast<std::int64_t>(raw.rax);
-  if (context.result == -EINTR && can_repeat_after_eintr(number)) {
+  if (static_cast<std::int64_t>(raw.rax) == -EINTR && can_repeat_after_eintr(number)) {
     ::ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, rax), kRestartUnlessHandled);
   }
   return context;
 }
 
-bool aim_at_rest_of_transfer(pid_t tid, const ThreadContext& cut) {
-  user_regs_struct raw{};
-  if (::ptrace(PTRACE_GETREGS, tid, nullptr, &raw) != 0) return false;
-  raw.rsi += cut.result;
-  raw.rdx -= cut.result;
-  raw.rax = kRestartAlways;
-  return ::ptrace(PTRACE_SETREGS, tid, nullptr, &raw) == 0;
-}
-
-bool conclude_transfer(pid_t tid, ThreadContext& cut, bool has_run) {
-  user_regs_struct raw{};
-  if (!cut.call || ::ptrace(PTRACE_GETREGS, tid, nullptr, &raw) != 0) return false;
-  const auto more = has_run ? static_cast<std::int64_t>(raw.rax) : 0;
-  raw.rax = cut.result += std::max<std::int64_t>(more, 0);
-  raw.rsi = cut.call->arguments[1];
-  raw.rdx = cut.call->arguments[2];
-  raw.rip = cut.registers.pc;
-  ::ptrace(PTRACE_SETREGS, tid, nullptr, &raw);
-  return (more > 0 || more == kInterrupted || more == -EINTR) && has_buffer_left(cut);
+Registers registers_from_perf(std::span<const std::uint64_t> values) {
+  // perf's order is ax, bx, cx, dx, si, di, bp, sp, ip, and then r8 to r15.
+  constexpr std::array<unsigned, 8> kDwarfNumbers{0, 3, 2, 1, 4, 5, 6, 7};
+  constexpr unsigned kIp = 8, kR8 = 8, kR15 = 15;
+  Registers registers;
+  for (unsigned index = 0; index < kIp; ++index) registers.set(kDwarfNumbers[index], values[index]);
+  registers.pc = values[kIp];
+  for (unsigned number = kR8; number <= kR15; ++number) registers.set(number, values[number + 1]);
+  return registers;
 }
 
 }  // namespace pysample::os

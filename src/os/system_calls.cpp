@@ -12,20 +12,18 @@ namespace {
 // Older headers lack these; their numbers are the same on every architecture.
 constexpr long kIoUringEnter = 426;
 constexpr long kEpollPwait2 = 441;
+// Older headers lack these too, and their numbers differ by architecture.
+#ifdef __x86_64__
+constexpr long kGetrandom = 318, kCopyFileRange = 326;
+#else
+constexpr long kGetrandom = 278, kCopyFileRange = 285;
+#endif
 
 bool is_one_of(long number, std::initializer_list<long> numbers) {
   return std::find(numbers.begin(), numbers.end(), number) != numbers.end();
 }
 
 }  // namespace
-
-bool resumes_unseen(long number) {
-#ifdef SYS_poll
-  if (is_one_of(number, {SYS_poll, SYS_select, SYS_pause})) return true;
-#endif
-  return is_one_of(number, {SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_ppoll, SYS_pselect6,
-                            SYS_wait4, SYS_waitid, SYS_restart_syscall});
-}
 
 bool can_repeat_after_eintr(long number) {
 #ifdef SYS_epoll_wait
@@ -40,19 +38,14 @@ bool can_repeat_after_eintr(long number) {
 }
 
 bool can_be_cut_short(const SystemCall& call) {
-  if (is_one_of(call.number, {SYS_write, SYS_sendto})) return call.arguments[2] > PIPE_BUF;
+  // The kernel looks for signals between pages, so it moves a single page whole.
+  if (is_one_of(call.number, {SYS_read, SYS_write, SYS_sendto}))
+    return call.arguments[2] > PIPE_BUF;
   if (call.number == SYS_recvfrom) return (call.arguments[3] & MSG_WAITALL) != 0;
   if (call.number == SYS_recvmsg) return (call.arguments[2] & MSG_WAITALL) != 0;
-  return is_one_of(call.number, {SYS_writev, SYS_sendmsg, SYS_sendfile});
-}
-
-bool has_buffer_left(const ThreadContext& stopped) {
-  const auto& call = stopped.call;
-  if (!call || stopped.result <= 0 ||
-      static_cast<std::uint64_t>(stopped.result) >= call->arguments[2])
-    return false;
-  // A second receive could join two datagrams, whereas only a stream takes part of a write.
-  return is_one_of(call->number, {SYS_write, SYS_sendto});
+  return is_one_of(call.number,
+                   {SYS_readv, SYS_writev, SYS_sendmsg, SYS_sendmmsg, SYS_recvmmsg, SYS_sendfile,
+                    SYS_splice, SYS_tee, SYS_vmsplice, kGetrandom, kCopyFileRange});
 }
 
 std::optional<Address> futex_address(const SystemCall& call) {

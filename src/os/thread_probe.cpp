@@ -1,7 +1,6 @@
 #include "pysample/os/thread_probe.hpp"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include "pysample/os/fields.hpp"
 #include "pysample/os/procfs.hpp"
@@ -11,13 +10,8 @@ namespace {
 
 using Line = std::array<char, 256>;
 
-std::string_view read_line(const FileDescriptor& file, Line& line) {
-  const ssize_t size = ::pread(file.get(), line.data(), line.size(), 0);
-  return {line.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-}
-
-FileDescriptor open_of_thread(pid_t pid, pid_t tid, std::string_view name) {
-  return open_proc(pid, fmt::format("task/{}/{}", tid, name));
+KernelFile file_of_thread(pid_t pid, pid_t tid, std::string_view name) {
+  return {pid, fmt::format("task/{}/{}", tid, name)};
 }
 
 }  // namespace
@@ -25,13 +19,13 @@ FileDescriptor open_of_thread(pid_t pid, pid_t tid, std::string_view name) {
 ThreadProbe::ThreadProbe(pid_t pid, pid_t tid)
     : pid_(pid),
       tid_(tid),
-      schedstat_(open_of_thread(pid, tid, "schedstat")),
-      syscall_(open_of_thread(pid, tid, "syscall")),
-      stat_(open_of_thread(pid, tid, "stat")) {}
+      schedstat_(file_of_thread(pid, tid, "schedstat")),
+      syscall_(file_of_thread(pid, tid, "syscall")),
+      stat_(file_of_thread(pid, tid, "stat")) {}
 
 std::optional<Schedule> ThreadProbe::schedule() const {
   Line line;
-  Fields fields(read_line(schedstat_, line));
+  Fields fields(schedstat_.read(line));
   if (fields.rest().empty()) return std::nullopt;
   return Schedule{std::chrono::nanoseconds(fields.number()),
                   std::chrono::nanoseconds(fields.number()), fields.number()};
@@ -39,7 +33,7 @@ std::optional<Schedule> ThreadProbe::schedule() const {
 
 std::optional<ThreadContext> ThreadProbe::blocked_at() const {
   Line line;
-  Fields fields(read_line(syscall_, line));
+  Fields fields(syscall_.read(line));
   if (fields.rest().empty() || fields.rest().starts_with("running")) return std::nullopt;
   ThreadContext context;
   if (fields.rest().starts_with('-')) {
@@ -57,31 +51,35 @@ std::optional<ThreadContext> ThreadProbe::blocked_at() const {
   return context;
 }
 
-char ThreadProbe::state() const {
-  Line line;
-  const std::string_view text = read_line(stat_, line);
+ThreadStatus ThreadProbe::status() const {
+  // The fields are numbered as in proc(5).
+  constexpr int kState = 3, kUserTime = 14, kKernelTime = 15, kCore = 39;
+  std::array<char, 1024> buffer;  // NOLINT(*-member-init): read fills it.
+  const std::string_view text = stat_.read(buffer);
   const std::size_t name_end = text.rfind(") ");
-  return name_end == std::string_view::npos || name_end + 2 >= text.size() ? 'X'
-                                                                           : text[name_end + 2];
+  if (name_end == std::string_view::npos || name_end + 2 >= text.size()) return {};
+  Fields fields(text.substr(name_end + 2));
+  ThreadStatus status{.letter = fields.word().front()};
+  for (int field = kState + 1; field <= kCore; ++field) {
+    const std::uint64_t value = fields.number();
+    if (field == kUserTime) status.times.user = value;
+    if (field == kKernelTime) status.times.kernel = value;
+    if (field == kCore) status.core = static_cast<unsigned>(value);
+  }
+  return status;
 }
 
 // Most threads are asked once and then sleep, and most that are asked again have no child.
 std::vector<pid_t> ThreadProbe::children() {
-  if (!children_ && std::exchange(was_asked_, true))
-    children_ = open_of_thread(pid_, tid_, "children");
+  if (!children_ && std::exchange(was_asked_for_children_, true))
+    children_ = file_of_thread(pid_, tid_, "children");
   Line line;
-  if (children_ && read_line(children_, line).empty()) return {};
+  if (children_ && children_->read(line).empty()) return {};
   return children_of_thread(pid_, tid_);
 }
 
-ProcessProbe::ProcessProbe(pid_t pid) : tasks_(open_proc(pid, "task")) {
+ProcessProbe::ProcessProbe(pid_t pid) : tasks_(pid, "task") {
   if (clockid_t clock = 0; ::clock_getcpuclockid(pid, &clock) == 0) clock_ = clock;
-}
-
-std::size_t ProcessProbe::thread_count() const {
-  // Like any directory, it has two links more than it has subdirectories.
-  struct stat status {};
-  return ::fstat(tasks_.get(), &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
 }
 
 std::optional<std::chrono::nanoseconds> ProcessProbe::cpu_time() const {

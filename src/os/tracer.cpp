@@ -1,19 +1,13 @@
 #include "pysample/os/tracer.hpp"
 
-#include <sched.h>
-#include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <system_error>
 #include <utility>
-#include "pysample/os/procfs.hpp"
-#include "pysample/os/system_calls.hpp"
 
 namespace pysample::os {
 namespace {
@@ -22,6 +16,9 @@ using namespace std::chrono_literals;
 
 // Longer than a turn of a crowded run queue. A thread in disk wait may take for ever.
 constexpr auto kReleasePatience = 100ms;
+// The longest that a thread stays stopped if this process is stopped. Ordinary stops end long
+// before.
+constexpr auto kRescueDelay = 20ms;
 
 // Peeks, so that a signal that the thread stopped for is still delivered if we die holding it.
 siginfo_t peek(idtype_t kind, pid_t id, int flags) {
@@ -32,27 +29,8 @@ siginfo_t peek(idtype_t kind, pid_t id, int flags) {
   return info;
 }
 
-constexpr int kAtSystemCall = SIGTRAP | 0x80;
-
 // The signal that a stop with this status holds back, or 0.
 int signal_of(int status) { return status >> 8 == 0 ? status : 0; }
-
-// Rather than a stop for job control, which must last.
-bool is_our_interruption(pid_t tid) {
-  siginfo_t cause{};
-  return ::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &cause) == 0 && cause.si_signo == SIGTRAP;
-}
-
-// The kernel drops such a signal at once, except for a thread that is traced.
-bool ignores(pid_t tid, int signal) {
-  const auto is_in = [&](const char* mask) {
-    return (std::stoull(status_field(tid, mask).value_or("0"), nullptr, 16) >> (signal - 1) & 1U) !=
-           0;
-  };
-  const bool by_default =
-      signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG || signal == SIGCONT;
-  return is_in("SigIgn") || (by_default && !is_in("SigCgt"));
-}
 
 bool has_ended(const siginfo_t& info) {
   return info.si_pid > 0 &&
@@ -73,121 +51,66 @@ StoppedThread::StoppedThread(StoppedThread&& other) noexcept
 
 void StoppedThread::release() {
   if (!std::exchange(held_, false)) return;
-  if (context_ && has_buffer_left(*context_) &&
-      (signal_ == 0 ? is_our_interruption(tid_) : ignores(tid_, signal_)) &&
-      tracer_.resume_transfer(tid_, *context_))
-    return;
   ::ptrace(PTRACE_DETACH, tid_, nullptr, static_cast<long>(signal_));
+  tracer_.set_rescue_timer(tracer_.awaits_any());
 }
 
-bool Tracer::resume_transfer(pid_t tid, const ThreadContext& cut) {
-  if (!aim_at_rest_of_transfer(tid, cut)) return false;
-  transfers_[tid] = {cut};
-  ::ptrace(PTRACE_SYSCALL, tid, nullptr, nullptr);
-  return true;
+Tracer::Tracer(pid_t own_child) : own_child_(own_child), rescue_timer_(::getpid(), SIGCONT) {}
+
+void Tracer::set_rescue_timer(bool on) {
+  if (std::exchange(is_rescue_timer_on_, on) != on) rescue_timer_.repeat(on ? kRescueDelay : 0ms);
 }
 
-// A signal that the program heeds cuts the write short, as it would have without us.
-void Tracer::advance_transfer(pid_t tid, int status) {
-  Transfer& transfer = transfers_.at(tid);
-  const bool at_call = status == kAtSystemCall;
-  const int signal = at_call ? 0 : signal_of(status);
-  if (at_call ? !std::exchange(transfer.has_entered, true) : signal != 0 && ignores(tid, signal)) {
-    ::ptrace(PTRACE_SYSCALL, tid, nullptr, nullptr);
-    return;
+Tracer::Request Tracer::request_stop(pid_t tid, const std::function<bool()>& is_still_safe) {
+  set_rescue_timer(true);
+  Request result = Request::Sent;
+  if (!is_still_safe()) {
+    result = Request::Withdrawn;
+  } else if (std::ranges::count(awaited_, tid) > 0) {
+    result = Request::Unanswered;
+  } else if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) {
+    result = errno == ESRCH ? Request::Gone : Request::Refused;
+  } else {
+    ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+    awaited_.push_back(tid);
   }
-  ThreadContext cut = transfer.cut;
-  const bool was_interrupted = conclude_transfer(tid, cut, transfer.has_entered);
-  transfers_.erase(tid);
-  if (was_interrupted && !is_letting_go_ && resume_transfer(tid, cut)) return;
-  ::ptrace(PTRACE_DETACH, tid, nullptr, static_cast<long>(signal));
-}
-
-Tracer::Tracer(pid_t own_child) : own_child_(own_child) {
-  sigevent event{};
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event.sigev_signo = SIGCHLD;
-  event._sigev_un._tid = static_cast<pid_t>(::syscall(SYS_gettid));
-  if (::timer_create(CLOCK_MONOTONIC, &event, &timer_) != 0)
-    throw std::system_error(errno, std::generic_category(), "timer_create");
-}
-
-Tracer::~Tracer() {
-  release_all();
-  ::timer_delete(timer_);
-}
-
-Tracer::Request Tracer::request_stop(pid_t tid) {
-  if (::ptrace(PTRACE_SEIZE, tid, nullptr, long{PTRACE_O_TRACESYSGOOD}) != 0) {
-    return errno == ESRCH ? Request::Gone : Request::Refused;
-  }
-  awaited_.push_back(tid);
-  ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
-  return Request::Sent;
-}
-
-bool Tracer::awaits(pid_t tid) const {
-  return std::ranges::count(awaited_, tid) > 0 || transfers_.contains(tid);
+  set_rescue_timer(awaits_any());
+  return result;
 }
 
 std::optional<StoppedThread> Tracer::take_stop() {
   for (;;) {
     // Any tracee of this thread, since one that calls exec takes over its leader's id.
     siginfo_t info = peek(P_ALL, 0, WSTOPPED | __WALL | __WNOTHREAD);
-    if (info.si_pid < 0) {
-      awaited_.clear();
-      transfers_.clear();
-    }
-    if (info.si_pid <= 0) return std::nullopt;
+    if (info.si_pid < 0) awaited_.clear();
+    if (info.si_pid <= 0) break;
     const pid_t tid = info.si_pid;
     std::erase(awaited_, tid);
-    if (!has_ended(info)) {
-      if (!transfers_.contains(tid)) return StoppedThread(*this, tid, signal_of(info.si_status));
-      advance_transfer(tid, info.si_status);
-      continue;
-    }
-    transfers_.erase(tid);
+    if (!has_ended(info)) return StoppedThread(*this, tid, signal_of(info.si_status));
     // Its zombie hides all other events, but the recording ends with it.
-    if (tid == own_child_) return std::nullopt;
+    if (tid == own_child_) break;
     // Until its tracer has seen it die, its real parent cannot.
     ::waitid(P_PID, static_cast<id_t>(tid), &info, WEXITED | WNOHANG | __WALL);
   }
-}
-
-bool Tracer::wait_until(Clock::time_point deadline) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGCHLD);
-  siginfo_t info{};
-  while (Clock::now() < deadline) {
-    if (std::exchange(timer_deadline_, deadline) != deadline) {
-      const auto time = deadline.time_since_epoch();
-      const itimerspec once{{}, {time / 1s, (time % 1s).count()}};
-      ::timer_settime(timer_, TIMER_ABSTIME, &once, nullptr);
-    }
-    if (::sigwaitinfo(&signals, &info) < 0 || info.si_code != SI_TIMER) return true;
-  }
-  return false;
+  set_rescue_timer(awaits_any());
+  return std::nullopt;
 }
 
 bool Tracer::own_child_ended() const {
   return own_child_ != 0 && has_ended(peek(P_PID, own_child_, 0));
 }
 
-void Tracer::release_all() {
-  const auto drain = [this] {
-    const auto deadline = Clock::now() + kReleasePatience;
-    do {
-      while (take_stop()) {
-      }
-    } while (awaits_any() && !own_child_ended() && wait_until(deadline));
-  };
-  drain();
-  if (transfers_.empty()) return;
-  for (const auto& [tid, transfer] : transfers_) ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
-  is_letting_go_ = true;
-  drain();
-  is_letting_go_ = false;
+void Tracer::release_all(Wakeups& wakeups) {
+  const auto deadline = Wakeups::Clock::now() + kReleasePatience;
+  do {
+    while (take_stop()) {
+    }
+  } while (awaits_any() && !own_child_ended() && wakeups.wait_until(deadline));
+  set_rescue_timer(false);
+}
+
+bool is_rescue_signal(const siginfo_t& info) {
+  return info.si_signo == SIGCONT && info.si_code == SI_TIMER;
 }
 
 void reap_dead_tracees(pid_t own_child) {
@@ -196,24 +119,6 @@ void reap_dead_tracees(pid_t own_child) {
     if (!has_ended(info) || info.si_pid == own_child) return;
     ::waitid(P_PID, static_cast<id_t>(info.si_pid), &info, WEXITED | WNOHANG | __WALL);
   }
-}
-
-void prefer_prompt_wakeups() {
-  ::prctl(PR_SET_TIMERSLACK, 1UL);
-  // From Linux 6.12, a thread that asks for short slices preempts others. Older kernels ignore it.
-  struct {
-    std::uint32_t size, policy;
-    std::uint64_t flags;
-    std::int32_t nice;
-    std::uint32_t priority;
-    std::uint64_t runtime_ns, deadline_ns, period_ns;
-  } attributes{};
-  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
-      attributes.policy != SCHED_OTHER) {
-    return;
-  }
-  attributes.runtime_ns = std::chrono::nanoseconds(100us).count();
-  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 }  // namespace pysample::os

@@ -1,26 +1,20 @@
 #include "pysample/resources/process_meter.hpp"
 
-#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "pysample/os/fields.hpp"
-#include "pysample/os/procfs.hpp"
 
 namespace pysample::resources {
 namespace {
 
 using profile::Counter;
 using Buffer = std::array<char, 4096>;
-
-std::string_view text_of(const os::FileDescriptor& file, Buffer& buffer) {
-  const ssize_t size = file ? ::pread(file.get(), buffer.data(), buffer.size(), 0) : 0;
-  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-}
 
 // Leaves `value` as it is if the label is missing.
 bool read_labelled(std::string_view text, std::string_view label, std::uint64_t& value) {
@@ -33,16 +27,13 @@ bool read_labelled(std::string_view text, std::string_view label, std::uint64_t&
 }  // namespace
 
 ProcessMeter::ProcessMeter(pid_t pid, const std::filesystem::path& throttling_file)
-    : stat_(os::open_proc(pid, "stat")),
-      status_(os::open_proc(pid, "status")),
-      io_(os::open_proc(pid, "io")),
-      throttling_(::open(throttling_file.c_str(), O_RDONLY | O_CLOEXEC)) {}
+    : stat_(pid, "stat"), status_(pid, "status"), io_(pid, "io"), throttling_(throttling_file) {}
 
 bool ProcessMeter::read(profile::Usage& usage) const {
   static const auto tick_micros = static_cast<std::uint64_t>(1'000'000 / ::sysconf(_SC_CLK_TCK));
   static const auto page_kib = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE) / 1024);
   Buffer buffer;
-  const std::string_view stat = text_of(stat_, buffer);
+  const std::string_view stat = stat_.read(buffer);
   const std::size_t name_end = stat.rfind(") ");
   if (name_end == std::string_view::npos) return false;
   os::Fields fields(stat.substr(name_end + 2));
@@ -59,13 +50,13 @@ bool ProcessMeter::read(profile::Usage& usage) const {
   usage[Counter::PeakResidentKiB] =
       std::max(usage[Counter::PeakResidentKiB], usage[Counter::ResidentKiB]);
 
-  const std::string_view io = text_of(io_, buffer);
+  const std::string_view io = io_.read(buffer);
   read_labelled(io, "rchar:", usage[Counter::BytesRead]);
   read_labelled(io, "wchar:", usage[Counter::BytesWritten]);
   read_labelled(io, "read_bytes:", usage[Counter::DiskBytesRead]);
   read_labelled(io, "\nwrite_bytes:", usage[Counter::DiskBytesWritten]);
 
-  const std::string_view throttling = text_of(throttling_, buffer);
+  const std::string_view throttling = throttling_.read(buffer);
   std::uint64_t& throttled = usage[Counter::ThrottledTime];
   if (read_labelled(throttling, "throttled_time", throttled)) throttled /= 1000;
   read_labelled(throttling, "throttled_usec", throttled);
@@ -74,7 +65,7 @@ bool ProcessMeter::read(profile::Usage& usage) const {
 
 void ProcessMeter::read_peak(profile::Usage& usage) const {
   Buffer buffer;
-  read_labelled(text_of(status_, buffer), "VmHWM:", usage[Counter::PeakResidentKiB]);
+  read_labelled(status_.read(buffer), "VmHWM:", usage[Counter::PeakResidentKiB]);
 }
 
 std::uint64_t final_peak_kib(pid_t child) {

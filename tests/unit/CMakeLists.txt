@@ -10,7 +10,7 @@ endif()
 add_custom_target(unit_tests)
 
 # Each folder tests the part of the same name.
-foreach(part profile os native cpython resources sampler job analysis formats cli)
+foreach(part profile os native cpython resources capture recorder job analysis formats cli)
   file(GLOB sources CONFIGURE_DEPENDS ${part}/*.cpp)
   if(sources)
     add_executable(test_${part} ${sources})
@@ -21,6 +21,9 @@ foreach(part profile os native cpython resources sampler job analysis formats cl
     add_dependencies(unit_tests test_${part})
   endif()
 endforeach()
+
+target_sources(test_capture PRIVATE cpython/fake_python.cpp)
+target_include_directories(test_capture PRIVATE ${PROJECT_SOURCE_DIR}/src/capture)
 
 # Used by the end-to-end tests.
 foreach(tool print_call_sites print_callees print_layout_checks)

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <optional>
@@ -10,18 +11,18 @@
 #include <system_error>
 #include <vector>
 
-#include <atomic>
+#include "pysample/capture/sampler.hpp"
+#include "pysample/capture/target.hpp"
 #include "pysample/job/output_files.hpp"
-#include "pysample/sampler/sampler.hpp"
+#include "pysample/profile/recording_writer.hpp"
 
 namespace pysample::job {
 
 using Seconds = std::chrono::duration<double>;
 
 struct Request {
-  sampler::Options sampling;
+  capture::Options sampling;
   std::optional<Seconds> duration;  // Counted from the first Python found.
-  bool subprocesses = true;
   // Whether to record a process in this place.
   std::function<bool(const std::optional<profile::Placement>&)> wants = [](auto&) { return true; };
   bool progress = false;  // Whether Listener::progress is wanted.
@@ -34,12 +35,12 @@ struct Request {
 
 struct Progress {
   Seconds elapsed{};
-  sampler::Sampler::Counts counts;
+  capture::Counts counts;
 };
 
 struct RefusedProcess {
   pid_t pid = 0;
-  sampler::Refusal refusal;
+  capture::Refusal refusal;
 };
 
 struct Summary {
@@ -54,16 +55,16 @@ class Listener {
  public:
   virtual ~Listener() = default;
 
-  // The first recording has begun.
+  // The first recording has its file.
   virtual void started(const OutputFiles& files) = 0;
-  // The first tick has been taken.
+  // After `started`: the first tick has been taken.
   virtual void has_sampled() {}
   virtual void progress(const Progress& progress) = 0;
   // This process is about to stop itself and hand the terminal back.
   virtual void suspending() = 0;
   // At most once: a process that the user would expect in the profile will not be in it.
   virtual void refused(const RefusedProcess& process) = 0;
-  virtual void notice(const sampler::Notice& notice) = 0;
+  virtual void notice(const capture::Notice& notice) = 0;
   // Sampling has ended early; the program is unharmed.
   virtual void failed(const std::string& reason) = 0;
   // The recordings are closed and ready for their outputs. A launched program may still be running.

@@ -53,6 +53,9 @@ class ElfFile {
   // A symbol's address in the file.
   [[nodiscard]] std::optional<Address> find_symbol(std::string_view name) const;
 
+  // Moves the symbols' names into memory in that case. Afterwards only symbol_name() reads anything.
+  void close_if_descriptors_are_scarce();
+
   [[nodiscard]] Elf* handle() const { return elf_; }
 
  private:
@@ -63,6 +66,7 @@ class ElfFile {
 
   os::FileDescriptor file_;
   std::string image_;
+  std::uint64_t image_offset_ = 0;  // Where in the file `image_` begins.
   Elf* elf_ = nullptr;
   bool relocatable_ = false;
   std::vector<Section> sections_;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <sys/types.h>
+#include <sys/uio.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,6 +30,8 @@ class Memory {
 
   // Reads up to the first unreadable byte, and returns how many it got.
   virtual std::size_t read_some(Address address, void* target, std::size_t size) = 0;
+  // Likewise for several pieces in turn: each `remote` piece goes to the `local` one of its size.
+  virtual std::size_t read_pieces(std::span<const iovec> local, std::span<const iovec> remote);
 
   bool read(Address address, void* target, std::size_t size) {
     return read_some(address, target, size) == size;
@@ -61,6 +65,7 @@ class ProcessMemory final : public Memory {
   explicit ProcessMemory(pid_t pid) : pid_(pid) {}
 
   std::size_t read_some(Address address, void* target, std::size_t size) override;
+  std::size_t read_pieces(std::span<const iovec> local, std::span<const iovec> remote) override;
   [[nodiscard]] pid_t pid() const { return pid_; }
 
  private:

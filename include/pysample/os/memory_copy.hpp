@@ -40,10 +40,10 @@ class MemoryCopy final : public Memory {
   MemoryCopy();
 
   // Replaces the copy. `stack` is copied too, up to kMaxStackBytes or the first unreadable page.
-  // `plan` must outlive the reads. A `probe` is tried in the same call.
-  void take(pid_t pid, ReadPlan& plan, Range stack = {}, Address probe = 0);
+  // `live` and `plan` must outlive the reads. A `probe` is tried in the same call.
+  void take(Memory& live, ReadPlan& plan, Range stack = {}, Address probe = 0);
   // Likewise, but from the highest page to the lowest.
-  void take_backwards(pid_t pid, ReadPlan& plan);
+  void take_backwards(Memory& live, ReadPlan& plan);
 
   std::size_t read_some(Address address, void* target, std::size_t size) override;
   [[nodiscard]] const StackCopy& stack() const { return stack_; }
@@ -53,7 +53,7 @@ class MemoryCopy final : public Memory {
   [[nodiscard]] std::uint64_t misses() const { return misses_; }
 
  private:
-  void add_transfers(pid_t pid, ReadPlan& plan);
+  void add_transfers(Memory& live, ReadPlan& plan);
   std::byte* slot(const ReadPlan::Page& page) const;
   ReadPlan::Page* page_at(Address base);
   bool read_in_page(Address address, std::byte* target, std::size_t size);
@@ -61,7 +61,7 @@ class MemoryCopy final : public Memory {
   std::size_t transfer_all(std::size_t measured);
   void forget(Range unreadable);
 
-  ProcessMemory live_{0};
+  Memory* live_ = nullptr;
   ReadPlan* plan_ = nullptr;
   std::size_t last_page_ = 0;
   std::unique_ptr<std::byte[]> slots_;  // NOLINT(*-c-arrays): left untouched, it costs no memory.

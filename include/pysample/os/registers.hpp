@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 
 #include "pysample/os/memory.hpp"
 
@@ -41,13 +42,13 @@ struct Architecture {
   std::array<unsigned, 6> call_arguments;  // Of system calls.
   std::size_t red_zone;                    // Bytes below the stack pointer that are in use.
   Address code_address_mask;               // Clears a return address's signature.
+  std::uint64_t perf_register_mask;        // The registers to ask a perf event for.
 };
 extern const Architecture kArchitecture;
 
 struct ThreadContext {
   Registers registers;
   std::optional<SystemCall> call;  // The one that the thread is in.
-  std::int64_t result = 0;         // Of that call, in a stop.
 
   [[nodiscard]] Address sp() const {
     return registers.get(kArchitecture.stack_pointer).value_or(0);
@@ -58,10 +59,7 @@ struct ThreadContext {
 // kernel run the call again.
 std::optional<ThreadContext> read_context_and_restart_call(pid_t tid);
 
-// Has a stopped thread make the call of `cut` again, for the part of its buffer that is left.
-bool aim_at_rest_of_transfer(pid_t tid, const ThreadContext& cut);
-// Puts it back as it was in `cut`. If the second call has run, its bytes are added to the result.
-// True if that call too has left some over, without an error.
-bool conclude_transfer(pid_t tid, ThreadContext& cut, bool has_run);
+// `values` has one word for each bit of perf_register_mask, from the lowest bit up.
+Registers registers_from_perf(std::span<const std::uint64_t> values);
 
 }  // namespace pysample::os

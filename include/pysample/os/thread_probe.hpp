@@ -1,13 +1,12 @@
-// What the kernel tells about threads without disturbing them. Descriptors are kept open, which
-// makes a question cheap and ties it to this very thread, even if its id is reused.
+// What the kernel tells about threads without disturbing them.
 #pragma once
 
 #include <chrono>
 #include <ctime>
 #include <optional>
-
 #include <vector>
-#include "pysample/os/file_descriptor.hpp"
+
+#include "pysample/os/kernel_file.hpp"
 #include "pysample/os/registers.hpp"
 
 namespace pysample::os {
@@ -15,9 +14,23 @@ namespace pysample::os {
 struct Schedule {
   std::chrono::nanoseconds on_cpu{};   // Of a running thread, it moves only at the kernel's tick.
   std::chrono::nanoseconds waiting{};  // For a CPU. A wait counts once it is over.
-  std::uint64_t slices = 0;
+  std::uint64_t slices = 0;            // How often the thread has been given a CPU.
 
   bool operator==(const Schedule&) const = default;
+};
+
+// In the kernel's clock ticks, which are 10 ms long.
+struct CpuTimes {
+  std::uint64_t user = 0;
+  std::uint64_t kernel = 0;
+};
+
+struct ThreadStatus {
+  char letter = 'X';  // As ps prints it; 'X' once the thread is gone.
+  unsigned core = 0;  // The one that the thread runs on, waits for, or last ran on.
+  CpuTimes times;
+
+  [[nodiscard]] bool has_ended() const { return letter == 'Z' || letter == 'X'; }
 };
 
 class ThreadProbe {
@@ -28,27 +41,27 @@ class ThreadProbe {
   [[nodiscard]] std::optional<Schedule> schedule() const;
   // Empty while the thread is runnable.
   [[nodiscard]] std::optional<ThreadContext> blocked_at() const;
-  // As ps prints it; 'X' once the thread is gone.
-  [[nodiscard]] char state() const;
+  [[nodiscard]] ThreadStatus status() const;
 
   std::vector<pid_t> children();
 
  private:
   pid_t pid_, tid_;
-  FileDescriptor schedstat_, syscall_, stat_, children_;
-  bool was_asked_ = false;
+  KernelFile schedstat_, syscall_, stat_;
+  std::optional<KernelFile> children_;
+  bool was_asked_for_children_ = false;
 };
 
 class ProcessProbe {
  public:
   explicit ProcessProbe(pid_t pid);
 
-  [[nodiscard]] std::size_t thread_count() const;
+  [[nodiscard]] std::size_t thread_count() const { return tasks_.subfolder_count(); }
   // The sum of Schedule::on_cpu over all threads, past ones included.
   [[nodiscard]] std::optional<std::chrono::nanoseconds> cpu_time() const;
 
  private:
-  FileDescriptor tasks_;
+  KernelFile tasks_;
   std::optional<clockid_t> clock_;
 };
 

@@ -2,13 +2,12 @@
 // traced, and if this process dies the kernel lets go of whatever it held.
 #pragma once
 
-#include <chrono>
+#include <functional>
 #include <optional>
 #include <vector>
 
-#include <ctime>
-#include <map>
 #include "pysample/os/registers.hpp"
+#include "pysample/os/wakeups.hpp"
 
 namespace pysample::os {
 
@@ -35,58 +34,52 @@ class StoppedThread {
   std::optional<ThreadContext> context_;
 };
 
-// Belongs to one thread, in which SIGCHLD is blocked.
+// Belongs to one thread, which kWakeSignal tells of each stop.
+//
+// If this process gets SIGSTOP while it holds a thread, that thread would stay stopped too. So
+// while a stop is under way, a "rescue timer" is set to send SIGCONT to the main thread.
 class Tracer {
  public:
-  using Clock = std::chrono::steady_clock;
-  enum class Request { Sent, Refused, Gone };
+  enum class Request {
+    Sent,
+    Withdrawn,  // It was no longer safe.
+    Refused,
+    Unanswered,  // An earlier request still waits for its stop.
+    Gone,
+  };
 
   // The exit status of `own_child` is left for the thread that started it.
   explicit Tracer(pid_t own_child);
-  Tracer(const Tracer&) = delete;
-  Tracer& operator=(const Tracer&) = delete;
-  ~Tracer();
 
-  // The thread stops when it next has a CPU, which may be much later.
-  Request request_stop(pid_t tid);
-  [[nodiscard]] bool awaits(pid_t tid) const;
-  [[nodiscard]] bool awaits_any() const { return !awaited_.empty() || !transfers_.empty(); }
+  // The thread stops when it next has a CPU, which may be much later. The kernel treats the request
+  // as a pending signal, which can end a system call early: the caller must have ruled that out,
+  // and `is_still_safe` is asked at the last moment.
+  Request request_stop(pid_t tid, const std::function<bool()>& is_still_safe);
+  [[nodiscard]] bool awaits_any() const { return !awaited_.empty(); }
 
   // A thread that has stopped, if there is one. Never blocks.
   std::optional<StoppedThread> take_stop();
-  // Sleeps until a thread stops, a child ends or the deadline passes. False for the deadline.
-  bool wait_until(Clock::time_point deadline);
   [[nodiscard]] bool own_child_ended() const;
-  // Only a stopped thread can be let go, so this waits a little for the late ones.
-  void release_all();
+  // Only a stopped thread can be let go, so this waits a little for the late ones. The kernel lets
+  // go of the rest when the tracer's thread ends.
+  void release_all(Wakeups& wakeups);
 
  private:
   friend class StoppedThread;
 
-  // A stop makes a write to a full pipe return early, and `python -u` would drop the rest. So the
-  // thread stays traced while it writes that rest, and then gets the whole count.
-  struct Transfer {
-    ThreadContext cut;
-    bool has_entered = false;
-  };
-
-  bool resume_transfer(pid_t tid, const ThreadContext& cut);
-  void advance_transfer(pid_t tid, int status);
+  void set_rescue_timer(bool on);
 
   pid_t own_child_;
-  // Setting a timer is dear in a virtual machine, so one serves all waits for the same deadline.
-  timer_t timer_{};
-  Clock::time_point timer_deadline_;
-  std::map<pid_t, Transfer> transfers_;
-  bool is_letting_go_ = false;
+  SignalTimer rescue_timer_;
+  bool is_rescue_timer_on_ = false;
   std::vector<pid_t> awaited_;
 };
+
+// Whether the signal comes from a Tracer's rescue timer.
+bool is_rescue_signal(const siginfo_t& info);
 
 // Call it now and then from another thread than the Tracer's. A thread that calls exec waits until
 // the tracer has seen its siblings die, while a request to stop one of them waits for the exec.
 void reap_dead_tracees(pid_t own_child);
-
-// Asks the kernel to wake the calling thread on time, ahead of a busy thread on the same core.
-void prefer_prompt_wakeups();
 
 }  // namespace pysample::os

@@ -4,12 +4,12 @@
 
 #include <filesystem>
 
-#include "pysample/os/file_descriptor.hpp"
+#include "pysample/os/kernel_file.hpp"
 #include "pysample/profile/usage.hpp"
 
 namespace pysample::resources {
 
-// The kernel's counters for one process, through descriptors that outlive it as a zombie.
+// The kernel's counters for one process. They can still be read while it is a zombie.
 class ProcessMeter {
  public:
   ProcessMeter(pid_t pid, const std::filesystem::path& throttling_file);
@@ -21,7 +21,7 @@ class ProcessMeter {
   void read_peak(profile::Usage& usage) const;
 
  private:
-  os::FileDescriptor stat_, status_, io_, throttling_;
+  os::KernelFile stat_, status_, io_, throttling_;
 };
 
 // Of a child that has ended and is not yet reaped, with the descendants that it waited for.

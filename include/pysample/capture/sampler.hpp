@@ -1,0 +1,65 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "pysample/capture/batch.hpp"
+#include "pysample/capture/options.hpp"
+
+namespace pysample::capture {
+
+struct Counts {
+  std::uint64_t ticks = 0;    // Those with at least one thread to sample.
+  std::uint64_t samples = 0;  // One per thread and tick.
+  std::uint64_t missed_ticks = 0;
+};
+
+// What the capture thread has found out, for another thread to act on.
+struct News {
+  struct Child {
+    pid_t pid;
+    pid_t parent;
+  };
+  // Processes that are no longer sampled: they ended, or called exec and need inspecting anew.
+  std::vector<pid_t> departures;
+  std::vector<Child> children;  // Of sampled processes. A child may be listed more than once.
+  std::vector<Notice> notices;  // Each kind comes once.
+  std::exception_ptr failure;   // What has ended the capture thread.
+};
+
+// Samples processes on one clock, on a thread of its own: the capture thread. That thread holds the
+// program's threads, so it waits for nothing else. It reads /proc and the program's memory, and
+// leaves every file and the terminal to other threads. SIGCHLD must be blocked in every thread,
+// must not be ignored, and belongs to the capture thread while that runs.
+class Sampler {
+ public:
+  // The capture thread calls these, so they must not block.
+  struct Hooks {
+    // There is news, the first tick has been taken, or Options::own_child has ended.
+    std::function<void()> wake;
+    // Whether to stop at once. Other threads ask it too, while they wait for the capture thread.
+    std::function<bool()> is_abandoned;
+  };
+
+  Sampler(const Options& options, BatchSink& sink, Hooks hooks);
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
+  ~Sampler();
+
+  void add(std::shared_ptr<Target> target, RecordingId recording);
+  News take_news();
+  [[nodiscard]] Counts counts() const;
+
+  // Runs `action` while no thread of the program is held.
+  void while_paused(const std::function<void()>& action);
+  // Returns once the sink has been given the last batch.
+  void stop();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace pysample::capture

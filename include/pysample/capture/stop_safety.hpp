@@ -1,0 +1,54 @@
+// Whether a running thread may be stopped. The kernel treats a request to stop as a pending signal,
+// and many system calls return early when they see one. The kernel does not say whether a running
+// thread is in a system call, so the decision rests on the code that its Python frame is calling.
+#pragma once
+
+#include <cstdint>
+
+#include "pysample/os/thread_probe.hpp"
+
+namespace pysample::capture {
+
+enum class Code : std::uint8_t {
+  // The thread holds the GIL in Python's own code, which gives it up before a long system call.
+  Interpreter,
+  // A call of MPI, BLAS, NumPy, SciPy or numba, which make no such call or else finish it
+  // themselves.
+  Numerical,
+  // A built-in of Python's own that has given up the GIL, as it does around a system call.
+  System,
+  // Any other compiled code, and any thread without Python frames.
+  Foreign,
+};
+
+// What samples have shown of one Python instruction, or of one thread without Python frames.
+struct CodeHistory {
+  bool was_in_risky_call = false;      // In a system call that a stop can cut short.
+  bool is_numerical = false;           // A native stack showed this, where the callable did not.
+  std::uint32_t failed_snapshots = 0;  // In a row.
+  os::CpuTimes recent;                 // What the thread used on its way to this code, and in it.
+
+  void add(const os::CpuTimes& used);
+};
+
+// How to get the native frames of a running thread.
+enum class Route : std::uint8_t {
+  None,      // They are not wanted, or the gap is shown.
+  Stop,      // By ptrace.
+  Snapshot,  // By a perf event, which no system call notices, but which suits only long calls.
+};
+
+enum class Snapshots : std::uint8_t { Allowed, Forbidden, NotYetKnown };
+
+struct RouteInput {
+  Code code = Code::Foreign;
+  CodeHistory history;
+  // Whether the thread is kept off its core, so that it is still in `code` when the stop arrives.
+  bool stands_still = false;
+  bool has_python_frames = true;
+  Snapshots snapshots = Snapshots::Forbidden;
+};
+
+Route choose_route(const RouteInput& input);
+
+}  // namespace pysample::capture

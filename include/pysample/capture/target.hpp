@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <unordered_set>
+#include <variant>
+
+#include "pysample/capture/batch.hpp"
+#include "pysample/capture/named_tasks.hpp"
+#include "pysample/cpython/task_reader.hpp"
+#include "pysample/native/process_unwinder.hpp"
+#include "pysample/profile/model.hpp"
+#include "pysample/resources/limits.hpp"
+
+namespace pysample::capture {
+
+// A Python process that is ready to be sampled. It runs one program: exec makes it another Target.
+// The capture thread uses all of it. The recorder's thread uses only what is const here, the files,
+// and what captured frames point at.
+class Target {
+ public:
+  // The random bytes that the kernel gives each new program.
+  struct ExecToken {
+    using Bytes = std::array<char, 16>;
+    os::Address address = 0;
+    Bytes bytes{};
+  };
+
+  [[nodiscard]] bool runs_same_program(os::Memory& memory) const {
+    return memory.read<ExecToken::Bytes>(token.address) == token.bytes;
+  }
+  [[nodiscard]] bool is_interpreter(const native::Module& module) const;
+
+  // Rather than a program that links Python in.
+  [[nodiscard]] bool is_only_python(const native::Module& module) const {
+    return is_interpreter(module) &&
+           (module.name.starts_with("python") || module.name.starts_with("libpython"));
+  }
+
+  // The module that holds a function's code. Null if there is no code.
+  const native::Module* module_at(os::Address function);
+
+  const pid_t pid;
+  const pid_t pid_inside;  // As the process knows itself.
+  const std::unique_ptr<os::AddressSpace> space;
+  const std::unique_ptr<native::ModuleMap> modules;
+  const cpython::Runtime runtime;
+  const ExecToken token;
+  const profile::Process description;
+  const resources::Allowance allowance;
+
+  cpython::StackReader python{runtime};
+  cpython::TaskReader tasks{runtime.layout, python};
+  NamedTasks named_tasks;
+  native::ProcessUnwinder unwinder{
+      *modules, [this](const native::Module& module) { return is_interpreter(module); }};
+  std::unordered_set<const native::Module*> modules_seen;
+  std::array<std::uint64_t, kStackSlots> stack_hashes{};
+};
+
+// Why a process cannot be sampled, at least for now.
+struct Refusal {
+  enum class Reason {
+    Gone,
+    NoPermission,
+    NotPython,    // It may yet load an interpreter, or exec one.
+    Starting,     // A supported interpreter that is not initialised yet.
+    Stripped,     // An embedded interpreter of unknown version.
+    Unsupported,  // `found` names it, such as "Python 2.7" or "PyPy".
+  };
+  Reason reason;
+  std::string found;
+};
+
+// Reads the process's memory map and some files, and never stops it. Costs about a millisecond.
+std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options& options);
+
+}  // namespace pysample::capture

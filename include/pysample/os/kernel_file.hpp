@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "pysample/os/file_descriptor.hpp"
+
+namespace pysample::os {
+
+// A small file in /proc or /sys that is read again and again. It stays open if descriptors are
+// plentiful, which makes a reading cheap and ties it to one process even if the id is reused.
+// Otherwise it is opened for each reading.
+class KernelFile {
+ public:
+  explicit KernelFile(std::string path);
+  // The file /proc/PID/NAME.
+  KernelFile(pid_t pid, std::string_view name);
+
+  // The start of the file. Empty if it cannot be read.
+  std::string_view read(std::span<char> buffer) const;
+  // For a folder, the number of its subfolders. 0 if it is gone.
+  [[nodiscard]] std::size_t subfolder_count() const;
+
+ private:
+  [[nodiscard]] FileDescriptor open() const;
+
+  std::string path_;
+  FileDescriptor kept_;
+};
+
+}  // namespace pysample::os

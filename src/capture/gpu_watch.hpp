@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <thread>
+
+#include "pysample/capture/batch.hpp"
+
+namespace pysample::capture {
+
+// Polls the GPUs on a thread of its own, so that a slow driver delays no tick.
+class GpuWatch {
+ public:
+  using Processes = std::map<RecordingId, std::vector<pid_t>>;
+
+  // Without `at_once`, it begins when a process opens a GPU.
+  explicit GpuWatch(bool at_once);
+  GpuWatch(const GpuWatch&) = delete;
+  GpuWatch& operator=(const GpuWatch&) = delete;
+  // Does not wait for a call that hangs.
+  ~GpuWatch();
+
+  void set_processes(Processes processes);
+  // Moves the new readings to `batch`. Returns why there are none, once.
+  std::optional<std::string> collect(Batch& batch, TickNumber tick);
+
+ private:
+  struct Shared;
+  std::shared_ptr<Shared> shared_;
+  std::thread thread_;
+};
+
+}  // namespace pysample::capture

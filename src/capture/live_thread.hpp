@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "pysample/os/core_holder.hpp"
+#include "thread_control.hpp"
+
+namespace pysample::capture {
+
+// The capture thread's means of making other threads stand still, which serve all of them in turn.
+struct Stopper {
+  os::Tracer tracer;
+  const std::atomic<Snapshots>& snapshots;
+  os::CoreHolder cores;
+};
+
+// A thread of a real process.
+class LiveThread final : public ThreadControl {
+ public:
+  LiveThread(pid_t pid, pid_t tid, Stopper& stopper)
+      : pid_(pid), tid_(tid), stopper_(stopper), probe_(pid, tid), memory_(tid) {}
+
+  [[nodiscard]] Clock::time_point now() const override { return Clock::now(); }
+  os::Memory& memory() override { return memory_; }
+  std::optional<os::Schedule> schedule() override { return probe_.schedule(); }
+  std::optional<os::ThreadContext> blocked_at() override { return probe_.blocked_at(); }
+  os::ThreadStatus status() override { return probe_.status(); }
+  std::vector<pid_t> children() override { return probe_.children(); }
+  std::string kernel_name() override;
+
+  Hold hold_core(bool any_core) override;
+  os::Tracer::Request request_stop(const std::function<bool()>& is_still_safe) override {
+    return stopper_.tracer.request_stop(tid_, is_still_safe);
+  }
+
+  [[nodiscard]] Snapshots snapshots() const override { return stopper_.snapshots; }
+  bool request_snapshot() override;
+  SnapshotState take_snapshot(os::Snapshot& snapshot) override;
+  void end_snapshot() override;
+  void rest() override { event_.reset(); }
+
+ private:
+  pid_t pid_, tid_;
+  Stopper& stopper_;
+  os::ThreadProbe probe_;
+  os::ProcessMemory memory_;
+  std::unique_ptr<os::SnapshotEvent> event_;
+};
+
+}  // namespace pysample::capture

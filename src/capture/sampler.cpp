@@ -1,0 +1,185 @@
+#include "pysample/capture/sampler.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "pysample/resources/gpus.hpp"
+#include "tick_loop.hpp"
+
+namespace pysample::capture {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A capture thread that has crashed answers nobody, so those who wait for it look up this often.
+constexpr auto kAbandonPoll = 100ms;
+
+std::unique_ptr<GpuWatch> watch_gpus(Options::Gpus when) {
+  const bool at_once = when == Options::Gpus::AtOnce;
+  const bool is_wanted =
+      at_once || (when == Options::Gpus::OnceOpened && resources::host_has_gpu());
+  return is_wanted ? std::make_unique<GpuWatch>(at_once) : nullptr;
+}
+
+template <typename T>
+void move_all(std::vector<T>& from, std::vector<T>& to) {
+  std::ranges::move(from, std::back_inserter(to));
+  from.clear();
+}
+
+}  // namespace
+
+struct Sampler::State {
+  enum class Order { Run, Pause, Stop };
+
+  const Options options;
+  BatchSink& sink;
+  const Hooks hooks;
+  const std::unique_ptr<GpuWatch> gpus = watch_gpus(options.gpus);
+  std::atomic<Snapshots> snapshots = Snapshots::NotYetKnown;
+  os::FileDescriptor first_perf_event;
+  std::atomic<pid_t> capture_thread_id = 0;
+
+  // The mutex guards what follows. Nobody holds it for more than a few instructions.
+  std::mutex mutex;
+  std::condition_variable changed;
+  Order order = Order::Run;
+  bool is_idle = false;  // The capture thread is paused or has ended.
+  std::vector<std::pair<std::shared_ptr<Target>, RecordingId>> new_targets;
+  News news;
+  Counts counts;
+
+  std::thread perf_probe, capture_thread;
+
+  void wake_capture_thread() {
+    changed.notify_all();
+    if (const pid_t thread = capture_thread_id) os::wake(thread);
+  }
+
+  void give(Order next) {
+    {
+      const std::scoped_lock lock(mutex);
+      if (order != Order::Stop) order = next;
+    }
+    wake_capture_thread();
+  }
+
+  void pause(TickLoop& loop) {
+    loop.release_threads();
+    std::unique_lock lock(mutex);
+    is_idle = true;
+    changed.notify_all();
+    changed.wait(lock, [this] { return order != Order::Pause; });
+    is_idle = false;
+  }
+
+  // Gives the loop's news to other threads, and takes their orders.
+  Order exchange_with(TickLoop& loop, bool& has_told_of_exit) {
+    std::unique_lock lock(mutex);
+    News& fresh = loop.news();
+    const bool has_news = !fresh.departures.empty() || !fresh.children.empty() ||
+                          !fresh.notices.empty() ||
+                          (counts.ticks == 0 && loop.counts().ticks > 0) ||
+                          (loop.has_own_child_ended() && !std::exchange(has_told_of_exit, true));
+    move_all(fresh.departures, news.departures);
+    move_all(fresh.children, news.children);
+    move_all(fresh.notices, news.notices);
+    counts = loop.counts();
+    auto added = std::exchange(new_targets, {});
+    const Order next = order;
+    lock.unlock();
+    if (has_news) hooks.wake();
+    for (auto& [target, recording] : added) loop.add(std::move(target), recording);
+    return next;
+  }
+
+  void sample() {
+    TickLoop loop(options, sink, snapshots, gpus.get());
+    bool has_told_of_exit = false;
+    for (Order next; (next = exchange_with(loop, has_told_of_exit)) != Order::Stop;) {
+      if (hooks.is_abandoned()) break;
+      if (next == Order::Pause) {
+        pause(loop);
+      } else {
+        loop.step();
+      }
+    }
+    loop.finish();
+  }
+
+  void run() {
+    capture_thread_id = os::own_thread_id();
+    os::prefer_prompt_wakeups();
+    std::exception_ptr failure;
+    try {
+      sample();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    capture_thread_id = 0;
+    {
+      const std::scoped_lock lock(mutex);
+      news.failure = failure;
+      is_idle = true;
+    }
+    changed.notify_all();
+    hooks.wake();
+  }
+};
+
+Sampler::Sampler(const Options& options, BatchSink& sink, Hooks hooks)
+    : state_(new State{options, sink, std::move(hooks)}) {
+  State& state = *state_;
+  state.capture_thread = std::thread([&state] { state.run(); });
+  if (!options.native || options.nonblocking) return;
+  try {
+    state.perf_probe = std::thread([&state] {
+      state.first_perf_event = os::open_first_perf_event();
+      state.snapshots = state.first_perf_event ? Snapshots::Allowed : Snapshots::Forbidden;
+    });
+  } catch (const std::system_error&) {
+    stop();
+    throw;
+  }
+}
+
+Sampler::~Sampler() { stop(); }
+
+void Sampler::add(std::shared_ptr<Target> target, RecordingId recording) {
+  {
+    const std::scoped_lock lock(state_->mutex);
+    state_->new_targets.emplace_back(std::move(target), recording);
+  }
+  state_->wake_capture_thread();
+}
+
+News Sampler::take_news() {
+  const std::scoped_lock lock(state_->mutex);
+  return std::exchange(state_->news, {});
+}
+
+Counts Sampler::counts() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->counts;
+}
+
+void Sampler::while_paused(const std::function<void()>& action) {
+  State& state = *state_;
+  state.give(State::Order::Pause);
+  for (std::unique_lock lock(state.mutex); !state.is_idle && !state.hooks.is_abandoned();)
+    state.changed.wait_for(lock, kAbandonPoll);
+  action();
+  state.give(State::Order::Run);
+}
+
+void Sampler::stop() {
+  state_->give(State::Order::Stop);
+  for (std::thread* thread : {&state_->capture_thread, &state_->perf_probe}) {
+    if (thread->joinable()) thread->join();
+  }
+}
+
+}  // namespace pysample::capture

@@ -1,0 +1,53 @@
+#include "snapshot_check.hpp"
+
+#include <algorithm>
+
+namespace pysample::capture {
+namespace {
+
+// A frame begins with its return address and up to six of its caller's registers. Those of the eval
+// loop include its position in the bytecode, and they stay as they are until the call returns.
+constexpr std::size_t kSavedBytes = 7 * sizeof(os::Address);
+// The interpreter reaches a callable through this many functions at most. Frames further in may be
+// the built-in's own, which come and go.
+constexpr int kFramesToCompare = 3;
+
+}  // namespace
+
+bool agree_on(const os::StackCopy& first, const os::StackCopy& second, os::Range range) {
+  const auto holds = [&](const os::StackCopy& copy) {
+    return range.start <= range.end && copy.range().contains(range.start) &&
+           range.end <= copy.range().end;
+  };
+  return holds(first) && holds(second) &&
+         std::ranges::equal(first.bytes.subspan(range.start - first.start, range.size()),
+                            second.bytes.subspan(range.start - second.start, range.size()));
+}
+
+bool is_still_in_call(const SnapshotEvidence& evidence) {
+  const auto frames = evidence.frames;
+  if (frames.empty()) return false;
+  const auto eval_loop = std::ranges::find(
+      frames, evidence.eval_loop, [](const auto& frame) { return frame.location.function; });
+  if (!evidence.has_python_frames) return eval_loop == frames.end();
+  // Where unwinding ends before the interpreter, the stack shows a gap between the two parts.
+  if (eval_loop == frames.end())
+    return !evidence.is_whole && !evidence.is_interpreter(*frames.back().location.module);
+  if (eval_loop == frames.begin()) return false;
+
+  auto caller = eval_loop;
+  for (int compared = 0; compared < kFramesToCompare && caller != frames.begin(); ++compared) {
+    const native::NativeFrame& frame = *--caller;
+    const os::Address top = std::next(caller)->sp;
+    // The frame of the callable itself may keep variables right beneath its return address.
+    const bool is_callee = evidence.callee != 0 && frame.location.function == evidence.callee;
+    const bool is_last = is_callee || !evidence.is_interpreter(*frame.location.module);
+    const std::size_t size =
+        is_callee || (is_last && compared > 0) ? sizeof(os::Address) : kSavedBytes;
+    if (!agree_on(evidence.then, evidence.now, {std::max(top - size, frame.sp), top})) return false;
+    if (is_last) break;
+  }
+  return true;
+}
+
+}  // namespace pysample::capture

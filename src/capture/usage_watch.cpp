@@ -1,0 +1,135 @@
+#include "usage_watch.hpp"
+
+#include "pysample/os/procfs.hpp"
+
+namespace pysample::capture {
+namespace {
+
+using namespace std::chrono_literals;
+using profile::Counter;
+
+constexpr auto kInterval = 100ms;
+constexpr auto kSteadyInterval = 300ms;
+// The threads' own times change slowly, and come with every fifth reading.
+constexpr std::uint64_t kRarely = 5;
+// An idle helper thread may keep the cores that the process had before it bound itself.
+constexpr auto kBusy = 5ms;
+
+std::uint64_t micros(std::chrono::nanoseconds time) {
+  return static_cast<std::uint64_t>(time / 1us);
+}
+
+bool began_after_us(pid_t pid) {
+  static const auto own = os::process_stat(::getpid()).value_or(os::ProcessStat{}).start_ticks;
+  return os::process_stat(pid).value_or(os::ProcessStat{}).start_ticks >= own;
+}
+
+}  // namespace
+
+UsageWatch::UsageWatch(const Target& target, UsageLedger& ledger, Batch& batch)
+    : target_(target),
+      ledger_(ledger),
+      batch_(batch),
+      limits_(target.allowance.limits),
+      meter_(target.pid, target.allowance.throttling_file) {
+  meter_.read(usage_);
+  if (const auto earlier = ledger.at_exec.extract(target.pid)) {
+    base_ = earlier.mapped();
+  } else {
+    ++ledger.process_count;
+    counts_from_birth_ = began_after_us(target.pid);
+    if (!counts_from_birth_) base_ = usage_;
+  }
+  base_[Counter::ThrottledTime] = usage_[Counter::ThrottledTime];
+  base_[Counter::RunQueueTime] = base_[Counter::ContextSwitches] = 0;
+}
+
+void UsageWatch::add_thread(const ThreadSampler& thread) {
+  if (readings_ == 0 && !counts_from_birth_)
+    threads_[thread.ids().key] = {thread.schedule(), thread.schedule()};
+}
+
+void UsageWatch::collect(const ThreadSampler& thread) {
+  ThreadUsage& usage = threads_[thread.ids().key];
+  const os::Schedule& now = thread.schedule();
+  const os::Schedule before = std::exchange(usage.counted, now);
+  if (before == now) return;
+  const auto on_cpu = now.on_cpu - before.on_cpu;
+  const auto waiting = now.waiting - before.waiting;
+  unread_cpu_ += on_cpu;
+  run_queue_ += waiting;
+  slices_ += now.slices - before.slices;
+  usage.has_new_times = true;
+  if (on_cpu + waiting > kBusy) busy_.push_back(thread.ids().tid);
+}
+
+void UsageWatch::report_times(const ThreadSampler& thread) {
+  auto& [first, counted, has_new_times] = threads_[thread.ids().key];
+  if (!std::exchange(has_new_times, false)) return;
+  batch_.thread_times.push_back(
+      {thread.ids().key,
+       {micros(counted.on_cpu - first.on_cpu), micros(counted.waiting - first.waiting)}});
+}
+
+void UsageWatch::end_thread(const ThreadSampler& thread) {
+  collect(thread);
+  report_times(thread);
+  threads_.erase(thread.ids().key);
+}
+
+void UsageWatch::update(Threads threads, TickNumber tick, Clock::time_point now) {
+  if (now < next_reading_) return;
+  next_reading_ = now + kInterval;
+  for (const auto& thread : threads) collect(*thread);
+  if (readings_ > 0 && unread_cpu_ == 0ns) return;
+
+  const profile::Usage before = usage_;
+  if (meter_.read(usage_)) unread_cpu_ = {};
+  usage_[Counter::HasExited] = 0;  // That closes the record, which is for `finish` to do.
+  const auto has_moved = [&](Counter counter) { return usage_(counter) != before(counter); };
+  if (readings_ == 0 || has_moved(Counter::MinorFaults)) meter_.read_peak(usage_);
+  const bool is_steady = readings_ >= kRarely && !has_moved(Counter::PeakResidentKiB) &&
+                         !has_moved(Counter::BytesRead) && !has_moved(Counter::BytesWritten);
+  if (is_steady) next_reading_ = now + kSteadyInterval;
+  report(tick);
+  if (readings_ == 0) busy_.push_back(target_.pid);
+  auto cores = resources::cores_of(busy_);
+  if (!cores.empty() && cores != limits_.cores) {
+    limits_.cores = std::move(cores);
+    batch_.readings.push_back({tick, &target_, limits_});
+  }
+  if (readings_ < kRarely || readings_ % kRarely == 0) {
+    for (const auto& thread : threads) report_times(*thread);
+  }
+  busy_.clear();
+  ++readings_;
+}
+
+void UsageWatch::finish(TickNumber tick) {
+  if (!meter_.read(usage_)) {
+    // It has been reaped, but its threads' own clocks were read at the last tick.
+    usage_[Counter::UserTime] += micros(unread_cpu_);
+    usage_[Counter::HasExited] = 1;
+  }
+  meter_.read_peak(usage_);
+  if (target_.pid == ledger_.own_child && ledger_.process_count == 1) {
+    usage_[Counter::PeakResidentKiB] =
+        std::max(usage_[Counter::PeakResidentKiB], resources::final_peak_kib(target_.pid));
+  }
+  os::ProcessMemory memory(target_.pid);
+  const bool has_memory = os::exec_token_address(target_.pid) != 0;
+  if (has_memory && !target_.runs_same_program(memory)) ledger_.at_exec[target_.pid] = usage_;
+  if (!has_memory) usage_[Counter::HasExited] = 1;
+  report(tick);
+}
+
+void UsageWatch::report(TickNumber tick) {
+  usage_[Counter::RunQueueTime] = micros(run_queue_);
+  usage_[Counter::ContextSwitches] = slices_;
+  profile::Usage usage = usage_;
+  for (std::size_t i = 0; i < profile::kFirstLevel; ++i)
+    usage.values[i] -= std::min(usage.values[i], base_.values[i]);
+  batch_.readings.push_back({tick, &target_, usage});
+}
+
+}  // namespace pysample::capture

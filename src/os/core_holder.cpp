@@ -1,0 +1,125 @@
+#include "pysample/os/core_holder.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+
+#include <array>
+#include <atomic>
+
+#include "pysample/os/wakeups.hpp"
+
+namespace pysample::os {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// A worker usually has its core within this time, and waiting for it busily saves a second wake-up.
+constexpr auto kBusyWait = 100us;
+// A worker gives its core back after this long, whatever has become of the thread that asked.
+constexpr auto kLongestHold = 1ms;
+// There can be a worker for each of hundreds of cores, and jobs often limit their address space.
+constexpr std::size_t kWorkerStackBytes = std::size_t{256} << 10;
+
+// The kernel allows 8,192 cores, more than a cpu_set_t holds.
+using CoreMask = std::array<cpu_set_t, 8192 / CPU_SETSIZE>;
+
+}  // namespace
+
+class CoreHolder::Worker {
+ public:
+  Worker(unsigned core, pid_t owner) : owner_(owner) {
+    ::sem_init(&requests_, 0, 0);
+    CoreMask mask{};
+    CPU_SET_S(core, sizeof mask, mask.data());
+    pthread_attr_t attributes;
+    ::pthread_attr_init(&attributes);
+    ::pthread_attr_setstacksize(&attributes, kWorkerStackBytes);
+    ::pthread_attr_setaffinity_np(&attributes, sizeof mask, mask.data());
+    const auto run = [](void* worker) -> void* {
+      static_cast<Worker*>(worker)->serve();
+      return nullptr;
+    };
+    has_thread_ = ::pthread_create(&thread_, &attributes, run, this) == 0;
+    ::pthread_attr_destroy(&attributes);
+  }
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() {
+    state_ = State::Closing;
+    ::sem_post(&requests_);
+    if (has_thread_) ::pthread_join(thread_, nullptr);
+    ::sem_destroy(&requests_);
+  }
+
+  Hold hold() {
+    if (!has_thread_) return Hold::Impossible;
+    if (change(State::Idle, State::Asked)) {
+      ::sem_post(&requests_);
+      const auto until = Clock::now() + kBusyWait;
+      while (state_ == State::Asked && Clock::now() < until) {
+      }
+      change(State::Asked, State::AskedToWakeOwner);
+    }
+    return is_holding() ? Hold::Held : Hold::Pending;
+  }
+  [[nodiscard]] bool is_holding() const { return state_ == State::Holding; }
+  void release() { change(State::Holding, State::Idle); }
+
+ private:
+  enum class State { Idle, Asked, AskedToWakeOwner, Holding, Closing };
+
+  bool change(State from, State to) { return state_.compare_exchange_strong(from, to); }
+
+  void serve() {
+    while (state_ != State::Closing) {
+      ::sem_wait(&requests_);
+      if (!change(State::Asked, State::Holding) && change(State::AskedToWakeOwner, State::Holding))
+        wake(owner_);
+      const auto until = Clock::now() + kLongestHold;
+      while (is_holding() && Clock::now() < until) {
+      }
+      release();
+    }
+  }
+
+  const pid_t owner_;
+  std::atomic<State> state_ = State::Idle;
+  sem_t requests_{};
+  pthread_t thread_{};
+  bool has_thread_ = false;
+};
+
+CoreHolder::CoreHolder() : owner_(own_thread_id()) {}
+
+CoreHolder::~CoreHolder() = default;
+
+CoreHolder::Hold CoreHolder::hold(unsigned core) {
+  auto& worker = workers_[core];
+  if (!worker) worker = std::make_unique<Worker>(core, owner_);
+  if (holding_ != worker.get()) release();
+  const Hold result = worker->hold();
+  if (result == Hold::Held) holding_ = worker.get();
+  return result;
+}
+
+void CoreHolder::release() {
+  if (holding_ != nullptr) holding_->release();
+  holding_ = nullptr;
+}
+
+unsigned own_core() { return static_cast<unsigned>(::sched_getcpu()); }
+
+std::optional<unsigned> only_core_of(pid_t tid) {
+  CoreMask mask;  // NOLINT(*-member-init): sched_getaffinity fills it.
+  if (::sched_getaffinity(tid, sizeof mask, mask.data()) != 0 ||
+      CPU_COUNT_S(sizeof mask, mask.data()) != 1) {
+    return std::nullopt;
+  }
+  unsigned core = 0;
+  while (!CPU_ISSET_S(core, sizeof mask, mask.data())) ++core;
+  return core;
+}
+
+}  // namespace pysample::os

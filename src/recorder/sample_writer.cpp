@@ -1,0 +1,171 @@
+#include "sample_writer.hpp"
+
+#include <algorithm>
+
+namespace pysample::recorder {
+
+template <typename Action>
+void SampleWriter::guarded(Recording& recording, Action action) {
+  if (recording.is_closed) return;
+  try {
+    action(*recording.writer);
+  } catch (const std::exception& error) {
+    recording.is_closed = true;
+    on_notice_({Notice::Kind::WriteFailed, 0, error.what()});
+  }
+}
+
+void SampleWriter::open(RecordingId id, const OpenWriter& open_writer, Clock::time_point start) {
+  Recording& recording =
+      *(recordings_[id] = std::make_shared<Recording>(Recording{.start = start}));
+  try {
+    recording.writer = open_writer();
+  } catch (const std::exception& error) {
+    recording.is_closed = true;
+    on_notice_({Notice::Kind::WriteFailed, 0, error.what()});
+  }
+}
+
+void SampleWriter::introduce(const Batch& batch) {
+  for (const auto& [target, recording_id] : batch.new_processes) {
+    const auto& recording = recordings_.at(recording_id);
+    Process& process =
+        *(processes_[target.get()] = std::make_shared<Process>(Process{target, recording}));
+    guarded(*recording, [&](auto& writer) {
+      process.symbolizer.emplace(*process.target, binaries_, writer.table());
+      process.id = writer.add_process(process.target->description);
+    });
+  }
+  for (const Batch::NewThread& added : batch.new_threads) {
+    Thread& thread = threads_[added.key] = {processes_.at(added.target)};
+    guarded(*thread.process->recording, [&](auto& writer) {
+      thread.sample.thread =
+          writer.add_thread({thread.process->id, static_cast<std::uint64_t>(added.tid)});
+    });
+  }
+  for (const auto& named : batch.thread_names) {
+    const Thread& thread = threads_.at(named.first);
+    guarded(*thread.process->recording,
+            [&](auto& writer) { writer.rename_thread(thread.sample.thread, named.second); });
+  }
+}
+
+void SampleWriter::write(const Batch& batch) {
+  introduce(batch);
+  for (const Update& update : batch.updates) {
+    Change change{update.tick, update.thread, update.kind, {.state = update.state}};
+    if (update.kind == Update::Kind::Stack) {
+      Process& process = *threads_.at(update.thread).process;
+      guarded(*process.recording, [&](auto& /*writer*/) {
+        change.sample.stack = process.symbolizer->intern(batch, update.stack);
+      });
+      change.sample.holds_gil = update.stack.holds_gil;
+      change.sample.waits_for_ever = update.stack.waits_for_ever;
+    }
+    changes_.push_back(change);
+  }
+  for (const auto& times : batch.thread_times) {
+    const Thread& thread = threads_.at(times.first);
+    guarded(*thread.process->recording,
+            [&](auto& writer) { writer.set_times(thread.sample.thread, times.second); });
+  }
+  for (const Batch::Reading& reading : batch.readings)
+    readings_.push_back({reading, processes_.at(reading.target)});
+  gpu_readings_.insert(gpu_readings_.end(), batch.gpu_readings.begin(), batch.gpu_readings.end());
+  for (const Batch::Retired& retired : batch.retired) {
+    if (auto& symbolizer = processes_.at(retired.target)->symbolizer)
+      symbolizer->forget_addresses();
+  }
+  binaries_.drop_unused();
+  for (const Target* target : batch.ended_processes) processes_.erase(target);
+  ticks_.insert(ticks_.end(), batch.ticks.begin(), batch.ticks.end());
+  write_settled_ticks(batch.settled_before);
+
+  if (!batch.flush) return;
+  for (const auto& entry : recordings_)
+    guarded(*entry.second, [](auto& writer) { writer.flush(); });
+}
+
+void SampleWriter::apply(const Change& change) {
+  const auto found = threads_.find(change.thread);
+  Thread& thread = found->second;
+  Recording& recording = *thread.process->recording;
+  if (change.kind == Update::Kind::End) {
+    guarded(recording, [&](auto& writer) { writer.end_thread(thread.sample.thread); });
+    threads_.erase(found);
+    return;
+  }
+  if (change.kind == Update::Kind::Pause || change.kind == Update::Kind::Resume) {
+    thread.is_paused = change.kind == Update::Kind::Pause;
+  } else {
+    thread.sample.state = change.sample.state;
+  }
+  if (change.kind == Update::Kind::Stack) {
+    thread.sample.stack = change.sample.stack;
+    thread.sample.holds_gil = change.sample.holds_gil;
+    thread.sample.waits_for_ever = change.sample.waits_for_ever;
+  }
+  recording.has_begun = true;
+  guarded(recording, [&](auto& writer) {
+    if (thread.is_paused) return writer.hide_thread(thread.sample.thread);
+    if (thread.sample.stack != profile::kEmptyStack) writer.set_sample(thread.sample);
+  });
+}
+
+void SampleWriter::write_settled_ticks(TickNumber before) {
+  std::stable_sort(changes_.begin(), changes_.end(),
+                   [](const Change& a, const Change& b) { return a.tick < b.tick; });
+  auto change = changes_.begin();
+  for (; !ticks_.empty() && ticks_.front().number < before; ticks_.pop_front()) {
+    const Batch::Tick& tick = ticks_.front();
+    for (; change != changes_.end() && change->tick <= tick.number; ++change) apply(*change);
+    for (const auto& entry : recordings_) {
+      Recording& recording = *entry.second;
+      if (!recording.has_begun) continue;
+      guarded(recording, [&](auto& writer) {
+        writer.add_missed_ticks(tick.missed_before);
+        writer.tick(std::chrono::duration_cast<profile::Micros>(tick.time - recording.start));
+      });
+    }
+    write_readings_until(tick.number);
+  }
+  changes_.erase(changes_.begin(), change);
+}
+
+void SampleWriter::write_readings_until(TickNumber tick) {
+  for (; !gpu_readings_.empty() && gpu_readings_.front().tick <= tick; gpu_readings_.pop_front()) {
+    const auto found = recordings_.find(gpu_readings_.front().recording);
+    if (found != recordings_.end())
+      guarded(*found->second,
+              [&](auto& writer) { writer.add_gpu_reading(gpu_readings_.front().value); });
+  }
+  for (; !readings_.empty() && readings_.front().taken.tick <= tick; readings_.pop_front()) {
+    const Reading& reading = readings_.front();
+    guarded(*reading.process->recording, [&](auto& writer) {
+      if (const auto* usage = std::get_if<profile::Usage>(&reading.taken.value)) {
+        writer.set_usage(reading.process->id, *usage);
+      } else {
+        writer.set_limits(reading.process->id, std::get<profile::Limits>(reading.taken.value));
+      }
+    });
+  }
+}
+
+void SampleWriter::finish(RecordingId id, const profile::Ending& ending) {
+  const auto found = recordings_.find(id);
+  if (found == recordings_.end()) return;
+  Recording& recording = *found->second;
+  write_readings_until(std::numeric_limits<TickNumber>::max());
+  guarded(recording, [&](auto& writer) {
+    // With an error code of 0, the exit status does not tell.
+    const auto& frames = writer.table().stacks().frames;
+    const bool aborted = std::ranges::count(frames, "MPI_Abort", &profile::Frame::name) > 0;
+    writer.finish({ending.complete && !aborted, ending.profiler_cpu});
+  });
+  // Its threads' last changes may still be on their way.
+  recording.is_closed = true;
+  recording.writer.reset();
+  recordings_.erase(found);
+}
+
+}  // namespace pysample::recorder

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "pysample/recorder/recorder.hpp"
+#include "symbolizer.hpp"
+
+namespace pysample::recorder {
+
+using capture::Clock, capture::Notice, capture::RecordingId, capture::ThreadKey,
+    capture::TickNumber, capture::Update;
+
+// Writes batches into recordings, with late samples put back in order.
+class SampleWriter {
+ public:
+  explicit SampleWriter(std::function<void(const Notice&)> on_notice)
+      : on_notice_(std::move(on_notice)) {}
+
+  void open(RecordingId id, const OpenWriter& open_writer, Clock::time_point start);
+  void write(const Batch& batch);
+  void finish(RecordingId id, const profile::Ending& ending);
+
+ private:
+  struct Recording {
+    std::unique_ptr<profile::RecordingWriter> writer;
+    Clock::time_point start;
+    bool has_begun = false;
+    bool is_closed = false;
+  };
+  struct Process {
+    std::shared_ptr<const Target> target;
+    std::shared_ptr<Recording> recording;
+    profile::ProcessId id;
+    std::optional<Symbolizer> symbolizer;  // Empty if the recording could not be opened.
+  };
+  struct Thread {
+    std::shared_ptr<Process> process;
+    profile::Sample sample;
+    bool is_paused = false;
+  };
+  struct Change {
+    TickNumber tick;
+    ThreadKey thread;
+    Update::Kind kind;
+    profile::Sample sample;
+  };
+
+  struct Reading {
+    Batch::Reading taken;
+    std::shared_ptr<Process> process;
+  };
+
+  void write_readings_until(TickNumber tick);
+  void introduce(const Batch& batch);
+  void apply(const Change& change);
+  void write_settled_ticks(TickNumber before);
+  // A recording whose sink has thrown is left as it is: readable up to there.
+  template <typename Action>
+  void guarded(Recording& recording, Action action);
+
+  std::function<void(const Notice&)> on_notice_;
+  Binaries binaries_;
+  std::map<RecordingId, std::shared_ptr<Recording>> recordings_;
+  std::map<const Target*, std::shared_ptr<Process>> processes_;
+  std::unordered_map<ThreadKey, Thread> threads_;
+  std::deque<Batch::Tick> ticks_;
+  std::vector<Change> changes_;
+  std::deque<Reading> readings_;
+  std::deque<Batch::GpuReading> gpu_readings_;
+};
+
+}  // namespace pysample::recorder

@@ -1,0 +1,200 @@
+#include "symbolizer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "pysample/native/names.hpp"
+
+namespace pysample::recorder {
+namespace {
+
+using native::Module;
+using profile::Frame;
+using profile::FrameId;
+using profile::FrameKind;
+
+// A few megabytes for each of the two caches. Names are looked up again after they were dropped.
+constexpr std::size_t kMaxNames = 50'000;
+
+// Cython's helpers are to its functions what the interpreter is to Python's. CPython's perf
+// trampolines repeat the Python frames.
+bool is_plumbing(const std::string& name) {
+  return name.starts_with("__Pyx_") || name.starts_with("py::");
+}
+
+}  // namespace
+
+Symbolizer::Symbolizer(const Target& target, Binaries& binaries, profile::StackTable& table)
+    : target_(target),
+      binaries_(binaries),
+      table_(table),
+      perf_map_(target.modules->files(), target.pid_inside) {}
+
+void Symbolizer::forget_addresses() {
+  native_names_.clear();
+  python_names_.clear();
+  binary_by_module_.clear();
+}
+
+const Binary& Symbolizer::binary_of(const Module& module) {
+  return *(binary_by_module_[&module] = binaries_.of(target_, module));
+}
+
+// Empty for what is not shown.
+std::optional<Frame> Symbolizer::describe(const native::Location& location) {
+  const Module& module = *location.module;
+  Frame frame{.kind = FrameKind::Native, .library = module.name};
+  if (module.kind == Module::Kind::Anonymous) {
+    frame.name = perf_map_.name_at(location.pc);
+    if (frame.name.empty()) frame.name = "[unknown]";
+    return is_plumbing(frame.name) ? std::nullopt : std::optional(frame);
+  }
+
+  const Binary& binary = binary_of(module);
+  const os::Address pc = location.pc - module.bias;
+  const os::Address function = location.function - module.bias;
+  if (binary.methods && binary.methods->contains(function)) {
+    const cpython::MethodName& method = binary.methods->at(function);
+    // Cython's tables leave out the class, which its symbols have.
+    const bool symbol_says_more = binary.symbols && method.is_builtin && [&] {
+      const std::string symbol = binary.symbols->name_at(function);
+      return symbol.find("__pyx_pw_") != std::string::npos &&
+             native::readable_name(symbol, module.name).find('.') != std::string::npos;
+    }();
+    if (!method.is_builtin) frame.name = method.text;
+    if (method.is_builtin && !symbol_says_more)
+      return Frame{FrameKind::Builtin, method.text, "", module.name};
+  }
+  if (!binary.symbols) return std::nullopt;
+
+  // In a program that links Python statically, all of Python's global names have its prefix.
+  const bool holds_python = target_.is_interpreter(module);
+  std::string symbol = binary.symbols->name_at(pc, holds_python);
+  if (symbol.empty() && location.function != 0)
+    symbol = binary.symbols->name_at(function, holds_python);
+  if (holds_python && (symbol.empty() || symbol.starts_with("Py") || symbol.starts_with("_Py"))) {
+    return std::nullopt;
+  }
+  if (auto call = native::mpi_call_name(symbol, module.name)) {
+    return Frame{FrameKind::Mpi, std::move(*call), "", module.name};
+  }
+  if (symbol.find(native::kNumbaLoop) != std::string::npos) {
+    frame.name = native::numba_loop_name(module.loop_owner);
+  }
+  if (frame.name.empty()) frame.name = native::readable_name(symbol, module.name);
+  if (frame.name.empty()) {
+    // By function, so that it is one frame, and the same in every process.
+    frame.name =
+        location.function != 0 ? fmt::format("{}+{:#x}", module.name, function) : "[unknown]";
+  }
+  if (is_plumbing(frame.name)) return std::nullopt;
+  auto [file, line] = binary.symbols->line_at(pc);
+  frame.file = std::move(file);
+  frame.line = line;
+  return frame;
+}
+
+std::optional<FrameId> Symbolizer::mpi_call_at(const Module* module, os::Address function) {
+  if (module == nullptr || module->name.find("mpi") == std::string::npos) return std::nullopt;
+  const auto frame = describe({module, function, function});
+  if (!frame || frame->kind != FrameKind::Mpi) return std::nullopt;
+  return table_.intern(*frame);
+}
+
+const Symbolizer::Named& Symbolizer::named(const native::Location& location) {
+  const auto [entry, is_new] = native_names_.try_emplace({location.module, location.pc});
+  Named& named = entry->second;
+  if (!is_new) return named;
+  named.mpi_callee = mpi_call_at(location.callee_module, location.callee);
+  if (location.function != 0 && location.function == target_.runtime.eval_loop) {
+    named.role = Role::EvalLoop;
+  } else if (const auto frame = describe(location)) {
+    named.role = location.module->is_c_library ? Role::CLibrary : Role::Shown;
+    named.frame = table_.intern(*frame);
+    named.name_hash = std::hash<std::string>()(frame->name);
+  }
+  return named;
+}
+
+void Symbolizer::list_native(std::span<const native::NativeFrame> frames) {
+  native_.clear();
+  if (native_names_.size() > kMaxNames) native_names_.clear();
+  std::size_t callee_name = 0;
+  os::Address callee_function = 0;
+  for (const native::NativeFrame& frame : frames) {
+    const Named& name = named(frame.location);
+    // The entry point left by a tail call, so it is not on the stack, but its caller names it.
+    if (name.mpi_callee && !native_.empty() && native_.back().frame != *name.mpi_callee) {
+      native_.push_back({*name.mpi_callee, Role::Shown, frame.sp});
+    }
+    // A wrapper and its function go by one name, as do MPI_Bcast and PMPI_Bcast. Recursion stays.
+    const bool wraps_callee =
+        name.name_hash == callee_name && frame.location.function != callee_function;
+    native_.push_back(
+        {name.frame, name.name_hash != 0 && wraps_callee ? Role::Hidden : name.role, frame.sp});
+    callee_name = name.name_hash;
+    callee_function = frame.location.function;
+  }
+}
+
+void Symbolizer::list_python(std::span<const cpython::PythonFrame> frames) {
+  python_.clear();
+  if (python_names_.size() > kMaxNames) python_names_.clear();
+  for (const auto& [function, line, anchor] : frames) {
+    const auto [entry, is_new] = python_names_.try_emplace({function, line});
+    if (is_new) {
+      entry->second = table_.intern(
+          {FrameKind::Python, function->name, function->file, "", line, function->first_line});
+    }
+    python_.push_back({entry->second, anchor});
+  }
+}
+
+FrameId Symbolizer::note(const char* text) { return table_.intern({FrameKind::Marker, text}); }
+
+FrameKind Symbolizer::kind_of(FrameId frame) const { return table_.stacks().frames[frame].kind; }
+
+void Symbolizer::add_notes(const RawStack& stack) {
+  if (stack.waits_for_gil) {
+    // It stands for the C library's frames of the wait.
+    const auto caller = std::find_if(native_.begin(), native_.end(), [](const NativeItem& item) {
+      return item.role != Role::CLibrary;
+    });
+    const auto count = std::min<std::ptrdiff_t>(caller - native_.begin(), std::ssize(merged_));
+    merged_.erase(merged_.begin(), merged_.begin() + count);
+    merged_.insert(merged_.begin(), note("[waiting for the GIL]"));
+  } else if (stack.collecting) {
+    const auto finalizer = std::find_if(merged_.rbegin(), merged_.rend(), [this](FrameId frame) {
+      return cpython::is_finalizer(table_.stacks().frames[frame].name);
+    });
+    const auto caller = std::find_if(finalizer.base(), merged_.end(), [this](FrameId frame) {
+      return kind_of(frame) == FrameKind::Python || kind_of(frame) == FrameKind::Builtin;
+    });
+    merged_.insert(caller, note("[garbage collection]"));
+  }
+  if (stack.is_task) merged_.push_back(note("[suspended task]"));
+  if (stack.too_deep) merged_.push_back(note("[stack too deep]"));
+  if (merged_.empty())
+    merged_.push_back(note(stack.unreadable ? "[unreadable stack]" : "[no Python frames]"));
+}
+
+profile::StackId Symbolizer::intern(const Batch& batch, const RawStack& stack) {
+  if (stack.is_repeat) return recent_[stack.slot];
+  list_native(std::span(batch.native_frames).subspan(stack.native.start, stack.native.count));
+  list_python(std::span(batch.python_frames).subspan(stack.python.start, stack.python.count));
+  if (!gap_) gap_ = table_.intern({FrameKind::Native, "[native stack cut]"});
+  merge({native_, python_, stack.native_is_cut, *gap_, stack.native_is_unread}, merged_);
+  add_notes(stack);
+
+  profile::StackId id = profile::kEmptyStack;
+  for (const std::string* name :
+       std::span(batch.task_names).subspan(stack.named_tasks.start, stack.named_tasks.count)) {
+    id = table_.push(id, table_.intern({FrameKind::Task, *name}));
+  }
+  for (auto frame = merged_.rbegin(); frame != merged_.rend(); ++frame)
+    id = table_.push(id, *frame);
+  return recent_[stack.slot] = id;
+}
+
+}  // namespace pysample::recorder

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "binaries.hpp"
+#include "pysample/capture/batch.hpp"
+#include "pysample/native/perf_map.hpp"
+#include "pysample/profile/stack_table.hpp"
+#include "pysample/recorder/merge.hpp"
+
+namespace pysample::recorder {
+
+using capture::Batch, capture::kStackSlots, capture::RawStack;
+
+// Turns one process's captured addresses into its recording's stacks. Each address is named once.
+class Symbolizer {
+ public:
+  Symbolizer(const Target& target, Binaries& binaries, profile::StackTable& table);
+
+  profile::StackId intern(const Batch& batch, const RawStack& stack);
+  // For when functions or modules are freed, and others may get their addresses.
+  void forget_addresses();
+
+ private:
+  struct Named {
+    Role role = Role::Hidden;
+    profile::FrameId frame = 0;
+    std::size_t name_hash = 0;
+    std::optional<profile::FrameId> mpi_callee;  // The MPI call that this instruction makes.
+  };
+  using Key = std::pair<const void*, std::uint64_t>;
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const {
+      return reinterpret_cast<std::uintptr_t>(key.first) * 31 + key.second;
+    }
+  };
+
+  void list_native(std::span<const native::NativeFrame> frames);
+  void list_python(std::span<const cpython::PythonFrame> frames);
+  const Named& named(const native::Location& location);
+  std::optional<profile::Frame> describe(const native::Location& location);
+  std::optional<profile::FrameId> mpi_call_at(const native::Module* module, os::Address function);
+  const Binary& binary_of(const native::Module& module);
+  void add_notes(const RawStack& stack);
+  profile::FrameId note(const char* text);
+  [[nodiscard]] profile::FrameKind kind_of(profile::FrameId frame) const;
+
+  const Target& target_;
+  Binaries& binaries_;
+  profile::StackTable& table_;
+  native::PerfMap perf_map_;
+  std::unordered_map<const native::Module*, std::shared_ptr<Binary>> binary_by_module_;
+  std::unordered_map<Key, Named, KeyHash> native_names_;
+  std::unordered_map<Key, profile::FrameId, KeyHash> python_names_;
+  std::vector<NativeItem> native_;
+  std::vector<PythonItem> python_;
+  std::vector<profile::FrameId> merged_;
+  std::optional<profile::FrameId> gap_;
+  std::array<profile::StackId, kStackSlots + 1> recent_{};
+};
+
+}  // namespace pysample::recorder
