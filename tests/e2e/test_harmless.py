@@ -63,24 +63,34 @@ def test_a_long_timeout_is_not_restarted(record, script, python):
     assert record("-r", 1000, python(), program).having("wait", "epoll_wait")
 
 
-@pytest.mark.parametrize("channel", ["os.pipe()", "[s.detach() for s in socket.socketpair()]"])
-def test_large_writes_arrive_whole(pysample, script, python, channel):
-    # Each write is at a line that the sampler has never seen blocked. A traced thread also
-    # wakes for signals that it ignores.
-    program = script(f"""
-        import os, socket, subprocess
-        reader, writer = {channel}
-        data = os.urandom(1 << 20)
-        pest = f"while kill -WINCH {{os.getpid()}}; do sleep 0.002; done"
-        subprocess.Popen(pest, shell=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        with subprocess.Popen("cksum", stdin=reader):
-            counts = {{eval("\\n" * line + "os.write(writer, data)") for line in range(200)}}
-            os.close(writer)
-        subprocess.run("cksum", input=data * 200)
-        print(counts == {{len(data)}})
-    """)
-    arrived, sent, whole = pysample("record", "-r", 5000, python(), program).stdout.splitlines()
+# Each write is at a line of its own, so what the sampler learnt at the others is of no use.
+WRITES_AMID_SIGNALS = """
+    import os, socket, subprocess, sys
+    pair = os.pipe() if sys.argv[1] == "pipe" else [end.detach() for end in socket.socketpair()]
+    reader, writer = pair
+    data = os.urandom(1 << 20)
+    pest = f"while kill -WINCH {os.getpid()}; do sleep 0.002; done"
+    subprocess.Popen(pest, shell=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def write_at(line):
+        return eval("\\n" * line + "os.write(writer, data)")
+
+    with subprocess.Popen("cksum", stdin=reader):
+        counts = {write_at(line) for line in range(200)}
+        os.close(writer)
+    subprocess.run("cksum", input=data * 200)
+    print(counts == {len(data)})
+"""
+
+
+@pytest.mark.parametrize("channel", ["pipe", "socket"])
+def test_an_ignored_signal_cuts_no_write_short(pysample, script, python, tmp_path, channel):
+    # The kernel discards an ignored signal, unless the thread is traced: then it is delivered.
+    program = script(WRITES_AMID_SIGNALS)
+    result = pysample("record", "-r", 5000, "-o", "out.txt", python(), program, channel)
+    arrived, sent, whole = result.stdout.splitlines()
     assert arrived == sent and whole == "True"
+    assert read_collapsed(tmp_path / "out.txt").having("write_at", "{built-in method posix.write}")
 
 
 def threads_of(pid):

@@ -1,0 +1,137 @@
+"""The program is unharmed when pysample alone is killed or stopped."""
+
+import os
+import random
+import select
+import signal
+import time
+
+import pytest
+
+from support.processes import state_of, wait_until
+from support.profiles import wait_for_samples
+from support.without_perf import without_perf
+
+# The loop in `send` is correct whatever each write returns, unless the count is a lie. Each message
+# has a new thread, of which the sampler knows nothing yet.
+SENDER = """
+    import hashlib, os, random, subprocess, sys, threading
+
+    def send(message):
+        global short_writes
+        rest = memoryview(message)
+        while rest := rest[os.write(receiver.stdin.fileno(), rest):]:
+            short_writes += 1
+
+    receiver = subprocess.Popen("md5sum", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    message, messages, short_writes = random.randbytes(4 << 20), 0, 0
+    sent = hashlib.md5()
+    listener = threading.Thread(target=input)
+    listener.start()
+    print("ready")
+    while listener.is_alive():
+        sender = threading.Thread(target=send, args=[message])
+        sender.start()
+        sent.update(message)
+        sender.join()
+    arrived = receiver.communicate()[0].split()[0].decode()
+    print(arrived, sent.hexdigest(), short_writes)
+"""
+
+
+@pytest.fixture
+def attach_profiler(start, binary):
+    """attach_profiler(pid, *options, wrapper=[]) gives a pysample that has begun to sample."""
+
+    def attach_to(pid, *options, wrapper=()):
+        reader, writer = os.pipe()
+        command = [*wrapper, binary, "record", "-p", pid, "--ready-fd", writer, *options]
+        profiler = start(command, pass_fds=[writer])
+        os.close(writer)
+        with open(reader) as ready:
+            assert ready.read(), "pysample ended before it had begun to sample"
+        return profiler
+
+    return attach_to
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["KILL", "TERM"])
+def test_a_kill_amid_large_writes_changes_no_byte(
+    attach_profiler, target, pysample, tmp_path, number
+):
+    """PYSAMPLE_KILLS=500 makes a soak test of it."""
+    dice = random.Random(12)
+    program = target(SENDER)
+    assert program.read_line() == "ready"
+    for kill in range(int(os.environ.get("PYSAMPLE_KILLS", 12))):
+        profile = tmp_path / f"{kill}.prof"
+        options = ["-r", 100 if kill % 3 == 2 else 1000, "-o", profile]
+        profiler = attach_profiler(program.pid, *options, wrapper=without_perf() * (kill % 2))
+        # Samples take a second to reach the file, so only the first runs wait for that proof.
+        if kill < 2:
+            wait_for_samples(pysample, profile, [("send", "{built-in method posix.write}")])
+        time.sleep(dice.uniform(0.02, 0.06))
+        profiler.send_signal(number)
+        profiler.finish(check=False)
+        profiler.close()
+    arrived, sent, short_writes = program.finish("\n").stdout.split()
+    assert arrived == sent, "the receiver got other bytes than were sent"
+    assert short_writes == "0"
+
+
+# The thread that answers is the busy one, so it is the one that samples stop.
+ANSWERER = """
+    import os, select, sys
+
+    def answer_until(last_line):
+        while True:
+            while not select.select([sys.stdin], [], [], 0)[0]:
+                for _ in range(20_000): pass
+            line = input()
+            print(line, flush=True)
+            if line == last_line: return
+
+    def afterwards():
+        answer_until("end")
+
+    print("ready", flush=True)
+    answer_until("go on")
+    afterwards()
+"""
+
+
+@pytest.mark.parametrize("launched", [False, True], ids=["attached", "launched"])
+def test_stopping_pysample_never_leaves_the_program_stopped(
+    attach_profiler, start, binary, script, python, pysample, tmp_path, launched
+):
+    """PYSAMPLE_STOPS=500 makes a soak test of it."""
+    dice = random.Random(12)
+    command, options = [python(), script(ANSWERER)], ["-r", 5000, "-o", "out.prof"]
+    program = start([binary, "record", *options, *command] if launched else command)
+    assert program.read_line() == "ready"
+    profiler = program if launched else attach_profiler(program.pid, *options)
+    wait_for_samples(pysample, tmp_path / "out.prof", [("answer_until",)])
+
+    def assert_answers(line):
+        program.send_line(line)
+        # A timeout in read_line would wait for the program to die, which a stopped tracer prevents.
+        assert select.select([program.stdout], [], [], 20)[0], "the program was left stopped"
+        assert program.read_line() == line
+
+    def wait_until_stopped():
+        wait_until(lambda: state_of(profiler.pid) == "T", "pysample to stop", 20)
+
+    for _ in range(int(os.environ.get("PYSAMPLE_STOPS", 30))):
+        time.sleep(dice.uniform(0.002, 0.01))
+        profiler.send_signal(signal.SIGSTOP)
+        wait_until_stopped()
+        assert_answers("are you running?")
+        # pysample may have woken to let the program go, but it must not stay awake.
+        wait_until_stopped()
+        profiler.send_signal(signal.SIGCONT)
+
+    assert_answers("go on")
+    wait_for_samples(pysample, tmp_path / "out.prof", [("afterwards",)])
+    assert_answers("end")
+    program.finish()
+    assert profiler.wait(20) == 0
