@@ -291,7 +291,7 @@ def tcdrain(scene):
     return Plan(Call("tcdrain", terminal), 0, builtin)
 
 
-# Copies within the kernel go through a pipe, and look for a signal between its buffers.
+# Copies within the kernel look for a signal each time that they empty a pipe, if only an inner one.
 
 
 def sendfile_plan(scene, sink, before=()):
