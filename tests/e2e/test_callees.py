@@ -268,12 +268,13 @@ def callees(run, binary):
     return read_callees
 
 
+# 3.14 is not run with its JIT, which sometimes crashes on these threads by itself.
 MODES = ["cold", "specialised", "profiled", "traced"]
 
 
 @pytest.mark.parametrize(
     ("name", "mode"),
-    [*itertools.product(["debian", *CPYTHONS], MODES), ("3.14", "jit"), ("3.15", "jit")],
+    [*itertools.product(["debian", *CPYTHONS], MODES), ("3.15", "jit")],
 )
 def test_calls_of_every_shape(target, python, callees, name, mode):
     program = target(SHAPES, mode, python=python(name), env={"PYTHON_JIT": int(mode == "jit")})
@@ -286,7 +287,7 @@ def test_calls_of_every_shape(target, python, callees, name, mode):
 
     def answers(found):
         given = {function: found[function][:2] for function in expected if function in found}
-        if (name, mode) == ("3.15", "jit"):
+        if mode == "jit":
             # ENTER_EXECUTOR can hide a function's first opcode. Any other answer must be right.
             return {key: expected[key] if given[key] == UNKNOWN else given[key] for key in given}
         return given
