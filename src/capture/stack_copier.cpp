@@ -161,7 +161,7 @@ RawStack StackCopier::append_to(Batch& batch, const std::optional<os::SystemCall
               .waits_for_ever = futex && call->arguments[3] == 0});
 }
 
-RawStack StackCopier::append_with_gap(Batch& batch, os::Address callee) {
+RawStack StackCopier::append_with_gap(Batch& batch, os::Address callee, bool is_built_in) {
   native_.clear();
   Target& target = *subject_.target;
   // A ctypes function may be in a library that has taken the place of the one that the map knows.
@@ -173,7 +173,9 @@ RawStack StackCopier::append_with_gap(Batch& batch, os::Address callee) {
       target.modules->refresh();
     }
   }
-  return append_frames(batch, {.native_is_unread = true});
+  const std::string* name =
+      is_built_in ? target.python.called_method_name(memory_, *subject_.live, python_) : nullptr;
+  return append_frames(batch, {.method_name = name, .native_is_unread = true});
 }
 
 RawStack StackCopier::append_frames(Batch& batch, RawStack stack) {
@@ -206,6 +208,7 @@ std::uint64_t StackCopier::hash_of(const RawStack& stack) const {
              sp);
   }
   hash.mix(python_.frames);
+  hash.mix(reinterpret_cast<std::uintptr_t>(stack.method_name), 0);
   for (const std::string* name : named_tasks_) hash.mix(reinterpret_cast<std::uintptr_t>(name), 1);
   for (const bool flag : {stack.native_is_cut, stack.native_is_unread, stack.too_deep,
                           stack.waits_for_gil, stack.collecting}) {

@@ -59,7 +59,7 @@ class StackCopier final : native::PredictedMemory {
   // `call` is the system call that the thread is in, if any.
   RawStack append_to(Batch& batch, const std::optional<os::SystemCall>& call);
   // For a thread in compiled code whose native stack is not known. `callee` may be 0.
-  RawStack append_with_gap(Batch& batch, os::Address callee);
+  RawStack append_with_gap(Batch& batch, os::Address callee, bool is_built_in);
 
  private:
   os::Memory& memory() override { return memory_; }

@@ -357,7 +357,8 @@ void ThreadSampler::report_stack(ThreadState state) {
                        (running.has_callee || running.code != Code::Interpreter);
   state_ = state;
   push_update(Update::Kind::Stack, tick_,
-              has_gap ? copier.append_with_gap(context_.batch, running.function)
+              has_gap ? copier.append_with_gap(context_.batch, running.function,
+                                               running.code == Code::System)
                       : copier.append_to(context_.batch, look_.call));
   had_python_frames_ = !copier.python().frames.empty();
   if (context_.options.tasks) report_tasks(copier.tasks());

@@ -1,5 +1,7 @@
 #include "pysample/cpython/callable_cache.hpp"
 
+#include <fmt/format.h>
+
 #include "pysample/cpython/objects.hpp"
 #include "pysample/os/memory_copy.hpp"
 
@@ -17,6 +19,9 @@ constexpr int kMaxBases = 8;
 constexpr std::size_t kMaxNameBytes = 512;
 // Every version of Cython keeps a function's qualified name within this many words of its header.
 constexpr std::size_t kCythonFunctionWords = 12;
+
+// Names are never dropped. Python and its standard library have about half as many methods.
+constexpr std::size_t kMaxMethodNames = 4096;
 
 // Bits of tp_flags.
 constexpr std::uint64_t kImmutableType = 1U << 8;
@@ -64,6 +69,30 @@ Callee CallableCache::find(os::Memory& memory, os::Memory& live, Address object)
     object = answer.wrapped;
   }
   return kUnknownCallee;
+}
+
+const std::string* CallableCache::method_name(os::Memory& memory, os::Memory& live,
+                                              Address object) {
+  const auto& shape = layout_.object;
+  const auto type_of = [&](Address other) { return memory.pointer(other + shape.type()); };
+  const Type* kind = type_at(live, type_of(object));
+  if (kind == nullptr) return nullptr;
+  Address owner = 0;
+  Address method = 0;
+  if (kind->instances == Instances::MethodDescriptors) {
+    owner = memory.pointer(object + shape.header);
+    method = memory.pointer(object + shape.descriptor_method());
+  } else if (kind->instances == Instances::BuiltIns) {
+    owner = type_of(memory.pointer(object + shape.built_in_self()));
+    method = memory.pointer(object + shape.header);
+  }
+  const Type* type = owner != 0 ? type_at(live, owner) : nullptr;
+  if (type == nullptr || type->is_module || type->instances == Instances::Classes) return nullptr;
+  if (const auto known = names_.find({owner, method}); known != names_.end()) return &known->second;
+  const std::string name = live.c_string(live.pointer(method), kMaxNameBytes);
+  if (name.empty() || names_.size() == kMaxMethodNames) return nullptr;
+  return &(names_[{owner, method}] = fmt::format("<method '{}' of '{}' objects>", name,
+                                                 name_of_type(live, layout_, owner)));
 }
 
 CallableCache::Answer CallableCache::examine(os::Memory& memory, os::Memory& live, Address object) {

@@ -257,13 +257,27 @@ bool StackReader::read_frame(os::Memory& memory, Address address, PythonStack& s
 }
 
 Callee StackReader::callee(os::Memory& memory, os::Memory& live, const PythonStack& stack) {
-  if (stack.frames.empty() || stack.instruction < 0) return {};
+  const auto object = called_object(memory, live, stack);
+  if (!object) return kUnknownCallee;
+  return *object == 0 ? Callee{} : callables_.find(memory, live, *object);
+}
+
+const std::string* StackReader::called_method_name(os::Memory& memory, os::Memory& live,
+                                                   const PythonStack& stack) {
+  const Address object = called_object(memory, live, stack).value_or(0);
+  return object == 0 ? nullptr : callables_.method_name(memory, live, object);
+}
+
+// 0 if the innermost frame calls nothing, and empty if that is not known.
+std::optional<Address> StackReader::called_object(os::Memory& memory, os::Memory& live,
+                                                  const PythonStack& stack) {
+  if (stack.frames.empty() || stack.instruction < 0) return 0;
   const CodeCalls* calls =
       stack.innermost_code != 0 ? codes_.find_calls(live, stack.innermost_code) : nullptr;
   const auto offset = static_cast<std::uint32_t>(stack.instruction);
-  if (calls == nullptr || !calls->sites.knows(offset)) return kUnknownCallee;
+  if (calls == nullptr || !calls->sites.knows(offset)) return std::nullopt;
   const CallSite* site = calls->sites.call_at(offset);
-  if (site == nullptr) return {};
+  if (site == nullptr) return 0;
 
   const auto& shape = layout_.frame;
   const Address values =
@@ -275,11 +289,10 @@ Callee StackReader::callee(os::Memory& memory, os::Memory& live, const PythonSta
   if (reference == 0 && site->slots == CallSlots::MethodOrNull) {
     reference = memory.read<Address>(slot + sizeof(Address));
   }
-  if (!reference) return kUnknownCallee;
-  const Address object = *reference & ~shape.tag_bits;
+  if (!reference) return std::nullopt;
   // A reference with all its tag bits set is a small integer.
   const bool is_integer = shape.tag_bits != 0 && (*reference & shape.tag_bits) == shape.tag_bits;
-  return object == 0 || is_integer ? Callee{} : callables_.find(memory, live, object);
+  return is_integer ? 0 : *reference & ~shape.tag_bits;
 }
 
 bool StackReader::has_frames(os::Memory& memory, const ThreadState& state) const {

@@ -19,6 +19,8 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kBusyWait = 100us;
 // A worker gives its core back after this long, whatever has become of the thread that asked.
 constexpr auto kLongestHold = 1ms;
+// A worker that came late holds its core this long for the thread that asked to wake and ask again.
+constexpr auto kWaitForOwner = 200us;
 // There can be a worker for each of hundreds of cores, and jobs often limit their address space.
 constexpr std::size_t kWorkerStackBytes = std::size_t{256} << 10;
 
@@ -53,18 +55,18 @@ class CoreHolder::Worker {
     ::sem_destroy(&requests_);
   }
 
+  // A worker that holds its core already is asked again, since only its answer proves that the
+  // scheduler has not given the core to another thread meanwhile.
   Hold hold() {
     if (!has_thread_) return Hold::Impossible;
-    if (change(State::Idle, State::Asked)) {
-      ::sem_post(&requests_);
-      const auto until = Clock::now() + kBusyWait;
-      while (state_ == State::Asked && Clock::now() < until) {
-      }
-      change(State::Asked, State::AskedToWakeOwner);
+    if (!change(State::Holding, State::Asked) && !change(State::Idle, State::Asked))
+      return Hold::Pending;
+    ::sem_post(&requests_);
+    const auto until = Clock::now() + kBusyWait;
+    while (state_ == State::Asked && Clock::now() < until) {
     }
-    return is_holding() ? Hold::Held : Hold::Pending;
+    return change(State::Asked, State::AskedToWakeOwner) ? Hold::Pending : Hold::Held;
   }
-  [[nodiscard]] bool is_holding() const { return state_ == State::Holding; }
   void release() { change(State::Holding, State::Idle); }
 
  private:
@@ -73,14 +75,16 @@ class CoreHolder::Worker {
   bool change(State from, State to) { return state_.compare_exchange_strong(from, to); }
 
   void serve() {
-    while (state_ != State::Closing) {
-      ::sem_wait(&requests_);
-      if (!change(State::Asked, State::Holding) && change(State::AskedToWakeOwner, State::Holding))
-        wake(owner_);
-      const auto until = Clock::now() + kLongestHold;
-      while (is_holding() && Clock::now() < until) {
+    Clock::time_point until;
+    for (State state; (state = state_) != State::Closing;) {
+      if (state == State::Idle) {
+        ::sem_wait(&requests_);
+      } else if (state == State::Holding) {
+        if (Clock::now() > until) release();
+      } else if (change(state, State::Holding)) {
+        until = Clock::now() + (state == State::Asked ? kLongestHold : kWaitForOwner);
+        if (state == State::AskedToWakeOwner) wake(owner_);
       }
-      release();
     }
   }
 

@@ -183,6 +183,8 @@ profile::StackId Symbolizer::intern(const Batch& batch, const RawStack& stack) {
   if (stack.is_repeat) return recent_[stack.slot];
   list_native(std::span(batch.native_frames).subspan(stack.native.start, stack.native.count));
   list_python(std::span(batch.python_frames).subspan(stack.python.start, stack.python.count));
+  if (stack.method_name != nullptr && (native_.empty() || native_.front().role == Role::Hidden))
+    native_ = {{table_.intern({FrameKind::Builtin, *stack.method_name})}};
   if (!gap_) gap_ = table_.intern({FrameKind::Native, "[native stack cut]"});
   merge({native_, python_, stack.native_is_cut, *gap_, stack.native_is_unread}, merged_);
   add_notes(stack);

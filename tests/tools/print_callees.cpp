@@ -14,7 +14,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   if (argc != 2) return 2;
   const pid_t pid = std::stoi(argv[1]);
   os::ProcessMemory memory(pid);
-  native::ModuleMap modules(pid);
+  os::LiveAddressSpace space(pid);
+  native::ModuleMap modules(space);
   if (!modules.refresh()) return 1;
   const auto found = cpython::find_runtime(memory, modules);
   const auto* runtime = std::get_if<cpython::Runtime>(&found);

@@ -38,6 +38,8 @@ Slice append(std::vector<T>& all, const std::vector<T>& more) {
 
 struct RawStack {
   Slice native, python, named_tasks;  // In the batch's frames.
+  // The built-in method that is called, for when several share the code that `native` is in.
+  const std::string* method_name = nullptr;
   bool native_is_cut = false;
   // The thread is in compiled code, and `native` holds at most the function that Python called.
   bool native_is_unread = false;

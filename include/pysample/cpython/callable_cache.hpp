@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <unordered_map>
 
 #include "pysample/cpython/callee.hpp"
@@ -15,6 +17,9 @@ class CallableCache {
   // `object` may be any address. Only objects that are not known to be permanent are read from
   // `memory`. Types and method tables are read from `live`, when they are first met.
   Callee find(os::Memory& memory, os::Memory& live, Address object);
+  // cProfile's name, if `object` is a built-in method of a type, and otherwise null. It lives as
+  // long as the cache.
+  const std::string* method_name(os::Memory& memory, os::Memory& live, Address object);
 
  private:
   // What the instances of a type are.
@@ -61,6 +66,7 @@ class CallableCache {
   std::unordered_map<Address, Callee> permanent_;
   std::unordered_map<Address, std::optional<Type>> types_;
   std::unordered_map<Address, std::optional<Method>> methods_;
+  std::map<std::pair<Address, Address>, std::string> names_;  // By type and PyMethodDef.
   std::uint32_t lookups_ = 0;
 };
 

@@ -100,6 +100,9 @@ class StackReader {
   // - A method object before 3.11, and a functools.partial of one argument from 3.9 to 3.12, put
   //   their first argument in that slot during the call.
   Callee callee(os::Memory& memory, os::Memory& live, const PythonStack& stack);
+  // Likewise, cProfile's name for a built-in method of a type, or null. It outlives retirement.
+  const std::string* called_method_name(os::Memory& memory, os::Memory& live,
+                                        const PythonStack& stack);
 
   // A program that keeps generating code makes the Functions grow without end. When there are too
   // many, retire them between two reads, and replace every FrameHistory with a new one. Pointers to
@@ -127,6 +130,8 @@ class StackReader {
   std::optional<Link> read_linked_frame(os::Memory& memory, Address address, PythonStack& stack);
   bool decode(os::Memory& memory, std::uint32_t bytecode_copy, bool is_generator,
               FrameHistory::Frame& frame);
+  std::optional<Address> called_object(os::Memory& memory, os::Memory& live,
+                                       const PythonStack& stack);
   bool has_frames(os::Memory& memory, const ThreadState& state) const;
   bool is_paused(os::Memory& memory, const Link& link) const;
   bool is_collector(os::Memory& memory, const ThreadState& state, bool attached,

@@ -53,7 +53,8 @@ class ElfFile {
   // A symbol's address in the file.
   [[nodiscard]] std::optional<Address> find_symbol(std::string_view name) const;
 
-  // Moves the symbols' names into memory in that case. Afterwards only symbol_name() reads anything.
+  // Moves the symbols' names into memory in that case. Afterwards only symbol_name() reads
+  // anything.
   void close_if_descriptors_are_scarce();
 
   [[nodiscard]] Elf* handle() const { return elf_; }

@@ -86,7 +86,8 @@ TEST_CASE("Retries outlast the time slices of other threads on a crowded core") 
 TEST_CASE("A stack that is never consistent is reported as unreadable") {
   Policy policy;
   policy.see(HasRun);
-  for (int failure = 1; failure < kMaxFailures; ++failure) REQUIRE(policy.see(Moved) == Action::Look);
+  for (int failure = 1; failure < kMaxFailures; ++failure)
+    REQUIRE(policy.see(Moved) == Action::Look);
   CHECK(policy.see(Moved) == Action::LookMoving);
   CHECK(policy.see(Torn) == Action::ReportUnreadable);
 }

@@ -91,7 +91,11 @@ struct Program {
     cpython::Runtime runtime = python.runtime;
     runtime.own_modules = {runtime.module = modules->find(libpython.function("eval"))};
     runtime.eval_loop = libpython.function("eval");
-    target.reset(new Target{kTid, kTid, std::move(owned_space), std::move(modules), runtime,
+    target.reset(new Target{kTid,
+                            kTid,
+                            std::move(owned_space),
+                            std::move(modules),
+                            runtime,
                             {python.memory.allocate()}});
     target->python.states().set_live_threads({kTid});
     process.reset(new ProcessContext{.target = *target, .may_stop = true});

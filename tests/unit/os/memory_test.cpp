@@ -20,6 +20,8 @@ struct Pages {
   char* bytes = static_cast<char*>(
       mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 
+  mutable ProcessMemory live{getpid()};
+
   ~Pages() { munmap(bytes, size); }
   [[nodiscard]] Address at(std::size_t offset) const {
     return reinterpret_cast<Address>(bytes) + offset;
@@ -32,12 +34,12 @@ TEST_CASE("A predicted read gives the bytes of the moment of the copy") {
   const Pages pages;
   ReadPlan plan;
   MemoryCopy copy;
-  copy.take(getpid(), plan);
+  copy.take(pages.live, plan);
   pages.bytes[100] = 1;
   CHECK(copy.read<char>(pages.at(100)) == 1);
 
   pages.bytes[100] = 2;
-  copy.take(getpid(), plan);
+  copy.take(pages.live, plan);
   pages.bytes[100] = 3;
   CHECK(copy.read<char>(pages.at(100)) == 2);
 }
@@ -53,7 +55,7 @@ TEST_CASE("Any sequence of reads agrees with the memory, around a hole too") {
     mprotect(pages.bytes + hole.start, hole.size(), PROT_READ | PROT_WRITE);
     for (std::size_t i = 0; i < pages.size; ++i) pages.bytes[i] = static_cast<char>(random());
     if (has_hole) mprotect(pages.bytes + hole.start, hole.size(), PROT_NONE);
-    copy.take(getpid(), plan);
+    copy.take(pages.live, plan);
     for (int read = 0; read < 20; ++read) {
       const std::size_t size = 1 + random() % 6000;
       const std::size_t start = random() % (pages.size - size);
@@ -69,7 +71,7 @@ TEST_CASE("A stack is copied up to its first unreadable page") {
   mprotect(pages.bytes + 2 * pages.page, pages.page, PROT_NONE);
   ReadPlan plan;
   MemoryCopy copy;
-  copy.take(getpid(), plan, {pages.at(40), pages.at(pages.size)});
+  copy.take(pages.live, plan, {pages.at(40), pages.at(pages.size)});
   CHECK(copy.stack().range() == Range{pages.at(40), pages.at(2 * pages.page)});
 }
 
