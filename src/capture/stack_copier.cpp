@@ -12,9 +12,12 @@ namespace {
 using native::Unwound;
 using os::MemoryCopy;
 
-// The predicted stack shrinks by this much with each sample that needs less of it. Copying a
-// needless page costs a small part of the second system call that a missing one costs.
-constexpr os::Address kStackShrink = 16;
+// The predicted stack reaches this far beneath the deepest recent sample, and shrinks a little with
+// each sample that needs less. Needless bytes cost far less than a second system call.
+constexpr os::Address kStackMargin = 256;
+constexpr os::Address kStackShrink = 4;
+// A read of the collector's table fails slowly while there is none, so high rates skip some.
+constexpr std::chrono::milliseconds kProbeInterval{4};
 // Where a snapshot ends, this many of its bytes must agree with the stack that continues it.
 constexpr std::size_t kOverlapBytes = 1024;
 
@@ -63,7 +66,9 @@ StackCopier::Copied StackCopier::copy(const Subject& subject, const os::Register
   } else if (expects_registers && prediction.stack.size() < MemoryCopy::kMaxStackBytes) {
     stack = prediction.stack;
   }
-  memory_.take(*subject.live, prediction.plan, stack, target.named_tasks.probe());
+  const bool probes = subject.now >= prediction.next_probe;
+  if (probes) prediction.next_probe = subject.now + kProbeInterval;
+  memory_.take(*subject.live, prediction.plan, stack, probes ? target.named_tasks.probe() : 0);
   if (!target.runs_same_program(memory_)) return Copied::OtherProgram;
   python_.keeps_addresses = static_cast<bool>(options_.on_locals);
   if (!target.python.read(memory_, *subject.live, subject.tid_inside, python_, &prediction.frames))
@@ -93,7 +98,7 @@ Unwound StackCopier::unwind(const os::StackCopy& stack, os::Memory* beyond) {
   unwound_ = subject_.target->unwinder.unwind(*registers_, stack, beyond, *this, native_);
   if (native::is_whole(*unwound_)) {
     os::Range& predicted = subject_.prediction->stack;
-    const os::Range used{lowest_used(*registers_), native_.frames.back().sp};
+    const os::Range used{lowest_used(*registers_) - kStackMargin, native_.frames.back().sp};
     predicted = used.end == predicted.end
                     ? os::Range{std::min(used.start, predicted.start + kStackShrink), used.end}
                     : used;

@@ -16,6 +16,12 @@ using profile::ThreadState;
 // asleep, that is under 1% of the sleep.
 constexpr auto kDormantAfter = 500ms;
 constexpr auto kNameInterval = 1s;
+// In less time than this, the capture thread cannot have lost its core to the thread and got it back.
+constexpr auto kPromptRequest = 12us;
+// A stop that comes later after its tick had to wait for a CPU.
+constexpr auto kPromptStop = 200us;
+// The stops of a recording are over soon, so `dump` and `top` wait this long for their turn.
+constexpr auto kTurnPatience = 200ms;
 // Reading a moving thread is cheap, and fails often where calls are short. There two torn stacks
 // can also agree by chance, so for some samples afterwards a third look must agree too.
 constexpr int kMovingReads = 16;
@@ -130,7 +136,7 @@ std::optional<Observation> ThreadSampler::perform(Action action) {
 
 Copied ThreadSampler::copy(const os::Registers* registers, bool expects_stop) {
   const Copied copied = context_.copier.copy(
-      {&process_.target, &control_->memory(), ids_.tid, ids_.tid_inside, &prediction_},
+      {&process_.target, &control_->memory(), ids_.tid, ids_.tid_inside, &prediction_, context_.tick_time},
       context_.options.native ? registers : nullptr, expects_stop);
   look_.copy_number = context_.copier.copy_number();
   look_.has_native_frames = registers != nullptr;
@@ -262,8 +268,12 @@ void ThreadSampler::add_cpu_times(CodeHistory& history) {
 
 Observation ThreadSampler::request_stop() {
   using Request = os::Tracer::Request;
-  const Request request =
-      control_->request_stop([this] { return !look_.stands_still || has_stood_still(); });
+  Clock::time_point checked;
+  const Request request = control_->request_stop([&] {
+    checked = control_->now();
+    return !look_.stands_still || has_stood_still();
+  });
+  look_.was_stop_prompt = control_->now() - checked < kPromptRequest;
   if (request == Request::Withdrawn) return Observation::Moved;
   if (request == Request::Sent) {
     process_.refusals_in_a_row = 0;
@@ -271,10 +281,9 @@ Observation ThreadSampler::request_stop() {
   }
   // The kernel also refuses a thread that is exiting.
   if (request != Request::Refused || control_->status().has_ended()) return Observation::Refused;
-  // The stops of a recording are over soon, so `dump` and `top` wait for their turn. Those of a
-  // debugger are not, which shows when waiting has once been in vain.
+  // A debugger never gives way, which shows when waiting has once been in vain.
   if (context_.options.shares_tracer && process_.refusals_in_a_row == 0 &&
-      control_->now() < tick_time_ + 200ms) {
+      control_->now() < tick_time_ + kTurnPatience) {
     return Observation::TracerBusy;
   }
   if (++process_.refusals_in_a_row > kMaxFailures)
@@ -283,14 +292,18 @@ Observation ThreadSampler::request_stop() {
 }
 
 Observation ThreadSampler::read_stopped() {
-  // The schedule also keeps a thread that waits for a CPU from being stopped again before it has
-  // run.
-  const std::uint64_t slices = schedule_.slices;
-  if (!*stopped_ || !read_schedule()) return Observation::Gone;
+  if (!*stopped_) return Observation::Gone;
   const os::ThreadContext& stopped = **stopped_;
-  // The one slice that it took to stop ran none of the program's instructions.
-  const bool is_copy_current = look_.is_pinned_here && schedule_.slices == slices + 1 &&
-                               look_.copy_number == context_.copier.copy_number();
+  bool has_run = !look_.is_pinned_here;
+  // After a late stop, the schedule keeps a thread that waits for a CPU from being stopped again
+  // before it has run.
+  if (!look_.was_stop_prompt || control_->now() - tick_time_ > kPromptStop) {
+    const std::uint64_t slices = schedule_.slices;
+    if (!read_schedule()) return Observation::Gone;
+    // The one slice that it took to stop ran none of the program's instructions.
+    has_run = has_run || schedule_.slices != slices + 1;
+  }
+  const bool is_copy_current = !has_run && look_.copy_number == context_.copier.copy_number();
   const Copied copied = is_copy_current && context_.copier.add_registers(stopped.registers)
                             ? Copied::Consistent
                             : copy(&stopped.registers);

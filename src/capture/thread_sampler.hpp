@@ -59,6 +59,7 @@ class ThreadSampler {
     bool has_native_frames = false;
     bool stands_still = false;
     bool is_pinned_here = false;
+    bool was_stop_prompt = false;  // Whether the request followed the last check at once.
     std::uint64_t copy_number = 0;
     std::uint64_t python_hash = 0;
   };

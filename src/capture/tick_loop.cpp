@@ -30,7 +30,7 @@ TickLoop::TickLoop(const Options& options, BatchSink& sink, const std::atomic<Sn
                    GpuWatch* gpus)
     : sink_(sink),
       gpus_(gpus),
-      stopper_{os::Tracer(options.own_child), snapshots},
+      stopper_{os::Tracer(options.own_child, options.interval), snapshots},
       context_{options, [this](const Notice& notice) { notify(notice); }},
       ledger_{.own_child = options.own_child} {}
 
@@ -89,6 +89,7 @@ void TickLoop::step() {
 
 void TickLoop::wait_and_serve(Clock::time_point latest) {
   for (const auto& process : processes_) latest = std::min(latest, process->next_deadline());
+  stopper_.tracer.rest();
   const bool is_woken = wakeups_.wait_until(latest);
   // One signal can stand for several events, so a wake-up is a reason to look at all of them.
   const bool has_stops = collect_stops();
@@ -148,7 +149,10 @@ void TickLoop::conclude_tick() {
     return process->has_departed();
   });
   if (departed > 0) tell_gpu_watch();
-  if (processes_.empty()) clock_.reset();
+  if (processes_.empty()) {
+    clock_.reset();
+    stopper_.tracer.release_all(wakeups_);
+  }
   follow_wall_clock(Clock::now());
 
   const auto flush_interval = context_.options.shares_tracer ? kLiveFlushInterval : kFlushInterval;

@@ -39,11 +39,11 @@ bool has_ended(const siginfo_t& info) {
 
 }  // namespace
 
-StoppedThread::StoppedThread(Tracer& tracer, pid_t tid, int signal)
-    : tracer_(tracer), tid_(tid), signal_(signal), context_(read_context_and_restart_call(tid)) {}
+StoppedThread::StoppedThread(pid_t tid, int signal)
+    : tid_(tid), signal_(signal), context_(read_context_and_restart_call(tid)) {}
 
 StoppedThread::StoppedThread(StoppedThread&& other) noexcept
-    : tracer_(other.tracer_),
+    : 
       tid_(other.tid_),
       signal_(other.signal_),
       held_(std::exchange(other.held_, false)),
@@ -52,30 +52,38 @@ StoppedThread::StoppedThread(StoppedThread&& other) noexcept
 void StoppedThread::release() {
   if (!std::exchange(held_, false)) return;
   ::ptrace(PTRACE_DETACH, tid_, nullptr, static_cast<long>(signal_));
-  tracer_.set_rescue_timer(tracer_.awaits_any());
 }
 
-Tracer::Tracer(pid_t own_child) : own_child_(own_child), rescue_timer_(::getpid(), SIGCONT) {}
+Tracer::Tracer(pid_t own_child, std::chrono::nanoseconds interval)
+    : own_child_(own_child), are_stops_frequent_(interval < kRescueDelay / 8), rescue_timer_(::getpid(), SIGCONT) {}
 
-void Tracer::set_rescue_timer(bool on) {
-  if (std::exchange(is_rescue_timer_on_, on) != on) rescue_timer_.repeat(on ? kRescueDelay : 0ms);
+void Tracer::start_rescue_timer() {
+  const auto now = Wakeups::Clock::now();
+  if (rescue_timer_started_ && now - *rescue_timer_started_ < kRescueDelay / 2) return;
+  rescue_timer_.repeat(kRescueDelay);
+  rescue_timer_started_ = now;
+}
+
+void Tracer::stop_rescue_timer() {
+  if (std::exchange(rescue_timer_started_, std::nullopt)) rescue_timer_.repeat(0ms);
+}
+
+void Tracer::rest() {
+  if (awaits_any() || !rescue_timer_started_) return;
+  // At a high rate, starting and stopping the timer for each stop would be a twentieth of its cost.
+  if (!are_stops_frequent_ || Wakeups::Clock::now() - *rescue_timer_started_ > kRescueDelay * 3 / 4)
+    stop_rescue_timer();
 }
 
 Tracer::Request Tracer::request_stop(pid_t tid, const std::function<bool()>& is_still_safe) {
-  set_rescue_timer(true);
-  Request result = Request::Sent;
-  if (!is_still_safe()) {
-    result = Request::Withdrawn;
-  } else if (std::ranges::count(awaited_, tid) > 0) {
-    result = Request::Unanswered;
-  } else if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) {
-    result = errno == ESRCH ? Request::Gone : Request::Refused;
-  } else {
-    ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
-    awaited_.push_back(tid);
-  }
-  set_rescue_timer(awaits_any());
-  return result;
+  start_rescue_timer();
+  if (!is_still_safe()) return Request::Withdrawn;
+  if (std::ranges::count(awaited_, tid) > 0) return Request::Unanswered;
+  if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0)
+    return errno == ESRCH ? Request::Gone : Request::Refused;
+  ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+  awaited_.push_back(tid);
+  return Request::Sent;
 }
 
 std::optional<StoppedThread> Tracer::take_stop() {
@@ -86,13 +94,12 @@ std::optional<StoppedThread> Tracer::take_stop() {
     if (info.si_pid <= 0) break;
     const pid_t tid = info.si_pid;
     std::erase(awaited_, tid);
-    if (!has_ended(info)) return StoppedThread(*this, tid, signal_of(info.si_status));
+    if (!has_ended(info)) return StoppedThread(tid, signal_of(info.si_status));
     // Its zombie hides all other events, but the recording ends with it.
     if (tid == own_child_) break;
     // Until its tracer has seen it die, its real parent cannot.
     ::waitid(P_PID, static_cast<id_t>(tid), &info, WEXITED | WNOHANG | __WALL);
   }
-  set_rescue_timer(awaits_any());
   return std::nullopt;
 }
 
@@ -106,7 +113,7 @@ void Tracer::release_all(Wakeups& wakeups) {
     while (take_stop()) {
     }
   } while (awaits_any() && !own_child_ended() && wakeups.wait_until(deadline));
-  set_rescue_timer(false);
+  stop_rescue_timer();
 }
 
 bool is_rescue_signal(const siginfo_t& info) {

@@ -11,12 +11,10 @@
 
 namespace pysample::os {
 
-class Tracer;
-
 // The thread runs again when this is destroyed or released.
 class StoppedThread {
  public:
-  StoppedThread(Tracer& tracer, pid_t tid, int signal);
+  StoppedThread(pid_t tid, int signal);
   StoppedThread(StoppedThread&& other) noexcept;
   StoppedThread& operator=(StoppedThread&&) = delete;
   ~StoppedThread() { release(); }
@@ -27,7 +25,6 @@ class StoppedThread {
   [[nodiscard]] const std::optional<ThreadContext>& context() const { return context_; }
 
  private:
-  Tracer& tracer_;
   pid_t tid_;
   int signal_;  // One that was about to be delivered, and is handed back.
   bool held_ = true;
@@ -48,8 +45,9 @@ class Tracer {
     Gone,
   };
 
-  // The exit status of `own_child` is left for the thread that started it.
-  explicit Tracer(pid_t own_child);
+  // The exit status of `own_child` is left for the thread that started it. `interval` is the
+  // usual time between stops.
+  Tracer(pid_t own_child, std::chrono::nanoseconds interval);
 
   // The thread stops when it next has a CPU, which may be much later. The kernel treats the request
   // as a pending signal, which can end a system call early: the caller must have ruled that out,
@@ -59,19 +57,21 @@ class Tracer {
 
   // A thread that has stopped, if there is one. Never blocks.
   std::optional<StoppedThread> take_stop();
+  // Call it before each sleep, while no StoppedThread is held.
+  void rest();
   [[nodiscard]] bool own_child_ended() const;
   // Only a stopped thread can be let go, so this waits a little for the late ones. The kernel lets
   // go of the rest when the tracer's thread ends.
   void release_all(Wakeups& wakeups);
 
  private:
-  friend class StoppedThread;
-
-  void set_rescue_timer(bool on);
+  void start_rescue_timer();
+  void stop_rescue_timer();
 
   pid_t own_child_;
+  bool are_stops_frequent_;
   SignalTimer rescue_timer_;
-  bool is_rescue_timer_on_ = false;
+  std::optional<Wakeups::Clock::time_point> rescue_timer_started_;
   std::vector<pid_t> awaited_;
 };
 

@@ -45,7 +45,7 @@ class Space final : public os::AddressSpace, public os::Memory {
 struct FakeThread final : ThreadControl {
   explicit FakeThread(os::Memory& process) : live(process) {}
 
-  [[nodiscard]] Clock::time_point now() const override { return Clock::time_point(1h); }
+  [[nodiscard]] Clock::time_point now() const override { return time; }
   os::Memory& memory() override { return live; }
   std::optional<os::Schedule> schedule() override { return os::Schedule{.slices = slices}; }
   std::optional<os::ThreadContext> blocked_at() override { return blocked; }
@@ -56,6 +56,7 @@ struct FakeThread final : ThreadControl {
   os::Tracer::Request request_stop(const std::function<bool()>& is_still_safe) override {
     if (before_stop) std::exchange(before_stop, {})();
     if (!is_still_safe()) return os::Tracer::Request::Withdrawn;
+    if (after_check) std::exchange(after_check, {})();
     ++stops;
     return os::Tracer::Request::Sent;
   }
@@ -71,10 +72,11 @@ struct FakeThread final : ThreadControl {
   void rest() override {}
 
   os::Memory& live;
+  Clock::time_point time{1h};
   std::uint64_t slices = 1;
   std::optional<os::ThreadContext> blocked;
   Hold hold = Hold::PinnedHere;
-  std::function<void()> before_stop;
+  std::function<void()> before_stop, after_check;
   int stops = 0;
   Snapshots permission = Snapshots::Forbidden;
   bool awaits_snapshot = false;
@@ -119,13 +121,14 @@ struct Program {
   }
   void tick() {
     ++context.tick;
+    context.tick_time = thread->time += 10ms;
     ++thread->slices;
     target->stack_hashes = {};
     REQUIRE(sampler->check_for_change());
     sampler->begin_sample();
   }
-  void stop(std::uint64_t slices = 1) {
-    thread->slices += slices;
+  void stop() {
+    ++thread->slices;
     sampler->take_stop(os::ThreadContext{run_in().registers}, [] {});
   }
 
@@ -219,9 +222,13 @@ TEST_CASE_METHOD(Program, "The look's copy serves the stop only if the thread ha
   stop();
   CHECK(context.copier.copy_number() == copy_number);
 
+  thread->after_check = [this] {
+    ++thread->slices;
+    thread->time += 50us;
+    python.call_from_python(state, python.add_code("later"));
+  };
   tick();
-  python.call_from_python(state, python.add_code("later"));
-  stop(2);
+  stop();
   CHECK(innermost_python() == "later");
 }
 
