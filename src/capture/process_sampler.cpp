@@ -13,7 +13,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kClaimInterval = 1s;
+// For checks that hardly ever find something to do.
+constexpr auto kUpkeepInterval = 250ms;
 // At the default rate the threads are counted at every tick. Higher rates save that system call.
 constexpr auto kCountInterval = 4ms;
 constexpr auto kAsyncioSearchInterval = 100ms;
@@ -42,8 +43,11 @@ ProcessSampler::~ProcessSampler() {
 }
 
 void ProcessSampler::tick(const std::function<void()>& collect_stops) {
-  claim_right_to_stop();
-  retire_old_names();
+  if (context_.tick_time >= next_upkeep_) {
+    next_upkeep_ = context_.tick_time + kUpkeepInterval;
+    claim_right_to_stop();
+    retire_old_names();
+  }
   if (context_.options.tasks && target_->tasks.collect_asyncio(*target_->space)) {
     for (const auto& thread : threads_) thread->expect_new_stack();
   }
@@ -60,10 +64,9 @@ void ProcessSampler::tick(const std::function<void()>& collect_stops) {
 
 // Two profilers would double the stops, and each would see the other's as the program's state.
 void ProcessSampler::claim_right_to_stop() {
-  if (context_.options.nonblocking || process_.may_stop || context_.tick_time < next_claim_) return;
+  if (context_.options.nonblocking || process_.may_stop) return;
   process_.may_stop = context_.options.shares_tracer;
   if (process_.may_stop) return;
-  next_claim_ = context_.tick_time + kClaimInterval;
   const auto stat = os::process_stat(pid()).value_or(os::ProcessStat{});
   auto right = os::claim(fmt::format("{}.{}", pid(), stat.start_ticks));
   process_.may_stop = right.has_value();
@@ -204,7 +207,6 @@ bool ProcessSampler::take_stop(os::StoppedThread& stop) {
 }
 
 void ProcessSampler::resume_samples(bool is_woken) {
-  if (under_way_.empty()) return;
   for (ThreadSampler* thread : std::vector(under_way_)) {
     const bool is_due = Clock::now() >= thread->sample().deadline;
     if (!is_due && !is_woken) continue;

@@ -62,7 +62,7 @@ class ProcessSampler {
   std::vector<ThreadSampler*> changed_;
   std::optional<std::chrono::nanoseconds> unexplained_cpu_;
   os::FileDescriptor right_to_stop_;
-  Clock::time_point next_claim_;
+  Clock::time_point next_upkeep_;
   Clock::time_point next_asyncio_search_;
   Clock::time_point next_count_;
   bool leader_has_ended_ = false;

@@ -16,7 +16,8 @@ using profile::ThreadState;
 // asleep, that is under 1% of the sleep.
 constexpr auto kDormantAfter = 500ms;
 constexpr auto kNameInterval = 1s;
-// In less time than this, the capture thread cannot have lost its core to the thread and got it back.
+// A thread that takes the core from the capture thread keeps it for longer than this, unless it
+// gives it up in a system call.
 constexpr auto kPromptRequest = 12us;
 // A stop that comes later after its tick had to wait for a CPU.
 constexpr auto kPromptStop = 200us;
@@ -135,9 +136,10 @@ std::optional<Observation> ThreadSampler::perform(Action action) {
 }
 
 Copied ThreadSampler::copy(const os::Registers* registers, bool expects_stop) {
-  const Copied copied = context_.copier.copy(
-      {&process_.target, &control_->memory(), ids_.tid, ids_.tid_inside, &prediction_, context_.tick_time},
-      context_.options.native ? registers : nullptr, expects_stop);
+  const Copied copied =
+      context_.copier.copy({&process_.target, &control_->memory(), ids_.tid, ids_.tid_inside,
+                            &prediction_, context_.tick_time},
+                           context_.options.native ? registers : nullptr, expects_stop);
   look_.copy_number = context_.copier.copy_number();
   look_.has_native_frames = registers != nullptr;
   return copied;
@@ -297,7 +299,7 @@ Observation ThreadSampler::read_stopped() {
   bool has_run = !look_.is_pinned_here;
   // After a late stop, the schedule keeps a thread that waits for a CPU from being stopped again
   // before it has run.
-  if (!look_.was_stop_prompt || control_->now() - tick_time_ > kPromptStop) {
+  if (!look_.was_stop_prompt || stopped.call || control_->now() - tick_time_ > kPromptStop) {
     const std::uint64_t slices = schedule_.slices;
     if (!read_schedule()) return Observation::Gone;
     // The one slice that it took to stop ran none of the program's instructions.

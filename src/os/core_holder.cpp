@@ -116,13 +116,12 @@ void CoreHolder::release() {
 unsigned own_core() { return static_cast<unsigned>(::sched_getcpu()); }
 
 std::optional<unsigned> only_core_of(pid_t tid) {
-  CoreMask mask;  // NOLINT(*-member-init): sched_getaffinity fills it.
-  if (::sched_getaffinity(tid, sizeof mask, mask.data()) != 0 ||
-      CPU_COUNT_S(sizeof mask, mask.data()) != 1) {
+  // On a host with more cores than this mask holds, the call fails, and no thread counts as pinned.
+  cpu_set_t mask;
+  if (::sched_getaffinity(tid, sizeof mask, &mask) != 0 || CPU_COUNT(&mask) != 1)
     return std::nullopt;
-  }
   unsigned core = 0;
-  while (!CPU_ISSET_S(core, sizeof mask, mask.data())) ++core;
+  while (!CPU_ISSET(core, &mask)) ++core;
   return core;
 }
 

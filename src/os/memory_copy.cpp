@@ -21,6 +21,13 @@ constexpr std::size_t kCachedPages = 64;
 
 Address start_of(const iovec& transfer) { return reinterpret_cast<Address>(transfer.iov_base); }
 
+// Where in the first page of `buffer` the bytes from `source` should go. Some processors copy
+// several times more slowly when source and target lie at nearly the same place in their pages, and
+// all copy fastest when the two lie at the same place in their cache lines.
+std::byte* place_for(Address source, std::byte* buffer) {
+  return buffer + (source + kPage / 2 - reinterpret_cast<Address>(buffer)) % kPage;
+}
+
 // Calls read(address, target, size) for each page that the range touches, until one fails.
 template <typename ReadInPage>
 std::size_t read_by_page(Address address, void* target, std::size_t size, ReadInPage read) {
@@ -36,10 +43,11 @@ std::size_t read_by_page(Address address, void* target, std::size_t size, ReadIn
 }  // namespace
 
 MemoryCopy::MemoryCopy()
-    : slots_(new std::byte[kMaxPages * kPage]), stack_bytes_(new std::byte[kMaxStackBytes]) {}
+    : slots_(new std::byte[(kMaxPages + 1) * kPage]),
+      stack_bytes_(new std::byte[kMaxStackBytes + kPage]) {}
 
 std::byte* MemoryCopy::slot(const ReadPlan::Page& page) const {
-  return slots_.get() + page.slot * kPage;
+  return place_for(page.base, slots_.get()) + page.slot * kPage;
 }
 
 void MemoryCopy::add_transfer(Address address, std::byte* target, std::size_t size) {
@@ -83,12 +91,13 @@ void MemoryCopy::take_backwards(Memory& live, ReadPlan& plan) {
 void MemoryCopy::take(Memory& live, ReadPlan& plan, Range stack, Address probe) {
   add_transfers(live, plan);
   const std::size_t stack_size = std::min(stack.size(), kMaxStackBytes);
-  if (stack_size > 0) add_transfer(stack.start, stack_bytes_.get(), stack_size);
+  std::byte* const stack_bytes = place_for(stack.start, stack_bytes_.get());
+  if (stack_size > 0) add_transfer(stack.start, stack_bytes, stack_size);
   const std::size_t stack_index = remote_.size() - 1;
   probed_ = 0;
   if (probe != 0) add_transfer(probe, reinterpret_cast<std::byte*>(&probed_), sizeof probed_);
   const std::size_t arrived = transfer_all(stack_index);
-  stack_ = {stack.start, {stack_bytes_.get(), stack_size > 0 ? arrived : 0}};
+  stack_ = {stack.start, {stack_bytes, stack_size > 0 ? arrived : 0}};
 }
 
 // Returns how much of the `measured` transfer arrived. The kernel gives up at the first unreadable

@@ -43,8 +43,7 @@ StoppedThread::StoppedThread(pid_t tid, int signal)
     : tid_(tid), signal_(signal), context_(read_context_and_restart_call(tid)) {}
 
 StoppedThread::StoppedThread(StoppedThread&& other) noexcept
-    : 
-      tid_(other.tid_),
+    : tid_(other.tid_),
       signal_(other.signal_),
       held_(std::exchange(other.held_, false)),
       context_(other.context_) {}
@@ -55,7 +54,9 @@ void StoppedThread::release() {
 }
 
 Tracer::Tracer(pid_t own_child, std::chrono::nanoseconds interval)
-    : own_child_(own_child), are_stops_frequent_(interval < kRescueDelay / 8), rescue_timer_(::getpid(), SIGCONT) {}
+    : own_child_(own_child),
+      are_stops_frequent_(interval < kRescueDelay / 8),
+      rescue_timer_(::getpid(), SIGCONT) {}
 
 void Tracer::start_rescue_timer() {
   const auto now = Wakeups::Clock::now();
