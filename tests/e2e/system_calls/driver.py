@@ -174,7 +174,8 @@ def main():
         return
     if options.core is not None:
         os.sched_setaffinity(0, [options.core])
-    for kind in chosen:
+    # Some time after an io_uring is closed, the kernel itself interrupts a call of its thread.
+    for kind in sorted(chosen, key=lambda name: name == "io_uring_enter"):
         for route in options.route or ROUTES:
             if line := run_case(kind, route, options):
                 print(json.dumps(line), flush=True)
