@@ -16,8 +16,6 @@ using os::MemoryCopy;
 // each sample that needs less. Needless bytes cost far less than a second system call.
 constexpr os::Address kStackMargin = 256;
 constexpr os::Address kStackShrink = 4;
-// A read of the collector's table fails slowly while there is none, so high rates skip some.
-constexpr std::chrono::milliseconds kProbeInterval{4};
 // Where a snapshot ends, this many of its bytes must agree with the stack that continues it.
 constexpr std::size_t kOverlapBytes = 1024;
 
@@ -66,9 +64,7 @@ StackCopier::Copied StackCopier::copy(const Subject& subject, const os::Register
   } else if (expects_registers && prediction.stack.size() < MemoryCopy::kMaxStackBytes) {
     stack = prediction.stack;
   }
-  const bool probes = subject.now >= prediction.next_probe;
-  if (probes) prediction.next_probe = subject.now + kProbeInterval;
-  memory_.take(*subject.live, prediction.plan, stack, probes ? target.named_tasks.probe() : 0);
+  memory_.take(*subject.live, prediction.plan, stack, target.named_tasks.probe());
   if (!target.runs_same_program(memory_)) return Copied::OtherProgram;
   python_.keeps_addresses = static_cast<bool>(options_.on_locals);
   if (!target.python.read(memory_, *subject.live, subject.tid_inside, python_, &prediction.frames))

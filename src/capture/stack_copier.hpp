@@ -14,7 +14,6 @@ struct Prediction {
   os::ReadPlan plan;
   cpython::FrameHistory frames;
   os::Range stack;  // From the lowest recent stack pointer to the outermost frame.
-  Clock::time_point next_probe;
 };
 
 // Copies one thread's stacks while it stands still, which is all that the thread waits for, and
@@ -27,7 +26,6 @@ class StackCopier final : native::PredictedMemory {
     pid_t tid = 0;
     pid_t tid_inside = 0;
     Prediction* prediction = nullptr;
-    Clock::time_point now;
   };
   enum class Copied { Consistent, Inconsistent, OtherProgram };
 

@@ -19,6 +19,8 @@ constexpr auto kNameInterval = 1s;
 // A thread that takes the core from the capture thread keeps it for longer than this, unless it
 // gives it up in a system call.
 constexpr auto kPromptRequest = 12us;
+// A check that takes longer than that is repeated. If it does so this often, the machine is slow.
+constexpr int kLastChecks = 3;
 // A stop that comes later after its tick had to wait for a CPU.
 constexpr auto kPromptStop = 200us;
 // The stops of a recording are over soon, so `dump` and `top` wait this long for their turn.
@@ -136,10 +138,9 @@ std::optional<Observation> ThreadSampler::perform(Action action) {
 }
 
 Copied ThreadSampler::copy(const os::Registers* registers, bool expects_stop) {
-  const Copied copied =
-      context_.copier.copy({&process_.target, &control_->memory(), ids_.tid, ids_.tid_inside,
-                            &prediction_, context_.tick_time},
-                           context_.options.native ? registers : nullptr, expects_stop);
+  const Copied copied = context_.copier.copy(
+      {&process_.target, &control_->memory(), ids_.tid, ids_.tid_inside, &prediction_},
+      context_.options.native ? registers : nullptr, expects_stop);
   look_.copy_number = context_.copier.copy_number();
   look_.has_native_frames = registers != nullptr;
   return copied;
@@ -155,7 +156,21 @@ Observation ThreadSampler::failure_of(Copied copied) {
 
 bool ThreadSampler::has_stood_still() {
   const std::uint64_t slices = schedule_.slices;
+  look_.checked_at = control_->now();
   return read_schedule() && schedule_.slices == slices;
+}
+
+// The last check before a stop. It ends with a reading of the clock, which needs no system call,
+// because the scheduler mostly takes a core away as a system call returns.
+bool ThreadSampler::still_stands_still() {
+  const auto is_recent = [this] { return control_->now() - look_.checked_at < kPromptRequest; };
+  // A thread that is pinned here can run only while the capture thread does not.
+  if (look_.is_pinned_here && is_recent()) return true;
+  for (int check = 0; check < kLastChecks; ++check) {
+    if (!has_stood_still()) return false;
+    if (is_recent()) break;
+  }
+  return true;
 }
 
 Observation ThreadSampler::look(bool may_hold) {
@@ -206,8 +221,7 @@ Observation ThreadSampler::read_held(bool is_pinned_here) {
   look_.stands_still = true;
   look_.is_pinned_here = is_pinned_here;
   const Observation next = choose_how_to_go_on();
-  // A request to stop makes this check itself, as late as it can.
-  return next == Observation::ReadForStop || has_stood_still() ? next : Observation::Moved;
+  return has_stood_still() ? next : Observation::Moved;
 }
 
 Observation ThreadSampler::read_moving() {
@@ -272,8 +286,9 @@ Observation ThreadSampler::request_stop() {
   using Request = os::Tracer::Request;
   Clock::time_point checked;
   const Request request = control_->request_stop([&] {
+    const bool is_safe = !look_.stands_still || still_stands_still();
     checked = control_->now();
-    return !look_.stands_still || has_stood_still();
+    return is_safe;
   });
   look_.was_stop_prompt = control_->now() - checked < kPromptRequest;
   if (request == Request::Withdrawn) return Observation::Moved;

@@ -60,6 +60,7 @@ class ThreadSampler {
     bool stands_still = false;
     bool is_pinned_here = false;
     bool was_stop_prompt = false;  // Whether the request followed the last check at once.
+    Clock::time_point checked_at;  // When `has_stood_still` was last asked.
     std::uint64_t copy_number = 0;
     std::uint64_t python_hash = 0;
   };
@@ -78,6 +79,7 @@ class ThreadSampler {
   StackCopier::Copied copy(const os::Registers* registers, bool expects_stop = false);
   Observation failure_of(StackCopier::Copied copied);
   bool has_stood_still();
+  bool still_stands_still();
   CodeHistory history() const;
   void set_history(const CodeHistory& history);
   void add_cpu_times(CodeHistory& history);

@@ -101,7 +101,7 @@ void TickLoop::wait_and_serve(Clock::time_point latest) {
 // A stop that no sample waits for any more just ends here.
 bool TickLoop::collect_stops() {
   bool any = false;
-  while (stopper_.tracer.awaits_any()) {
+  while (stopper_.tracer.traces_any()) {
     auto stop = stopper_.tracer.take_stop();
     if (!stop) break;
     any = true;

@@ -45,7 +45,7 @@ bool can_be_cut_short(const SystemCall& call) {
   if (call.number == SYS_recvmsg) return (call.arguments[2] & MSG_WAITALL) != 0;
   return is_one_of(call.number,
                    {SYS_readv, SYS_writev, SYS_sendmsg, SYS_sendmmsg, SYS_recvmmsg, SYS_sendfile,
-                    SYS_splice, SYS_tee, SYS_vmsplice, kGetrandom, kCopyFileRange});
+                    SYS_splice, SYS_tee, SYS_vmsplice, SYS_getdents64, kGetrandom, kCopyFileRange});
 }
 
 std::optional<Address> futex_address(const SystemCall& call) {

@@ -58,8 +58,19 @@ Tracer::Tracer(pid_t own_child, std::chrono::nanoseconds interval)
       are_stops_frequent_(interval < kRescueDelay / 8),
       rescue_timer_(::getpid(), SIGCONT) {}
 
+// From Linux 6.13, setting a timer discards a signal that it has sent and nobody has taken yet. So
+// a timer that has fired is left as it is for a while, and goes on repeating.
+bool Tracer::leaves_time_for_rescue_signal(Wakeups::Clock::time_point now) {
+  if (rescue_timer_started_ && now - *rescue_timer_started_ >= kRescueDelay) {
+    rescue_timer_started_ = now;
+    rescue_signal_expected_until_ = now + kRescueDelay / 2;
+  }
+  return rescue_timer_started_ && now < rescue_signal_expected_until_;
+}
+
 void Tracer::start_rescue_timer() {
   const auto now = Wakeups::Clock::now();
+  if (leaves_time_for_rescue_signal(now)) return;
   if (rescue_timer_started_ && now - *rescue_timer_started_ < kRescueDelay / 2) return;
   rescue_timer_.repeat(kRescueDelay);
   rescue_timer_started_ = now;
@@ -70,19 +81,28 @@ void Tracer::stop_rescue_timer() {
 }
 
 void Tracer::rest() {
-  if (awaits_any() || !rescue_timer_started_) return;
+  if (!awaited_.empty() || !rescue_timer_started_) return;
+  const auto now = Wakeups::Clock::now();
+  if (leaves_time_for_rescue_signal(now)) return;
   // At a high rate, starting and stopping the timer for each stop would be a twentieth of its cost.
-  if (!are_stops_frequent_ || Wakeups::Clock::now() - *rescue_timer_started_ > kRescueDelay * 3 / 4)
+  if (!are_stops_frequent_ || now - *rescue_timer_started_ > kRescueDelay * 3 / 4)
     stop_rescue_timer();
 }
 
 Tracer::Request Tracer::request_stop(pid_t tid, const std::function<bool()>& is_still_safe) {
-  start_rescue_timer();
-  if (!is_still_safe()) return Request::Withdrawn;
   if (std::ranges::count(awaited_, tid) > 0) return Request::Unanswered;
-  if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0)
-    return errno == ESRCH ? Request::Gone : Request::Refused;
-  ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
+  start_rescue_timer();
+  if (std::ranges::count(seized_, tid) == 0) {
+    if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0)
+      return errno == ESRCH ? Request::Gone : Request::Refused;
+    seized_.push_back(tid);
+  }
+  // Seizing is slow enough for the scheduler to give the thread its core back meanwhile.
+  if (!is_still_safe()) return Request::Withdrawn;
+  if (::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) != 0) {
+    std::erase(seized_, tid);
+    return Request::Gone;
+  }
   awaited_.push_back(tid);
   return Request::Sent;
 }
@@ -91,9 +111,10 @@ std::optional<StoppedThread> Tracer::take_stop() {
   for (;;) {
     // Any tracee of this thread, since one that calls exec takes over its leader's id.
     siginfo_t info = peek(P_ALL, 0, WSTOPPED | __WALL | __WNOTHREAD);
-    if (info.si_pid < 0) awaited_.clear();
+    if (info.si_pid < 0) seized_ = awaited_ = {};
     if (info.si_pid <= 0) break;
     const pid_t tid = info.si_pid;
+    std::erase(seized_, tid);
     std::erase(awaited_, tid);
     if (!has_ended(info)) return StoppedThread(tid, signal_of(info.si_status));
     // Its zombie hides all other events, but the recording ends with it.
@@ -113,7 +134,7 @@ void Tracer::release_all(Wakeups& wakeups) {
   do {
     while (take_stop()) {
     }
-  } while (awaits_any() && !own_child_ended() && wakeups.wait_until(deadline));
+  } while (!awaited_.empty() && !own_child_ended() && wakeups.wait_until(deadline));
   stop_rescue_timer();
 }
 

@@ -51,9 +51,10 @@ class Tracer {
 
   // The thread stops when it next has a CPU, which may be much later. The kernel treats the request
   // as a pending signal, which can end a system call early: the caller must have ruled that out,
-  // and `is_still_safe` is asked at the last moment.
+  // and `is_still_safe` is asked at the last moment. If that answer is no, the thread stays seized
+  // until its next stop or signal, because the kernel lets go of stopped threads only.
   Request request_stop(pid_t tid, const std::function<bool()>& is_still_safe);
-  [[nodiscard]] bool awaits_any() const { return !awaited_.empty(); }
+  [[nodiscard]] bool traces_any() const { return !seized_.empty(); }
 
   // A thread that has stopped, if there is one. Never blocks.
   std::optional<StoppedThread> take_stop();
@@ -65,6 +66,7 @@ class Tracer {
   void release_all(Wakeups& wakeups);
 
  private:
+  bool leaves_time_for_rescue_signal(Wakeups::Clock::time_point now);
   void start_rescue_timer();
   void stop_rescue_timer();
 
@@ -72,7 +74,9 @@ class Tracer {
   bool are_stops_frequent_;
   SignalTimer rescue_timer_;
   std::optional<Wakeups::Clock::time_point> rescue_timer_started_;
-  std::vector<pid_t> awaited_;
+  Wakeups::Clock::time_point rescue_signal_expected_until_;
+  std::vector<pid_t> seized_;
+  std::vector<pid_t> awaited_;  // Those of the seized threads that were asked to stop.
 };
 
 // Whether the signal comes from a Tracer's rescue timer.

@@ -188,8 +188,11 @@ TEST_CASE_METHOD(Program, "A thread in a system call shows its built-in and is n
 }
 
 TEST_CASE_METHOD(Program, "A thread that enters a system call after the look is not stopped") {
+  thread->hold = GENERATE(ThreadControl::Hold::PinnedHere, ThreadControl::Hold::Held);
   thread->before_stop = [this] {
     ++thread->slices;
+    // A thread that is not pinned can run on another core, which does not delay the capture thread.
+    if (thread->hold == ThreadControl::Hold::PinnedHere) thread->time += 50us;
     call("write", libpython);
     drop_gil();
   };
