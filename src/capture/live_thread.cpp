@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::capture {
@@ -25,14 +27,15 @@ ThreadControl::Hold LiveThread::hold_core(bool any_core) {
   const unsigned core = only_core ? *only_core : probe_.status().core;
   if (core == os::own_core()) return only_core ? Hold::PinnedHere : Hold::Held;
   if (!any_core) return Hold::Impossible;
-  const auto hold = stopper_.cores.hold(core);
+  const auto hold = stopper_->cores.hold(core);
   if (hold == os::CoreHolder::Hold::Held) return Hold::Held;
   return hold == os::CoreHolder::Hold::Pending ? Hold::Pending : Hold::Impossible;
 }
 
 bool LiveThread::request_snapshot() {
   // The thread has to run for its snapshot to be taken.
-  stopper_.cores.release();
+  stopper_->cores.release();
+  if (std::exchange(woken_by_event_, stopper_->thread) != stopper_->thread) event_.reset();
   if (!event_) event_ = os::SnapshotEvent::open(tid_);
   if (event_) event_->request();
   return event_ != nullptr;

@@ -9,7 +9,13 @@
 namespace pysample::capture {
 
 // The capture thread's means of making other threads stand still, which serve all of them in turn.
+// Each capture thread has its own, and there is none between two capture threads.
 struct Stopper {
+  Stopper(const Options& options, const std::atomic<Snapshots>& permission)
+      : tracer(options.own_child, options.interval), snapshots(permission) {}
+
+  const pid_t thread = os::own_thread_id();
+  os::Wakeups wakeups;
   os::Tracer tracer;
   const std::atomic<Snapshots>& snapshots;
   os::CoreHolder cores;
@@ -18,7 +24,7 @@ struct Stopper {
 // A thread of a real process.
 class LiveThread final : public ThreadControl {
  public:
-  LiveThread(pid_t pid, pid_t tid, Stopper& stopper)
+  LiveThread(pid_t pid, pid_t tid, std::optional<Stopper>& stopper)
       : pid_(pid), tid_(tid), stopper_(stopper), probe_(pid, tid), memory_(tid) {}
 
   [[nodiscard]] Clock::time_point now() const override { return Clock::now(); }
@@ -31,10 +37,10 @@ class LiveThread final : public ThreadControl {
 
   Hold hold_core(bool any_core) override;
   os::Tracer::Request request_stop(const std::function<bool()>& is_still_safe) override {
-    return stopper_.tracer.request_stop(tid_, is_still_safe);
+    return stopper_->tracer.request_stop(tid_, is_still_safe);
   }
 
-  [[nodiscard]] Snapshots snapshots() const override { return stopper_.snapshots; }
+  [[nodiscard]] Snapshots snapshots() const override { return stopper_->snapshots; }
   bool request_snapshot() override;
   SnapshotState take_snapshot(os::Snapshot& snapshot) override;
   void end_snapshot() override;
@@ -42,10 +48,11 @@ class LiveThread final : public ThreadControl {
 
  private:
   pid_t pid_, tid_;
-  Stopper& stopper_;
+  std::optional<Stopper>& stopper_;
   os::ThreadProbe probe_;
   os::ProcessMemory memory_;
   std::unique_ptr<os::SnapshotEvent> event_;
+  pid_t woken_by_event_ = 0;  // The capture thread that opened it.
 };
 
 }  // namespace pysample::capture

@@ -21,8 +21,9 @@ constexpr auto kAsyncioSearchInterval = 100ms;
 
 }  // namespace
 
-ProcessSampler::ProcessSampler(TickContext& context, Stopper& stopper, UsageLedger& ledger,
-                               std::shared_ptr<Target> target, RecordingId recording)
+ProcessSampler::ProcessSampler(TickContext& context, std::optional<Stopper>& stopper,
+                               UsageLedger& ledger, std::shared_ptr<Target> target,
+                               RecordingId recording)
     : context_(context),
       stopper_(stopper),
       target_(std::move(target)),

@@ -13,7 +13,7 @@ namespace pysample::capture {
 // Keeps the list of one process's threads, and finds at each tick those that need a new sample.
 class ProcessSampler {
  public:
-  ProcessSampler(TickContext& context, Stopper& stopper, UsageLedger& ledger,
+  ProcessSampler(TickContext& context, std::optional<Stopper>& stopper, UsageLedger& ledger,
                  std::shared_ptr<Target> target, RecordingId recording);
   ProcessSampler(const ProcessSampler&) = delete;
   ProcessSampler& operator=(const ProcessSampler&) = delete;
@@ -51,7 +51,7 @@ class ProcessSampler {
   void report_pause(const ThreadSampler& thread, TickNumber tick);
 
   TickContext& context_;
-  Stopper& stopper_;
+  std::optional<Stopper>& stopper_;
   std::shared_ptr<Target> target_;
   ProcessContext process_{*target_};
   RecordingId recording_;

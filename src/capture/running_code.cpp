@@ -14,11 +14,15 @@ bool holds_any(const std::string& text, std::initializer_list<std::string_view> 
                              [&](auto part) { return text.find(part) != std::string::npos; });
 }
 
-// These compute, or do their I/O through stdio or through loops that expect short counts.
-bool is_numerical_library(const native::Module& module) {
-  return holds_any(module.path, {"/mpi4py/", "/numpy/", "/scipy/", "/numba/"}) ||
-         (module.name.starts_with("lib") &&
-          holds_any(module.name, {"libmpi", "blas", "libblis", "liblapack", "libmkl"}));
+// The folder must be the package's own, since an environment or a project may have its name too.
+bool is_in_package(const native::Module& module, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(names, [&](std::string_view name) {
+    return holds_any(module.path, {"-packages/" + std::string(name) + "/"});
+  });
+}
+
+bool is_library(const native::Module& module, std::initializer_list<std::string_view> names) {
+  return module.name.starts_with("lib") && holds_any(module.name, names);
 }
 
 }  // namespace
@@ -31,8 +35,15 @@ CodeClassifier::Owner CodeClassifier::owner_of(const native::Module* module) {
   const bool is_python = module->is_program ? target_.is_only_python(*module)
                                             : target_.is_interpreter(*module) ||
                                                   holds_any(module->path, {"/lib-dynload/"});
-  if (is_python) entry->second = Owner::Python;
-  if (is_numerical_library(*module)) entry->second = Owner::Numerical;
+  if (is_python) {
+    entry->second = Owner::Python;
+  } else if (is_in_package(*module, {"mpi4py"}) ||
+             is_library(*module, {"libmpi.", "libmpi_", "libmpich"})) {
+    entry->second = Owner::Mpi;
+  } else if (is_in_package(*module, {"numpy", "scipy", "numba"}) ||
+             is_library(*module, {"blas", "libblis", "liblapack", "libmkl"})) {
+    entry->second = Owner::Numerical;
+  }
   return entry->second;
 }
 
@@ -49,20 +60,27 @@ RunningCode CodeClassifier::classify(const cpython::PythonStack& stack,
     if (address == 0) continue;
     owner = std::max(owner, owner_of(target_.module_at(address)));
   }
-  Code code = owner == Owner::Numerical ? Code::Numerical : Code::Foreign;
+  Code code = Code::Foreign;
+  if (owner == Owner::Mpi) code = Code::Mpi;
+  if (owner == Owner::Numerical) code = Code::Numerical;
   if (owner == Owner::Python && callee.kind != Kind::Pointer)
     code = stack.holds_gil && !callee.is_getrandom ? Code::Interpreter : Code::System;
   return {code, true, callee.function};
 }
 
 bool CodeClassifier::is_numerical(std::span<const native::NativeFrame> frames) {
-  Owner outermost = Owner::Other;
+  // A thread without an eval loop that Python's own C code drives may go on to call anything.
+  Owner outermost = Owner::Other, outermost_but_python = Owner::Other;
+  const auto computes = [](Owner owner) {
+    return owner == Owner::Numerical || owner == Owner::Mpi;
+  };
   for (const auto& [location, sp] : frames) {
-    if (location.function == target_.runtime.eval_loop) break;
-    const Owner owner = owner_of(location.module);
-    if (owner != Owner::Python && !location.module->is_c_library) outermost = owner;
+    if (location.function == target_.runtime.eval_loop) return computes(outermost_but_python);
+    if (location.module->is_c_library) continue;
+    outermost = owner_of(location.module);
+    if (outermost != Owner::Python) outermost_but_python = outermost;
   }
-  return outermost == Owner::Numerical;
+  return computes(outermost);
 }
 
 CodeHistory CodeClassifier::history(const cpython::PythonStack& stack) const {

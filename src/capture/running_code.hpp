@@ -34,7 +34,7 @@ class CodeClassifier {
   void forget_all();
 
  private:
-  enum class Owner : std::uint8_t { Python, Numerical, Other };
+  enum class Owner : std::uint8_t { Python, Mpi, Numerical, Other };
 
   Owner owner_of(const native::Module* module);
 

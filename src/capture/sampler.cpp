@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <future>
 #include <mutex>
 #include <thread>
 
@@ -42,17 +43,18 @@ struct Sampler::State {
   std::atomic<Snapshots> snapshots = Snapshots::NotYetKnown;
   os::FileDescriptor first_perf_event;
   std::atomic<pid_t> capture_thread_id = 0;
+  bool has_told_of_exit = false;
 
   // The mutex guards what follows. Nobody holds it for more than a few instructions.
   std::mutex mutex;
   std::condition_variable changed;
   Order order = Order::Run;
-  bool is_idle = false;  // The capture thread is paused or has ended.
+  bool is_idle = false;  // There is no capture thread, because sampling is paused or over.
   std::vector<std::pair<std::shared_ptr<Target>, RecordingId>> new_targets;
   News news;
   Counts counts;
 
-  std::thread perf_probe, capture_thread;
+  std::thread perf_probe, supervisor;
 
   void wake_capture_thread() {
     changed.notify_all();
@@ -67,17 +69,16 @@ struct Sampler::State {
     wake_capture_thread();
   }
 
-  void pause(TickLoop& loop) {
-    loop.release_threads();
+  void wait_while_paused() {
     std::unique_lock lock(mutex);
-    is_idle = true;
+    is_idle = order == Order::Pause;
     changed.notify_all();
     changed.wait(lock, [this] { return order != Order::Pause; });
     is_idle = false;
   }
 
   // Gives the loop's news to other threads, and takes their orders.
-  Order exchange_with(TickLoop& loop, bool& has_told_of_exit) {
+  Order exchange_with(TickLoop& loop) {
     std::unique_lock lock(mutex);
     News& fresh = loop.news();
     const bool has_news = !fresh.departures.empty() || !fresh.children.empty() ||
@@ -96,30 +97,44 @@ struct Sampler::State {
     return next;
   }
 
-  void sample() {
-    TickLoop loop(options, sink, snapshots, gpus.get());
-    bool has_told_of_exit = false;
-    for (Order next; (next = exchange_with(loop, has_told_of_exit)) != Order::Stop;) {
-      if (hooks.is_abandoned()) break;
-      if (next == Order::Pause) {
-        pause(loop);
-      } else {
-        loop.step();
-      }
+  // The life of one capture thread. False if sampling is over.
+  bool capture(TickLoop& loop) {
+    os::prefer_prompt_wakeups();
+    const TickLoop::Turn turn(loop);
+    capture_thread_id = os::own_thread_id();
+    Order next = Order::Run;
+    while (!loop.needs_new_thread() && (next = exchange_with(loop)) == Order::Run &&
+           !hooks.is_abandoned()) {
+      loop.step();
     }
-    loop.finish();
+    loop.release_threads();
+    return next != Order::Stop;
+  }
+
+  // A tracer can let go of stopped threads only, but the kernel lets go of all when the tracer's
+  // thread ends. So each pause, and each request to stop that is withdrawn, ends the capture
+  // thread, and a new one goes on with the same loop.
+  void run_capture_threads() {
+    auto loop = std::make_unique<TickLoop>(options, sink, snapshots, gpus.get());
+    for (bool goes_on = true; goes_on;) {
+      wait_while_paused();
+      std::packaged_task task([&] { return capture(*loop); });
+      std::thread(std::ref(task)).join();
+      capture_thread_id = 0;
+      // After a crash the loop may be in any state, so it is not even destroyed.
+      if (hooks.is_abandoned()) return void(loop.release());
+      goes_on = task.get_future().get();
+    }
+    loop->finish();
   }
 
   void run() {
-    capture_thread_id = os::own_thread_id();
-    os::prefer_prompt_wakeups();
     std::exception_ptr failure;
     try {
-      sample();
+      run_capture_threads();
     } catch (const std::exception&) {
       failure = std::current_exception();
     }
-    capture_thread_id = 0;
     {
       const std::scoped_lock lock(mutex);
       news.failure = failure;
@@ -133,7 +148,7 @@ struct Sampler::State {
 Sampler::Sampler(const Options& options, BatchSink& sink, Hooks hooks)
     : state_(new State{options, sink, std::move(hooks)}) {
   State& state = *state_;
-  state.capture_thread = std::thread([&state] { state.run(); });
+  state.supervisor = std::thread([&state] { state.run(); });
   if (!options.native || options.nonblocking) return;
   try {
     state.perf_probe = std::thread([&state] {
@@ -177,7 +192,7 @@ void Sampler::while_paused(const std::function<void()>& action) {
 
 void Sampler::stop() {
   state_->give(State::Order::Stop);
-  for (std::thread* thread : {&state_->capture_thread, &state_->perf_probe}) {
+  for (std::thread* thread : {&state_->supervisor, &state_->perf_probe}) {
     if (thread->joinable()) thread->join();
   }
 }

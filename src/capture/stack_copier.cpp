@@ -54,6 +54,7 @@ StackCopier::Copied StackCopier::copy(const Subject& subject, const os::Register
   ++copy_number_;
   registers_ = registers != nullptr ? std::optional(*registers) : std::nullopt;
   unwound_.reset();
+  has_moved_on_ = false;
   native_.clear();
 
   Target& target = *subject.target;
@@ -133,6 +134,8 @@ bool StackCopier::second_look_finds_same_calls() {
                                     &subject_.prediction->frames)) {
     return false;
   }
+  has_moved_on_ = second_look_.instruction != python_.instruction ||
+                  second_look_.innermost_frame != python_.innermost_frame;
   const auto& first = python_.frames;
   const auto& second = second_look_.frames;
   if (second_look_.has_idle_frame != python_.has_idle_frame) return false;
@@ -143,6 +146,8 @@ bool StackCopier::second_look_finds_same_calls() {
 }
 
 cpython::Callee StackCopier::callee() {
+  // The copy is that of the second look, in which the frame may be calling something else.
+  if (has_moved_on_) return cpython::kUnknownCallee;
   return subject_.target->python.callee(memory_, *subject_.live, python_);
 }
 

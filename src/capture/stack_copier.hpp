@@ -75,6 +75,7 @@ class StackCopier final : native::PredictedMemory {
   std::optional<os::Registers> registers_;
   std::optional<native::Unwound> unwound_;
   cpython::PythonStack python_, second_look_;
+  bool has_moved_on_ = false;  // Between the two looks, to another instruction.
   std::vector<cpython::SuspendedTask> tasks_;
   NamedTasks::Stack named_tasks_;
   native::NativeStack native_;

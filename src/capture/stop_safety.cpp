@@ -1,36 +1,43 @@
 #include "pysample/capture/stop_safety.hpp"
 
+#include <algorithm>
+
 namespace pysample::capture {
 namespace {
 
-// In clock ticks of 10 ms. Less says too little, and more would hide a change of behaviour.
-constexpr std::uint64_t kLeastEvidence = 2;
-constexpr std::uint64_t kLongestMemory = 32;
+// In clock ticks of 10 ms. The kernel itself only samples these times, so less says too little, and
+// more would hide a change of behaviour.
+constexpr float kLeastEvidence = 5;
+constexpr float kLongestMemory = 64;
 // Page faults put code that only computes in the kernel too, for up to about a quarter of its time.
-constexpr std::uint64_t kUserTimePerKernelTime = 3;
+constexpr float kUserTimePerKernelTime = 3;
 // A snapshot that fails has cost the program several interrupts, so such code gets few more.
 constexpr std::uint32_t kSnapshotFailuresInARow = 8;
 constexpr std::uint32_t kRareSnapshotEvery = 8;
 
-bool mostly_computes(const os::CpuTimes& times) {
-  return times.user >= kLeastEvidence && times.kernel * kUserTimePerKernelTime <= times.user;
+bool mostly_computes(const CodeHistory& history) {
+  return history.user_time >= kLeastEvidence + history.kernel_time * kUserTimePerKernelTime;
 }
 
 bool is_stop_unseen(const RouteInput& input) {
   if (input.has_python_frames && !input.stands_still) return false;
-  if (input.code == Code::Numerical || input.history.is_numerical) return true;
+  if (input.code == Code::Mpi) return true;
+  // numba and SciPy can call the user's own compiled code, which may make any call.
   if (input.code == Code::System || input.history.was_in_risky_call) return false;
-  if (input.code == Code::Interpreter) return true;
+  if (input.code != Code::Foreign || input.history.is_numerical) return true;
   // This last rule is only likely to be right, so it applies only where nothing else gives frames.
-  return input.snapshots == Snapshots::Forbidden && mostly_computes(input.history.recent);
+  return input.snapshots == Snapshots::Forbidden && mostly_computes(input.history);
 }
 
 }  // namespace
 
-void CodeHistory::add(const os::CpuTimes& used) {
-  recent = {recent.user + used.user, recent.kernel + used.kernel};
-  while (recent.user + recent.kernel > kLongestMemory)
-    recent = {recent.user / 2, recent.kernel / 2};
+void CodeHistory::add(const os::CpuTimes& used, std::uint64_t samples) {
+  // The samples in between were of other code, which has its share of the user time.
+  user_time += static_cast<float>(used.user) / static_cast<float>(samples);
+  kernel_time += static_cast<float>(used.kernel);
+  const float fading = std::min(1.0F, kLongestMemory / std::max(1.0F, user_time + kernel_time));
+  user_time *= fading;
+  kernel_time *= fading;
 }
 
 Route choose_route(const RouteInput& input) {

@@ -14,10 +14,11 @@ constexpr auto kFirstRetryDelay = 40us;
 // Later ticks are not written while a sample is under way, so this bounds what a kill can lose.
 constexpr auto kPatience = 250ms;
 // A worker that has no core after several time slices is kept out, as by a real-time thread.
-constexpr auto kCorePatience = 20ms;
+constexpr auto kCorePatience = 100ms;
 // A snapshot's timer interrupts the thread again and again while it is in the kernel.
 constexpr auto kFirstSnapshotCheck = 250us;
-constexpr auto kLongestSnapshotCheck = 2ms;
+// How often a thread that has no CPU is looked at, to see whether it has had one.
+constexpr auto kLongestCheckInterval = 2ms;
 
 Decision act(SampleState state, Phase phase, Action action) {
   state.phase = phase;
@@ -52,6 +53,8 @@ Decision after_waiting(const SampleState& state, Observation observation) {
     return {state, state.phase == Phase::AwaitingCore ? Action::Look : Action::Wait};
   if (observation == Observation::TimeIsUp && state.phase == Phase::AwaitingRetry)
     return act(state, Phase::Looking, Action::Look);
+  if (observation == Observation::TimeIsUp && state.phase == Phase::AwaitingCore)
+    return act(state, Phase::Looking, Action::LookMoving);
   return last_look(state);
 }
 
@@ -86,22 +89,25 @@ Decision decide(SampleState state, Observation observation, Clock::time_point no
       return after_failure(state, observation, now);
     case Observation::CorePending:
       if (state.phase == Phase::AwaitingCore) return {state, Action::Wait};
-      return wait(state, Phase::AwaitingCore, now + kCorePatience);
+      return wait(state, Phase::AwaitingCore, std::min(now + kCorePatience, limit));
     case Observation::CoreUnavailable:
       return act(state, Phase::Looking, Action::LookMoving);
 
     case Observation::Requested:
       return wait(state, state.phase,
                   state.phase == Phase::AwaitingStop ? limit : now + kFirstSnapshotCheck);
+    case Observation::Withdrawn:
+      return last_look(state);
     case Observation::TracerBusy:
       if (now >= limit) break;
       return wait(state, Phase::AwaitingRetry, now + kFirstRetryDelay);
 
     case Observation::NotYetRun:
+      if (now >= limit && state.phase == Phase::AwaitingRetry) return last_look(state);
       if (now >= limit) return act(state, Phase::Idle, Action::KeepReport);
       if (now < state.deadline) return {state, Action::Wait};
       return wait(state, state.phase,
-                  now + std::min<Clock::duration>(now - state.began, kLongestSnapshotCheck));
+                  now + std::min<Clock::duration>(now - state.began, kLongestCheckInterval));
     case Observation::SnapshotFailed:
       return act(state, Phase::Idle, Action::KeepReport);
 

@@ -29,8 +29,6 @@ constexpr auto kTurnPatience = 200ms;
 // can also agree by chance, so for some samples afterwards a third look must agree too.
 constexpr int kMovingReads = 16;
 constexpr std::uint64_t kWarySamples = 32;
-// CPU time that a thread used more samples ago than this says nothing about the code it is in now.
-constexpr std::uint64_t kCpuTimesStaleAfter = 8;
 
 ThreadState state_from_letter(char letter) {
   if (letter == 'D') return ThreadState::DiskWait;
@@ -77,14 +75,23 @@ void ThreadSampler::begin_sample() {
 
 void ThreadSampler::observe(Observation observation) {
   // After a wait, the schedule must be read again for a look to prove that the thread stood still.
-  const bool has_waited = sample_.is_under_way() && stopped_ == nullptr;
+  const bool may_look =
+      sample_.is_under_way() && stopped_ == nullptr &&
+      sample_.phase != SampleState::Phase::AwaitingSnapshot &&
+      (observation != Observation::Woken || sample_.phase == SampleState::Phase::AwaitingCore);
+  if (may_look) {
+    const os::Schedule before = schedule_;
+    if (!read_schedule()) {
+      observation = Observation::Gone;
+    } else if (observation == Observation::TimeIsUp && look_.is_torn_while_held &&
+               schedule_ == before) {
+      observation = Observation::NotYetRun;
+    }
+  }
   for (std::optional<Observation> next = observation; next;) {
-    const bool is_first = next == observation;
     const Decision decision = decide(sample_, *next, control_->now());
     sample_ = decision.state;
-    const bool looks = decision.action == Action::Look || decision.action == Action::LookMoving;
-    next = has_waited && is_first && looks && !read_schedule() ? Observation::Gone
-                                                               : perform(decision.action);
+    next = perform(decision.action);
   }
   if (awaits_snapshot_ && sample_.phase != SampleState::Phase::AwaitingSnapshot) {
     awaits_snapshot_ = false;
@@ -216,8 +223,10 @@ Observation ThreadSampler::read_held(bool is_pinned_here) {
   // A thread that is pinned here cannot run before it stops, so this copy can serve that stop too.
   const Copied copied =
       copy(nullptr, is_pinned_here && process_.may_stop && context_.options.native);
-  if (copied != Copied::Consistent)
-    return has_stood_still() ? failure_of(copied) : Observation::Moved;
+  if (copied != Copied::Consistent) {
+    look_.is_torn_while_held = has_stood_still();
+    return look_.is_torn_while_held ? failure_of(copied) : Observation::Moved;
+  }
   look_.stands_still = true;
   look_.is_pinned_here = is_pinned_here;
   const Observation next = choose_how_to_go_on();
@@ -246,7 +255,8 @@ Observation ThreadSampler::choose_how_to_go_on() {
   look_.running = process_.classifier.classify(python, context_.copier.callee());
   RouteInput input{look_.running.code, history(), look_.stands_still, !python.frames.empty(),
                    control_->snapshots()};
-  const bool has_history = input.code == Code::Foreign || input.code == Code::System;
+  const bool has_history =
+      input.code == Code::Foreign || input.code == Code::System || input.history.was_in_risky_call;
   if (input.code == Code::Foreign && input.snapshots == Snapshots::Forbidden)
     add_cpu_times(input.history);
   const Route route = choose_route(input);
@@ -276,9 +286,9 @@ void ThreadSampler::set_history(const CodeHistory& history) {
 void ThreadSampler::add_cpu_times(CodeHistory& history) {
   const os::CpuTimes before = std::exchange(cpu_times_, control_->status().times);
   const auto read_at = std::exchange(cpu_times_read_at_, samples_);
-  if (read_at && samples_ - *read_at <= kCpuTimesStaleAfter && cpu_times_.user >= before.user &&
-      cpu_times_.kernel >= before.kernel) {
-    history.add({cpu_times_.user - before.user, cpu_times_.kernel - before.kernel});
+  if (read_at && cpu_times_.user >= before.user && cpu_times_.kernel >= before.kernel) {
+    history.add({cpu_times_.user - before.user, cpu_times_.kernel - before.kernel},
+                std::max<std::uint64_t>(samples_ - *read_at, 1));
   }
 }
 
@@ -291,7 +301,7 @@ Observation ThreadSampler::request_stop() {
     return is_safe;
   });
   look_.was_stop_prompt = control_->now() - checked < kPromptRequest;
-  if (request == Request::Withdrawn) return Observation::Moved;
+  if (request == Request::Withdrawn) return Observation::Withdrawn;
   if (request == Request::Sent) {
     process_.refusals_in_a_row = 0;
     return Observation::Requested;

@@ -59,6 +59,7 @@ class ThreadSampler {
     bool has_native_frames = false;
     bool stands_still = false;
     bool is_pinned_here = false;
+    bool is_torn_while_held = false;
     bool was_stop_prompt = false;  // Whether the request followed the last check at once.
     Clock::time_point checked_at;  // When `has_stood_still` was last asked.
     std::uint64_t copy_number = 0;

@@ -30,9 +30,13 @@ TickLoop::TickLoop(const Options& options, BatchSink& sink, const std::atomic<Sn
                    GpuWatch* gpus)
     : sink_(sink),
       gpus_(gpus),
-      stopper_{os::Tracer(options.own_child, options.interval), snapshots},
+      snapshots_(snapshots),
       context_{options, [this](const Notice& notice) { notify(notice); }},
       ledger_{.own_child = options.own_child} {}
+
+TickLoop::Turn::Turn(TickLoop& loop) : loop_(loop) {
+  loop.stopper_.emplace(loop.context_.options, loop.snapshots_);
+}
 
 void TickLoop::notify(const Notice& notice) {
   const unsigned bit = 1U << static_cast<unsigned>(notice.kind);
@@ -89,20 +93,20 @@ void TickLoop::step() {
 
 void TickLoop::wait_and_serve(Clock::time_point latest) {
   for (const auto& process : processes_) latest = std::min(latest, process->next_deadline());
-  stopper_.tracer.rest();
-  const bool is_woken = wakeups_.wait_until(latest);
+  stopper_->tracer.rest();
+  const bool is_woken = stopper_->wakeups.wait_until(latest);
   // One signal can stand for several events, so a wake-up is a reason to look at all of them.
   const bool has_stops = collect_stops();
-  if (is_woken && !has_stops && stopper_.tracer.own_child_ended()) has_own_child_ended_ = true;
+  if (is_woken && !has_stops && stopper_->tracer.own_child_ended()) has_own_child_ended_ = true;
   for (const auto& process : processes_) process->resume_samples(is_woken);
-  stopper_.cores.release();
+  stopper_->cores.release();
 }
 
 // A stop that no sample waits for any more just ends here.
 bool TickLoop::collect_stops() {
   bool any = false;
-  while (stopper_.tracer.traces_any()) {
-    auto stop = stopper_.tracer.take_stop();
+  while (stopper_->tracer.awaits_any()) {
+    auto stop = stopper_->tracer.take_stop();
     if (!stop) break;
     any = true;
     for (const auto& process : processes_) {
@@ -128,7 +132,7 @@ void TickLoop::take_tick(Clock::time_point now) {
     process->tick([this] { collect_stops(); });
     threads += process->thread_count();
   }
-  stopper_.cores.release();
+  stopper_->cores.release();
   counts_.ticks += threads > 0 ? 1 : 0;
   counts_.samples += threads;
 }
@@ -149,10 +153,7 @@ void TickLoop::conclude_tick() {
     return process->has_departed();
   });
   if (departed > 0) tell_gpu_watch();
-  if (processes_.empty()) {
-    clock_.reset();
-    stopper_.tracer.release_all(wakeups_);
-  }
+  if (processes_.empty()) clock_.reset();
   follow_wall_clock(Clock::now());
 
   const auto flush_interval = context_.options.shares_tracer ? kLiveFlushInterval : kFlushInterval;
@@ -180,13 +181,11 @@ void TickLoop::release_threads() {
       Clock::now() + (context_.options.shares_tracer ? kLiveSettleTime : kSettleTime);
   while (settled_before() <= context_.tick && Clock::now() < deadline) wait_and_serve(deadline);
   for (const auto& process : processes_) process->cancel_samples();
-  stopper_.tracer.release_all(wakeups_);
   context_.batch.flush = true;
   hand_over();
 }
 
 void TickLoop::finish() {
-  release_threads();
   processes_.clear();
   hand_over();
 }

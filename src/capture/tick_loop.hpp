@@ -9,9 +9,21 @@
 
 namespace pysample::capture {
 
-// The work of the capture thread, which must make it, call it and destroy it.
+// The work of the capture thread.
 class TickLoop {
  public:
+  // Makes the calling thread the capture thread. `add`, `step` and `release_threads` need one.
+  class Turn {
+   public:
+    explicit Turn(TickLoop& loop);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() { loop_.stopper_.reset(); }
+
+   private:
+    TickLoop& loop_;
+  };
+
   // `gpus` may be null.
   TickLoop(const Options& options, BatchSink& sink, const std::atomic<Snapshots>& snapshots,
            GpuWatch* gpus);
@@ -20,7 +32,9 @@ class TickLoop {
 
   // Sleeps until something is due or kWakeSignal comes, and does what there is to do.
   void step();
-  // Ends the samples that are under way, and lets go of every thread.
+  // Whether a thread is seized that only the end of the capture thread can let go of.
+  [[nodiscard]] bool needs_new_thread() const { return stopper_->tracer.has_withdrawn(); }
+  // Ends the samples that are under way. The capture thread must end next.
   void release_threads();
   // Drops every process, and hands over the last batch.
   void finish();
@@ -44,8 +58,8 @@ class TickLoop {
 
   BatchSink& sink_;
   GpuWatch* gpus_;
-  os::Wakeups wakeups_;
-  Stopper stopper_;
+  const std::atomic<Snapshots>& snapshots_;
+  std::optional<Stopper> stopper_;
   TickContext context_;
   UsageLedger ledger_;
   std::vector<std::unique_ptr<ProcessSampler>> processes_;

@@ -117,7 +117,12 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
   } catch (const std::exception& error) {
     listener_.failed(error.what());
   }
-  sampler.stop();
+  {
+    // Reading the program's memory waits for the file system where a page of a library is not
+    // cached.
+    const os::StallWatch::Work work(stalls_);
+    sampler.stop();
+  }
   set_sampler(nullptr);
   for (const capture::Notice& notice : sampler.take_news().notices) listener_.notice(notice);
   summary.totals = progress_of(sampler, recordings);

@@ -3,11 +3,17 @@
 #include <sys/resource.h>
 
 namespace pysample::os {
+namespace {
 
-bool can_keep(const FileDescriptor& descriptor) {
+bool is_within(const FileDescriptor& descriptor, double share_of_limit) {
   rlimit limit{};
   return descriptor && ::getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-         static_cast<rlim_t>(descriptor.get()) < limit.rlim_cur / 2;
+         descriptor.get() < share_of_limit * static_cast<double>(limit.rlim_cur);
 }
+
+}  // namespace
+
+bool can_keep(const FileDescriptor& descriptor) { return is_within(descriptor, 0.5); }
+bool can_borrow(const FileDescriptor& descriptor) { return is_within(descriptor, 0.75); }
 
 }  // namespace pysample::os

@@ -98,7 +98,7 @@ FileDescriptor open_first_perf_event() { return open_event(0); }
 std::unique_ptr<SnapshotEvent> SnapshotEvent::open(pid_t tid) {
   FileDescriptor event = open_event(tid);
   const f_owner_ex owner{F_OWNER_TID, own_thread_id()};
-  if (!event || ::fcntl(event.get(), F_SETOWN_EX, &owner) != 0 ||
+  if (!can_borrow(event) || ::fcntl(event.get(), F_SETOWN_EX, &owner) != 0 ||
       ::fcntl(event.get(), F_SETSIG, kWakeSignal) != 0 ||
       ::fcntl(event.get(), F_SETFL, O_ASYNC) != 0) {
     return nullptr;

@@ -14,8 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Longer than a turn of a crowded run queue. A thread in disk wait may take for ever.
-constexpr auto kReleasePatience = 100ms;
 // The longest that a thread stays stopped if this process is stopped. Ordinary stops end long
 // before.
 constexpr auto kRescueDelay = 20ms;
@@ -92,17 +90,14 @@ void Tracer::rest() {
 Tracer::Request Tracer::request_stop(pid_t tid, const std::function<bool()>& is_still_safe) {
   if (std::ranges::count(awaited_, tid) > 0) return Request::Unanswered;
   start_rescue_timer();
-  if (std::ranges::count(seized_, tid) == 0) {
-    if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0)
-      return errno == ESRCH ? Request::Gone : Request::Refused;
-    seized_.push_back(tid);
-  }
+  if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0)
+    return errno == ESRCH ? Request::Gone : Request::Refused;
   // Seizing is slow enough for the scheduler to give the thread its core back meanwhile.
-  if (!is_still_safe()) return Request::Withdrawn;
-  if (::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) != 0) {
-    std::erase(seized_, tid);
-    return Request::Gone;
+  if (!is_still_safe()) {
+    has_withdrawn_ = true;
+    return Request::Withdrawn;
   }
+  ::ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
   awaited_.push_back(tid);
   return Request::Sent;
 }
@@ -111,10 +106,9 @@ std::optional<StoppedThread> Tracer::take_stop() {
   for (;;) {
     // Any tracee of this thread, since one that calls exec takes over its leader's id.
     siginfo_t info = peek(P_ALL, 0, WSTOPPED | __WALL | __WNOTHREAD);
-    if (info.si_pid < 0) seized_ = awaited_ = {};
+    if (info.si_pid < 0) awaited_.clear();
     if (info.si_pid <= 0) break;
     const pid_t tid = info.si_pid;
-    std::erase(seized_, tid);
     std::erase(awaited_, tid);
     if (!has_ended(info)) return StoppedThread(tid, signal_of(info.si_status));
     // Its zombie hides all other events, but the recording ends with it.
@@ -127,15 +121,6 @@ std::optional<StoppedThread> Tracer::take_stop() {
 
 bool Tracer::own_child_ended() const {
   return own_child_ != 0 && has_ended(peek(P_PID, own_child_, 0));
-}
-
-void Tracer::release_all(Wakeups& wakeups) {
-  const auto deadline = Wakeups::Clock::now() + kReleasePatience;
-  do {
-    while (take_stop()) {
-    }
-  } while (!awaited_.empty() && !own_child_ended() && wakeups.wait_until(deadline));
-  stop_rescue_timer();
 }
 
 bool is_rescue_signal(const siginfo_t& info) {

@@ -1,5 +1,6 @@
 #include "pysample/os/wakeups.hpp"
 
+#include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -14,6 +15,10 @@ namespace pysample::os {
 namespace {
 
 using namespace std::chrono_literals;
+
+// Two pending signals of one number merge, so the timer must not use kWakeSignal. The kernel never
+// sends this one.
+constexpr int kTimerSignal = SIGSTKFLT;
 
 timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time % 1s).count()}; }
 
@@ -44,14 +49,17 @@ void SignalTimer::repeat(std::chrono::nanoseconds period) {
 
 void wake(pid_t thread) { ::syscall(SYS_tgkill, ::getpid(), thread, kWakeSignal); }
 
+Wakeups::Wakeups() : timer_(own_thread_id(), kTimerSignal) {
+  sigemptyset(&signals_);
+  sigaddset(&signals_, kWakeSignal);
+  sigaddset(&signals_, kTimerSignal);
+  ::pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+}
+
 bool Wakeups::wait_until(Clock::time_point deadline) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, kWakeSignal);
-  siginfo_t info{};
   while (Clock::now() < deadline) {
     if (std::exchange(timer_deadline_, deadline) != deadline) timer_.fire_at(deadline);
-    if (::sigwaitinfo(&signals, &info) < 0 || info.si_code != SI_TIMER) return true;
+    if (::sigwaitinfo(&signals_, nullptr) != kTimerSignal) return true;
   }
   return false;
 }

@@ -211,6 +211,7 @@ def test_root_cuts_the_callers_above_a_file(pysample, one):
     ]
 
 
+@pytest.mark.sanitized
 def test_hostile_names_stay_text(pysample, one, tmp_path):
     name, file = 'a;b <&"\n</script>]]>\x1b[2J é', os.fsdecode(b"caf\xe9.py")
     one.write_bytes(recording({name: [([(0, name, file, "", 2, 1)], RUNNING)]}))
@@ -237,6 +238,7 @@ def test_the_trace_has_a_process_for_each_rank_on_one_clock(pysample, job):
     assert main == [("B", 1_000_000), ("E", 1_100_000), ("B", 1_300_000), ("E", 1_400_000)]
 
 
+@pytest.mark.sanitized
 def test_record_writes_the_exports(pysample, python, tmp_path):
     command = [python(), "-c", "import time; time.sleep(0.2); sum(range(10**7))"]
     pysample("record", "-o", "out.pb.gz", "-fpprof", "-fchrometrace", "--", *command)

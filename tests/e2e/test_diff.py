@@ -106,6 +106,7 @@ def test_a_sweep_has_a_column_for_each_run(pysample, write):
     assert re.search(r"0.50 +1.50 +2.50 +solve", text) and "run 3: batch250.prof" in text
 
 
+@pytest.mark.sanitized
 def test_the_page(pysample, browse, write, tmp_path):
     pysample("diff", write("old", 300), write("new", 100), "-o", "diff.html")
     seen = browse("diff.mjs", tmp_path / "diff.html")

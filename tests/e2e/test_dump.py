@@ -50,6 +50,7 @@ def frame_named(group, name):
 
 
 @pytest.mark.parametrize("name", ["debian", *CPYTHONS])
+@pytest.mark.sanitized
 def test_locals(dump, target, python, name):
     program = target(VARIABLES, python=python(name))
     assert program.read_line() == "ready"

@@ -69,6 +69,7 @@ def with_descriptors(limit):
 
 
 @pytest.mark.parametrize("limit", [1024, 64])
+@pytest.mark.sanitized
 def test_400_threads_are_sampled_with_few_descriptors(
     start, binary, python, script, pysample, report, tmp_path, limit
 ):

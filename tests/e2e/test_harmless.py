@@ -239,7 +239,7 @@ def test_a_removed_folder_loses_nothing(pysample, script, python, tmp_path):
     assert b"afterwards" in saved.read_bytes()
 
 
-@pytest.mark.parametrize("thread", [1, 2, 3, 4], ids=["job", "recorder", "background", "capture"])
+@pytest.mark.parametrize("thread", [1, 2, 3, 5], ids=["job", "recorder", "background", "capture"])
 def test_a_crash_of_the_sampler_spares_the_job(start, binary, script, python, tmp_path, thread):
     wrapper = start([binary, "record", "-r", 5000, "-o", "out.prof", python(), script(SPIN)])
     assert wrapper.read_line() == "ready"

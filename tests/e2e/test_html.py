@@ -77,6 +77,7 @@ def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi
     assert len(set(seen["themes"])) == 2
 
 
+@pytest.mark.sanitized
 def test_hostile_names_and_sources_stay_text(page, tmp_path):
     text = '</script><b id="injected"><!--<script>'
     source = tmp_path / '<b id="injected">.py'

@@ -182,6 +182,7 @@ REUSED_CODE = """
 
 
 @pytest.mark.parametrize("name", ["3.6", "3.10", "debian", "3.12", "3.14", "3.14t"])
+@pytest.mark.sanitized
 def test_freed_code_lends_no_name(attach, python, name):
     stacks = attach(REUSED_CODE, python=python(name), seconds=0.5, options=["-r", 2000])
     for own, other in ("even", "odds"), ("odds", "even"):

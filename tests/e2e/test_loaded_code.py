@@ -33,6 +33,7 @@ PROGRAM = """
 """
 
 
+@pytest.mark.sanitized
 def test_thousands_of_libraries_keep_their_own_names(record, run, script, python):
     options = ["-shared", "-fPIC", f"-Wl,--build-id=0x{BUILD_ID.hex()}", "-o", "original.so"]
     run([system_tool("cc"), script(SOURCE, "work.c"), *options])

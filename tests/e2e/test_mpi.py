@@ -64,6 +64,7 @@ def test_two_jobs_of_16_ranks_leave_32_files(start, pysample, binary, mpi, scrip
 
 
 @pytest.mark.parametrize("name", MPI_STACKS)
+@pytest.mark.sanitized
 def test_around_the_launcher_each_rank_gets_a_file(pysample, mpi, script, tmp_path, name):
     stack = mpi(name)
     job = [*stack.mpiexec(3), stack.python, script(TAKE_TURNS)]

@@ -72,9 +72,9 @@ def test_stripped_code_is_grouped_by_function(attach, build, run):
     address = re.search(r"0*(\w+) t relax", run(["nm", library]).stdout)[1]
     run(["strip", library])
     for _ in range(2):  # It is loaded at another address each time.
-        assert {stack.names[-1] for stack in attach(CALL, library).having("enter")} == {
-            f"libsolver.so+0x{address}"
-        }
+        # The first samples come before pysample knows whether it may take snapshots.
+        leaves = {stack.names[-1] for stack in attach(CALL, library).having("enter")}
+        assert leaves - {"[native stack cut]"} == {f"libsolver.so+0x{address}"}
 
 
 @pytest.mark.parametrize(

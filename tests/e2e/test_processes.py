@@ -61,7 +61,9 @@ STATIC = ["-no-pie", "-l:libpython{}.a", "-lm", "-lz", "-lexpat"]
 )
 def test_embedded(record, embed, link):
     stacks = record(embed(*link), WORK + "work()").having("work")
-    assert stacks.commonest.names[:4] == ["main", "run_model", "<module>", "work"]
+    # Without exports, Python's built-ins count as the program's own code, which is never stopped.
+    whole = type(stacks)(stack for stack in stacks if "[native stack cut]" not in stack.names)
+    assert whole.commonest.names[:4] == ["main", "run_model", "<module>", "work"]
 
 
 def test_stripped_and_without_exports_is_named_as_such(pysample, embed):
@@ -141,6 +143,7 @@ def test_launched_through_other_programs(record, script, python, tmp_path, way):
     assert stacks.having("<module>", "work")
 
 
+@pytest.mark.sanitized
 def test_exec_into_another_python(record, script, python):
     second = script(WORK + "def after(): work()\nafter()")
     first = script(WORK + "def before(): work()\nbefore()\nos.execv(sys.argv[1], sys.argv[1:])")
@@ -201,6 +204,7 @@ def test_libraries_that_take_each_others_place(record, run, script, python):
 
 
 @pytest.mark.parametrize("launched", [True, False])
+@pytest.mark.sanitized
 def test_a_program_whose_main_thread_has_exited(attach, record, script, python, launched):
     program = script("""
         import ctypes, os, sys, threading, time

@@ -101,6 +101,7 @@ ANSWERER = """
 
 
 @pytest.mark.parametrize("launched", [False, True], ids=["attached", "launched"])
+@pytest.mark.sanitized
 def test_stopping_pysample_never_leaves_the_program_stopped(
     attach_profiler, start, binary, script, python, pysample, tmp_path, launched
 ):

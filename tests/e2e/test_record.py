@@ -66,6 +66,7 @@ def test_stdin_stdout_descriptors_and_status_are_the_programs(pysample, python, 
     assert (tmp_path / "third").read_text() == "third"
 
 
+@pytest.mark.sanitized
 def test_attaching_lasts_until_ctrl_c_and_leaves_the_program(start, binary, target, tmp_path):
     program = target(WAIT)
     assert program.read_line() == "ready"

@@ -70,6 +70,7 @@ def test_an_attach_counts_only_its_own_stretch(pysample, report, target):
     assert process["peak_rss_bytes"] > 150 << 20
 
 
+@pytest.mark.sanitized
 def test_children_and_exec_count_once(pysample, report, script, python):
     child = script(WORK + "    time.sleep(0.3)")
     parent = script(f"""

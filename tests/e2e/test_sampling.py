@@ -35,6 +35,7 @@ CALLBACK = """
 @pytest.mark.parametrize(
     ("name", "shared"), [("debian", False), ("debian", True), ("3.12", True), ("3.13", True)]
 )
+@pytest.mark.sanitized
 def test_native_frames_lie_between_the_python_frames_that_they_join(
     pysample, target, python, run, script, tmp_path, name, shared
 ):

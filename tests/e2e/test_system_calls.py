@@ -148,6 +148,7 @@ COPY = """
 
 
 @pytest.mark.parametrize("wrapper", [[], without_perf()], ids=["perf", "noperf"])
+@pytest.mark.sanitized
 def test_a_large_copy_has_the_right_checksum(run, binary, python, script, tmp_path, wrapper):
     result = run([*wrapper, binary, "record", "-r", 1000, "-o", "out.txt", python(), script(COPY)])
     assert result.stdout.split() == ["True"] * 6

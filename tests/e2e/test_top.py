@@ -11,6 +11,7 @@ def assert_terminal_is_restored(tmux):
     assert tmux("display", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
 
 
+@pytest.mark.sanitized
 def test_ranks_keys_and_resizing(tmux, start, binary, mpi):
     stack = mpi("openmpi4")
     job = start([*stack.mpiexec(2), stack.python, EXAMPLES / "slow_rank.py", "--steps", 10**6])

@@ -12,8 +12,9 @@ namespace pysample::capture {
 enum class Code : std::uint8_t {
   // The thread holds the GIL in Python's own code, which gives it up before a long system call.
   Interpreter,
-  // A call of MPI, BLAS, NumPy, SciPy or numba, which make no such call or else finish it
-  // themselves.
+  // A call of MPI, which expects short counts and finishes each transfer itself.
+  Mpi,
+  // A call of BLAS, NumPy, SciPy or numba, which compute, or else do their I/O through stdio.
   Numerical,
   // A built-in of Python's own that has given up the GIL, as it does around a system call.
   System,
@@ -26,9 +27,12 @@ struct CodeHistory {
   bool was_in_risky_call = false;      // In a system call that a stop can cut short.
   bool is_numerical = false;           // A native stack showed this, where the callable did not.
   std::uint32_t failed_snapshots = 0;  // In a row.
-  os::CpuTimes recent;                 // What the thread used on its way to this code, and in it.
+  // The thread's recent time in this code, and in the kernel whatever code it was in. In clock
+  // ticks.
+  float user_time = 0, kernel_time = 0;
 
-  void add(const os::CpuTimes& used);
+  // `used` is since the thread's last sample in foreign code, which was `samples` samples ago.
+  void add(const os::CpuTimes& used, std::uint64_t samples);
 };
 
 // How to get the native frames of a running thread.

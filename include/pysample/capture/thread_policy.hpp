@@ -15,6 +15,7 @@ enum class Observation : std::uint8_t {
   TimeIsUp,   // The deadline has come.
   Cancelled,  // Sampling pauses or ends.
   Stopped,    // The stop that was asked for has come.
+  NotYetRun,  // It has had no CPU since it was found torn, or since a snapshot was requested.
 
   // Of a look or a reading.
   Gone,             // The thread has ended, or runs another program.
@@ -29,12 +30,12 @@ enum class Observation : std::uint8_t {
   // Of a request.
   Requested,
   Refused,
+  Withdrawn,   // The thread ran after the look, and cannot be seized again for now.
   TracerBusy,  // Another pysample holds the thread for a moment.
 
   // Of collecting a snapshot.
   SnapshotMatches,
   SnapshotFailed,  // The thread stayed in the kernel, or has left the call that was sampled.
-  NotYetRun,
 };
 
 enum class Action : std::uint8_t {

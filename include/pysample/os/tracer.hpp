@@ -51,19 +51,19 @@ class Tracer {
 
   // The thread stops when it next has a CPU, which may be much later. The kernel treats the request
   // as a pending signal, which can end a system call early: the caller must have ruled that out,
-  // and `is_still_safe` is asked at the last moment. If that answer is no, the thread stays seized
-  // until its next stop or signal, because the kernel lets go of stopped threads only.
+  // and `is_still_safe` is asked at the last moment.
   Request request_stop(pid_t tid, const std::function<bool()>& is_still_safe);
-  [[nodiscard]] bool traces_any() const { return !seized_.empty(); }
+  [[nodiscard]] bool awaits_any() const { return !awaited_.empty(); }
+  // A thread whose request was withdrawn stays seized, so that even ignored signals reach it. Only
+  // a stopped thread can be let go, so the tracer's own thread should end soon, which lets go of
+  // all.
+  [[nodiscard]] bool has_withdrawn() const { return has_withdrawn_; }
 
   // A thread that has stopped, if there is one. Never blocks.
   std::optional<StoppedThread> take_stop();
   // Call it before each sleep, while no StoppedThread is held.
   void rest();
   [[nodiscard]] bool own_child_ended() const;
-  // Only a stopped thread can be let go, so this waits a little for the late ones. The kernel lets
-  // go of the rest when the tracer's thread ends.
-  void release_all(Wakeups& wakeups);
 
  private:
   bool leaves_time_for_rescue_signal(Wakeups::Clock::time_point now);
@@ -75,8 +75,8 @@ class Tracer {
   SignalTimer rescue_timer_;
   std::optional<Wakeups::Clock::time_point> rescue_timer_started_;
   Wakeups::Clock::time_point rescue_signal_expected_until_;
-  std::vector<pid_t> seized_;
-  std::vector<pid_t> awaited_;  // Those of the seized threads that were asked to stop.
+  std::vector<pid_t> awaited_;
+  bool has_withdrawn_ = false;
 };
 
 // Whether the signal comes from a Tracer's rescue timer.

@@ -36,12 +36,15 @@ class Wakeups {
  public:
   using Clock = std::chrono::steady_clock;
 
+  Wakeups();
+
   // Sleeps until kWakeSignal comes or the deadline passes. False for the deadline.
   bool wait_until(Clock::time_point deadline);
 
  private:
   // Setting a timer is dear in a virtual machine, so one serves all waits for the same deadline.
-  SignalTimer timer_{own_thread_id(), kWakeSignal};
+  SignalTimer timer_;
+  sigset_t signals_{};
   Clock::time_point timer_deadline_;
 };
 

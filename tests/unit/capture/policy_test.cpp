@@ -35,7 +35,7 @@ std::vector<Observation> outcomes_of(Action action) {
     case Action::LookMoving:
       return {Gone, Read, ReadForStop, ReadForSnapshot, Torn, Moved};
     case Action::RequestStop:
-      return {Requested, Refused, TracerBusy, Moved};
+      return {Requested, Refused, TracerBusy, Withdrawn};
     case Action::ReadStopped:
       return {Gone, Read, Torn};
     case Action::RequestSnapshot:
@@ -47,7 +47,7 @@ std::vector<Observation> outcomes_of(Action action) {
   }
 }
 
-constexpr CodeHistory kComputes{.recent = {.user = 10, .kernel = 1}};
+constexpr CodeHistory kComputes{.user_time = 10, .kernel_time = 1};
 
 }  // namespace
 
@@ -81,6 +81,18 @@ TEST_CASE("Retries outlast the time slices of other threads on a crowded core") 
     REQUIRE(policy.reach_deadline() == Action::Look);
   }
   CHECK(policy.see(Read) == Action::Report);
+}
+
+TEST_CASE("A torn thread that gets no CPU uses up no retries") {
+  Policy policy;
+  const auto began = policy.now;
+  for (const auto observation : {HasRun, Torn}) policy.see(observation);
+  while (policy.state.deadline < began + 200ms) {
+    policy.now = policy.state.deadline;
+    REQUIRE(policy.see(NotYetRun) == Action::Wait);
+  }
+  CHECK(policy.reach_deadline() == Action::Look);
+  CHECK(policy.see(ReadForStop) == Action::RequestStop);
 }
 
 TEST_CASE("A stack that is never consistent is reported as unreadable") {
@@ -139,7 +151,8 @@ TEST_CASE("Whatever is observed, a sample ends soon, and a cancelled one at once
 }
 
 TEST_CASE("A thread with Python frames is never stopped unless it stands still") {
-  for (const Code code : {Code::Interpreter, Code::Numerical, Code::System, Code::Foreign}) {
+  for (const Code code :
+       {Code::Interpreter, Code::Mpi, Code::Numerical, Code::System, Code::Foreign}) {
     for (const auto snapshots : {Snapshots::Allowed, Snapshots::Forbidden, Snapshots::NotYetKnown})
       CHECK(choose_route({code, kComputes, false, true, snapshots}) != Route::Stop);
   }
@@ -167,7 +180,24 @@ TEST_CASE("Foreign code is stopped only without snapshots, once it has been seen
   history.was_in_risky_call = true;
   CHECK(route(history, Snapshots::Forbidden) == Route::None);
   history = {};
-  history.add({.user = 100'000});
-  history.add({.kernel = 12});
+  history.add({.user = 100'000}, 1);
+  history.add({.kernel = 24}, 1);
   CHECK(route(history, Snapshots::Forbidden) == Route::None);
+}
+
+TEST_CASE("Bytecode between the calls of foreign code is no proof that this code computes") {
+  CodeHistory history;
+  // Of every ten samples, nine are of bytecode, and one is of a system call.
+  for (int round = 0; round < 100; ++round) {
+    history.add({.user = 9, .kernel = 1}, 10);
+    REQUIRE(choose_route({Code::Foreign, history, true, true, Snapshots::Forbidden}) ==
+            Route::None);
+  }
+}
+
+TEST_CASE("Once seen in a call that a stop can cut short, only MPI is still stopped") {
+  const CodeHistory history{.was_in_risky_call = true, .is_numerical = true};
+  for (const Code code : {Code::Interpreter, Code::Numerical, Code::System, Code::Foreign})
+    CHECK(choose_route({code, history, true}) != Route::Stop);
+  CHECK(choose_route({Code::Mpi, history, true}) == Route::Stop);
 }

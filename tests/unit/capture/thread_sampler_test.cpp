@@ -201,6 +201,17 @@ TEST_CASE_METHOD(Program, "A thread that enters a system call after the look is 
   CHECK(innermost_native() == libpython.function("write"));
 }
 
+TEST_CASE_METHOD(Program, "Only a package's own folder makes its code numerical") {
+  const bool is_package = GENERATE(false, true);
+  const fake::Library library =
+      code.load(is_package ? "/env/site-packages/numpy/core.so" : "/envs/numpy/site-packages/io.so",
+                3 * kLibraries, {.build_id = "np", .functions = {"run"}});
+  target->modules->refresh();
+  call("run", library);
+  tick();
+  CHECK(thread->stops == (is_package ? 1 : 0));
+}
+
 TEST_CASE_METHOD(Program, "A thread whose core cannot be held is not stopped") {
   thread->hold = ThreadControl::Hold::Impossible;
   tick();
