@@ -207,10 +207,9 @@ bool ProcessSampler::take_stop(os::StoppedThread& stop) {
   return true;
 }
 
-void ProcessSampler::resume_samples(bool is_woken) {
+void ProcessSampler::resume_samples() {
   for (ThreadSampler* thread : std::vector(under_way_)) {
     const bool is_due = Clock::now() >= thread->sample().deadline;
-    if (!is_due && !is_woken) continue;
     thread->observe(is_due ? Observation::TimeIsUp : Observation::Woken);
     note_progress(*thread);
   }

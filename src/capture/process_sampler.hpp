@@ -24,7 +24,7 @@ class ProcessSampler {
   // False if the thread is not one that this process waits for.
   bool take_stop(os::StoppedThread& stop);
   // Goes on with the samples that are under way: those that are due, and with `is_woken` all.
-  void resume_samples(bool is_woken);
+  void resume_samples();
   // Ends them with what can be had at once.
   void cancel_samples();
 

@@ -16,7 +16,7 @@ constexpr std::size_t kHandOverBytes = std::size_t{256} << 10;
 constexpr std::size_t kMaxBacklogBytes = std::size_t{16} << 20;
 constexpr auto kChildSearchInterval = 25ms;
 // Without a process to sample there is no deadline, so any long time will do.
-constexpr auto kLongestSleep = 1h;
+constexpr auto kLongestSleep = 1s;
 // The two clocks move apart only when the wall clock is set, or the host is suspended.
 constexpr auto kWallCheckInterval = 1s;
 constexpr auto kNegligibleOffset = 20us;
@@ -98,7 +98,7 @@ void TickLoop::wait_and_serve(Clock::time_point latest) {
   // One signal can stand for several events, so a wake-up is a reason to look at all of them.
   const bool has_stops = collect_stops();
   if (is_woken && !has_stops && stopper_->tracer.own_child_ended()) has_own_child_ended_ = true;
-  for (const auto& process : processes_) process->resume_samples(is_woken);
+  for (const auto& process : processes_) process->resume_samples();
   stopper_->cores.release();
 }
 

@@ -1,6 +1,5 @@
 #include "pysample/os/wakeups.hpp"
 
-#include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -15,10 +14,6 @@ namespace pysample::os {
 namespace {
 
 using namespace std::chrono_literals;
-
-// Two pending signals of one number merge, so the timer must not use kWakeSignal. The kernel never
-// sends this one.
-constexpr int kTimerSignal = SIGSTKFLT;
 
 timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time % 1s).count()}; }
 
@@ -49,19 +44,25 @@ void SignalTimer::repeat(std::chrono::nanoseconds period) {
 
 void wake(pid_t thread) { ::syscall(SYS_tgkill, ::getpid(), thread, kWakeSignal); }
 
-Wakeups::Wakeups() : timer_(own_thread_id(), kTimerSignal) {
-  sigemptyset(&signals_);
-  sigaddset(&signals_, kWakeSignal);
-  sigaddset(&signals_, kTimerSignal);
-  ::pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-}
-
 bool Wakeups::wait_until(Clock::time_point deadline) {
-  while (Clock::now() < deadline) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, kWakeSignal);
+  siginfo_t info{};
+  const auto now = Clock::now();
+  // A timer that fired while this thread was busy has left a signal, into which a wake-up may have
+  // merged. Setting the timer again would discard both.
+  if (!timer_deadline_ || now < *timer_deadline_) {
+    if (now >= deadline) return false;
     if (std::exchange(timer_deadline_, deadline) != deadline) timer_.fire_at(deadline);
-    if (::sigwaitinfo(&signals_, nullptr) != kTimerSignal) return true;
+    if (::sigwaitinfo(&signals, &info) < 0 || info.si_code != SI_TIMER) return true;
+    timer_deadline_.reset();
+    return false;
   }
-  return false;
+  const timespec at_once{};
+  ::sigtimedwait(&signals, nullptr, &at_once);
+  timer_deadline_.reset();
+  return true;
 }
 
 void prefer_prompt_wakeups() {

@@ -2,11 +2,14 @@
 
 import json
 import re
+import signal
+import time
 
 import pytest
 
 from support.collapsed import read_collapsed
 from support.interpreters import CPYTHONS, SHARED_LIBPYTHONS
+from support.profiles import read_stacks, wait_for_samples
 from support.tools import system_tool
 
 BUILDS = [(name, False) for name in ["debian", *CPYTHONS]]
@@ -148,21 +151,41 @@ def impossible(stacks):
     return type(stacks)(stack for stack in stacks if not is_possible(stack))
 
 
+@pytest.fixture
+def sample_chains(target, start, binary, pysample, tmp_path):
+    """Gives the numbers of all samples, of impossible ones and of unreadable ones."""
+
+    def sample(interpreter, *options, seconds):
+        program = target(ALTERNATING, python=interpreter)
+        assert program.read_line() == "ready"
+        profiler = start([binary, "record", "-p", program.pid, "-o", "out.prof", *options])
+        time.sleep(seconds)
+        wait_for_samples(pysample, tmp_path / "out.prof", [("a3",), ("b3",), ("c2",), ("d2",)])
+        profiler.send_signal(signal.SIGINT)
+        profiler.finish()
+        stacks = read_stacks(pysample, tmp_path / "out.prof")
+        unreadable = stacks.having("[unreadable stack]").samples
+        wrong = impossible(stacks)
+        print(f"of {stacks.samples} samples {unreadable} are unreadable; not possible: {wrong}")
+        return stacks.samples, wrong.samples - unreadable, unreadable
+
+    return sample
+
+
 @pytest.mark.parametrize("name", ["debian", *CPYTHONS])
-def test_no_stack_is_impossible(attach, python, name):
-    stacks = attach(ALTERNATING, python=python(name), seconds=0.7, options=["-r", 3000])
-    assert all(stacks.having(name) for name in ("a3", "b3", "c2", "d2"))
-    assert impossible(stacks) == []
+def test_no_stack_is_impossible(sample_chains, python, name):
+    samples, wrong, unreadable = sample_chains(python(name), "-r", 3000, seconds=0.7)
+    assert wrong == 0
+    # The end of the recording can cut short the wait for a thread that is in the middle of a call.
+    assert unreadable < 0.05 * samples
 
 
 @pytest.mark.parametrize("name", ["3.8", "debian", "3.14"])
-def test_without_stops_few_stacks_are_impossible(attach, python, name):
+def test_without_stops_few_stacks_are_impossible(sample_chains, python, name):
     options = ["-r", 2000, "--nonblocking"]
-    stacks = attach(ALTERNATING, python=python(name), seconds=2, options=options)
-    rejected = stacks.having("[unreadable stack]").samples
-    wrong = impossible(stacks).samples - rejected
-    print(f"{name}: of {stacks.samples} samples {wrong} are impossible, {rejected} unreadable")
-    assert wrong < 0.05 * stacks.samples
+    samples, wrong, unreadable = sample_chains(python(name), *options, seconds=1.5)
+    assert wrong < 0.05 * (samples - unreadable)
+    assert unreadable < 0.6 * samples
 
 
 # The code of `even` and `odd` is made, run and freed in turn, so both get the same addresses.

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.tools import conda_tool, system_tool
 
 LIBRARIES = 3000

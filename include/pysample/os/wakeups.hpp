@@ -6,6 +6,7 @@
 #include <chrono>
 #include <csignal>
 #include <ctime>
+#include <optional>
 
 namespace pysample::os {
 
@@ -36,16 +37,14 @@ class Wakeups {
  public:
   using Clock = std::chrono::steady_clock;
 
-  Wakeups();
-
-  // Sleeps until kWakeSignal comes or the deadline passes. False for the deadline.
+  // Sleeps until kWakeSignal comes or the deadline passes. False for the deadline, which
+  // may hide a wake-up that came just after it.
   bool wait_until(Clock::time_point deadline);
 
  private:
   // Setting a timer is dear in a virtual machine, so one serves all waits for the same deadline.
-  SignalTimer timer_;
-  sigset_t signals_{};
-  Clock::time_point timer_deadline_;
+  SignalTimer timer_{own_thread_id(), kWakeSignal};
+  std::optional<Clock::time_point> timer_deadline_;  // Until its signal has been taken.
 };
 
 // Ends the present or the next wait of a thread of this process.
