@@ -34,10 +34,13 @@ bool ProcessCode::is_known_code(Address address) const { return modules_.is_code
 
 Site* ProcessCode::cached(Address key) {
   auto& recent = recent_[(key ^ key >> 8) % recent_.size()];
-  if (recent.first == key) return recent.second;
-  const auto found = sites_.find(key);
-  if (found == sites_.end()) return nullptr;
-  recent = {key, &found->second};
+  if (recent.first != key) {
+    const auto found = sites_.find(key);
+    if (found == sites_.end()) return nullptr;
+    recent = {key, &found->second};
+  }
+  if (used_by_last_stack_.size() < kRecentSites)
+    used_by_last_stack_.emplace_back(&recent, recent.second);
   return recent.second;
 }
 
@@ -131,6 +134,14 @@ Site* ProcessCode::returned_to(Address return_address) {
 }
 
 void ProcessCode::begin_stack() {
+  // The program has run since the last stack, so these have left the CPU's cache. Unwinding would
+  // fetch them one after the other, whereas this fetches them all at once.
+  for (const auto& [slot, site] : used_by_last_stack_) {
+    __builtin_prefetch(slot);
+    __builtin_prefetch(site);
+    __builtin_prefetch(&site->frame_size);
+  }
+  used_by_last_stack_.clear();
   memory_.clear();
   // Sites in generated code were cached as anonymous while their compiler's list was unknown.
   if (modules_.poll_jit_lists()) clear();
@@ -144,6 +155,7 @@ void ProcessCode::clear() {
   sites_.clear();
   parts_.clear();
   recent_ = {};
+  used_by_last_stack_.clear();
   tables_.clear();
   memory_.clear();
 }

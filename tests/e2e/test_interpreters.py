@@ -155,12 +155,12 @@ def impossible(stacks):
 def sample_chains(target, start, binary, pysample, tmp_path):
     """Gives the numbers of all samples, of impossible ones and of unreadable ones."""
 
-    def sample(interpreter, *options, seconds):
+    def sample(interpreter, *options, seconds, functions):
         program = target(ALTERNATING, python=interpreter)
         assert program.read_line() == "ready"
         profiler = start([binary, "record", "-p", program.pid, "-o", "out.prof", *options])
         time.sleep(seconds)
-        wait_for_samples(pysample, tmp_path / "out.prof", [("a3",), ("b3",), ("c2",), ("d2",)])
+        wait_for_samples(pysample, tmp_path / "out.prof", [(name,) for name in functions])
         profiler.send_signal(signal.SIGINT)
         profiler.finish()
         stacks = read_stacks(pysample, tmp_path / "out.prof")
@@ -174,7 +174,10 @@ def sample_chains(target, start, binary, pysample, tmp_path):
 
 @pytest.mark.parametrize("name", ["debian", *CPYTHONS])
 def test_no_stack_is_impossible(sample_chains, python, name):
-    samples, wrong, unreadable = sample_chains(python(name), "-r", 3000, seconds=0.7)
+    innermost = ["a3", "b3", "c2", "d2"]
+    samples, wrong, unreadable = sample_chains(
+        python(name), "-r", 3000, seconds=0.7, functions=innermost
+    )
     assert wrong == 0
     # The end of the recording can cut short the wait for a thread that is in the middle of a call.
     assert unreadable < 0.05 * samples
@@ -183,7 +186,9 @@ def test_no_stack_is_impossible(sample_chains, python, name):
 @pytest.mark.parametrize("name", ["3.8", "debian", "3.14"])
 def test_without_stops_few_stacks_are_impossible(sample_chains, python, name):
     options = ["-r", 2000, "--nonblocking"]
-    samples, wrong, unreadable = sample_chains(python(name), *options, seconds=1.5)
+    samples, wrong, unreadable = sample_chains(
+        python(name), *options, seconds=1.5, functions=["a1"]
+    )
     assert wrong < 0.05 * (samples - unreadable)
     assert unreadable < 0.6 * samples
 

@@ -55,8 +55,9 @@ class ProcessCode final : public CodeMap {
   std::unordered_map<Address, Site> sites_;
   std::map<Address, Part> parts_;  // By their end.
   // A direct-mapped cache, which is quicker than `sites_` and holds the sites of a few stacks.
-  static constexpr std::size_t kRecentSites = 256;
+  static constexpr std::size_t kRecentSites = 1024;
   std::array<std::pair<Address, Site*>, kRecentSites> recent_{};
+  std::vector<std::pair<const void*, const Site*>> used_by_last_stack_;  // Slots and sites.
   os::AddressSpace::TimePoint next_refresh_;
 };
 
