@@ -5,8 +5,8 @@
 
 #include <fstream>
 
-#include "pysample/formats/prof_file.hpp"
-#include "pysample/formats/profile_file.hpp"
+#include "pysample/export/prof_file.hpp"
+#include "pysample/import/profile_file.hpp"
 #include "pysample/profile/recording_reader.hpp"
 #include "pysample/profile/recording_writer.hpp"
 
@@ -30,7 +30,7 @@ struct Model {
 };
 
 Model read_model(const char* path) {
-  std::ifstream input = formats::open_recording(path);
+  std::ifstream input = importing::open_recording(path);
   RecordingReader reader(input);
   std::vector<Model::Step> steps;
   while (const auto tick = reader.next()) {
@@ -48,7 +48,7 @@ Model read_model(const char* path) {
 void write_rank(const Model& model, const Header& header, Micros length, const std::string& path) {
   constexpr std::size_t kTicksInChunk = 60;
   std::ofstream file(path, std::ios::binary);
-  file << formats::unfinished_pstats();
+  file << exporting::unfinished_pstats();
   RecordingWriter writer(header, [&](std::string_view bytes) { file << bytes; });
   for (const Frame& frame : model.stacks.frames) writer.table().intern(frame);
   for (const StackNode& node : std::span(model.stacks.nodes).subspan(1))

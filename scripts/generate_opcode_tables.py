@@ -182,7 +182,7 @@ def print_table(python: str) -> int:
     for opcode in (Opcode(**fields) for fields in opcodes):
         if opcode.name not in NOT_COMPILED:
             alike.setdefault(initializer(opcode, minor), []).extend(opcode.numbers)
-    print(f"OpcodeTable python_3_{minor}() {{")
+    print(f"OpcodeTable opcodes_3_{minor}() {{")
     print(f"  OpcodeTable table{{.jump_unit = {2 if minor >= 10 else 1}}};")
     for fields, numbers in sorted(alike.items()):
         line = f"table.define({fields}, {{{', '.join(map(str, sorted(numbers)))}}});"
@@ -203,7 +203,7 @@ def main(pythons: list[str]) -> None:
     print("const OpcodeTable& opcodes_of(int minor) {")
     print("  static const std::array tables{")
     for minor in minors:
-        print(f"      python_3_{minor}(),")
+        print(f"      opcodes_3_{minor}(),")
     print(f"  }};\n  return tables.at(minor - {minors[0]});\n}}\n")
     print("}  // namespace pysample::cpython")
 

@@ -17,8 +17,15 @@ LIBRARY = "libpysample_tasks.so"
 @functools.lru_cache(maxsize=None)
 def _collector() -> ctypes.PyDLL:
     path = Path(__file__).with_name(LIBRARY)
-    if not path.exists():  # The package runs from a source tree.
-        path = Path(find_binary()).parents[1] / "lib/pysample" / LIBRARY
+    if not path.exists():
+        # The package runs from a source tree. Beside the binary's folder, the collector may be in
+        # lib, lib64 or a folder such as lib/x86_64-linux-gnu.
+        prefix = Path(find_binary()).parents[1]
+        found = [
+            *prefix.glob(f"lib*/pysample/{LIBRARY}"),
+            *prefix.glob(f"lib/*/pysample/{LIBRARY}"),
+        ]
+        path = found[0] if found else prefix / "lib/pysample" / LIBRARY
     # PyDLL keeps the GIL, so a task never makes its thread wait for it.
     library = ctypes.PyDLL(str(path))
     library.pysample_task_name.restype = ctypes.c_void_p

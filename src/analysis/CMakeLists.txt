@@ -1,2 +1,1 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-pysample_part(analysis SOURCES ${sources} USES pysample_profile)
+pysample_part(analysis USES pysample_profile Threads::Threads)

@@ -1,6 +1,6 @@
 #include "pysample/analysis/call_tree.hpp"
 
-#include "pysample/analysis/stack_copier.hpp"
+#include "pysample/analysis/stack_mapper.hpp"
 
 namespace pysample::analysis {
 
@@ -15,9 +15,9 @@ void CallTree::add(StackId node, const Weight& weight) {
 }
 
 void CallTree::add(const CallTree& other, const FrameMap& map, StackId root) {
-  StackCopier copier(other.stacks(), table_, map);
+  StackMapper mapper(other.stacks(), table_, map);
   for (StackId node = 0; node < other.self_.size(); ++node) {
-    if (!other.self_[node].empty()) add(copier.copy(node, root), other.self_[node]);
+    if (!other.self_[node].empty()) add(mapper.copy(node, root), other.self_[node]);
   }
   estimated = estimated || other.estimated;
 }

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "pysample/analysis/digest.hpp"
+#include "pysample/analysis/rank_summary.hpp"
 
 namespace pysample::analysis {
 
 // Sums a recording's GPU readings, and charges each one's idle time to the lines that ran in it.
 class GpuTracker {
  public:
-  explicit GpuTracker(Digest& digest) : digest_(digest) {}
+  explicit GpuTracker(RankSummary& summary) : summary_(summary) {}
 
-  void note(const Lead& lead, double weight) {
+  void note(const LeadSample& lead, double weight) {
     if (!has_readings_) return;
     if (lead.activity == Activity::Startup) {
       startup_ += weight;
@@ -17,7 +17,7 @@ class GpuTracker {
     }
     elapsed_ += weight;
     // While the CPU waits for the GPU, the GPU has work.
-    if (lead.activity != Activity::Gpu) away_[lead.traits.site] += weight;
+    if (lead.activity != Activity::Gpu) seconds_outside_gpu_[lead.traits.site] += weight;
   }
 
   void add(std::span<const profile::GpuReading> readings) {
@@ -29,46 +29,48 @@ class GpuTracker {
     // Until the program is seen on a device, the readings are of whichever ones are in use.
     if (!knows_own_ && std::ranges::any_of(readings, is_own)) {
       knows_own_ = true;
-      digest_.gpus.clear();
-      for (SiteCost& cost : digest_.costs) cost.gpu_idle = 0;
+      summary_.gpus.clear();
+      for (SiteCost& cost : summary_.costs) cost.gpu_idle = 0;
     }
     std::optional<double> busiest;
     for (const profile::GpuReading& reading : readings) {
-      auto gpu = std::ranges::find(digest_.gpus, reading.device.uuid,
+      auto gpu = std::ranges::find(summary_.gpus, reading.device.uuid,
                                    [](const GpuSummary& known) { return known.device.uuid; });
       const bool is_blank = std::ranges::none_of(
           reading.values.values, [](const auto& value) { return value.has_value(); });
-      if (is_blank && gpu != digest_.gpus.end()) gpu->device = reading.device;
+      if (is_blank && gpu != summary_.gpus.end()) gpu->device = reading.device;
       if ((knows_own_ && !is_own(reading)) || startup_ >= elapsed_) continue;
-      if (gpu == digest_.gpus.end()) gpu = digest_.gpus.insert(gpu, new_summary());
+      if (gpu == summary_.gpus.end()) gpu = summary_.gpus.insert(gpu, new_summary());
       gpu->add(reading, elapsed_);
       busiest = std::max(busiest, busy_share(reading.values));
     }
     if (busiest) charge(elapsed_ * (1 - *busiest / 100));
-    away_.clear();
+    seconds_outside_gpu_.clear();
     elapsed_ = startup_ = 0;
   }
 
  private:
   [[nodiscard]] GpuSummary new_summary() const {
     GpuSummary gpu;
-    gpu.host = digest_.header.host;
-    if (const auto rank = digest_.rank()) gpu.ranks = {*rank};
+    gpu.host = summary_.header.host;
+    if (const auto rank = summary_.rank()) gpu.ranks = {*rank};
     return gpu;
   }
 
-  // The driver averages over its own window, so a reading can be idler than its stretch was.
+  // The driver averages over a window of its own, so it can report more idle time than the CPU
+  // spent outside GPU calls since the last reading.
   void charge(double idle) {
-    double away = 0;
-    for (const auto& [site, seconds] : away_) away += seconds;
-    for (const auto& [site, seconds] : away_)
-      digest_.costs[site].gpu_idle += seconds * std::clamp(idle / std::max(away, 1e-9), 0.0, 1.0);
+    double outside = 0;
+    for (const auto& [site, seconds] : seconds_outside_gpu_) outside += seconds;
+    for (const auto& [site, seconds] : seconds_outside_gpu_)
+      summary_.costs[site].gpu_idle +=
+          seconds * std::clamp(idle / std::max(outside, 1e-9), 0.0, 1.0);
   }
 
-  Digest& digest_;
+  RankSummary& summary_;
   bool has_readings_ = false, knows_own_ = false;
-  double elapsed_ = 0, startup_ = 0;  // Since the last reading, like what follows.
-  std::map<SiteId, double> away_;
+  double elapsed_ = 0, startup_ = 0;  // These two and the next are since the last reading.
+  std::map<SiteId, double> seconds_outside_gpu_;
 };
 
 }  // namespace pysample::analysis

@@ -1,5 +1,6 @@
 #include "pysample/analysis/live.hpp"
 
+#include <deque>
 #include <utility>
 
 namespace pysample::analysis {
@@ -7,10 +8,81 @@ namespace {
 
 using profile::Counter;
 
+// Rates are of about this long: enough for a hundred samples at the default rate, and more.
 constexpr double kWindowSeconds = 2;
+// A shorter time, as at the very start, would turn one reading into an absurd rate.
+constexpr double kShortestWindowSeconds = 0.1;
+// The signature and the format version, which the writer hands over before the header.
 constexpr std::size_t kOpeningBytes = 20;
 
 }  // namespace
+
+class RecentActivity final : public Accumulator {
+ public:
+  explicit RecentActivity(Scan& scan) : scan_(scan) {}
+
+  void add_tick(const profile::Tick& tick, profile::Micros time) override {
+    latest_ = profile::in_seconds(time);
+    if (!tick.gpu_readings.empty()) gpus.clear();
+    for (const profile::GpuReading& reading : tick.gpu_readings)
+      gpus.emplace_back().add(reading, 1);
+    if (tick.samples.empty()) return;
+    spent_[scan_.lead().activity] += profile::in_seconds(tick.weight);
+    site_ = scan_.lead().traits.site;
+    last_samples.assign(tick.samples.begin(), tick.samples.end());
+    if (totals_.empty()) note_totals();
+  }
+
+  // Notes the totals as of the latest tick, and drops those that have left the window.
+  void note_totals() {
+    if (last_samples.empty() || (!totals_.empty() && totals_.back().time == latest_)) return;
+    profile::Usage& usage = totals_.emplace_back(Totals{latest_, spent_}).usage;
+    usage[Counter::HasExited] = 1;
+    for (const profile::Resources& process : scan_.reader().resources()) {
+      usage.add_totals(process.usage);
+      if (process.usage[Counter::HasExited] != 0) continue;
+      usage[Counter::HasExited] = 0;
+      usage[Counter::ResidentKiB] += process.usage[Counter::ResidentKiB];
+    }
+    while (totals_.size() > 2 && latest_ - totals_[1].time > kWindowSeconds) totals_.pop_front();
+  }
+
+  [[nodiscard]] LiveRecording::Rates rates() const {
+    const Totals& then = totals_.front();
+    const Totals& now = totals_.back();
+    const double seconds = std::max(now.time - then.time, kShortestWindowSeconds);
+    const auto rate = [&](Counter counter) {
+      return (now.usage(counter) - then.usage(counter)) / seconds;
+    };
+    LiveRecording::Rates rates{
+        .cpu = (now.usage.cpu_seconds() - then.usage.cpu_seconds()) / seconds,
+        .resident_bytes = now.usage.bytes(Counter::ResidentKiB),
+        .bytes_read = rate(Counter::BytesRead),
+        .bytes_written = rate(Counter::BytesWritten),
+        .site = scan_.classifier().sites()[site_],
+        .has_exited = now.usage[Counter::HasExited] != 0};
+    std::ranges::transform(now.spent.seconds, then.spent.seconds, rates.time.seconds.begin(),
+                           std::minus());
+    return rates;
+  }
+
+  std::vector<profile::Sample> last_samples;
+  std::vector<GpuSummary> gpus;
+
+ private:
+  // Since the start of the recording.
+  struct Totals {
+    double time = 0;
+    Split spent;
+    profile::Usage usage;
+  };
+
+  Scan& scan_;
+  double latest_ = 0;
+  SiteId site_ = 0;
+  Split spent_;
+  std::deque<Totals> totals_;
+};
 
 void LiveRecording::append(std::string_view bytes) {
   const std::scoped_lock lock(mutex_);
@@ -26,56 +98,19 @@ bool LiveRecording::update() {
   }
   if (!reader_) {
     reader_ = std::make_unique<profile::RecordingReader>(input_);
-    classifier_ = std::make_unique<Classifier>(reader_->stacks());
-    forget();
+    scan_ = std::make_unique<Scan>(*reader_, Context{reader_->header().start}, view_);
+    tally_ = &scan_->add(std::make_unique<StackTally>(*scan_, nullptr));
+    recent_ = &scan_->add(std::make_unique<RecentActivity>(*scan_));
   }
-  std::optional<double> latest;
-  while (const auto tick = reader_->next()) {
-    latest = profile::in_seconds(tick->time);
-    if (!tick->gpu_readings.empty()) gpus_.clear();
-    for (const profile::GpuReading& reading : tick->gpu_readings)
-      gpus_.emplace_back().add(reading, 1);
-    if (tick->samples.empty()) continue;
-    const Lead lead = MainThreads(*reader_).lead_of(*tick, *classifier_);
-    spent_[lead.activity] += profile::in_seconds(tick->weight);
-    site_ = lead.traits.site;
-    tally_->add(*tick);
-    last_.assign(tick->samples.begin(), tick->samples.end());
-    if (moments_.empty()) add_moment(*latest);
-  }
-  if (latest && !last_.empty()) add_moment(*latest);
-  return !last_.empty();
+  scan_->read_available();
+  recent_->note_totals();
+  return !recent_->last_samples.empty();
 }
 
-void LiveRecording::add_moment(double time) {
-  Moment& moment = moments_.emplace_back(Moment{time, spent_});
-  moment.usage[Counter::HasExited] = 1;
-  for (const profile::Resources& process : reader_->resources()) {
-    for (std::size_t i = 0; i < profile::kFirstLevel; ++i)
-      moment.usage.values[i] += process.usage.values[i];
-    if (process.usage(Counter::HasExited) != 0) continue;
-    moment.usage[Counter::HasExited] = 0;
-    moment.usage[Counter::ResidentKiB] +=
-        static_cast<std::uint64_t>(process.usage(Counter::ResidentKiB));
-  }
-  while (moments_.size() > 2 && time - moments_[1].time > kWindowSeconds) moments_.pop_front();
+const std::vector<profile::Sample>& LiveRecording::last_samples() const {
+  return recent_->last_samples;
 }
-
-LiveRecording::Rates LiveRecording::rates() const {
-  const Moment& then = moments_.front();
-  const Moment& now = moments_.back();
-  const double seconds = std::max(now.time - then.time, 0.1);
-  Rates rates{
-      .cpu = (now.usage.cpu_seconds() - then.usage.cpu_seconds()) / seconds,
-      .resident_bytes = now.usage.bytes(Counter::ResidentKiB),
-      .bytes_read = (now.usage(Counter::BytesRead) - then.usage(Counter::BytesRead)) / seconds,
-      .bytes_written =
-          (now.usage(Counter::BytesWritten) - then.usage(Counter::BytesWritten)) / seconds,
-      .site = classifier_->sites()[site_],
-      .has_exited = now.usage(Counter::HasExited) != 0};
-  std::ranges::transform(now.spent.seconds, then.spent.seconds, rates.time.seconds.begin(),
-                         std::minus());
-  return rates;
-}
+LiveRecording::Rates LiveRecording::rates() const { return recent_->rates(); }
+const std::vector<GpuSummary>& LiveRecording::gpus() const { return recent_->gpus; }
 
 }  // namespace pysample::analysis

@@ -3,25 +3,26 @@
 namespace pysample::analysis {
 
 double Job::real_seconds() const {
-  return std::ranges::max(ranks, {}, &Digest::end).end -
-         std::ranges::min(ranks, {}, &Digest::start).start;
+  return std::ranges::max(ranks, {}, &RankSummary::end).end -
+         std::ranges::min(ranks, {}, &RankSummary::start).start;
 }
 
 Split Job::time() const {
   Split sum;
-  for (const Digest& rank : ranks) sum += rank.time;
+  for (const RankSummary& rank : ranks) sum += rank.time;
   return sum;
 }
 
 std::vector<GpuSummary> Job::gpus() const {
   std::vector<GpuSummary> all;
-  for (const Digest& rank : ranks) {
+  for (const RankSummary& rank : ranks) {
     for (const GpuSummary& gpu : rank.gpus) join_into(all, gpu);
   }
   for (GpuSummary& gpu : all) {
-    for (const Digest& rank : ranks) {
+    for (const RankSummary& rank : ranks) {
       if (rank.header.host != gpu.host) continue;
-      for (const ProcessDigest& process : rank.processes) gpu.other_pids.erase(process.process.pid);
+      for (const ProcessSummary& process : rank.processes)
+        gpu.other_pids.erase(process.process.pid);
     }
   }
   return all;
@@ -29,20 +30,20 @@ std::vector<GpuSummary> Job::gpus() const {
 
 double Job::total(profile::Counter counter) const {
   double sum = 0;
-  for (const Digest& rank : ranks) sum += rank.total(counter);
+  for (const RankSummary& rank : ranks) sum += rank.total(counter);
   return sum;
 }
 
-std::vector<const Digest*> all_of(const Job& job) {
-  std::vector<const Digest*> ranks;
+std::vector<const RankSummary*> all_of(const Job& job) {
+  std::vector<const RankSummary*> ranks;
   ranks.reserve(job.ranks.size());
-  for (const Digest& rank : job.ranks) ranks.push_back(&rank);
+  for (const RankSummary& rank : job.ranks) ranks.push_back(&rank);
   return ranks;
 }
 
-SiteCosts costs_by_line(std::span<const Digest* const> ranks) {
+SiteCosts costs_by_line(std::span<const RankSummary* const> ranks) {
   SiteCosts sums;
-  for (const Digest* rank : ranks) {
+  for (const RankSummary* rank : ranks) {
     for (SiteId id = 0; id < rank->sites.size(); ++id) {
       const Site& site = rank->sites[id];
       sums[{site.function, site.file, site.line}] += rank->costs[id];
@@ -54,7 +55,7 @@ SiteCosts costs_by_line(std::span<const Digest* const> ranks) {
 std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity) {
   std::map<std::pair<std::size_t, Site>, std::map<std::uint32_t, double>> times;
   for (std::size_t job = 0; job < jobs.size(); ++job) {
-    for (const Digest& rank : jobs[job].ranks) {
+    for (const RankSummary& rank : jobs[job].ranks) {
       for (SiteId id = 0; id < rank.sites.size(); ++id) {
         const Site& site = rank.sites[id];
         const double seconds = rank.costs[id].time[activity];
@@ -99,7 +100,7 @@ std::vector<LineRow> line_rows(const CallTree& tree) {
 std::vector<std::pair<std::string, double>> task_rows(const std::vector<Job>& jobs) {
   std::map<std::string, double> sums;
   for (const Job& job : jobs) {
-    for (const Digest& rank : job.ranks) {
+    for (const RankSummary& rank : job.ranks) {
       for (const auto& [name, seconds] : rank.tasks) sums[name] += seconds;
     }
   }

@@ -7,7 +7,9 @@ namespace {
 
 using profile::Counter;
 
+// The curve of resident memory only has to show whether it grows all through the run.
 constexpr std::size_t kCurvePoints = 32;
+// Readings for that curve are kept at least this fraction of the time so far apart.
 constexpr std::size_t kMaxKeptPoints = 1024;
 
 }  // namespace
@@ -16,13 +18,14 @@ void ResourceTracker::charge(const std::vector<SiteId>& sites, double SiteCost::
                              double amount) {
   if (amount <= 0) return;
   for (const SiteId site : sites)
-    digest_.costs[site].*cost += amount / static_cast<double>(sites.size());
+    summary_.costs[site].*cost += amount / static_cast<double>(sites.size());
 }
 
-// Filling new pages takes time, so growth waits a while for a sample that meets it. Objects that
-// Python makes itself show no such frames, and are charged to whatever ran.
+// Memory that has grown is charged to the lines that were seen in malloc, memset and their kin. If
+// no sample has shown one for a while, as for objects that Python makes itself, it is charged to
+// all the lines that ran.
 void ResourceTracker::charge_growth(bool is_last) {
-  constexpr double kPatience = 1;
+  constexpr double kPatience = 1;            // In seconds.
   constexpr double kBytesPerSecond = 300e6;  // At this rate, page faults are most of what runs.
   const bool is_slow = growth_ < kBytesPerSecond * (elapsed_ - growing_since_);
   if (growth_ > 0 && filling_sites_.empty() && elapsed_ - growing_since_ < kPatience && is_slow &&
@@ -41,7 +44,7 @@ void ResourceTracker::settle_limits() {
 
 void ResourceTracker::take_readings(bool in_view) {
   const auto& resources = reader_.resources();
-  digest_.processes.resize(resources.size());
+  summary_.processes.resize(resources.size());
   for (; before_.size() < resources.size(); before_.emplace_back()) {
     const auto id = static_cast<profile::ProcessId>(before_.size());
     latest_[reader_.processes()[id].pid] = live_.emplace_back(id);
@@ -57,18 +60,17 @@ void ResourceTracker::take_readings(bool in_view) {
     const auto& own_cores = resources[id].limits.cores;
     if (live_.size() > 1) cores.insert(cores.end(), own_cores.begin(), own_cores.end());
     if (!in_view) continue;
-    ProcessDigest& process = digest_.processes[id];
-    for (std::size_t i = 0; i < profile::kCounterCount; ++i) {
-      process.usage.values[i] = i < profile::kFirstLevel
-                                    ? process.usage.values[i] + now.values[i] - before.values[i]
-                                    : now.values[i];
+    ProcessSummary& process = summary_.processes[id];
+    for (const profile::CounterInfo& counter : profile::kCounters) {
+      std::uint64_t& value = process.usage[counter.id];
+      value = counter.is_total() ? value + now[counter.id] - before[counter.id] : now[counter.id];
     }
     process.most_threads = std::max(process.most_threads, process.usage[Counter::Threads]);
     resident += now.bytes(Counter::ResidentKiB);
     read += now(Counter::BytesRead) - before(Counter::BytesRead);
     written += now(Counter::BytesWritten) - before(Counter::BytesWritten);
-    digest_.peak_bytes =
-        std::max({digest_.peak_bytes, resident, now.bytes(Counter::PeakResidentKiB)});
+    summary_.peak_bytes =
+        std::max({summary_.peak_bytes, resident, now.bytes(Counter::PeakResidentKiB)});
     if (before(Counter::PeakResidentKiB) > 0 && !was_starting_) {
       growth_ += now.bytes(Counter::PeakResidentKiB) - before.bytes(Counter::PeakResidentKiB);
     }
@@ -93,8 +95,9 @@ void ResourceTracker::take_readings(bool in_view) {
     resident_.emplace_back(elapsed_, resident);
     resident_step_ = elapsed_ / kMaxKeptPoints;
   }
-  // After exec, the same pid goes on as another process. That one is announced before the last
-  // reading of this one, but its own readings come after.
+  // After exec, the same pid goes on as a second process. The recording names the second process
+  // before the last reading of the first, so the first is dropped only once the second has a
+  // reading.
   std::erase_if(live_, [&](profile::ProcessId id) {
     const profile::ProcessId latest = latest_[reader_.processes()[id].pid];
     return resources[id].usage(Counter::HasExited) != 0 ||
@@ -107,21 +110,21 @@ void ResourceTracker::finish() {
   settle_limits();
   const auto& resources = reader_.resources();
   for (std::size_t id = 0; id < resources.size(); ++id) {
-    digest_.processes[id].limits = resources[id].limits;
+    summary_.processes[id].limits = resources[id].limits;
     if (reader_.processes()[id].pid != reader_.processes().front().pid) continue;
-    digest_.limits = resources[id].limits;
-    digest_.has_exited = resources[id].usage(Counter::HasExited) != 0;
+    summary_.limits = resources[id].limits;
+    summary_.has_exited = resources[id].usage(Counter::HasExited) != 0;
   }
   const auto longest = std::ranges::max_element(runnable_by_cores_, {},
                                                 [](const auto& entry) { return entry.second; });
-  if (longest != runnable_by_cores_.end()) digest_.limits.cores = longest->first;
+  if (longest != runnable_by_cores_.end()) summary_.limits.cores = longest->first;
 
   auto point = resident_.begin();
   for (std::size_t step = 1; step <= kCurvePoints && !resident_.empty(); ++step) {
     while (point + 1 != resident_.end() &&
            point[1].first <= elapsed_ * static_cast<double>(step) / kCurvePoints)
       ++point;
-    digest_.resident.push_back(point->second);
+    summary_.resident.push_back(point->second);
   }
 }
 

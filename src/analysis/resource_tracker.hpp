@@ -1,18 +1,19 @@
 #pragma once
 
-#include "pysample/analysis/digest.hpp"
+#include "pysample/analysis/rank_summary.hpp"
 
 namespace pysample::analysis {
 
-// Follows a recording's readings, and charges the bytes between two to the samples between them.
+// Follows a recording's readings. The bytes that were read, written or allocated between two
+// readings are charged to the lines that were sampled between them.
 class ResourceTracker {
  public:
-  ResourceTracker(const profile::RecordingReader& reader, Digest& digest)
-      : reader_(reader), digest_(digest) {}
+  ResourceTracker(const profile::RecordingReader& reader, RankSummary& summary)
+      : reader_(reader), summary_(summary) {}
 
-  // Readings outside the view's time only move the base.
+  // A reading outside the view's time is only what the next one is compared with.
   void take_readings(bool in_view);
-  void note(const Lead& lead, double weight, std::uint32_t runnable) {
+  void note(const LeadSample& lead, double weight, std::uint32_t runnable) {
     if (lead.traits.in_io_call || lead.traits.in_io_library) io_sites_.push_back(lead.traits.site);
     if (lead.sample.state != profile::ThreadState::Sleeping)
       running_sites_.push_back(lead.traits.site);
@@ -30,7 +31,7 @@ class ResourceTracker {
   void settle_limits();
 
   const profile::RecordingReader& reader_;
-  Digest& digest_;
+  RankSummary& summary_;
   std::vector<profile::Usage> before_;
   std::vector<profile::ProcessId> live_;
   std::map<std::uint32_t, profile::ProcessId> latest_;  // By pid.

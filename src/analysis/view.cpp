@@ -23,9 +23,7 @@ bool View::keeps(const profile::Thread& thread) const {
 std::optional<profile::Frame> View::show(profile::Frame frame) const {
   if (frame.kind == FrameKind::Task)
     return by_task ? std::optional(std::move(frame)) : std::nullopt;
-  if (!native && frame.kind != FrameKind::Python && frame.kind != FrameKind::Marker) {
-    return std::nullopt;
-  }
+  if (!native && frame.is_native()) return std::nullopt;
   if (by_function) frame.line = frame.first_line;
   return frame;
 }

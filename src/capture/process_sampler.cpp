@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "pysample/os/claim.hpp"
 #include "pysample/os/descriptor_budget.hpp"
+#include "pysample/os/host_lock.hpp"
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::capture {
@@ -46,15 +46,15 @@ ProcessSampler::~ProcessSampler() {
 void ProcessSampler::tick(const std::function<void()>& collect_stops) {
   if (context_.tick_time >= next_upkeep_) {
     next_upkeep_ = context_.tick_time + kUpkeepInterval;
-    claim_right_to_stop();
+    lock_right_to_stop();
     retire_old_names();
   }
-  if (context_.options.tasks && target_->tasks.collect_asyncio(*target_->space)) {
+  if (context_.options.asyncio && target_->asyncio.collect_asyncio(*target_->space)) {
     for (const auto& thread : threads_) thread->expect_new_stack();
   }
   find_changed_threads();
   usage_.update(threads_, context_.tick, context_.tick_time);
-  if (context_.options.tasks && !changed_.empty()) look_for_asyncio();
+  if (context_.options.asyncio && !changed_.empty()) look_for_asyncio();
   for (ThreadSampler* thread : changed_) {
     collect_stops();
     if (process_.has_departed) return;
@@ -64,12 +64,12 @@ void ProcessSampler::tick(const std::function<void()>& collect_stops) {
 }
 
 // Two profilers would double the stops, and each would see the other's as the program's state.
-void ProcessSampler::claim_right_to_stop() {
+void ProcessSampler::lock_right_to_stop() {
   if (context_.options.nonblocking || process_.may_stop) return;
   process_.may_stop = context_.options.shares_tracer;
   if (process_.may_stop) return;
   const auto stat = os::process_stat(pid()).value_or(os::ProcessStat{});
-  auto right = os::claim(fmt::format("{}.{}", pid(), stat.start_ticks));
+  auto right = os::lock_on_host(fmt::format("{}.{}", pid(), stat.start_ticks));
   process_.may_stop = right.has_value();
   if (right && os::can_keep(*right)) right_to_stop_ = std::move(*right);
   if (!right || os::status_field(pid(), "TracerPid").value_or("0") != "0")
@@ -95,8 +95,8 @@ void ProcessSampler::retire_old_names() {
 // The program may import asyncio at any time.
 void ProcessSampler::look_for_asyncio() {
   if (context_.tick_time < next_asyncio_search_) return;
-  target_->tasks.search_for_asyncio(*target_->modules, *target_->runtime.module,
-                                    native::ReadFiles::InBackground);
+  target_->asyncio.search_for_asyncio(*target_->modules, *target_->runtime.module,
+                                      native::ReadFiles::InBackground);
   next_asyncio_search_ = context_.tick_time + kAsyncioSearchInterval;
 }
 

@@ -39,7 +39,7 @@ class ProcessSampler {
   [[nodiscard]] RecordingId recording() const { return recording_; }
 
  private:
-  void claim_right_to_stop();
+  void lock_right_to_stop();
   void retire_old_names();
   void look_for_asyncio();
   void find_changed_threads();

@@ -40,7 +40,7 @@ class CodeClassifier {
 
   Target& target_;
   std::unordered_map<const native::Module*, Owner> owners_;
-  std::map<std::pair<const cpython::Function*, std::int64_t>, CodeHistory> histories_;
+  std::map<std::pair<const cpython::PythonFunction*, std::int64_t>, CodeHistory> histories_;
 };
 
 }  // namespace pysample::capture

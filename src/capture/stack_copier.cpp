@@ -77,7 +77,7 @@ StackCopier::Copied StackCopier::copy(const Subject& subject, const os::Register
   }
   target.named_tasks.read(memory_, memory_.probed(), *subject.live, subject.tid_inside,
                           named_tasks_);
-  target.tasks.read(memory_, subject.tid_inside, tasks_);
+  target.asyncio.read(memory_, subject.tid_inside, asyncio_tasks_);
   // Such a stack may be gigabytes of Fortran arrays. Only the words that unwinding needs are read.
   if (memory_.stack().bytes.size() == MemoryCopy::kMaxStackBytes) unwind(memory_.stack(), &memory_);
   return Copied::Consistent;

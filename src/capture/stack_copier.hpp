@@ -52,7 +52,9 @@ class StackCopier final : native::PredictedMemory {
   // Of the Python frames and the innermost instruction.
   [[nodiscard]] std::uint64_t python_hash() const;
   cpython::Callee callee();
-  [[nodiscard]] const std::vector<cpython::SuspendedTask>& tasks() const { return tasks_; }
+  [[nodiscard]] const std::vector<cpython::AsyncioTask>& asyncio_tasks() const {
+    return asyncio_tasks_;
+  }
   // As of the last append.
   [[nodiscard]] std::span<const native::NativeFrame> native() const { return native_.frames; }
 
@@ -76,7 +78,7 @@ class StackCopier final : native::PredictedMemory {
   std::optional<native::Unwound> unwound_;
   cpython::PythonStack python_, second_look_;
   bool has_moved_on_ = false;  // Between the two looks, to another instruction.
-  std::vector<cpython::SuspendedTask> tasks_;
+  std::vector<cpython::AsyncioTask> asyncio_tasks_;
   NamedTasks::Stack named_tasks_;
   native::NativeStack native_;
   os::Snapshot snapshot_;

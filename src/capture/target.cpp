@@ -70,9 +70,9 @@ std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options&
                                             resources::allowance_of(pid)});
   // The capture thread may not open files, so those that the first sample needs are read now.
   if (options.native) target->modules->find_jit_lists();
-  if (options.tasks)
-    target->tasks.search_for_asyncio(*target->modules, *runtime.module,
-                                     native::ReadFiles::OnThisThread);
+  if (options.asyncio)
+    target->asyncio.search_for_asyncio(*target->modules, *runtime.module,
+                                       native::ReadFiles::OnThisThread);
   return target;
 }
 

@@ -12,7 +12,7 @@ using Phase = SampleState::Phase;
 // the time slices of others to move at all, so each further retry waits four times as long.
 constexpr auto kFirstRetryDelay = 40us;
 // Later ticks are not written while a sample is under way, so this bounds what a kill can lose.
-constexpr auto kPatience = 250ms;
+constexpr auto kSamplePatience = 250ms;
 // A worker that has no core after several time slices is kept out, as by a real-time thread.
 constexpr auto kCorePatience = 100ms;
 // A snapshot's timer interrupts the thread again and again while it is in the kernel.
@@ -37,7 +37,8 @@ Decision last_look(SampleState state) {
 
 Decision after_failure(SampleState state, Observation failure, Clock::time_point now) {
   if (state.is_last_look) return act(state, Phase::Idle, Action::ReportUnreadable);
-  if (++state.failures >= kMaxFailures || now >= state.began + kPatience) return last_look(state);
+  if (++state.failures >= kMaxFailures || now >= state.began + kSamplePatience)
+    return last_look(state);
   if (failure == Observation::Moved) return act(state, Phase::Looking, Action::Look);
   return wait(state, Phase::AwaitingRetry,
               now + kFirstRetryDelay * (1 << 2 * (state.failures - 1)));
@@ -62,7 +63,7 @@ Decision after_waiting(const SampleState& state, Observation observation) {
 
 Decision decide(SampleState state, Observation observation, Clock::time_point now) {
   if (state.phase == Phase::Ended) return {state, Action::Wait};
-  const auto limit = state.began + kPatience;
+  const auto limit = state.began + kSamplePatience;
   switch (observation) {
     case Observation::HasRun:
       if (state.is_under_way()) return {state, Action::Wait};

@@ -137,7 +137,7 @@ std::optional<Observation> ThreadSampler::perform(Action action) {
       break;
     case Action::EndThread:
       tick_ = context_.tick;
-      report_tasks({});
+      report_asyncio_tasks({});
       push_update(Update::Kind::End, tick_);
       break;
   }
@@ -401,7 +401,7 @@ void ThreadSampler::report_stack(ThreadState state) {
                                                running.code == Code::System)
                       : copier.append_to(context_.batch, look_.call));
   had_python_frames_ = !copier.python().frames.empty();
-  if (context_.options.tasks) report_tasks(copier.tasks());
+  if (context_.options.asyncio) report_asyncio_tasks(copier.asyncio_tasks());
   // Threads are mostly named as they start.
   if (std::has_single_bit(++samples_) || context_.tick_time - named_at_ > kNameInterval) {
     named_at_ = context_.tick_time;
@@ -422,9 +422,9 @@ void ThreadSampler::report_name() {
   context_.batch.thread_names.emplace_back(ids_.key, std::move(name));
 }
 
-void ThreadSampler::report_tasks(std::span<const cpython::SuspendedTask> tasks) {
+void ThreadSampler::report_asyncio_tasks(std::span<const cpython::AsyncioTask> tasks) {
   Batch::NewThread next{context_.next_thread_key, &process_.target, ids_.tid};
-  tasks_.update(tasks, tick_, next, context_.batch);
+  asyncio_tasks_.update(tasks, tick_, next, context_.batch);
   context_.next_thread_key = next.key;
 }
 

@@ -3,9 +3,9 @@
 #include <memory>
 #include <string>
 
+#include "asyncio_threads.hpp"
 #include "cpu_wait.hpp"
 #include "pysample/capture/thread_policy.hpp"
-#include "task_threads.hpp"
 #include "thread_control.hpp"
 #include "tick_context.hpp"
 
@@ -89,7 +89,7 @@ class ThreadSampler {
   void report();
   void report_stack(profile::ThreadState state);
   void report_name();
-  void report_tasks(std::span<const cpython::SuspendedTask> tasks);
+  void report_asyncio_tasks(std::span<const cpython::AsyncioTask> tasks);
   void push_update(Update::Kind kind, TickNumber tick, const RawStack& stack = {});
   profile::ThreadState runnable_state();
 
@@ -103,7 +103,7 @@ class ThreadSampler {
   profile::ThreadState state_ = profile::ThreadState::Running;
   CpuWait cpu_wait_;
   Prediction prediction_;
-  TaskThreads tasks_;
+  AsyncioThreads asyncio_tasks_;
   bool had_python_frames_ = true;
   CodeHistory history_outside_python_;
   os::CpuTimes cpu_times_;

@@ -45,8 +45,8 @@ void TickLoop::notify(const Notice& notice) {
 }
 
 void TickLoop::add(std::shared_ptr<Target> target, RecordingId recording) {
-  if (context_.options.tasks && !target->tasks.is_supported())
-    notify({Notice::Kind::NoTasks, target->pid, target->runtime.version});
+  if (context_.options.asyncio && !target->asyncio.is_supported())
+    notify({Notice::Kind::NoAsyncio, target->pid, target->runtime.version});
   processes_.push_back(
       std::make_unique<ProcessSampler>(context_, stopper_, ledger_, std::move(target), recording));
   tell_gpu_watch();

@@ -8,7 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 using profile::Counter;
 
-constexpr auto kInterval = 100ms;
+constexpr auto kUsageInterval = 100ms;
 constexpr auto kSteadyInterval = 300ms;
 // The threads' own times change slowly, and come with every fifth reading.
 constexpr std::uint64_t kRarely = 5;
@@ -79,7 +79,7 @@ void UsageWatch::end_thread(const ThreadSampler& thread) {
 
 void UsageWatch::update(Threads threads, TickNumber tick, Clock::time_point now) {
   if (now < next_reading_) return;
-  next_reading_ = now + kInterval;
+  next_reading_ = now + kUsageInterval;
   for (const auto& thread : threads) collect(*thread);
   if (readings_ > 0 && unread_cpu_ == 0ns) return;
 
@@ -127,8 +127,7 @@ void UsageWatch::report(TickNumber tick) {
   usage_[Counter::RunQueueTime] = micros(run_queue_);
   usage_[Counter::ContextSwitches] = slices_;
   profile::Usage usage = usage_;
-  for (std::size_t i = 0; i < profile::kFirstLevel; ++i)
-    usage.values[i] -= std::min(usage.values[i], base_.values[i]);
+  usage.subtract_totals(base_);
   batch_.readings.push_back({tick, &target_, usage});
 }
 

@@ -4,7 +4,7 @@
 
 #include "messages.hpp"
 #include "outputs.hpp"
-#include "pysample/formats/output_file.hpp"
+#include "pysample/export/output_file.hpp"
 #include "view_options.hpp"
 
 namespace pysample::cli {
@@ -47,7 +47,7 @@ void write(const Arguments& arguments, const std::vector<Output>& outputs) {
   const Words& paths = arguments.operands();
   write_outputs({paths.begin(), paths.end()}, outputs, parse_view(arguments));
   for (const Output& output : outputs) {
-    if (formats::is_stream(output.path)) continue;
+    if (exporting::is_stream(output.path)) continue;
     say(fmt::format("wrote {} ({})", shell_word(output.path.native()), name_of(output.format)));
   }
 }
@@ -67,7 +67,7 @@ int run_convert(const Words& args) {
   const std::vector<Format> chosen = choose_formats(names, arguments->text("output"));
   const fs::path output =
       output_path(*arguments, fmt::format("profile{}", extension_of(chosen[0])));
-  if (formats::is_stream(output) && (chosen.size() > 1 || (names.empty() && output == "-"))) {
+  if (exporting::is_stream(output) && (chosen.size() > 1 || (names.empty() && output == "-"))) {
     throw UsageError("a pipe takes exactly one format; choose it with -f");
   }
   write(*arguments, name_outputs(chosen, output));

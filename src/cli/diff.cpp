@@ -2,16 +2,17 @@
 
 #include <fmt/format.h>
 
-#include "answer.hpp"
 #include "messages.hpp"
-#include "pysample/formats/comparison.hpp"
-#include "pysample/formats/html.hpp"
+#include "output_options.hpp"
+#include "pysample/report/comparison.hpp"
+#include "pysample/report/html.hpp"
 #include "view_options.hpp"
 
 namespace pysample::cli {
 namespace {
 
-constexpr std::string_view kHelp = R"(Usage: pysample diff OLD NEW [MORE...] [--json | -o diff.html]
+constexpr std::string_view kDiffHelp =
+    R"(Usage: pysample diff OLD NEW [MORE...] [--json | -o diff.html]
 
 Compares runs: wall time, its split, and functions by their change. Each run is a profile or a
 folder of them. More than two give a column each.
@@ -24,17 +25,19 @@ Examples:
 )";
 
 void add_run(analysis::Comparer& comparer, const std::string& path, const analysis::View& view,
-             const Answer& answer) {
-  formats::Inputs inputs({path}, view);
+             const OutputOptions& output) {
+  importing::Inputs inputs({path}, view);
   const analysis::Report report = [&] {
     try {
-      return read_report(inputs, {path}, answer.path);
+      return read_report(inputs, {path}, output.path,
+                         [&] { return analysis::build_report(inputs, {.with_findings = false}); });
     } catch (const UserError& error) {
       if (std::string_view(error.what()).find(path) != std::string_view::npos) throw;
       throw UserError(fmt::format("{}: {}", shell_word(path), error.what()));
     }
   }();
-  const auto plain = std::ranges::count(inputs.files(), false, &formats::ProfileFile::is_recording);
+  const auto plain =
+      std::ranges::count(inputs.files(), false, &importing::ProfileFile::is_recording);
   if (const std::size_t jobs = comparer.add(path, report, plain).jobs; jobs > 1)
     warn(
         fmt::format("{} holds {} runs, and counts as their mean; for one, name a folder of its own",
@@ -44,20 +47,20 @@ void add_run(analysis::Comparer& comparer, const std::string& path, const analys
 }  // namespace
 
 int run_diff(const Words& args) {
-  po::options_description options = answer_options();
+  po::options_description options = describe_output_options();
   options.add_options()("fail-above", takes("PERCENT"),
                         "exit with 1 if the last run's wall time exceeds the first's by more");
-  const auto arguments = Arguments::with_paths(args, options.add(view_options()), kHelp);
+  const auto arguments = Arguments::with_paths(args, options.add(view_options()), kDiffHelp);
   if (!arguments) return 0;
   if (arguments->operands().size() < 2)
     throw UsageError("name two runs: the old one and the new one");
-  const Answer answer = parse_answer(*arguments);
+  const OutputOptions output = parse_output_options(*arguments);
   const auto limit = arguments->number("fail-above", 0, 1e9, "a percentage, such as 10");
   analysis::View view = parse_view(*arguments);
   view.by_rank = view.by_thread = false;
 
   analysis::Comparer comparer;
-  for (const std::string& path : arguments->operands()) add_run(comparer, path, view, answer);
+  for (const std::string& path : arguments->operands()) add_run(comparer, path, view, output);
   const analysis::Comparison comparison = comparer.finish();
   if (const auto plain = std::ranges::count(comparison.runs, 0U, &analysis::Run::jobs);
       plain > 0 && plain < std::ssize(comparison.runs)) {
@@ -67,11 +70,13 @@ int run_diff(const Words& args) {
     if (limit) throw UserError(why + ". Give --fail-above runs of one kind");
     warn(why);
   }
-  formats::Page page = answer.page();
-  if (answer.form == Answer::Form::Text) formats::write_comparison(comparison, answer.rows, page);
-  write_text(answer.path, answer.form == Answer::Form::Html   ? formats::comparison_html(comparison)
-                          : answer.form == Answer::Form::Json ? formats::comparison_json(comparison)
-                                                              : page.text());
+  reporting::TextPage page = output.page();
+  if (output.form == OutputOptions::Form::Text)
+    reporting::write_comparison(comparison, output.rows, page);
+  write_text(output.path,
+             output.form == OutputOptions::Form::Html   ? reporting::comparison_html(comparison)
+             : output.form == OutputOptions::Form::Json ? reporting::comparison_json(comparison)
+                                                        : page.text());
 
   const double growth = 100 * comparison.wall.step() / comparison.wall.seconds.front();
   if (!limit || !(growth > *limit)) return 0;

@@ -2,18 +2,18 @@
 
 #include <unistd.h>
 
-#include "answer.hpp"
 #include "arguments.hpp"
 #include "live_job.hpp"
 #include "messages.hpp"
-#include "pysample/formats/dump.hpp"
+#include "output_options.hpp"
+#include "pysample/report/dump.hpp"
 
 namespace pysample::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view kHelp = R"(Usage: pysample dump --pid PID [--locals] [--json]
+constexpr std::string_view kDumpHelp = R"(Usage: pysample dump --pid PID [--locals] [--json]
 
 Prints where a program is now: the Python and native stack of each thread, innermost first. Given
 the pid of mpiexec, it groups this host's ranks by where they are.
@@ -33,14 +33,14 @@ class Locals {
     auto& kept = by_thread_[tid];
     kept.clear();
     for (const cpython::FrameLocals& frame : frames) {
-      formats::Variables& variables =
-          kept.emplace_back(frame.function, formats::Variables()).second;
+      reporting::Variables& variables =
+          kept.emplace_back(frame.function, reporting::Variables()).second;
       for (const auto& [name, value] : frame.variables) variables.emplace_back(name, value);
     }
   }
 
-  [[nodiscard]] const formats::Variables* find(const analysis::ThreadSnapshot& thread,
-                                               std::size_t index) const {
+  [[nodiscard]] const reporting::Variables* find(const analysis::ThreadSnapshot& thread,
+                                                 std::size_t index) const {
     const auto kept = by_thread_.find(static_cast<pid_t>(thread.thread.tid));
     if (kept == by_thread_.end() || thread.frames[index].kind != profile::FrameKind::Python)
       return nullptr;
@@ -53,7 +53,7 @@ class Locals {
   }
 
  private:
-  std::map<pid_t, std::vector<std::pair<std::string, formats::Variables>>>
+  std::map<pid_t, std::vector<std::pair<std::string, reporting::Variables>>>
       by_thread_;  // Innermost first.
 };
 
@@ -70,7 +70,7 @@ int run_dump(const Words& args) {
   add("nonblocking", "never stop a thread: a running one then has no native frames");
   add("native,n", "the default; accepted for py-spy's users, like the next");
   add("subprocesses,s", "the default");
-  const auto arguments = Arguments::with_command(args, options, kHelp);
+  const auto arguments = Arguments::with_command(args, options, kDumpHelp);
   if (!arguments) return 0;
   if (!arguments->has("pid") || !arguments->operands().empty())
     throw UsageError("name a running process, as in --pid 12345");
@@ -103,9 +103,9 @@ int run_dump(const Words& args) {
   const auto variables = [&](const analysis::ThreadSnapshot& thread, std::size_t index) {
     return locals.find(thread, index);
   };
-  formats::Page page = page_for(STDOUT_FILENO);
-  formats::write_dump(groups, variables, page);
-  write_text("-", arguments->has("json") ? formats::dump_json(groups, variables) : page.text());
+  reporting::TextPage page = page_for(STDOUT_FILENO);
+  reporting::write_dump(groups, variables, page);
+  write_text("-", arguments->has("json") ? reporting::dump_json(groups, variables) : page.text());
   return 0;
 }
 

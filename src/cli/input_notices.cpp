@@ -10,13 +10,13 @@
 namespace pysample::cli {
 namespace {
 
-using formats::Notice;
-using Kind = Notice::Kind;
+using importing::InputNotice;
+using Kind = InputNotice::Kind;
 
 // A killed job leaves the same notice for each of a thousand ranks.
 constexpr std::size_t kShownOfAKind = 3;
 
-std::string describe(const Notice& notice) {
+std::string describe(const InputNotice& notice) {
   std::string file = shell_word(notice.path.native());
   switch (notice.kind) {
     case Kind::Unreadable:
@@ -57,10 +57,10 @@ std::string describe(const Notice& notice) {
   return file;
 }
 
-std::vector<std::string> describe_all(const formats::Inputs& inputs, Kind kind) {
+std::vector<std::string> describe_all(const importing::Inputs& inputs, Kind kind) {
   std::vector<std::string> lines;
   std::size_t count = 0;
-  for (const Notice& notice : inputs.notices()) {
+  for (const InputNotice& notice : inputs.notices()) {
     if (notice.kind == kind && ++count <= kShownOfAKind) lines.push_back(describe(notice));
   }
   if (count > kShownOfAKind) {
@@ -69,10 +69,10 @@ std::vector<std::string> describe_all(const formats::Inputs& inputs, Kind kind) 
   return lines;
 }
 
-std::string explain_empty_view(const formats::Inputs& inputs, const analysis::View& view) {
+std::string explain_empty_view(const importing::Inputs& inputs, const analysis::View& view) {
   if (inputs.files().empty()) {
     std::set<std::uint32_t> ranks;
-    for (const formats::ProfileFile& file : inputs.found()) {
+    for (const importing::ProfileFile& file : inputs.found()) {
       if (file.header.placement) ranks.insert(file.header.placement->rank);
     }
     if (ranks.empty())
@@ -96,7 +96,7 @@ std::string explain_empty_view(const formats::Inputs& inputs, const analysis::Vi
 
 }  // namespace
 
-void print_notices(const formats::Inputs& inputs) {
+void print_notices(const importing::Inputs& inputs) {
   for (const Kind kind : {Kind::Unreadable, Kind::NoSamples, Kind::Damaged, Kind::BadLines,
                           Kind::Unfinished, Kind::Incomplete}) {
     for (const std::string& line : describe_all(inputs, kind)) warn(line);
@@ -106,15 +106,16 @@ void print_notices(const formats::Inputs& inputs) {
   }
 }
 
-std::string explain_no_samples(const formats::Inputs& inputs, const analysis::View& view,
+std::string explain_no_samples(const importing::Inputs& inputs, const analysis::View& view,
                                const std::vector<std::filesystem::path>& paths) {
   std::vector<std::string> lines;
   for (const Kind kind : {Kind::Unreadable, Kind::NoSamples, Kind::Damaged, Kind::Summary}) {
     std::ranges::move(describe_all(inputs, kind), std::back_inserter(lines));
   }
-  const bool any_usable = std::ranges::any_of(inputs.found(), [](const formats::ProfileFile& file) {
-    return file.kind == formats::ProfileFile::Kind::Recording;
-  });
+  const bool any_usable =
+      std::ranges::any_of(inputs.found(), [](const importing::ProfileFile& file) {
+        return file.kind == importing::ProfileFile::Kind::Recording;
+      });
   if (inputs.found().empty() && lines.empty()) {
     lines.push_back(fmt::format("no profile in {}; name the folder that holds the .prof files",
                                 shell_word(paths.front().native())));

@@ -8,9 +8,9 @@
 #include <cstdio>
 #include <thread>
 
-#include "pysample/formats/text.hpp"
+#include "pysample/job/once_per_host.hpp"
 #include "pysample/job/placement.hpp"
-#include "pysample/job/speaker.hpp"
+#include "pysample/profile/text.hpp"
 
 namespace pysample::cli {
 
@@ -18,7 +18,7 @@ void say(std::string_view message) {
   std::string text;
   while (!message.empty()) {
     const std::string_view line = message.substr(0, message.find('\n'));
-    text += fmt::format("pysample: {}\n", formats::printable(line));
+    text += fmt::format("pysample: {}\n", profile::printable(line));
     message.remove_prefix(std::min(line.size() + 1, message.size()));
   }
   // A closed or full stderr must not end the run, and there is nowhere else to report it.
@@ -29,7 +29,7 @@ void warn(std::string_view message) { say(fmt::format("warning: {}", message)); 
 
 void say_once_per_host(std::string_view topic, std::string_view message) {
   const auto placement = job::placement_of(::getpid());
-  if (!placement || job::is_first_to_raise(*placement, topic)) say(message);
+  if (!placement || job::is_first_on_host(*placement, topic)) say(message);
 }
 
 void give_up(std::string_view message) {
@@ -46,7 +46,7 @@ std::string shell_word(std::string_view word) {
   };
   if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return std::string(word);
   std::string result = "'";
-  for (const char character : formats::printable(word)) {
+  for (const char character : profile::printable(word)) {
     result += character == '\'' ? std::string("'\\''") : std::string(1, character);
   }
   return result + "'";

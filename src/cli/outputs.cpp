@@ -7,20 +7,22 @@
 
 #include "input_notices.hpp"
 #include "messages.hpp"
-#include "pysample/formats/collapsed.hpp"
-#include "pysample/formats/exports.hpp"
-#include "pysample/formats/flame_graph.hpp"
-#include "pysample/formats/prof_file.hpp"
-#include "pysample/formats/pstats.hpp"
-#include "pysample/formats/speedscope.hpp"
+#include "pysample/export/chrome_trace.hpp"
+#include "pysample/export/collapsed.hpp"
+#include "pysample/export/flame_graph.hpp"
+#include "pysample/export/pprof.hpp"
+#include "pysample/export/prof_file.hpp"
+#include "pysample/export/pstats.hpp"
+#include "pysample/export/speedscope.hpp"
+#include "pysample/import/pstats.hpp"
 
 namespace pysample::cli {
 namespace {
 
 namespace fs = std::filesystem;
 using analysis::View;
-using formats::Inputs;
-using formats::ProfileFile;
+using importing::Inputs;
+using importing::ProfileFile;
 
 // A recording is appended to at least once a second.
 constexpr std::chrono::milliseconds kLongestPause{1500};
@@ -46,16 +48,16 @@ bool is_growing(const fs::path& path) {
 }
 
 bool is_unfinished(const fs::path& path) {
-  std::ifstream input = formats::open_recording(path);
+  std::ifstream input = importing::open_recording(path);
   profile::RecordingReader reader(input);
-  while (reader.next()) {
-  }
+  const View everything;
+  analysis::Scan(reader, {}, everything).run();
   return !reader.ending();
 }
 
 std::optional<ProfileFile> profile_at(const fs::path& path) {
   try {
-    return formats::identify(path);
+    return importing::identify(path);
   } catch (const profile::RecordingError&) {
     return std::nullopt;
   }
@@ -76,17 +78,18 @@ class Writer {
  public:
   Writer(Inputs& inputs, const View& view) : inputs_(inputs), view_(view) {}
 
-  bool write(Format format, const formats::Sink& sink) {
+  bool write(Format format, const exporting::Sink& sink) {
     if (format == Format::Pstats) return write_pstats(sink);
-    if (format == Format::Speedscope) return write_speedscope(sink);
-    if (format == Format::ChromeTrace) return formats::write_chrome_trace(inputs_, sink);
-    if (format == Format::Pprof) return formats::write_pprof(inputs_, sink);
-    if (!tree_) tree_ = inputs_.call_tree();
+    if (format == Format::Speedscope)
+      return exporting::write_speedscope(inputs_, title_of(inputs_), sink);
+    if (format == Format::ChromeTrace) return exporting::write_chrome_trace(inputs_, sink);
+    if (format == Format::Pprof) return exporting::write_pprof(inputs_, sink);
+    if (!tree_) tree_ = analysis::read_call_tree(inputs_);
     if (tree_->empty()) return false;
     if (format == Format::Collapsed) {
-      formats::write_collapsed(*tree_, sink);
+      exporting::write_collapsed(*tree_, sink);
     } else {
-      formats::write_flame_graph(*tree_, {title_of(inputs_), describe(view_)}, sink);
+      exporting::write_flame_graph(*tree_, {title_of(inputs_), describe(view_)}, sink);
     }
     return true;
   }
@@ -94,25 +97,15 @@ class Writer {
   [[nodiscard]] bool estimated() const { return tree_ && tree_->estimated; }
 
  private:
-  bool write_pstats(const formats::Sink& sink) {
-    const analysis::CallGraph graph = inputs_.call_graph();
+  bool write_pstats(const exporting::Sink& sink) {
+    const analysis::CallGraph graph = analysis::read_call_graph(inputs_);
     if (graph.functions().empty()) return false;
     if (const ProfileFile* kept = kept_recording(inputs_, view_)) {
-      formats::write_prof_file(graph, kept->path, sink);
+      exporting::write_prof_file(graph, kept->path, sink);
     } else {
-      sink(formats::encode_pstats(graph));
-      sink(formats::kSummaryMark);
+      sink(exporting::encode_pstats(graph));
+      sink(importing::kSummaryMark);
     }
-    return true;
-  }
-
-  bool write_speedscope(const formats::Sink& sink) {
-    profile::StackTable table;
-    formats::SpeedscopeWriter writer(table.stacks(), sink);
-    inputs_.for_each_timeline(table,
-                              [&](const analysis::Timeline& timeline) { writer.add(timeline); });
-    if (writer.empty()) return false;
-    writer.finish(title_of(inputs_));
     return true;
   }
 
@@ -149,7 +142,7 @@ void refuse_output(const Output& output, std::string_view reason) {
 
 void refuse_to_destroy(const Output& output, const Inputs& inputs, const View& view) {
   const auto refuse = [&](std::string_view reason) { refuse_output(output, reason); };
-  if (formats::is_stream(output.path)) return;
+  if (exporting::is_stream(output.path)) return;
   const auto is_output = [&](const auto& input) { return same_file(input.path, output.path); };
   const std::optional<ProfileFile> earlier = profile_at(output.path);
   if (!earlier) {
@@ -159,11 +152,10 @@ void refuse_to_destroy(const Output& output, const Inputs& inputs, const View& v
   const bool is_recording = earlier->kind == ProfileFile::Kind::Recording;
   const ProfileFile* kept =
       output.format == Format::Pstats ? kept_recording(inputs, view) : nullptr;
+  // A recording may be replaced only by itself, with at least as many samples.
   if (is_recording && (kept == nullptr || kept->header != earlier->header ||
                        kept->recording_bytes < earlier->recording_bytes)) {
-    if (std::ranges::any_of(inputs.found(), is_output) || output.format != Format::Pstats) {
-      refuse("its recording would be lost");
-    }
+    refuse("its recording would be lost");
   } else if (!is_recording && std::ranges::any_of(inputs.found(), is_output)) {
     refuse("it is one of the inputs");
   }
@@ -179,7 +171,7 @@ void write_outputs(const std::vector<fs::path>& paths, const std::vector<Output>
   for (const Output& output : outputs) refuse_to_destroy(output, inputs, view);
   Writer writer(inputs, view);
   for (const Output& output : outputs) {
-    formats::OutputFile file(output.path);
+    exporting::OutputFile file(output.path);
     if (!writer.write(output.format, file.sink())) {
       throw UserError(explain_no_samples(inputs, view, paths));
     }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "pysample/analysis/view.hpp"
-#include "pysample/formats/inputs.hpp"
+#include "pysample/import/inputs.hpp"
 
 namespace pysample::cli {
 
@@ -42,14 +42,14 @@ std::vector<Output> name_outputs(const std::vector<Format>& formats,
 
 // The extension of a format, which may have two dots, or else the last one.
 std::string suffix_of(const std::filesystem::path& path);
-std::string title_of(const formats::Inputs& inputs);
+std::string title_of(const importing::Inputs& inputs);
 
 bool holds_recording(const std::filesystem::path& path);
 // Throws UserError.
 [[noreturn]] void refuse_output(const Output& output, std::string_view reason);
 
 // A recording may have taken a day in the queue; a slip in -o must not cost it. Throws UserError.
-void refuse_to_destroy(const Output& output, const formats::Inputs& inputs,
+void refuse_to_destroy(const Output& output, const importing::Inputs& inputs,
                        const analysis::View& view);
 
 // Reads `paths`, which are files or folders, and writes each output through a temporary file and a

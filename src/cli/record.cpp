@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "messages.hpp"
-#include "narrator.hpp"
-#include "pysample/formats/output_file.hpp"
+#include "pysample/export/output_file.hpp"
+#include "record_messages.hpp"
 #include "refusals.hpp"
 
 namespace pysample::cli {
@@ -19,12 +19,11 @@ std::filesystem::path given_output(const job::OutputPlan& plan) {
 // A collector that the user has chosen stays.
 void offer_collector() {
   std::error_code unknown;
-  const auto library =
-      std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path().parent_path() /
-      "lib/pysample/libpysample_tasks.so";
+  const auto library = std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path() /
+                       PYSAMPLE_COLLECTOR_FOLDER / "libpysample_tasks.so";
   if (!std::filesystem::exists(library, unknown)) return;
   for (const char* variable : {"INTEL_LIBITTNOTIFY64", "NVTX_INJECTION64_PATH"})
-    ::setenv(variable, library.c_str(), 0);
+    ::setenv(variable, library.lexically_normal().c_str(), 0);
 }
 
 }  // namespace
@@ -32,23 +31,23 @@ void offer_collector() {
 int run_record(const std::vector<std::string>& args) {
   auto options = parse_record_options(args);
   if (!options) return 0;
-  Narrator narrator(*options);
-  options->request.progress = narrator.shows_progress();
+  RecordMessages messages(*options);
+  options->request.progress = messages.shows_progress();
   try {
     if (options->pid != 0) {
-      job::record_process(options->pid, options->request, narrator);
-      return narrator.wrote_outputs() ? 0 : 1;
+      job::record_process(options->pid, options->request, messages);
+      return messages.wrote_outputs() ? 0 : 1;
     }
     if (options->collects_tasks) offer_collector();
-    const job::Exit exit = job::record_command(options->command, options->request, narrator);
+    const job::Exit exit = job::record_command(options->command, options->request, messages);
     if (exit.signal != 0) job::die_by(exit.signal);
     return exit.status;
   } catch (const job::LaunchError& error) {
     give_up(explain(error, options->command.front()));
     return exit_status_of(error);
   } catch (const std::filesystem::filesystem_error& error) {
-    give_up(
-        formats::explain_write_error(given_output(options->request.output), error.code().value()));
+    give_up(exporting::explain_write_error(given_output(options->request.output),
+                                           error.code().value()));
     return 1;
   }
 }

@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include "arguments.hpp"
 #include "messages.hpp"
-#include "pysample/formats/output_file.hpp"
-#include "pysample/formats/prof_file.hpp"
+#include "pysample/export/output_file.hpp"
+#include "pysample/export/prof_file.hpp"
 #include "view_options.hpp"
 
 namespace pysample::cli {
@@ -16,7 +16,8 @@ namespace fs = std::filesystem;
 
 constexpr double kDefaultRate = 100;
 
-constexpr std::string_view kHelp = R"(Usage: pysample record [options] (--pid PID | -- COMMAND...)
+constexpr std::string_view kRecordHelp =
+    R"(Usage: pysample record [options] (--pid PID | -- COMMAND...)
 
 Samples a Python program and its child processes: wall clock, all threads, Python and native
 stacks. Each MPI rank gets a file of its own, with job and rank in its name.
@@ -63,7 +64,7 @@ void refuse_to_destroy_inputs(const Output& output, const Words& command) {
 }
 
 job::OutputPlan plan_output(const fs::path& output, const std::vector<Format>& formats) {
-  job::OutputPlan plan{.placeholder = formats::unfinished_pstats()};
+  job::OutputPlan plan{.placeholder = exporting::unfinished_pstats()};
   std::error_code unknown;
   if (!output.has_filename() || fs::is_directory(output, unknown)) {
     plan.folder = output;
@@ -87,11 +88,11 @@ job::OutputPlan plan_output(const fs::path& output, const std::vector<Format>& f
 std::optional<RecordOptions> parse_record_options(const std::vector<std::string>& args) {
   po::options_description options = record_options();
   options.add(view_options());
-  const auto arguments = Arguments::with_command(args, options, kHelp);
+  const auto arguments = Arguments::with_command(args, options, kRecordHelp);
   if (!arguments) return std::nullopt;
 
   const fs::path output = arguments->text("output");
-  if (arguments->has("output") && (output.empty() || formats::is_stream(output))) {
+  if (arguments->has("output") && (output.empty() || exporting::is_stream(output))) {
     throw UsageError("-o needs a file or a folder; `pysample convert` can then write to a pipe");
   }
   RecordOptions chosen;
@@ -117,7 +118,7 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   request.sampling.nonblocking = arguments->has("nonblocking");
   if (arguments->has("gpu")) request.sampling.gpus = capture::Options::Gpus::AtOnce;
   if (arguments->has("no-gpu")) request.sampling.gpus = capture::Options::Gpus::Never;
-  request.sampling.tasks = arguments->has("async");
+  request.sampling.asyncio = arguments->has("async");
   if (arguments->has("duration") && arguments->text("duration") != "unlimited") {
     request.duration =
         job::Seconds(arguments->number("duration", 1e-6, 1e9, "seconds, such as 30").value_or(0));

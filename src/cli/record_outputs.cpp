@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "messages.hpp"
-#include "pysample/formats/prof_file.hpp"
+#include "pysample/export/prof_file.hpp"
 
 namespace pysample::cli {
 namespace {
@@ -17,7 +17,7 @@ std::string rescue(const fs::path& held, const fs::path& lost, const analysis::V
   std::error_code error;
   for (const fs::path& folder : {lost.parent_path(), fs::path(), fs::temp_directory_path(error)}) {
     if (!fs::copy_file(held, folder / name, error)) continue;
-    formats::finish_prof_file(folder / name, view);
+    exporting::finish_prof_file(folder / name, view);
     return fmt::format("{}, so the profile is in {}", cause, shell_word((folder / name).native()));
   }
   return cause + ", and the profile could not be saved elsewhere";
@@ -39,7 +39,7 @@ std::optional<std::string> finish_outputs(const job::OutputFiles& files,
       return rescue(held, files.recording, options.view);
     }
     const bool is_output = options.request.output.recording.has_value();
-    if (is_output && !formats::finish_prof_file(files.recording, options.view) &&
+    if (is_output && !exporting::finish_prof_file(files.recording, options.view) &&
         options.view.filters_samples()) {
       throw UserError("no samples match the view");
     }

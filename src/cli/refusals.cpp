@@ -100,7 +100,7 @@ std::string explain(const capture::Notice& notice) {
           "a debugger or another profiler holds process {}, so running threads are read without a "
           "stop and show only Python frames",
           notice.pid);
-    case capture::Notice::Kind::NoTasks:
+    case capture::Notice::Kind::NoAsyncio:
       return fmt::format(
           "--async needs Python 3.14 or later, and process {} runs {}; only the running task is "
           "shown",

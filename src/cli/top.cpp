@@ -6,8 +6,8 @@
 #include "live_job.hpp"
 #include "messages.hpp"
 #include "refusals.hpp"
-#include "top/board.hpp"
 #include "top/held_output.hpp"
+#include "top/top_view.hpp"
 
 namespace pysample::cli {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr std::string_view kHelp = R"(Usage: pysample top [options] (--pid PID | -- COMMAND...)
+constexpr std::string_view kTopHelp = R"(Usage: pysample top [options] (--pid PID | -- COMMAND...)
 
 Shows each rank's CPU, MPI share, memory and I/O, and the hot functions and lines, live. A launched
 program's output is held back until top ends, and the program runs on to its own end.
@@ -62,23 +62,23 @@ class Top final : public LiveJob {
 
  private:
   void run(const std::stop_token& stop) {
-    Board board;
-    Board::Recordings recordings;
+    TopView view;
+    TopView::Recordings recordings;
     for (Clock::time_point next; !stop.stop_requested(); std::this_thread::sleep_for(kKeyPoll)) {
       const std::scoped_lock lock(terminal_);
       if (quit_ && suspended_ && held_) held_->pass_on();
       if (quit_ || suspended_) continue;
       bool has_changed = Clock::now() >= next;
       if (has_changed) {
-        board.update(recordings = update());
+        view.update(recordings = update());
         next = Clock::now() + kRefresh;
       }
       for (int key = 0; (key = screen_.key()) != Screen::kNoKey; has_changed = true) {
         if (key == 'q') quit_ = true;
-        board.press(key, recordings);
+        view.press(key, recordings);
       }
       const auto [rows, columns] = screen_.rows_and_columns();
-      if (has_changed) screen_.draw(board.lines(rows, columns));
+      if (has_changed) screen_.draw(view.lines(rows, columns));
     }
   }
 
@@ -100,7 +100,7 @@ int run_top(const Words& args) {
   add("no-native", "leave out native frames, and so the MPI share");
   add("no-subprocesses", "leave out the children of a Python process");
   add("nonblocking", "never stop a thread: a running one then has no native frames");
-  const auto arguments = Arguments::with_command(args, options, kHelp);
+  const auto arguments = Arguments::with_command(args, options, kTopHelp);
   if (!arguments) return 0;
   const pid_t pid = arguments->pid_or_command();
   const double rate =

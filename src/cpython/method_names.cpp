@@ -14,7 +14,7 @@ namespace {
 using os::Address;
 
 constexpr std::size_t kMaxDataWords = std::size_t{1} << 19;
-constexpr std::size_t kMaxNameBytes = 128;
+constexpr std::size_t kMaxMethodNameBytes = 128;
 
 // The C API fixes these for every version. All count words.
 constexpr std::size_t kMethodWords = 4;  // PyMethodDef: name, function, flags, documentation.
@@ -92,7 +92,7 @@ class Data {
   // The dotted Python name that the word points at, or empty.
   std::string name_at(std::size_t index) {
     if (module_.segment_at((*this)[index]) == nullptr) return {};
-    std::string name = strings_.c_string((*this)[index], kMaxNameBytes);
+    std::string name = strings_.c_string((*this)[index], kMaxMethodNameBytes);
     const bool is_name = std::all_of(name.begin(), name.end(), [](unsigned char letter) {
       return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
     });

@@ -5,7 +5,7 @@
 namespace pysample::cpython {
 namespace {
 
-OpcodeTable python_3_6() {
+OpcodeTable opcodes_3_6() {
   OpcodeTable table{.jump_unit = 1};
   table.define({.flow=Flow::Branch, .effect=1, .jump_effect=-1}, {93});
   table.define({.flow=Flow::Branch, .target=Target::Absolute, .effect=-1, .jump_effect=-1}, {114,
@@ -48,7 +48,7 @@ OpcodeTable python_3_6() {
   return table;
 }
 
-OpcodeTable python_3_7() {
+OpcodeTable opcodes_3_7() {
   OpcodeTable table{.jump_unit = 1};
   table.define({.flow=Flow::Branch, .effect=1, .jump_effect=-1}, {93});
   table.define({.flow=Flow::Branch, .target=Target::Absolute, .effect=-1, .jump_effect=-1}, {114,
@@ -94,7 +94,7 @@ OpcodeTable python_3_7() {
   return table;
 }
 
-OpcodeTable python_3_8() {
+OpcodeTable opcodes_3_8() {
   OpcodeTable table{.jump_unit = 1};
   table.define({.flow=Flow::Branch, .effect=1, .jump_effect=-1}, {93});
   table.define({.flow=Flow::Branch, .target=Target::Absolute, .effect=-1, .jump_effect=-1}, {114,
@@ -141,7 +141,7 @@ OpcodeTable python_3_8() {
   return table;
 }
 
-OpcodeTable python_3_9() {
+OpcodeTable opcodes_3_9() {
   OpcodeTable table{.jump_unit = 1};
   table.define({.flow=Flow::Branch, .effect=1, .jump_effect=-1}, {93});
   table.define({.flow=Flow::Branch, .effect=1, .jump_effect=6}, {143});
@@ -184,7 +184,7 @@ OpcodeTable python_3_9() {
   return table;
 }
 
-OpcodeTable python_3_10() {
+OpcodeTable opcodes_3_10() {
   OpcodeTable table{.jump_unit = 2};
   table.define({.flow=Flow::Branch, .effect=1, .jump_effect=-1}, {93});
   table.define({.flow=Flow::Branch, .effect=1, .jump_effect=6}, {143});
@@ -227,7 +227,7 @@ OpcodeTable python_3_10() {
   return table;
 }
 
-OpcodeTable python_3_11() {
+OpcodeTable opcodes_3_11() {
   OpcodeTable table{.jump_unit = 2};
   table.define({.flow=Flow::Branch, .effect=-1, .jump_effect=-1}, {114, 115, 128, 129});
   table.define({.flow=Flow::Branch, .effect=-1}, {111, 112});
@@ -272,7 +272,7 @@ OpcodeTable python_3_11() {
   return table;
 }
 
-OpcodeTable python_3_12() {
+OpcodeTable opcodes_3_12() {
   OpcodeTable table{.jump_unit = 2};
   table.define({.flow=Flow::Branch, .caches=1, .effect=1, .jump_effect=1}, {62, 63, 64, 65, 93,
       248});
@@ -316,7 +316,7 @@ OpcodeTable python_3_12() {
   return table;
 }
 
-OpcodeTable python_3_13() {
+OpcodeTable opcodes_3_13() {
   OpcodeTable table{.jump_unit = 2};
   table.define({.flow=Flow::Branch, .caches=1, .effect=-1, .jump_effect=-1}, {97, 98, 99, 100, 250,
       251, 252, 253});
@@ -363,7 +363,7 @@ OpcodeTable python_3_13() {
   return table;
 }
 
-OpcodeTable python_3_14() {
+OpcodeTable opcodes_3_14() {
   OpcodeTable table{.jump_unit = 2};
   table.define({.flow=Flow::Branch, .caches=1, .effect=-1, .jump_effect=-1}, {100, 101, 102, 103,
       241, 242, 243, 244});
@@ -411,7 +411,7 @@ OpcodeTable python_3_14() {
   return table;
 }
 
-OpcodeTable python_3_15() {
+OpcodeTable opcodes_3_15() {
   OpcodeTable table{.jump_unit = 2};
   table.define({.flow=Flow::Branch, .caches=1, .effect=-1, .jump_effect=-1}, {99, 100, 101, 102,
       240, 241, 242, 243});
@@ -465,16 +465,16 @@ OpcodeTable python_3_15() {
 
 const OpcodeTable& opcodes_of(int minor) {
   static const std::array tables{
-      python_3_6(),
-      python_3_7(),
-      python_3_8(),
-      python_3_9(),
-      python_3_10(),
-      python_3_11(),
-      python_3_12(),
-      python_3_13(),
-      python_3_14(),
-      python_3_15(),
+      opcodes_3_6(),
+      opcodes_3_7(),
+      opcodes_3_8(),
+      opcodes_3_9(),
+      opcodes_3_10(),
+      opcodes_3_11(),
+      opcodes_3_12(),
+      opcodes_3_13(),
+      opcodes_3_14(),
+      opcodes_3_15(),
   };
   return tables.at(minor - 6);
 }

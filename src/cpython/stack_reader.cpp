@@ -229,7 +229,7 @@ bool StackReader::decode(os::Memory& memory, std::uint32_t bytecode_copy, bool i
                          FrameHistory::Frame& frame) {
   const Code* code = codes_.find(code_memory_ != nullptr ? *code_memory_ : memory, frame.code);
   if (code == nullptr) return false;
-  const Function* function = code->function;
+  const PythonFunction* function = code->function;
   std::int64_t offset =
       std::int64_t{static_cast<std::int32_t>(frame.instruction)} * layout_.frame.index_unit;
   if (layout_.frame.instruction != kAbsent) {
@@ -302,7 +302,7 @@ bool StackReader::has_frames(os::Memory& memory, const ThreadState& state) const
 
 std::string StackReader::thread_name(os::Memory& live, pid_t tid, const PythonStack& stack) const {
   if (stack.frames.empty()) return {};
-  const Function& outermost = *stack.frames.back().function;
+  const PythonFunction& outermost = *stack.frames.back().function;
   if (!outermost.name.ends_with("_bootstrap") || !outermost.file.ends_with("threading.py"))
     return {};
   os::CachedMemory memory(live);

@@ -13,9 +13,9 @@
 #include "pysample/job/placement.hpp"
 #include "pysample/os/tracer.hpp"
 #include "signal_relay.hpp"
+#include "signal_sentinel.hpp"
 #include "signals.hpp"
 #include "stall_guard.hpp"
-#include "witness.hpp"
 
 namespace pysample::job {
 namespace {
@@ -87,8 +87,8 @@ class Wrapper {
         signals_(signals),
         listener_(listener),
         stalls_(stalls),
-        witness_(program_, command),
-        relay_(program_, witness_),
+        sentinel_(program_, command),
+        relay_(program_, sentinel_),
         sampling_(std::move(root), request, listener, stalls.watch(),
                   [this] { return ran_to_its_end(); }) {}
 
@@ -133,7 +133,7 @@ class Wrapper {
     const int signal = peek_stop(program_);
     if (!is_job_control_stop(signal)) return;
     const auto stop = [&] {
-      witness_.wake_us_with_program();
+      sentinel_.wake_us_with_program();
       stop_self(signal, [this] { return peek_stop(program_) != 0; });
     };
     if (has_crashed()) return stop();
@@ -159,7 +159,7 @@ class Wrapper {
   std::atomic<bool> terminated_ = false;
   std::atomic<bool> interrupted_ = false;
   Clock::time_point watch_closely_until_;
-  Witness witness_;  // Forks, so it comes before the thread.
+  SignalSentinel sentinel_;  // Forks, so it comes before the thread.
   SignalRelay relay_;
   JobThread sampling_;
 };

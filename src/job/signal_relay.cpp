@@ -27,8 +27,8 @@ bool is_our_own(const siginfo_t& info) {
 bool SignalRelay::went_to_group(const siginfo_t& info) {
   const auto signal = info.si_signo;
   const bool from_terminal = info.si_code == SI_KERNEL;
-  const bool seen = witness_.also_got(signal, info.si_pid).value_or(from_terminal);
-  // Two signals in quick succession can be two for us and merge into one for the witness.
+  const bool seen = sentinel_.also_got(signal, info.si_pid).value_or(from_terminal);
+  // Two signals in quick succession can be two for us and merge into one for the sentinel.
   const bool merged = confirmed_ahead_[info.si_signo];
   confirmed_ahead_[info.si_signo] = seen && signal < SIGRTMIN && is_pending(signal);
   return seen || merged;
@@ -36,7 +36,7 @@ bool SignalRelay::went_to_group(const siginfo_t& info) {
 
 void SignalRelay::pass_on(const siginfo_t& info) {
   const auto sender = info.si_pid;
-  if (sender == witness_.pid()) return;
+  if (sender == sentinel_.pid()) return;
   if (!went_to_group(info)) {
     // What the program sends to its parent is meant for ours.
     const pid_t receiver = sender == program_ ? ::getppid() : program_;

@@ -3,14 +3,14 @@
 #include <bitset>
 #include <csignal>
 
-#include "witness.hpp"
+#include "signal_sentinel.hpp"
 
 namespace pysample::job {
 
 // Sees to it that a signal sent to the wrapper reaches the program exactly once.
 class SignalRelay {
  public:
-  SignalRelay(pid_t program, Witness& witness) : program_(program), witness_(witness) {}
+  SignalRelay(pid_t program, SignalSentinel& sentinel) : program_(program), sentinel_(sentinel) {}
 
   void pass_on(const siginfo_t& info);
 
@@ -18,8 +18,8 @@ class SignalRelay {
   bool went_to_group(const siginfo_t& info);
 
   pid_t program_;
-  Witness& witness_;
-  // Signals of which a second one was pending when the witness confirmed the first.
+  SignalSentinel& sentinel_;
+  // Signals of which a second one was pending when the sentinel confirmed the first.
   std::bitset<NSIG> confirmed_ahead_;
 };
 

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t kMaxDynamicEntries = 256;
 constexpr std::size_t kMaxSymbols = 200'000;
-constexpr std::size_t kMaxNameBytes = std::size_t{16} << 20;
+constexpr std::size_t kMaxExportNameBytes = std::size_t{16} << 20;
 
 struct HashHeader {
   std::uint32_t bucket_count, first_hashed, bloom_words, bloom_shift;
@@ -65,7 +65,7 @@ Exports::Exports(os::Memory& memory, const Module& module) : bias_(module.bias) 
   symbols_ = memory.array<Elf64_Sym>(dynamic.address(DT_SYMTAB), std::min(count, kMaxSymbols));
   std::erase_if(symbols_, [](const Elf64_Sym& symbol) { return symbol.st_shndx == SHN_UNDEF; });
   names_ = memory.bytes(dynamic.address(DT_STRTAB),
-                        std::min<std::size_t>(dynamic.value(DT_STRSZ), kMaxNameBytes));
+                        std::min<std::size_t>(dynamic.value(DT_STRSZ), kMaxExportNameBytes));
 }
 
 bool may_export(os::Memory& memory, const Module& module, std::string_view name) {

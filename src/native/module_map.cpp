@@ -8,17 +8,10 @@
 #include "jit_registry.hpp"
 #include "pysample/native/elf_file.hpp"
 #include "pysample/native/limits.hpp"
+#include "pysample/profile/c_library.hpp"
 
 namespace pysample::native {
 namespace {
-
-bool is_c_library(const std::string& name) {
-  constexpr std::array kPrefixes{"libc.so",    "libc-2.",  "libm.so",  "libm-2.",
-                                 "libpthread", "libdl.so", "libdl-2.", "ld-linux",
-                                 "ld-2.",      "ld-musl",  "[vdso]"};
-  return std::any_of(kPrefixes.begin(), kPrefixes.end(),
-                     [&](const char* prefix) { return name.starts_with(prefix); });
-}
 
 // The head of a JIT list is a local symbol, and searching every library's file would take seconds.
 bool is_compiler(const std::string& path) {
@@ -93,7 +86,7 @@ std::unique_ptr<Module> ModuleMap::read_library(std::size_t index) {
   module->name = code.path.substr(code.path.rfind('/') + 1);
   module->inode = code.inode;
   module->is_program = code.path == files().executable_path();
-  module->is_c_library = is_c_library(module->name);
+  module->is_c_library = profile::is_c_library(module->name);
   return module;
 }
 

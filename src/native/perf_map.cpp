@@ -18,7 +18,7 @@ constexpr std::size_t kMaxLineBytes = 65536;
 // What a map's node and its allocations take, apart from the name.
 constexpr std::size_t kBytesPerFunction = 112;
 // A few hundred lines for each system call.
-constexpr std::size_t kBlockBytes = 16384;
+constexpr std::size_t kPerfMapBlockBytes = 16384;
 
 }  // namespace
 
@@ -45,7 +45,7 @@ void PerfMap::add_line(const std::string& line) {
 void PerfMap::read_new_lines() {
   if (!file_) file_ = files_.open(path_);
   if (!file_) return;
-  std::array<char, kBlockBytes> block{};
+  std::array<char, kPerfMapBlockBytes> block{};
   for (ssize_t size = 0; (size = ::pread(file_.get(), block.data(), block.size(), bytes_read_)) > 0;
        bytes_read_ += size) {
     for (const char letter : std::string_view(block.data(), static_cast<std::size_t>(size))) {

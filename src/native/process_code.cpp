@@ -32,20 +32,20 @@ ProcessCode::~ProcessCode() = default;
 
 bool ProcessCode::is_known_code(Address address) const { return modules_.is_code(address); }
 
-Site* ProcessCode::cached(Address key) {
+UnwindPoint* ProcessCode::cached(Address key) {
   auto& recent = recent_[(key ^ key >> 8) % recent_.size()];
   if (recent.first != key) {
-    const auto found = sites_.find(key);
-    if (found == sites_.end()) return nullptr;
+    const auto found = points_.find(key);
+    if (found == points_.end()) return nullptr;
     recent = {key, &found->second};
   }
-  if (used_by_last_stack_.size() < kRecentSites)
+  if (used_by_last_stack_.size() < kRecentPoints)
     used_by_last_stack_.emplace_back(&recent, recent.second);
   return recent.second;
 }
 
-Site* ProcessCode::remember(Address key, const Site& site) {
-  return &sites_.emplace(key, site).first->second;
+UnwindPoint* ProcessCode::remember(Address key, const UnwindPoint& point) {
+  return &points_.emplace(key, point).first->second;
 }
 
 ProcessCode::Part* ProcessCode::part_at(const Module& module, Address pc) {
@@ -77,28 +77,28 @@ UnwindRule ProcessCode::rule_at(Part& part, Address pc) {
   return *rule;
 }
 
-std::optional<Site> ProcessCode::describe(Address pc) {
-  Site site{{modules_.find(pc), pc}};
-  const Module* module = site.location.module;
+std::optional<UnwindPoint> ProcessCode::describe(Address pc) {
+  UnwindPoint point{{modules_.find(pc), pc}};
+  const Module* module = point.location.module;
   if (module == nullptr) return std::nullopt;
   if (Part* part = part_at(*module, pc)) {
-    site.location.function = part->function;
-    site.rule = rule_at(*part, pc);
-    if (site.rule.sp.base == os::kArchitecture.frame_pointer) {
-      site.locals_size = size_of_locals(memory_, {site.location.function, pc});
+    point.location.function = part->function;
+    point.rule = rule_at(*part, pc);
+    if (point.rule.sp.base == os::kArchitecture.frame_pointer) {
+      point.locals_size = size_of_locals(memory_, {point.location.function, pc});
     }
   } else if (module->is_program && pc - module->entry_point < kStartCodeBytes) {
-    site.rule.kind = UnwindRule::Kind::Outermost;
+    point.rule.kind = UnwindRule::Kind::Outermost;
   }
-  return site;
+  return point;
 }
 
-Site* ProcessCode::executing(Address pc) {
+UnwindPoint* ProcessCode::executing(Address pc) {
   if ((pc & kReturnBit) != 0) return nullptr;
-  if (Site* site = cached(pc)) return site;
+  if (UnwindPoint* point = cached(pc)) return point;
   if (!modules_.is_code(pc)) modules_.refresh();
-  const auto site = describe(pc);
-  return site ? remember(pc, *site) : nullptr;
+  const auto point = describe(pc);
+  return point ? remember(pc, *point) : nullptr;
 }
 
 bool ProcessCode::is_new_code(Address address) {
@@ -110,49 +110,49 @@ bool ProcessCode::is_new_code(Address address) {
   return false;
 }
 
-Site* ProcessCode::returned_to(Address return_address) {
+UnwindPoint* ProcessCode::returned_to(Address return_address) {
   if ((return_address & kReturnBit) != 0) return nullptr;
   const Address key = return_address | kReturnBit;
-  // A site without a module stands for "nothing returns here".
-  if (Site* site = cached(key)) return site->location.module != nullptr ? site : nullptr;
+  // A point without a module stands for "nothing returns here".
+  if (UnwindPoint* point = cached(key)) return point->location.module != nullptr ? point : nullptr;
 
   const auto callee = call_before(memory_, return_address);
   if (!modules_.is_code(return_address - 1) && !(callee && is_new_code(return_address - 1)))
     return nullptr;
-  auto site = describe(return_address - 1);
-  if (!site) return nullptr;
-  if (!callee && site->rule.kind != UnwindRule::Kind::Signal) {
+  auto point = describe(return_address - 1);
+  if (!point) return nullptr;
+  if (!callee && point->rule.kind != UnwindRule::Kind::Signal) {
     remember(key, {});
     return nullptr;
   }
-  site->location.callee = callee.value_or(0);
-  site->location.callee_module = modules_.find(site->location.callee);
-  if (site->rule.kind == UnwindRule::Kind::Missing) {
-    site->rule = rule_of_epilogue(memory_, return_address);
+  point->location.callee = callee.value_or(0);
+  point->location.callee_module = modules_.find(point->location.callee);
+  if (point->rule.kind == UnwindRule::Kind::Missing) {
+    point->rule = rule_of_epilogue(memory_, return_address);
   }
-  return remember(key, *site);
+  return remember(key, *point);
 }
 
 void ProcessCode::begin_stack() {
   // The program has run since the last stack, so these have left the CPU's cache. Unwinding would
   // fetch them one after the other, whereas this fetches them all at once.
-  for (const auto& [slot, site] : used_by_last_stack_) {
+  for (const auto& [slot, point] : used_by_last_stack_) {
     __builtin_prefetch(slot);
-    __builtin_prefetch(site);
-    __builtin_prefetch(&site->frame_size);
+    __builtin_prefetch(point);
+    __builtin_prefetch(&point->frame_size);
   }
   used_by_last_stack_.clear();
   memory_.clear();
-  // Sites in generated code were cached as anonymous while their compiler's list was unknown.
+  // Points in generated code were cached as anonymous while their compiler's list was unknown.
   if (modules_.poll_jit_lists()) clear();
-  if (sites_.size() > kMaxSites) {
+  if (points_.size() > kMaxUnwindPoints) {
     modules_.refresh();
     clear();
   }
 }
 
 void ProcessCode::clear() {
-  sites_.clear();
+  points_.clear();
   parts_.clear();
   recent_ = {};
   used_by_last_stack_.clear();

@@ -25,7 +25,7 @@ Symbols::Symbols(const Module& module, const os::Files& files, os::Memory& memor
   }
   functions_.shrink_to_fit();
   std::sort(functions_.begin(), functions_.end(),
-            [](const Function& a, const Function& b) { return a.start < b.start; });
+            [](const Symbol& a, const Symbol& b) { return a.start < b.start; });
 }
 
 Symbols::~Symbols() = default;
@@ -41,13 +41,13 @@ void Symbols::add(const Elf64_Sym& symbol) {
 
 std::string Symbols::name_at(Address address, bool global_only) const {
   auto next = std::partition_point(functions_.begin(), functions_.end(),
-                                   [address](const Function& f) { return f.start <= address; });
+                                   [address](const Symbol& f) { return f.start <= address; });
   if (next == functions_.begin()) return {};
   // Of several names for one function, users know the public, plain, short one.
   std::optional<std::tuple<bool, std::size_t, std::size_t, std::string>> best;
   for (const Address start = next[-1].start;
        next != functions_.begin() && next[-1].start == start;) {
-    const Function& function = *--next;
+    const Symbol& function = *--next;
     if (address - start >= function.size || (global_only && function.local != 0)) continue;
     std::string name =
         file_ ? file_->symbol_name(function.name) : std::string(exports_->name_at(function.name));

@@ -20,7 +20,7 @@ constexpr Address kMaxSaveAreaBytes = 512;
 
 struct Cursor {
   os::Registers registers;
-  Site* site = nullptr;
+  UnwindPoint* point = nullptr;
 
   [[nodiscard]] Address sp() const {
     return registers.get(kArchitecture.stack_pointer).value_or(0);
@@ -41,14 +41,14 @@ class Unwinder {
  private:
   Unwound walk(Cursor cursor) {
     while (frames_.size() - first_ < kMaxNativeFrames) {
-      Site& site = *cursor.site;
+      UnwindPoint& point = *cursor.point;
       const Address sp = cursor.sp();
-      frames_.push_back({site.location, sp});
-      if (site.rule.kind == UnwindRule::Kind::Outermost) return Unwound::Whole;
-      if (site.rule.sp.base == kArchitecture.frame_pointer) {
+      frames_.push_back({point.location, sp});
+      if (point.rule.kind == UnwindRule::Kind::Outermost) return Unwound::Whole;
+      if (point.rule.sp.base == kArchitecture.frame_pointer) {
         const auto frame_pointer = cursor.registers.get(kArchitecture.frame_pointer);
         if (!frame_pointer) return guess_frame_pointer(cursor);
-        if (guesses_ == 0) site.frame_size = static_cast<std::int32_t>(*frame_pointer - sp);
+        if (guesses_ == 0) point.frame_size = static_cast<std::int32_t>(*frame_pointer - sp);
       }
       if (!step(cursor)) return search_for_caller(cursor) ? Unwound::Whole : Unwound::Cut;
     }
@@ -77,7 +77,7 @@ class Unwinder {
   }
 
   bool step(Cursor& cursor) {
-    const UnwindRule& rule = cursor.site->rule;
+    const UnwindRule& rule = cursor.point->rule;
     const auto sp = evaluate(rule.sp, cursor);
     const auto pc = evaluate(rule.pc, cursor);
     if (!sp || !pc) return false;
@@ -85,12 +85,12 @@ class Unwinder {
     // A handler may run on a stack of its own. Otherwise callers lie higher.
     const bool from_signal = rule.kind == UnwindRule::Kind::Signal;
     if (!from_signal && *sp < cursor.sp() + (rule.pc.loads > 0 ? 1 : 0)) return false;
-    Site* caller = from_signal ? code_.executing(address) : code_.returned_to(address);
+    UnwindPoint* caller = from_signal ? code_.executing(address) : code_.returned_to(address);
     if (caller == nullptr) return false;
 
     const auto frame_pointer = evaluate(rule.frame_pointer, cursor);
     const auto second_base = evaluate(rule.second_base, cursor);
-    cursor.site = caller;
+    cursor.point = caller;
     cursor.registers.forget_all();
     cursor.registers.set(kArchitecture.stack_pointer, *sp);
     if (frame_pointer) cursor.registers.set(kArchitecture.frame_pointer, *frame_pointer);
@@ -108,19 +108,19 @@ class Unwinder {
   }
 
   bool try_frame_pointer(Cursor cursor, Address value) {
-    if (value - cursor.sp() < cursor.site->locals_size || value < cursor.sp()) return false;
+    if (value - cursor.sp() < cursor.point->locals_size || value < cursor.sp()) return false;
     cursor.registers.set(kArchitecture.frame_pointer, value);
     return step(cursor) && try_guess(cursor);
   }
 
   Unwound guess_frame_pointer(const Cursor& cursor) {
-    const Site& site = *cursor.site;
+    const UnwindPoint& point = *cursor.point;
     const auto fits = [&](Address value) { return try_frame_pointer(cursor, value); };
     if (std::any_of(saved_by_callee_.begin(), saved_by_callee_.end(), fits)) return Unwound::Whole;
-    if (site.frame_size && fits(cursor.sp() + *site.frame_size)) return Unwound::Whole;
+    if (point.frame_size && fits(cursor.sp() + *point.frame_size)) return Unwound::Whole;
     inferred_ = true;
     for (Address saved = 0; saved <= kMaxSavedRegisters; ++saved) {
-      if (fits(cursor.sp() + site.locals_size + saved * sizeof(Address))) return Unwound::Whole;
+      if (fits(cursor.sp() + point.locals_size + saved * sizeof(Address))) return Unwound::Whole;
     }
     return search_for_caller(cursor) ? Unwound::Whole : Unwound::NeedsFramePointer;
   }
@@ -149,7 +149,7 @@ class Unwinder {
       // Most words here are zeros or floating-point numbers.
       if (*word == 0 || *word >> 56 != 0 || !code_.is_known_code(*word)) continue;
       Cursor caller{{}, code_.returned_to(*word)};
-      if (caller.site == nullptr || !may_call(caller.site->location, callee.site->location))
+      if (caller.point == nullptr || !may_call(caller.point->location, callee.point->location))
         continue;
       caller.registers.set(kArchitecture.stack_pointer, *caller_sp);
       for (std::size_t i = 0; i < saved_by_callee_.size(); ++i) {
@@ -183,9 +183,9 @@ class Unwinder {
 
 Unwound unwind(const os::Registers& registers, const os::StackCopy& stack, os::Memory* beyond,
                CodeMap& code, std::vector<NativeFrame>& frames) {
-  Site* site = code.executing(registers.pc);
-  if (site == nullptr) return Unwound::Cut;
-  return Unwinder(stack, beyond, code, frames).run({registers, site});
+  UnwindPoint* point = code.executing(registers.pc);
+  if (point == nullptr) return Unwound::Cut;
+  return Unwinder(stack, beyond, code, frames).run({registers, point});
 }
 
 }  // namespace pysample::native

@@ -13,7 +13,7 @@ std::optional<std::vector<Mapping>> LiveAddressSpace::read_code_mappings() {
   return parse_code_mappings(*maps);
 }
 
-bool LiveAddressSpace::post(FileTask task) {
+bool LiveAddressSpace::post(FileWork task) {
   // The pointer is weak so that a task in the queue keeps no descriptor of an ended process open.
   return worker_.post([weak_files = std::weak_ptr(files_), task = std::move(task)] {
     if (const auto files = weak_files.lock()) task(*files);

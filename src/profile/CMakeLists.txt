@@ -1,3 +1,1 @@
-pysample_part(profile
-  SOURCES chunk.cpp recording_reader.cpp recording_writer.cpp stack_table.cpp
-  USES ZLIB::ZLIB)
+pysample_part(profile USES ZLIB::ZLIB nlohmann_json::nlohmann_json)

@@ -39,6 +39,19 @@ Process decode_process(Decoder fields) {
   return process;
 }
 
+Attributes decode_attributes(Decoder fields) {
+  Attributes attributes;
+  for (Decoder list(fields.block()); !list.empty();) {
+    auto& value = attributes[list.text()];
+    if (list.flag()) {
+      value = list.text();
+    } else {
+      value = static_cast<std::int64_t>(list.changed(0));
+    }
+  }
+  return attributes;
+}
+
 Limits decode_limits(Decoder fields) {
   constexpr std::size_t kMaxItems = 65'536;
   Limits limits;
@@ -87,10 +100,12 @@ struct RecordingReader::State {
   Header header;
   Stacks stacks;
   std::vector<std::uint32_t> depths{0};
+  std::vector<Attributes> attributes{Attributes()};
   std::vector<Process> processes;
   std::vector<Thread> threads;
   std::vector<Resources> resources;
   std::vector<ThreadTimes> thread_times;
+  std::size_t counter_count = kFirstFormatCounterCount;
   bool has_readings = false;
   std::vector<GpuDevice> gpus;
   std::vector<GpuReading> gpu_readings;
@@ -110,7 +125,7 @@ struct RecordingReader::State {
     return true;
   }
 
-  // Compression lets a small file stand for any number of them.
+  // A small compressed file can hold any number of frames, so their memory needs its own limit.
   void charge_tables(std::size_t bytes) {
     table_bytes += bytes;
     if (table_bytes > kMaxTableBytes)
@@ -156,19 +171,26 @@ struct RecordingReader::State {
     }
     const auto state = static_cast<ThreadState>(flags & wire::kStateMask);
     if (state > ThreadState::Stopped) throw RecordingError("a sample has an unknown state");
+    const AttributesId attributes_id = flags >> wire::kAttributesShift;
+    if (attributes_id >= attributes.size()) throw RecordingError("a sample has unknown attributes");
     if (index == kNotLive) {
       index = static_cast<std::uint32_t>(live.size());
       live.emplace_back();
     }
-    live[index] = {thread, stack, state, (flags & wire::kHoldsGil) != 0,
-                   (flags & wire::kWaitsForEver) != 0};
+    live[index] = {thread,
+                   stack,
+                   state,
+                   (flags & wire::kHoldsGil) != 0,
+                   (flags & wire::kWaitsForEver) != 0,
+                   attributes_id};
   }
 
   Tick read_tick() {
     const Micros step = decoder.time();
-    for (std::uint64_t count = decoder.number(); count > 0; --count) read_change();
+    const std::uint64_t changes = decoder.number();
+    for (std::uint64_t change = 0; change < changes; ++change) read_change();
     last_tick = Decoder::checked_time((last_tick + step).count());
-    return {last_tick, step, live, std::exchange(has_readings, false), gpu_readings};
+    return {last_tick, step, live, std::exchange(has_readings, false), gpu_readings, changes > 0};
   }
 
   void read_gpu(Tag tag, Decoder fields) {
@@ -195,20 +217,26 @@ struct RecordingReader::State {
     has_readings = true;
     if (tag == Tag::Limits) {
       process.limits = decode_limits(fields);
-    } else {
-      for (std::uint64_t& value : process.usage.values) value = fields.changed(value);
+      return;
     }
+    // An older pysample wrote fewer counters, and a newer one may write more.
+    std::size_t id = 0;
+    for (; id < kCounterCount && (id < kFirstFormatCounterCount || !fields.empty()); ++id)
+      process.usage.values[id] = fields.changed(process.usage.values[id]);
+    counter_count = std::max(counter_count, id);
   }
 
   void read_sized_record(Tag tag) {
     if (tag < Tag::Header) throw RecordingError("a record is of an unknown kind");
     const std::string_view bytes = decoder.block();
-    if (tag == Tag::Frame || tag == Tag::Process || tag == Tag::Thread) {
-      charge_tables(2 * sizeof(Frame) +
-                    bytes.size() * (tag == Tag::Process ? sizeof(std::string) : 1));
+    // In a list of texts, each byte may stand for a whole empty string.
+    const bool is_list = tag == Tag::Process || tag == Tag::Attributes;
+    if (tag == Tag::Frame || tag == Tag::Thread || is_list) {
+      charge_tables(2 * sizeof(Frame) + bytes.size() * (is_list ? sizeof(std::string) : 1));
     }
     Decoder fields(bytes);
     if (tag == Tag::Frame) stacks.frames.push_back(decode_frame(fields));
+    if (tag == Tag::Attributes) attributes.push_back(decode_attributes(fields));
     if (tag == Tag::Process) {
       processes.push_back(decode_process(fields));
       resources.emplace_back();
@@ -255,6 +283,8 @@ std::optional<Tick> RecordingReader::next() {
 
 const Header& RecordingReader::header() const { return state_->header; }
 const Stacks& RecordingReader::stacks() const { return state_->stacks; }
+const std::vector<Attributes>& RecordingReader::attributes() const { return state_->attributes; }
+std::size_t RecordingReader::counter_count() const { return state_->counter_count; }
 const std::vector<Process>& RecordingReader::processes() const { return state_->processes; }
 const std::vector<Thread>& RecordingReader::threads() const { return state_->threads; }
 const std::vector<Resources>& RecordingReader::resources() const { return state_->resources; }

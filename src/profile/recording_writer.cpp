@@ -26,7 +26,7 @@ struct LiveThread {
 struct Change {
   ThreadId thread;
   StackId stack;
-  std::uint8_t flags;
+  std::uint32_t flags;
 };
 
 }  // namespace
@@ -41,6 +41,7 @@ struct RecordingWriter::State {
   ThreadId thread_count = 0;
   std::unordered_map<ThreadId, LiveThread> threads;
   std::vector<Change> changes;
+  std::map<Attributes, AttributesId> attribute_ids{{Attributes(), kNoAttributes}};
   std::vector<GpuDevice> gpus;
   std::unordered_map<ProcessId, Usage> usages;  // Of those that have not exited.
   std::vector<bool> has_exited;
@@ -100,6 +101,24 @@ RecordingWriter::~RecordingWriter() = default;
 
 StackTable& RecordingWriter::table() { return state_->table; }
 
+AttributesId RecordingWriter::intern(const Attributes& attributes) {
+  auto& ids = state_->attribute_ids;
+  if (const auto known = ids.find(attributes); known != ids.end()) return known->second;
+  if (ids.size() > kMaxAttributeSets) return kNoAttributes;
+  Encoder list;
+  for (const auto& [name, value] : attributes) {
+    const auto* text = std::get_if<std::string>(&value);
+    list.text(name).flag(text != nullptr);
+    if (text != nullptr) {
+      list.text(*text);
+    } else {
+      list.change(0, static_cast<std::uint64_t>(std::get<std::int64_t>(value)));
+    }
+  }
+  state_->write(Tag::Attributes, Encoder().block(list.bytes()));
+  return ids.emplace(attributes, ids.size()).first->second;
+}
+
 ProcessId RecordingWriter::add_process(const Process& process) {
   Encoder words;
   for (const std::string& word : process.command) {
@@ -125,9 +144,10 @@ void RecordingWriter::rename_thread(ThreadId thread, const std::string& name) {
 
 void RecordingWriter::set_sample(const Sample& sample) {
   if (std::exchange(state_->threads.at(sample.thread).sample, sample) == sample) return;
-  const auto flags = static_cast<std::uint8_t>(static_cast<std::uint8_t>(sample.state) |
-                                               (sample.holds_gil ? wire::kHoldsGil : 0) |
-                                               (sample.waits_for_ever ? wire::kWaitsForEver : 0));
+  const std::uint32_t flags = static_cast<std::uint32_t>(sample.state) |
+                              (sample.holds_gil ? wire::kHoldsGil : 0) |
+                              (sample.waits_for_ever ? wire::kWaitsForEver : 0) |
+                              sample.attributes << wire::kAttributesShift;
   state_->changes.push_back({sample.thread, sample.stack, flags});
 }
 

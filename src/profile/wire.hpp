@@ -27,12 +27,15 @@ enum class Tag : std::uint8_t {
   Limits = 24,
   GpuDevice = 25,
   GpuReading = 26,
+  Attributes = 27,
 };
 
 inline constexpr std::uint8_t kStateMask = 0x07;
 inline constexpr std::uint8_t kHoldsGil = 0x08;
 inline constexpr std::uint8_t kThreadEnded = 0x10;
 inline constexpr std::uint8_t kWaitsForEver = 0x20;
+// The bits from this one up hold the id of the sample's attributes.
+inline constexpr unsigned kAttributesShift = 8;
 
 class Encoder {
  public:

@@ -1,3 +1,3 @@
 pysample_part(recorder
-  SOURCES binaries.cpp merge.cpp recorder.cpp sample_writer.cpp symbolizer.cpp
-  USES pysample_capture Threads::Threads)
+  USES pysample_profile pysample_os pysample_native pysample_cpython
+       pysample_capture Threads::Threads)

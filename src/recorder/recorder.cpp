@@ -28,10 +28,10 @@ Recorder::~Recorder() {
   thread_.join();
 }
 
-void Recorder::post(std::function<void()> task) {
+void Recorder::post(std::function<void()> work) {
   {
     const std::lock_guard lock(mutex_);
-    tasks_.push_back(std::move(task));
+    queue_.push_back(std::move(work));
   }
   changed_.notify_all();
 }
@@ -39,17 +39,17 @@ void Recorder::post(std::function<void()> task) {
 void Recorder::run() {
   while (!closing_) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return !tasks_.empty(); });
-    const std::function<void()> task = std::move(tasks_.front());
+    changed_.wait(lock, [this] { return !queue_.empty(); });
+    const std::function<void()> work = std::move(queue_.front());
     lock.unlock();
     try {
-      const os::StallWatch::Work work(stalls_);
-      task();
+      const os::StallWatch::Work watched(stalls_);
+      work();
     } catch (const std::exception& error) {
       on_notice_({Notice::Kind::WriteFailed, 0, error.what()});
     }
     lock.lock();
-    tasks_.pop_front();
+    queue_.pop_front();
     changed_.notify_all();
   }
 }
@@ -84,7 +84,7 @@ void Recorder::finish(bool complete) {
     });
   }
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return tasks_.empty(); });
+  changed_.wait(lock, [this] { return queue_.empty(); });
 }
 
 }  // namespace pysample::recorder

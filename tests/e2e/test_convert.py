@@ -143,6 +143,8 @@ def test_damage_keeps_what_came_before(pysample, one):
     [
         "flame job -o job/r0.prof",
         "flame job/r2.prof -o job/r0.prof",
+        "convert -o job/r0.prof job/r2.prof",
+        "convert -o job/r0.prof job/r2.prof job/r10.prof",
         "convert job -o job/r0.prof",
         "convert job --rank 2 -o job/r0.prof",
         "convert job/r0.prof --cpu -o link.prof",

@@ -4,6 +4,6 @@
 
 void fuzz(std::string_view bytes) {
   std::istringstream input{std::string(bytes)};
-  pysample::formats::looks_collapsed(input);
-  write_every_format(pysample::formats::read_collapsed(input.seekg(0)).tree);
+  pysample::importing::looks_collapsed(input);
+  write_every_format(pysample::importing::read_collapsed(input.seekg(0)).tree);
 }

@@ -4,9 +4,11 @@
 #include <string_view>
 
 #include "pysample/analysis/call_graph.hpp"
-#include "pysample/formats/collapsed.hpp"
-#include "pysample/formats/flame_graph.hpp"
-#include "pysample/formats/pstats.hpp"
+#include "pysample/export/collapsed.hpp"
+#include "pysample/export/flame_graph.hpp"
+#include "pysample/export/pstats.hpp"
+#include "pysample/import/collapsed.hpp"
+#include "pysample/import/pstats.hpp"
 #include "pysample/profile/recording_error.hpp"
 
 // Each target defines it. Refusing the input is no failure.
@@ -24,8 +26,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
 inline void write_every_format(const pysample::analysis::CallTree& tree) {
   using namespace pysample;
   if (tree.empty()) return;
-  const formats::Sink discard = [](std::string_view) {};
-  formats::write_collapsed(tree, discard);
-  formats::write_flame_graph(tree, {}, discard);
-  formats::encode_pstats(analysis::summarize(tree));
+  const exporting::Sink discard = [](std::string_view) {};
+  exporting::write_collapsed(tree, discard);
+  exporting::write_flame_graph(tree, {}, discard);
+  exporting::encode_pstats(analysis::build_call_graph(tree));
 }

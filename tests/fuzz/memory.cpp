@@ -2,9 +2,9 @@
 #include <cstring>
 
 #include "fuzz.hpp"
+#include "pysample/cpython/asyncio_reader.hpp"
 #include "pysample/cpython/locals.hpp"
 #include "pysample/cpython/method_names.hpp"
-#include "pysample/cpython/task_reader.hpp"
 #include "pysample/native/exports.hpp"
 
 using namespace pysample;

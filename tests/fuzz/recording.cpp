@@ -2,7 +2,7 @@
 
 #include "../../src/profile/chunk.hpp"
 #include "fuzz.hpp"
-#include "pysample/analysis/selection.hpp"
+#include "pysample/analysis/stack_tally.hpp"
 #include "pysample/profile/recording_writer.hpp"
 
 using namespace pysample;
@@ -13,7 +13,10 @@ void read(const std::string& file) {
   std::istringstream input(file);
   profile::RecordingReader reader(input);
   analysis::CallTree tree;
-  analysis::add_recording(reader, {reader.header().start, "rank"}, {.by_thread = true}, tree);
+  const analysis::View view{.by_thread = true};
+  analysis::Scan scan(reader, {reader.header().start, "rank"}, view);
+  scan.add(std::make_unique<analysis::StackTally>(scan, &tree));
+  scan.run();
   write_every_format(tree);
 }
 

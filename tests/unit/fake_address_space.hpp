@@ -141,12 +141,12 @@ class AddressSpace final : public os::AddressSpace {
   }
 
   // Tasks wait until the test runs them.
-  bool post(FileTask task) override {
+  bool post(FileWork task) override {
     if (accepts_tasks) tasks.push_back(std::move(task));
     return accepts_tasks;
   }
   void run_tasks() {
-    for (const FileTask& task : std::exchange(tasks, {})) task(files_);
+    for (const FileWork& task : std::exchange(tasks, {})) task(files_);
   }
 
   // Writes the file and maps it at `base`, in place of what was there. Unless `inode` is given,
@@ -195,7 +195,7 @@ class AddressSpace final : public os::AddressSpace {
   // What the process does right after the next reading of its memory map.
   std::function<void()> after_next_map_read;
   bool accepts_tasks = true;
-  std::vector<FileTask> tasks;
+  std::vector<FileWork> tasks;
 
  private:
   Memory memory_;

@@ -115,34 +115,4 @@ class Classifier {
   std::map<std::pair<SiteId, profile::FrameId>, SiteId> steps_;
 };
 
-// The one sample of a tick that stands for a process or a rank: the main thread's, unless that
-// only sleeps while another thread gets on.
-class Lead {
- public:
-  void offer(const profile::Sample& candidate, Activity its_activity, const StackTraits& its_traits,
-             bool is_main) {
-    // In the order of Activity.
-    constexpr std::array<std::uint8_t, kActivityCount> kClaims{6, 6, 3, 4, 2, 5, 5, 4};
-    int claim = kClaims[static_cast<std::size_t>(its_activity)];
-    if (!its_traits.has_python && !is_main) claim = 1;
-    if (is_main && (candidate.state != profile::ThreadState::Sleeping || its_traits.in_mpi ||
-                    its_traits.in_gpu_wait))
-      claim = 7;
-    claim = claim * 2 + (is_main ? 1 : 0);
-    if (claim <= claim_) return;
-    claim_ = claim;
-    sample = candidate;
-    activity = its_activity;
-    traits = its_traits;
-  }
-  [[nodiscard]] bool empty() const { return claim_ == 0; }
-
-  profile::Sample sample;
-  Activity activity = Activity::Sleep;
-  StackTraits traits;
-
- private:
-  int claim_ = 0;
-};
-
 }  // namespace pysample::analysis

@@ -61,7 +61,7 @@ std::vector<FunctionKey> function_keys(const std::vector<profile::Frame>& frames
 std::vector<profile::StackId> stack_ends(const CallTree& tree);
 
 // Sums a sampled tree up as cProfile would, with samples for calls and with those ends.
-CallGraph summarize(const CallTree& sampled);
+CallGraph build_call_graph(const CallTree& sampled);
 
 // Guesses stacks from caller edges, in bounded time and space. Each function's own time is exact;
 // how it divides among the paths to that function is not.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pysample/analysis/call_graph.hpp"
-#include "pysample/analysis/digest.hpp"
+#include "pysample/analysis/rank_summary.hpp"
 
 namespace pysample::analysis {
 
@@ -10,7 +10,7 @@ namespace pysample::analysis {
 struct Job {
   std::string name;       // The launcher's id, or the file's name.
   std::size_t index = 0;  // In the report.
-  std::vector<Digest> ranks;
+  std::vector<RankSummary> ranks;
 
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
   [[nodiscard]] double real_seconds() const;
@@ -51,6 +51,7 @@ struct Report {
   std::vector<Finding> findings;  // The largest first.
 };
 
+// The largest first. Each job's `index` must be its place in `jobs`.
 std::vector<Finding> diagnose(const std::vector<Job>& jobs);
 
 // These are sorted, with the largest first.
@@ -61,8 +62,8 @@ std::vector<std::pair<std::string, double>> task_rows(const std::vector<Job>& jo
 std::vector<const Function*> function_rows(const CallGraph& graph);
 
 // By line, whoever calls it, and whatever it calls.
-SiteCosts costs_by_line(std::span<const Digest* const> ranks);
-std::vector<const Digest*> all_of(const Job& job);
+SiteCosts costs_by_line(std::span<const RankSummary* const> ranks);
+std::vector<const RankSummary*> all_of(const Job& job);
 
 // Stacks end at their MPI calls, as in pstats, and each import is one frame. Branches of fewer
 // seconds than `least` count for their callers. `copies` gets what each node has become.

@@ -17,7 +17,7 @@ struct Options {
   std::chrono::nanoseconds interval = std::chrono::milliseconds(10);
   bool native = true;
   bool nonblocking = false;
-  bool tasks = false;  // Also the suspended tasks of asyncio.
+  bool asyncio = false;  // Also the suspended tasks of asyncio.
   bool finds_children = true;
   enum class Gpus : std::uint8_t { Never, OnceOpened, AtOnce } gpus = Gpus::OnceOpened;
   // A child of this process whose exit status the sampler must leave for its parent to collect.
@@ -32,7 +32,7 @@ struct Options {
 struct Notice {
   enum class Kind {
     CannotStop,   // A debugger or another profiler holds `pid`: Python stacks only.
-    NoTasks,      // The Python of `pid`, version `detail`, does not list its asyncio tasks.
+    NoAsyncio,    // The Python of `pid`, version `detail`, does not list its asyncio tasks.
     NoGpu,        // `detail` says why.
     WriteFailed,  // `detail` is what the recording's sink threw; that recording has ended.
     Stalled,      // A file system does not answer, and this process waits for it.

@@ -7,7 +7,7 @@
 
 #include "pysample/capture/batch.hpp"
 #include "pysample/capture/named_tasks.hpp"
-#include "pysample/cpython/task_reader.hpp"
+#include "pysample/cpython/asyncio_reader.hpp"
 #include "pysample/native/process_unwinder.hpp"
 #include "pysample/profile/model.hpp"
 #include "pysample/resources/limits.hpp"
@@ -50,7 +50,7 @@ class Target {
   const resources::Allowance allowance;
 
   cpython::StackReader python{runtime};
-  cpython::TaskReader tasks{runtime.layout, python};
+  cpython::AsyncioReader asyncio{runtime.layout, python};
   NamedTasks named_tasks;
   native::ProcessUnwinder unwinder{
       *modules, [this](const native::Module& module) { return is_interpreter(module); }};

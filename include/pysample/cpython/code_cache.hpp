@@ -13,7 +13,7 @@
 namespace pysample::cpython {
 
 struct Code {
-  const Function* function = nullptr;  // It never changes, and lives until it is retired.
+  const PythonFunction* function = nullptr;  // It never changes, and lives until it is retired.
   LineTable lines;
   std::uint64_t bytecode_size = 0;
   std::uint64_t first_traceable = 0;  // In bytes. Before it, a frame is still being set up.
@@ -43,7 +43,7 @@ class CodeCache {
   const CodeCalls* find_calls(os::Memory& live, Address address);
 
   [[nodiscard]] bool has_too_many_functions() const { return functions_.is_over_limit(); }
-  // Empties the cache, and returns the owner of every Function that it has given out.
+  // Empties the cache, and returns the owner of every PythonFunction that it has given out.
   std::shared_ptr<void> retire_functions();
 
  private:

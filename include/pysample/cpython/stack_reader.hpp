@@ -17,7 +17,7 @@ inline bool is_finalizer(const std::string& name) {
 }
 
 struct PythonFrame {
-  const Function* function = nullptr;
+  const PythonFunction* function = nullptr;
   std::uint32_t line = 0;
   // An address within the C frame of the eval loop that runs it; 0 if the version does not tell.
   Address anchor = 0;
@@ -47,7 +47,7 @@ class FrameHistory {
  public:
   struct Frame {
     Address address = 0, code = 0, instruction = 0;
-    const Function* function = nullptr;  // Null for a frame that is not shown.
+    const PythonFunction* function = nullptr;  // Null for a frame that is not shown.
     std::uint32_t line = 0;
     std::int32_t offset = 0;
     std::uint32_t samples = 0;  // In a row.

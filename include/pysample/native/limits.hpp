@@ -8,8 +8,8 @@ namespace pysample::native {
 // Retiring modules empties the unwinder's caches, so it waits for this many. They take under 1 MB.
 inline constexpr std::size_t kMaxUnloadedModules = 256;
 
-// About 5 MB. A large program's hot code has a few thousand sites.
-inline constexpr std::size_t kMaxSites = 40'000;
+// About 5 MB. A large program's hot code has a few thousand points.
+inline constexpr std::size_t kMaxUnwindPoints = 40'000;
 
 // numba makes a few objects for each function. Every object costs one read when the map is read.
 inline constexpr std::size_t kMaxJitObjects = 20'000;

@@ -18,11 +18,11 @@ class PerfMap {
   std::string name_at(Address address);
 
  private:
-  struct Function {
+  struct MappedSymbol {
     Address start;
     std::string name;
   };
-  using Functions = std::map<Address, Function>;  // By their end.
+  using Functions = std::map<Address, MappedSymbol>;  // By their end.
 
   void read_new_lines();
   void add_line(const std::string& line);

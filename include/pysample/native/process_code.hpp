@@ -18,8 +18,8 @@ class ProcessCode final : public CodeMap {
   explicit ProcessCode(ModuleMap& modules);
   ~ProcessCode() override;
 
-  Site* executing(Address pc) override;
-  Site* returned_to(Address return_address) override;
+  UnwindPoint* executing(Address pc) override;
+  UnwindPoint* returned_to(Address return_address) override;
   [[nodiscard]] bool is_known_code(Address address) const override;
 
   // Call it before each stack. It keeps the caches current and bounded.
@@ -42,9 +42,9 @@ class ProcessCode final : public CodeMap {
   Part* part_at(const Module& module, Address pc);
   UnwindRule rule_at(Part& part, Address pc);
   // Bit 63 of a key tells a return address from an executing instruction.
-  Site* cached(Address key);
-  Site* remember(Address key, const Site& site);
-  std::optional<Site> describe(Address pc);
+  UnwindPoint* cached(Address key);
+  UnwindPoint* remember(Address key, const UnwindPoint& point);
+  std::optional<UnwindPoint> describe(Address pc);
   bool is_new_code(Address address);
 
   ModuleMap& modules_;
@@ -52,12 +52,12 @@ class ProcessCode final : public CodeMap {
   os::CachedMemory tables_;  // Unwind tables, which stay the same while their library is loaded.
   std::uint64_t tables_generation_ = 0;  // Of the module map.
   std::unique_ptr<CallFrameInfo> frame_info_;
-  std::unordered_map<Address, Site> sites_;
+  std::unordered_map<Address, UnwindPoint> points_;
   std::map<Address, Part> parts_;  // By their end.
-  // A direct-mapped cache, which is quicker than `sites_` and holds the sites of a few stacks.
-  static constexpr std::size_t kRecentSites = 1024;
-  std::array<std::pair<Address, Site*>, kRecentSites> recent_{};
-  std::vector<std::pair<const void*, const Site*>> used_by_last_stack_;  // Slots and sites.
+  // A direct-mapped cache, which is quicker than `points_` and holds the points of a few stacks.
+  static constexpr std::size_t kRecentPoints = 1024;
+  std::array<std::pair<Address, UnwindPoint*>, kRecentPoints> recent_{};
+  std::vector<std::pair<const void*, const UnwindPoint*>> used_by_last_stack_;  // Slots and points.
   os::AddressSpace::TimePoint next_refresh_;
 };
 

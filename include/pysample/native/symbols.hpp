@@ -34,7 +34,7 @@ class Symbols {
   [[nodiscard]] SourceLine line_at(Address address) const;
 
  private:
-  struct Function {
+  struct Symbol {
     Address start;
     std::uint32_t size : 31;
     std::uint32_t local : 1;
@@ -45,7 +45,7 @@ class Symbols {
   std::unique_ptr<ElfFile> file_;
   std::unique_ptr<Exports> exports_;
   std::unique_ptr<LineTable> lines_;
-  std::vector<Function> functions_;
+  std::vector<Symbol> functions_;
 };
 
 }  // namespace pysample::native

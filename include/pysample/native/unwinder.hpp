@@ -19,7 +19,7 @@ struct Location {
 };
 
 // Everything that unwinding needs to know of one instruction.
-struct Site {
+struct UnwindPoint {
   Location location;
   UnwindRule rule;
   // How far above the stack pointer the frame pointer was when it was last seen here. It stands in
@@ -33,10 +33,10 @@ class CodeMap {
  public:
   virtual ~CodeMap() = default;
 
-  // Null if there is no code. Sites stay valid until the unwinding is over.
-  virtual Site* executing(Address pc) = 0;
+  // Null if there is no code. Points stay valid until the unwinding is over.
+  virtual UnwindPoint* executing(Address pc) = 0;
   // Also null if no call, and no signal, can return there.
-  virtual Site* returned_to(Address return_address) = 0;
+  virtual UnwindPoint* returned_to(Address return_address) = 0;
   // A quick test for words that may be anything.
   [[nodiscard]] virtual bool is_known_code(Address address) const = 0;
 };

@@ -19,7 +19,7 @@ namespace pysample::os {
 class AddressSpace {
  public:
   using TimePoint = std::chrono::steady_clock::time_point;
-  using FileTask = std::function<void(const Files&)>;
+  using FileWork = std::function<void(const Files&)>;
 
   virtual ~AddressSpace() = default;
 
@@ -32,7 +32,7 @@ class AddressSpace {
   [[nodiscard]] virtual const Files& files() const = 0;
   // Runs `task` on another thread and returns at once. The task must own all else that it uses,
   // and may be dropped if this object is destroyed first. False if the task was not accepted.
-  virtual bool post(FileTask task) = 0;
+  virtual bool post(FileWork task) = 0;
 };
 
 // The address space of a running process. Several threads may use it at once.
@@ -45,7 +45,7 @@ class LiveAddressSpace final : public AddressSpace {
   std::optional<std::vector<Mapping>> read_code_mappings() override;
   [[nodiscard]] TimePoint now() const override { return std::chrono::steady_clock::now(); }
   [[nodiscard]] const Files& files() const override { return *files_; }
-  bool post(FileTask task) override;
+  bool post(FileWork task) override;
 
  private:
   pid_t pid_;

@@ -5,9 +5,13 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
+
+#include "pysample/profile/c_library.hpp"
 
 namespace pysample::profile {
 
@@ -51,13 +55,12 @@ struct Frame {
     return kind == FrameKind::Marker ||
            (kind == FrameKind::Native && library.empty() && name.starts_with('['));
   }
+  // Whether `--no-native` and the pages' "Native frames" switch leave it out.
+  [[nodiscard]] bool is_native() const {
+    return kind == FrameKind::Native || kind == FrameKind::Mpi || kind == FrameKind::Builtin;
+  }
   [[nodiscard]] bool is_in_c_library() const {
-    // Before glibc 2.34 the files were named as in libc-2.31.so.
-    constexpr std::array kPrefixes{"libc.so",     "libc-2.",  "libm.so", "libm-2.", "libpthread.so",
-                                   "libpthread-", "ld-linux", "ld-2.",   "[vdso]"};
-    return kind == FrameKind::Native && std::ranges::any_of(kPrefixes, [this](const char* prefix) {
-             return library.starts_with(prefix);
-           });
+    return kind == FrameKind::Native && is_c_library(library);
   }
   bool operator==(const Frame&) const = default;
 };
@@ -71,12 +74,20 @@ enum class ThreadState : std::uint8_t {
   Stopped = 4,  // By a signal or a debugger.
 };
 
+// Further facts about a sample, by name. Like stacks, equal sets are stored once and have an id.
+using Attributes = std::map<std::string, std::variant<std::int64_t, std::string>>;
+using AttributesId = std::uint32_t;
+inline constexpr AttributesId kNoAttributes = 0;
+// Samples with a further set of attributes are recorded without it.
+inline constexpr std::size_t kMaxAttributeSets = 100'000;
+
 struct Sample {
   ThreadId thread = 0;
   StackId stack = kEmptyStack;
   ThreadState state = ThreadState::Running;
   bool holds_gil = false;
   bool waits_for_ever = false;  // For a lock or a condition, without a timeout.
+  AttributesId attributes = kNoAttributes;
 
   bool operator==(const Sample&) const = default;
 };

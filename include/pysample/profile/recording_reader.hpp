@@ -19,6 +19,7 @@ struct Tick {
   std::span<const Sample> samples;  // One per live thread; valid until the next tick is read.
   bool follows_readings = false;    // The resources have changed, as of the tick before this.
   std::span<const GpuReading> gpu_readings;  // Those since that tick.
+  bool has_changes = true;  // Whether its samples may differ from those of that tick.
 };
 
 // The offset at which the recording starts in a .prof file, past the pstats dict, if it has one.
@@ -38,10 +39,13 @@ class RecordingReader {
 
   [[nodiscard]] const Header& header() const;
   [[nodiscard]] const Stacks& stacks() const;
+  [[nodiscard]] const std::vector<Attributes>& attributes() const;  // By id.
   [[nodiscard]] const std::vector<Process>& processes() const;
   // A thread can be renamed at any time; the last name is the best.
   [[nodiscard]] const std::vector<Thread>& threads() const;
   [[nodiscard]] const std::vector<Resources>& resources() const;  // By process.
+  // The recording has the counters with ids below this. The others read as 0.
+  [[nodiscard]] std::size_t counter_count() const;
   [[nodiscard]] const std::vector<ThreadTimes>& thread_times() const;
   [[nodiscard]] const std::vector<GpuDevice>& gpus() const;
   [[nodiscard]] std::uint64_t missed_ticks() const;

@@ -26,6 +26,7 @@ class RecordingWriter {
 
   // New frames and stacks are written before the first tick that follows them.
   StackTable& table();
+  AttributesId intern(const Attributes& attributes);
   ProcessId add_process(const Process& process);
   ThreadId add_thread(const Thread& thread);
   void rename_thread(ThreadId thread, const std::string& name);

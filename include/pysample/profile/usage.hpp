@@ -6,35 +6,17 @@
 #include <string>
 #include <vector>
 
+#include "pysample/profile/counters.hpp"
+
 namespace pysample::profile {
 
-// The order is part of the file format. Times are in microseconds, and sizes in bytes.
-enum class Counter : std::uint8_t {
-  // These count from the start of the process, or of the recording if that is later.
-  UserTime,
-  SystemTime,
-  RunQueueTime,
-  ThrottledTime,  // Of its whole cgroup.
-  ContextSwitches,
-  MinorFaults,
-  MajorFaults,
-  BytesRead,  // By any system call, so also from the page cache and from pipes.
-  BytesWritten,
-  DiskBytesRead,
-  DiskBytesWritten,
-  // These are levels.
-  Threads,
-  ResidentKiB,
-  PeakResidentKiB,
-  HasExited,
-};
-inline constexpr auto kFirstLevel = static_cast<std::size_t>(Counter::Threads);
-inline constexpr auto kCounterCount = static_cast<std::size_t>(Counter::HasExited) + 1;
-
 struct Usage {
-  std::array<std::uint64_t, kCounterCount> values{};
+  std::array<std::uint64_t, kCounterCount> values{};  // By the counter's id.
 
   std::uint64_t& operator[](Counter counter) { return values[static_cast<std::size_t>(counter)]; }
+  std::uint64_t operator[](Counter counter) const {
+    return values[static_cast<std::size_t>(counter)];
+  }
   double operator()(Counter counter) const {
     return static_cast<double>(values[static_cast<std::size_t>(counter)]);
   }
@@ -42,6 +24,18 @@ struct Usage {
   [[nodiscard]] double bytes(Counter kibibytes) const { return (*this)(kibibytes)*1024; }
   [[nodiscard]] double cpu_seconds() const {
     return seconds(Counter::UserTime) + seconds(Counter::SystemTime);
+  }
+  void add_totals(const Usage& other) {
+    for (const CounterInfo& counter : kCounters) {
+      if (counter.is_total()) (*this)[counter.id] += other[counter.id];
+    }
+  }
+  // Makes the totals count from `base`.
+  void subtract_totals(const Usage& base) {
+    for (const CounterInfo& counter : kCounters) {
+      if (counter.is_total())
+        (*this)[counter.id] -= std::min((*this)[counter.id], base[counter.id]);
+    }
   }
   bool operator==(const Usage&) const = default;
 };
@@ -66,7 +60,7 @@ struct Limits {
   bool operator==(const Limits&) const = default;
 };
 
-// The latest of both.
+// The latest readings of one process.
 struct Resources {
   Usage usage;
   Limits limits;

@@ -40,7 +40,7 @@ class Recorder final : public capture::BatchSink {
   [[nodiscard]] std::size_t backlog_bytes() const override { return backlog_bytes_; }
 
  private:
-  void post(std::function<void()> task);
+  void post(std::function<void()> work);
   void run();
 
   std::function<void(const capture::Notice&)> on_notice_;
@@ -49,7 +49,7 @@ class Recorder final : public capture::BatchSink {
   capture::RecordingId recording_count_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::function<void()>> tasks_;  // The front one is under way.
+  std::deque<std::function<void()>> queue_;  // The front one is under way.
   capture::Batch spare_;
   bool closing_ = false;
   std::atomic<std::size_t> backlog_bytes_ = 0;

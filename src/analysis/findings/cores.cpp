@@ -1,7 +1,7 @@
 // Threads that are ready to run and have no CPU, and why.
 #include <set>
 
-#include "evidence.hpp"
+#include "finders.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -9,19 +9,37 @@ namespace {
 using profile::Counter;
 using Cores = std::vector<std::uint32_t>;
 
-// A rank that waits for a CPU inside MPI may have had nothing to do anyway.
-double lost(const Digest& rank) { return rank.time[Activity::CpuWait]; }
-double delay(const Digest& rank) { return rank.total(Counter::RunQueueTime) / 1e6; }
-double threads_of(const Digest& rank) {
+// A rank suffers if it waits for a CPU for this share of its time. Less is usual on a shared host.
+constexpr double kLeastCpuWaitShare = 0.2;
+// Starved ranks are no finding if they lose less than this share of the whole job's time.
+constexpr double kLeastStarvedShareOfJob = 0.02;
+// The cgroup's limit is named as the cause if it held the rank back for this share of its time.
+constexpr double kLeastThrottledShare = 0.1;
+// Cores count as shared from this many busy ranks for each, and threads as too many from this many
+// runnable ones for each. Both leave room for helpers that run now and then.
+constexpr double kCrowdedRanksPerCore = 1.25;
+constexpr double kCrowdedThreadsPerCore = 1.4;
+// With this many processes for each runnable thread, the rank is a pool of processes, not of
+// threads.
+constexpr double kPoolProcessesPerThread = 0.7;
+
+// By the samples, which leave out waits for a CPU inside MPI: there a rank may have nothing to do.
+double sampled_cpu_wait(const RankSummary& rank) { return rank.time[Activity::CpuWait]; }
+// By the kernel, which counts every wait of every thread.
+double run_queue_time(const RankSummary& rank) { return rank.total(Counter::RunQueueTime) / 1e6; }
+double runnable_threads(const RankSummary& rank) {
   return rank.time_runnable > 0 ? rank.runnable / rank.time_runnable : 0;
 }
 
-bool is_starved(const Digest& rank) {
-  return lost(rank) >= 0.2 * (lost(rank) + rank.time.own()) && has_enough_samples(lost(rank), rank);
+bool is_starved(const RankSummary& rank) {
+  return sampled_cpu_wait(rank) >=
+             kLeastCpuWaitShare * (sampled_cpu_wait(rank) + rank.time.own()) &&
+         has_enough_samples(sampled_cpu_wait(rank), rank);
 }
 
-bool is_delayed(const Digest& rank) {
-  return delay(rank) >= 0.2 * rank.time.total() && has_enough_samples(delay(rank), rank);
+bool is_delayed(const RankSummary& rank) {
+  return run_queue_time(rank) >= kLeastCpuWaitShare * rank.time.total() &&
+         has_enough_samples(run_queue_time(rank), rank);
 }
 
 Site starved_line(const Ranks& ranks) {
@@ -29,26 +47,26 @@ Site starved_line(const Ranks& ranks) {
                   [](const SiteCost& cost) { return cost.time[Activity::CpuWait]; });
 }
 
-struct Tenant {
+struct JobRank {
   std::size_t job;
-  const Digest* rank;
+  const RankSummary* rank;
 };
 
 // The ranks of one host that may run on one set of cores and nowhere else.
-class Tenancy {
+class RanksOnCores {
  public:
-  Tenancy(const Cores& cores, const std::vector<Tenant>& host) {
-    std::ranges::copy_if(host, std::back_inserter(tenants_), [&](const Tenant& tenant) {
-      const Cores& own = tenant.rank->limits.cores;
+  RanksOnCores(const Cores& cores, const std::vector<JobRank>& host) {
+    std::ranges::copy_if(host, std::back_inserter(ranks_), [&](const JobRank& member) {
+      const Cores& own = member.rank->limits.cores;
       return !own.empty() && std::includes(cores.begin(), cores.end(), own.begin(), own.end());
     });
   }
 
   // How many of them want a CPU while `rank` runs, itself included.
-  [[nodiscard]] double busy_during(const Digest& rank) const {
+  [[nodiscard]] double busy_during(const RankSummary& rank) const {
     double busy = 0;
-    for (const Tenant& tenant : tenants_) {
-      const Digest& other = *tenant.rank;
+    for (const JobRank& member : ranks_) {
+      const RankSummary& other = *member.rank;
       const double overlap = std::min(rank.end, other.end) - std::max(rank.start, other.start);
       if (overlap > 0 && other.time.after_startup() > 0)
         busy +=
@@ -58,24 +76,25 @@ class Tenancy {
   }
 
  private:
-  std::vector<Tenant> tenants_;
+  std::vector<JobRank> ranks_;
 };
 
-std::string thread_settings(const Digest& rank) {
+std::string thread_settings(const RankSummary& rank) {
   const auto& variables = rank.limits.thread_variables;
   if (variables.empty()) return "OMP_NUM_THREADS and its kin were not set.";
   return fmt::format("It started with {}.", fmt::join(variables, " "));
 }
 
 Finding too_many_threads(const Ranks& ranks, double cores_each) {
-  const Digest& first = *ranks.front();
-  const bool is_pool = first.processes.size() > 2 &&
-                       static_cast<double>(first.processes.size()) > 0.7 * threads_of(first);
-  Finding finding = make_finding("too-many-threads", ranks, sum(ranks, lost),
+  const RankSummary& first = *ranks.front();
+  const bool is_pool =
+      first.processes.size() > 2 && static_cast<double>(first.processes.size()) >
+                                        kPoolProcessesPerThread * runnable_threads(first);
+  Finding finding = make_finding("too-many-threads", ranks, sum(ranks, sampled_cpu_wait),
                                  heaviest(costs_by_line(ranks), &SiteCost::crowding));
   finding.message =
       fmt::format("{} {:.1f} {} at once (up to {}) on {:.2g} core{}{}, mostly in {}. {}",
-                  subject(ranks, "runs", "each run"), mean(ranks, threads_of),
+                  subject(ranks, "runs", "each run"), mean(ranks, runnable_threads),
                   is_pool ? "processes" : "threads", first.most_runnable, cores_each,
                   cores_each == 1 ? "" : "s", ranks.size() > 1 ? " each" : "", finding.site.name(),
                   thread_settings(first));
@@ -90,22 +109,23 @@ Finding too_many_threads(const Ranks& ranks, double cores_each) {
   return finding;
 }
 
-Finding shared_cores(const std::vector<Tenant>& tenants) {
+Finding shared_cores(const std::vector<JobRank>& members) {
   Ranks ranks;
   std::set<std::size_t> jobs;
   std::set<std::pair<std::string, std::uint32_t>> used;
-  for (const Tenant& tenant : tenants) {
-    ranks.push_back(tenant.rank);
-    jobs.insert(tenant.job);
-    for (const std::uint32_t core : tenant.rank->limits.cores)
-      used.emplace(tenant.rank->header.host, core);
+  for (const JobRank& member : members) {
+    ranks.push_back(member.rank);
+    jobs.insert(member.job);
+    for (const std::uint32_t core : member.rank->limits.cores)
+      used.emplace(member.rank->header.host, core);
   }
-  const Digest& first = *ranks.front();
+  const RankSummary& first = *ranks.front();
   Cores on_first_host;
   for (const auto& [host, core] : used) {
     if (host == first.header.host) on_first_host.push_back(core);
   }
-  Finding finding = make_finding("shared-cores", ranks, sum(ranks, lost), starved_line(ranks));
+  Finding finding =
+      make_finding("shared-cores", ranks, sum(ranks, sampled_cpu_wait), starved_line(ranks));
   finding.jobs.assign(jobs.begin(), jobs.end());
   const std::string who =
       jobs.size() == 1
@@ -116,7 +136,7 @@ Finding shared_cores(const std::vector<Tenant>& tenants) {
       "{} bound to the same {} ({} of the {} on {}), and wait for a CPU {} of the time.", who,
       counted(used.size(), "core"), listed("core", on_first_host), first.limits.available_cores,
       first.header.host,
-      percent_text(std::min(sum(ranks, delay), run_time(ranks)), run_time(ranks)));
+      percent_text(std::min(sum(ranks, run_queue_time), run_time(ranks)), run_time(ranks)));
   finding.remedy =
       jobs.size() == 1
           ? "Give each rank cores of its own, as with `mpiexec --bind-to core`, or bind none."
@@ -125,63 +145,25 @@ Finding shared_cores(const std::vector<Tenant>& tenants) {
   return finding;
 }
 
-}  // namespace
-
-void find_crowded_cores(const std::vector<Job>& jobs, Findings& findings) {
-  std::map<std::string, std::vector<Tenant>> hosts;
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    for (const Digest& rank : jobs[job].ranks) hosts[rank.header.host].push_back({job, &rank});
-  }
-  std::vector<Tenant> sharing;
-  std::map<std::size_t, std::pair<Ranks, double>> threaded;
-  for (const auto& [name, host] : hosts) {
-    std::map<Cores, Tenancy> tenancies;
-    for (const auto& [job, rank] : host) {
-      const Cores& cores = rank->limits.cores;
-      if (cores.empty() || !is_delayed(*rank)) continue;
-      const Tenancy& tenancy = tenancies.try_emplace(cores, cores, host).first->second;
-      const auto count = static_cast<double>(cores.size());
-      const double busy = tenancy.busy_during(*rank);
-      if (busy > 1.25 * count && cores.size() < rank->limits.available_cores)
-        sharing.push_back({job, rank});
-      double cores_each = std::max(1.0, count / std::max(1.0, busy));
-      if (const auto quota = rank->limits.cpu_quota_percent)
-        cores_each = std::min(cores_each, std::max(1.0, quota / 100.0));
-      if (threads_of(*rank) > 1.4 * cores_each) {
-        threaded[job].first.push_back(rank);
-        threaded[job].second = cores_each;
-      }
-    }
-  }
-  if (sharing.size() > 1) findings.push_back(shared_cores(sharing));
-  for (const auto& [job, entry] : threaded) {
-    findings.push_back(too_many_threads(entry.first, entry.second));
-    findings.back().jobs = {job};
-  }
-}
-
-void find_starved(const Job& job, Findings& findings) {
-  const Ranks ranks = select(job, is_starved);
-  if (ranks.empty() || sum(ranks, lost) < 0.02 * run_time(all_of(job))) return;
-  const Digest& first = *ranks.front();
-  Finding finding = make_finding("starved", ranks, sum(ranks, lost), starved_line(ranks));
+Finding starved(const Job& job, const Ranks& ranks, const Findings& causes) {
+  const RankSummary& first = *ranks.front();
+  Finding finding =
+      make_finding("starved", ranks, sum(ranks, sampled_cpu_wait), starved_line(ranks));
   finding.message = fmt::format(
       "{} ready to run but without a CPU for {} of the run, mostly in {}. The kernel counts {} in "
       "run queues.",
       subject(ranks, "is", "are"), percent_text(finding.seconds, run_time(ranks)),
-      finding.site.name(), seconds_text(sum(ranks, delay)));
+      finding.site.name(), seconds_text(sum(ranks, run_queue_time)));
   const double throttled = first.processes.front().usage.seconds(Counter::ThrottledTime);
   const Ranks neighbours =
-      select(job, [&](const Digest& rank) { return rank.header.host == first.header.host; });
-  const auto cause = std::ranges::find_if(findings, [&](const Finding& other) {
-    return (other.kind == "shared-cores" || other.kind == "too-many-threads") &&
-           std::ranges::count(other.jobs, job.index) > 0;
-  });
-  if (throttled > 0.1 * first.time.total()) {
+      select(job, [&](const RankSummary& rank) { return rank.header.host == first.header.host; });
+  const auto cause = std::ranges::find_if(
+      causes, [&](const Finding& other) { return std::ranges::count(other.jobs, job.index) > 0; });
+  if (throttled > kLeastThrottledShare * first.time.total()) {
     finding.message += fmt::format(" The cgroup allows {:g} CPUs, and was throttled for {}.",
                                    first.limits.cpu_quota_percent / 100.0, seconds_text(throttled));
     finding.remedy = "Raise the CPU limit of the container or job, or run fewer ranks and threads.";
-  } else if (cause != findings.end()) {
+  } else if (cause != causes.end()) {
     finding.remedy = fmt::format("That of {}, its cause.", cause->kind);
   } else if (first.limits.available_cores != 0 &&
              neighbours.size() > first.limits.available_cores) {
@@ -197,7 +179,60 @@ void find_starved(const Job& job, Findings& findings) {
         "Other threads or processes use those cores: see which with `top -H`, and move them or "
         "this job.";
   }
-  findings.push_back(std::move(finding));
+  finding.jobs = {job.index};
+  return finding;
+}
+
+}  // namespace
+
+Findings find_crowded_cores(const std::vector<Job>& jobs) {
+  Findings findings;
+  std::map<std::string, std::vector<JobRank>> hosts;
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
+    for (const RankSummary& rank : jobs[job].ranks) hosts[rank.header.host].push_back({job, &rank});
+  }
+  std::vector<JobRank> sharing;
+  std::map<std::size_t, std::pair<Ranks, double>> threaded;
+  for (const auto& [name, host] : hosts) {
+    std::map<Cores, RanksOnCores> ranks_by_cores;
+    for (const auto& [job, rank] : host) {
+      const Cores& cores = rank->limits.cores;
+      if (cores.empty() || !is_delayed(*rank)) continue;
+      const RanksOnCores& competitors =
+          ranks_by_cores.try_emplace(cores, cores, host).first->second;
+      const auto count = static_cast<double>(cores.size());
+      const double busy = competitors.busy_during(*rank);
+      if (busy > kCrowdedRanksPerCore * count && cores.size() < rank->limits.available_cores)
+        sharing.push_back({job, rank});
+      double cores_each = std::max(1.0, count / std::max(1.0, busy));
+      if (const auto quota = rank->limits.cpu_quota_percent)
+        cores_each = std::min(cores_each, std::max(1.0, quota / 100.0));
+      if (runnable_threads(*rank) > kCrowdedThreadsPerCore * cores_each) {
+        threaded[job].first.push_back(rank);
+        threaded[job].second = cores_each;
+      }
+    }
+  }
+  if (sharing.size() > 1) findings.push_back(shared_cores(sharing));
+  for (const auto& [job, entry] : threaded) {
+    findings.push_back(too_many_threads(entry.first, entry.second));
+    findings.back().jobs = {job};
+  }
+  return findings;
+}
+
+Findings find_starved(const std::vector<Job>& jobs) {
+  Findings findings;
+  std::optional<Findings> causes;
+  for (const Job& job : jobs) {
+    const Ranks ranks = select(job, is_starved);
+    if (ranks.empty() ||
+        sum(ranks, sampled_cpu_wait) < kLeastStarvedShareOfJob * run_time(all_of(job)))
+      continue;
+    if (!causes) causes = find_crowded_cores(jobs);
+    findings.push_back(starved(job, ranks, *causes));
+  }
+  return findings;
 }
 
 }  // namespace pysample::analysis

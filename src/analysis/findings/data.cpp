@@ -1,5 +1,5 @@
 // Time in files, and memory against its limit.
-#include "evidence.hpp"
+#include "finders.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -8,14 +8,38 @@ using profile::MemoryLimit;
 
 constexpr double kMebibyte = 1 << 20;
 
+// I/O is a finding from this share of a rank's time. It names the line with the most, and any other
+// that takes the second share by itself.
+constexpr double kLeastIoShare = 0.25;
+constexpr double kLeastIoShareOfLine = 0.2;
+// A file library can also work on memory alone. It then neither blocks nor moves this much a
+// second.
+constexpr double kLeastIoBytesPerSecond = 10'000;
+// A line that writes also reads a little, and the other way round. Less than this share is not
+// told.
+constexpr double kLeastDirectionShare = 0.01;
+
+// Memory grows all through the run if each fifth of the run has this share of the growth, where
+// even growth would give 0.2. Less growth in all than the second figure puts no job in danger.
+constexpr double kLeastGrowthShareOfFifth = 0.06;
+constexpr double kLeastGrowthBytes = 200 * kMebibyte;
+// Beyond this share of the limit, a slightly larger input would have the job killed.
+constexpr double kNearlyFullShare = 0.85;
+// A request is too large if the peak is below this share of it and this much is left unused.
+constexpr double kWastefulShare = 0.25;
+constexpr double kLeastUnusedBytes = 2048 * kMebibyte;
+// The request that is suggested instead leaves this much room above the peak.
+constexpr double kSuggestedFactor = 1.5;
+constexpr double kSuggestedExtraMebibytes = 100;
+
 double io_time(const SiteCost& cost) { return cost.time[Activity::Io]; }
-double peak_of(const Digest& rank) { return rank.peak_bytes; }
+double peak_of(const RankSummary& rank) { return rank.peak_bytes; }
 
 std::string rates(const SiteCost& cost) {
   std::vector<std::string> parts;
   for (const auto& [verb, bytes] :
        {std::pair{"reads", cost.bytes_read}, {"writes", cost.bytes_written}}) {
-    if (bytes > 0.01 * (cost.bytes_read + cost.bytes_written)) {
+    if (bytes > kLeastDirectionShare * (cost.bytes_read + cost.bytes_written)) {
       parts.push_back(
           fmt::format("{} {} at {}/s", verb, bytes_text(bytes), bytes_text(bytes / io_time(cost))));
     }
@@ -24,16 +48,17 @@ std::string rates(const SiteCost& cost) {
                        : fmt::to_string(fmt::join(parts, " and "));
 }
 
-// Still by the end, unlike a program that loads its data and then works on it.
-bool keeps_growing(const Digest& rank) {
+// A program that loads its data and then works on it does not count. The curve's last point is left
+// out, because a program frees its memory as it ends.
+bool keeps_growing(const RankSummary& rank) {
   const std::vector<float>& curve = rank.resident;
   if (curve.empty() || !has_enough_samples(rank.time.after_startup() / 4, rank)) return false;
   const double growth = curve[curve.size() - 2] - curve.front();
   const std::size_t fifth = curve.size() / 5;
   for (std::size_t end = curve.size() - 2; end > fifth; end -= fifth) {
-    if (curve[end] - curve[end - fifth] < 0.06 * growth) return false;
+    if (curve[end] - curve[end - fifth] < kLeastGrowthShareOfFifth * growth) return false;
   }
-  return rank.total(&SiteCost::bytes_grown) > 200 * kMebibyte;
+  return rank.total(&SiteCost::bytes_grown) > kLeastGrowthBytes;
 }
 
 Finding memory_finding(const Ranks& ranks, std::string message, std::string remedy,
@@ -58,20 +83,22 @@ const char* owner_of(MemoryLimit limit) {
 
 }  // namespace
 
-void find_io(const Job& job, Findings& findings) {
-  const Ranks ranks = select(job, [](const Digest& rank) {
-    return rank.time[Activity::Io] >= 0.25 * rank.time.after_startup() &&
+Findings find_io(const Job& job) {
+  Findings findings;
+  const Ranks ranks = select(job, [](const RankSummary& rank) {
+    return rank.time[Activity::Io] >= kLeastIoShare * rank.time.after_startup() &&
            has_enough_samples(rank.time[Activity::Io], rank);
   });
-  if (ranks.empty()) return;
+  if (ranks.empty()) return {};
   const SiteCosts costs = costs_by_line(ranks);
-  const double total = sum(ranks, [](const Digest& rank) { return rank.time[Activity::Io]; });
+  const double total = sum(ranks, [](const RankSummary& rank) { return rank.time[Activity::Io]; });
   const Site worst = heaviest(costs, io_time);
   for (const auto& [site, cost] : costs) {
-    if (io_time(cost) == 0 || (site != worst && io_time(cost) < 0.2 * run_time(ranks))) continue;
-    // A file library can also work on mere memory.
+    if (io_time(cost) == 0 ||
+        (site != worst && io_time(cost) < kLeastIoShareOfLine * run_time(ranks)))
+      continue;
     if (cost.io_waits < io_time(cost) / 2 &&
-        cost.bytes_read + cost.bytes_written < 10'000 * io_time(cost))
+        cost.bytes_read + cost.bytes_written < kLeastIoBytesPerSecond * io_time(cost))
       continue;
     Finding finding = make_finding("io", ranks, io_time(cost), site);
     finding.message =
@@ -83,11 +110,13 @@ void find_io(const Job& job, Findings& findings) {
         "pieces, or use a local disk.";
     findings.push_back(std::move(finding));
   }
+  return findings;
 }
 
-void find_memory(const Job& job, Findings& findings) {
+Findings find_memory(const Job& job) {
+  Findings findings;
   std::map<std::pair<std::string, std::string>, Ranks> scopes;
-  for (const Digest& rank : job.ranks) {
+  for (const RankSummary& rank : job.ranks) {
     if (rank.limits.memory_bytes != 0)
       scopes[{rank.header.host, rank.limits.memory_scope}].push_back(&rank);
   }
@@ -100,8 +129,8 @@ void find_memory(const Job& job, Findings& findings) {
         sum(ranks, peak_of) / limit_of(ranks) > sum(*fullest, peak_of) / limit_of(*fullest))
       fullest = &ranks;
   }
-  if (fullest == nullptr) return;
-  const Digest& first = *fullest->front();
+  if (fullest == nullptr) return {};
+  const RankSummary& first = *fullest->front();
   const double peak = sum(*fullest, peak_of);
   const double limit = limit_of(*fullest);
   const std::string use =
@@ -109,7 +138,7 @@ void find_memory(const Job& job, Findings& findings) {
                   bytes_text(peak), percent_text(peak, limit), bytes_text(limit),
                   owner_of(first.limits.memory_limit));
   const Ranks growing = select(job, keeps_growing);
-  if (peak > 0.85 * limit) {
+  if (peak > kNearlyFullShare * limit) {
     findings.push_back(memory_finding(
         *fullest, use, "Ask for more memory, or keep less at once, before the job is killed.",
         true));
@@ -118,20 +147,21 @@ void find_memory(const Job& job, Findings& findings) {
         growing,
         fmt::format("{} The use grows all through the run{}.", use,
                     growing.size() < job.ranks.size()
-                        ? " on " + listed("rank", make_finding("", growing, 0, {}).ranks)
+                        ? " on " + listed("rank", rank_numbers(growing))
                         : ""),
         "Look for a list or a cache that only grows, or write results out as they come.", true));
-  } else if (first.limits.memory_limit == MemoryLimit::Slurm && peak < 0.25 * limit &&
-             limit - peak > 2048 * kMebibyte && first.complete && first.has_exited &&
+  } else if (first.limits.memory_limit == MemoryLimit::Slurm && peak < kWastefulShare * limit &&
+             limit - peak > kLeastUnusedBytes && first.complete && first.has_exited &&
              has_enough_samples(first.time.total(), first) &&
              first.header.placement.value_or(profile::Placement{}).size.value_or(1) <=
                  job.ranks.size()) {
     findings.push_back(memory_finding(
         *fullest, use,
         fmt::format("Ask for less, as with --mem={:.0f}M, and the job will start sooner.",
-                    1.5 * peak / kMebibyte + 100),
+                    kSuggestedFactor * peak / kMebibyte + kSuggestedExtraMebibytes),
         false));
   }
+  return findings;
 }
 
 }  // namespace pysample::analysis

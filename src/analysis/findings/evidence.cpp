@@ -1,25 +1,27 @@
 #include "evidence.hpp"
 
+#include <set>
+
 namespace pysample::analysis {
 
-Ranks select(const Job& job, const std::function<bool(const Digest&)>& is_wanted) {
+Ranks select(const Job& job, const std::function<bool(const RankSummary&)>& is_wanted) {
   Ranks ranks = all_of(job);
-  std::erase_if(ranks, [&](const Digest* rank) { return !is_wanted(*rank); });
+  std::erase_if(ranks, [&](const RankSummary* rank) { return !is_wanted(*rank); });
   return ranks;
 }
 
-double sum(const Ranks& ranks, const std::function<double(const Digest&)>& measure) {
+double sum(const Ranks& ranks, const std::function<double(const RankSummary&)>& measure) {
   double total = 0;
-  for (const Digest* rank : ranks) total += measure(*rank);
+  for (const RankSummary* rank : ranks) total += measure(*rank);
   return total;
 }
 
-double mean(const Ranks& ranks, const std::function<double(const Digest&)>& measure) {
+double mean(const Ranks& ranks, const std::function<double(const RankSummary&)>& measure) {
   return ranks.empty() ? 0 : sum(ranks, measure) / static_cast<double>(ranks.size());
 }
 
 double run_time(const Ranks& ranks) {
-  return sum(ranks, [](const Digest& rank) { return rank.time.after_startup(); });
+  return sum(ranks, [](const RankSummary& rank) { return rank.time.after_startup(); });
 }
 
 Site heaviest(const SiteCosts& costs, const Measure& measure) {
@@ -34,36 +36,25 @@ Site heaviest(const SiteCosts& costs, const Measure& measure) {
   return found;
 }
 
-Finding make_finding(std::string kind, const Ranks& ranks, double seconds, Site site) {
-  Finding finding{.kind = std::move(kind), .seconds = seconds, .site = std::move(site)};
-  for (const Digest* digest : ranks) {
-    if (const auto rank = digest->rank()) finding.ranks.push_back(*rank);
+std::vector<std::uint32_t> rank_numbers(const Ranks& ranks) {
+  std::set<std::uint32_t> numbers;
+  for (const RankSummary* summary : ranks) {
+    if (const auto rank = summary->rank()) numbers.insert(*rank);
   }
-  std::ranges::sort(finding.ranks);
-  finding.ranks.erase(std::unique(finding.ranks.begin(), finding.ranks.end()), finding.ranks.end());
-  return finding;
+  return {numbers.begin(), numbers.end()};
+}
+
+Finding make_finding(std::string kind, const Ranks& ranks, double seconds, Site site) {
+  return {.kind = std::move(kind),
+          .seconds = seconds,
+          .ranks = rank_numbers(ranks),
+          .site = std::move(site)};
 }
 
 std::string subject(const Ranks& ranks, std::string_view singular, std::string_view plural) {
-  const auto numbers = make_finding("", ranks, 0, {}).ranks;
+  const auto numbers = rank_numbers(ranks);
   return fmt::format("{} {}", numbers.empty() ? "The program" : listed("Rank", numbers),
                      numbers.size() > 1 ? plural : singular);
-}
-
-std::vector<Finding> diagnose(const std::vector<Job>& jobs) {
-  // Causes come before symptoms, which decides between findings of equal cost.
-  Findings findings;
-  find_crowded_cores(jobs, findings);
-  for (std::size_t job = 0; job < jobs.size(); ++job) {
-    const std::size_t first = findings.size();
-    for (const auto find : {find_stuck, find_stragglers, find_starved, find_spin, find_gil,
-                            find_gpu_waste, find_io, find_memory}) {
-      find(jobs[job], findings);
-    }
-    for (Finding& finding : std::span(findings).subspan(first)) finding.jobs = {job};
-  }
-  std::ranges::stable_sort(findings, std::greater(), &Finding::seconds);
-  return findings;
 }
 
 }  // namespace pysample::analysis

@@ -9,37 +9,27 @@
 
 namespace pysample::analysis {
 
-using Ranks = std::vector<const Digest*>;
+using Ranks = std::vector<const RankSummary*>;
 using Findings = std::vector<Finding>;
 using Measure = std::function<double(const SiteCost&)>;
 
-// Fewer samples than this prove nothing.
+// Fewer samples than this, or less time, prove nothing.
 inline constexpr double kLeastSamples = 25;
+inline constexpr double kLeastSeconds = 0.2;
 
-inline bool has_enough_samples(double seconds, const Digest& rank) {
-  constexpr double kLeastSeconds = 0.2;
+inline bool has_enough_samples(double seconds, const RankSummary& rank) {
   return seconds >= std::max(kLeastSeconds, kLeastSamples * rank.interval());
 }
 
-Ranks select(const Job& job, const std::function<bool(const Digest&)>& is_wanted);
-double sum(const Ranks& ranks, const std::function<double(const Digest&)>& measure);
-double mean(const Ranks& ranks, const std::function<double(const Digest&)>& measure);
+Ranks select(const Job& job, const std::function<bool(const RankSummary&)>& is_wanted);
+double sum(const Ranks& ranks, const std::function<double(const RankSummary&)>& measure);
+double mean(const Ranks& ranks, const std::function<double(const RankSummary&)>& measure);
 double run_time(const Ranks& ranks);  // Summed, without start-up.
-// The heaviest line of the heaviest function.
+// The line with the most of `measure`, within the function that has the most.
 Site heaviest(const SiteCosts& costs, const Measure& measure);
 // "Rank 2", "Ranks 0-3" or "The program", with the verb in its right form.
 std::string subject(const Ranks& ranks, std::string_view singular, std::string_view plural);
+std::vector<std::uint32_t> rank_numbers(const Ranks& ranks);  // Sorted, and each once.
 Finding make_finding(std::string kind, const Ranks& ranks, double seconds, Site site);
-
-void find_stragglers(const Job& job, Findings& findings);
-void find_stuck(const Job& job, Findings& findings);
-void find_starved(const Job& job, Findings& findings);
-void find_spin(const Job& job, Findings& findings);
-void find_gil(const Job& job, Findings& findings);
-void find_gpu_waste(const Job& job, Findings& findings);
-void find_io(const Job& job, Findings& findings);
-void find_memory(const Job& job, Findings& findings);
-// It looks across jobs, and so names them itself.
-void find_crowded_cores(const std::vector<Job>& jobs, Findings& findings);
 
 }  // namespace pysample::analysis

@@ -1,18 +1,37 @@
 // A GPU that has nothing to do, or that only looks busy.
-#include "evidence.hpp"
+#include "finders.hpp"
 
 namespace pysample::analysis {
 namespace {
 
 using profile::GpuMetric;
 
-double idle_time(const Digest& rank) { return rank.total(&SiteCost::gpu_idle); }
-double watched_time(const Digest& rank) {
+// A GPU counts as idle if it is busy for at most this percentage of the time, and if the samples
+// account for idle time of at least this share of the time in which it was watched.
+constexpr double kMostBusyPercentIfIdle = 65;
+constexpr double kLeastIdleShare = 0.3;
+// The message names up to this many lines, each with at least this share of the idle time.
+constexpr std::size_t kMostIdleLines = 3;
+constexpr double kLeastIdleShareOfLine = 0.1;
+// A GPU only looks busy if its utilisation is at least this percentage, while its SMs are active
+// for at most this share of that.
+constexpr double kLeastPercentToLookBusy = 60;
+constexpr double kMostActiveShareIfUnderused = 0.5;
+// Jobs that share a card should together fill no more than this of its memory and of its SMs' time.
+// Each needs CPU cores too, so no more than a few are suggested.
+constexpr double kUsableMemoryShare = 0.95;
+constexpr double kEfficientSmPercent = 80;
+constexpr double kMostJobsOnCard = 8;
+// The line that waits for the GPU is named. A line's own time only decides where none waits.
+constexpr double kOwnTimeDivisor = 100;
+
+double idle_time(const RankSummary& rank) { return rank.total(&SiteCost::gpu_idle); }
+double watched_time(const RankSummary& rank) {
   return rank.gpus.empty() ? 0 : std::ranges::max(rank.gpus, {}, &GpuSummary::seconds).seconds;
 }
 
 Ranks users_of(const Job& job, const std::vector<GpuSummary>& gpus) {
-  return select(job, [&](const Digest& rank) {
+  return select(job, [&](const RankSummary& rank) {
     return std::ranges::any_of(rank.gpus, [&](const GpuSummary& own) {
       return std::ranges::any_of(gpus, [&](const GpuSummary& gpu) {
         return gpu.device.uuid == own.device.uuid && gpu.host == own.host;
@@ -28,7 +47,7 @@ bool is_listed(const GpuSummary& gpu) {
 // In a container the driver does not say which device is the program's. Then it must have been
 // seen to wait for one, and the device must have had a user.
 bool may_be_own(const Job& job, const GpuSummary& gpu) {
-  const auto waiting = [](const Digest& rank) { return rank.time[Activity::Gpu]; };
+  const auto waiting = [](const RankSummary& rank) { return rank.time[Activity::Gpu]; };
   return is_listed(gpu) || (sum(users_of(job, {gpu}), waiting) > 0 &&
                             (!gpu.other_pids.empty() || busy_share(gpu.values).value_or(0) > 0));
 }
@@ -48,10 +67,11 @@ std::string name_of(const std::vector<GpuSummary>& gpus) {
 void find_idle(const Job& job, std::vector<GpuSummary> gpus, Findings& findings) {
   // AMD's compute work is invisible, so an engine time of nothing proves nothing there.
   std::erase_if(gpus, [](const GpuSummary& gpu) {
-    return busy_share(gpu.values).value_or(100) > 65 || gpu.device.name == "amdgpu";
+    return busy_share(gpu.values).value_or(100) > kMostBusyPercentIfIdle ||
+           gpu.device.name == "amdgpu";
   });
   const Ranks ranks = users_of(job, gpus);
-  if (ranks.empty() || mean(ranks, idle_time) < 0.3 * mean(ranks, watched_time) ||
+  if (ranks.empty() || mean(ranks, idle_time) < kLeastIdleShare * mean(ranks, watched_time) ||
       !has_enough_samples(mean(ranks, idle_time) / 2, *ranks.front()))
     return;
   const SiteCosts costs = costs_by_line(ranks);
@@ -62,8 +82,9 @@ void find_idle(const Job& job, std::vector<GpuSummary> gpus, Findings& findings)
   std::ranges::stable_sort(lines, std::greater(),
                            [](const auto& line) { return line.second.gpu_idle; });
   std::vector<std::string> places;
-  for (const auto& [site, cost] : std::span(lines).first(std::min<std::size_t>(lines.size(), 3))) {
-    if (places.empty() || cost.gpu_idle > 0.1 * sum(ranks, idle_time))
+  for (const auto& [site, cost] :
+       std::span(lines).first(std::min<std::size_t>(lines.size(), kMostIdleLines))) {
+    if (places.empty() || cost.gpu_idle > kLeastIdleShareOfLine * sum(ranks, idle_time))
       places.push_back(fmt::format("{} for {}", site.name(),
                                    percent_text(cost.gpu_idle, sum(ranks, idle_time))));
   }
@@ -95,8 +116,10 @@ std::string room_on(const GpuSummary& gpu) {
   const double memory = gpu.values[GpuMetric::MemoryUsed].value_or(0) /
                         std::max(1.0, gpu.values[GpuMetric::MemoryTotal].value_or(0));
   if (memory == 0) return "";
-  const int copies = static_cast<int>(std::min(
-      {0.95 / memory, 80 / std::max(1.0, gpu.values[GpuMetric::SmActive].value_or(0)), 8.0}));
+  const int copies = static_cast<int>(
+      std::min({kUsableMemoryShare / memory,
+                kEfficientSmPercent / std::max(1.0, gpu.values[GpuMetric::SmActive].value_or(0)),
+                kMostJobsOnCard}));
   return fmt::format(
       " With {} of {} in use, {}.", gpu.text(GpuMetric::MemoryUsed),
       gpu.text(GpuMetric::MemoryTotal),
@@ -108,7 +131,8 @@ void find_underused(const Job& job, std::vector<GpuSummary> gpus, Findings& find
   // Under MIG there is no utilisation, and then no finding.
   std::erase_if(gpus, [&](const GpuSummary& gpu) {
     const double busy = gpu.values[GpuMetric::Utilization].value_or(0);
-    return busy < 60 || gpu.values[GpuMetric::SmActive].value_or(100) > 0.5 * busy ||
+    return busy < kLeastPercentToLookBusy ||
+           gpu.values[GpuMetric::SmActive].value_or(100) > kMostActiveShareIfUnderused * busy ||
            !has_enough_samples(gpu.seconds / 2, job.ranks.front());
   });
   if (gpus.empty()) return;
@@ -120,7 +144,7 @@ void find_underused(const Job& job, std::vector<GpuSummary> gpus, Findings& find
                100;
   const Ranks ranks = users_of(job, gpus);
   const Site site = heaviest(costs_by_line(ranks), [](const SiteCost& cost) {
-    return cost.time[Activity::Gpu] + cost.time.own() / 100;
+    return cost.time[Activity::Gpu] + cost.time.own() / kOwnTimeDivisor;
   });
   const GpuSummary& gpu = gpus.front();
   Finding finding = make_finding("gpu-underused", ranks, seconds, site);
@@ -137,11 +161,13 @@ void find_underused(const Job& job, std::vector<GpuSummary> gpus, Findings& find
 
 }  // namespace
 
-void find_gpu_waste(const Job& job, Findings& findings) {
+Findings find_gpu_waste(const Job& job) {
+  Findings findings;
   std::vector<GpuSummary> gpus = job.gpus();
   std::erase_if(gpus, [&](const GpuSummary& gpu) { return !may_be_own(job, gpu); });
   find_idle(job, gpus, findings);
   find_underused(job, gpus, findings);
+  return findings;
 }
 
 }  // namespace pysample::analysis

@@ -33,7 +33,7 @@ class Space final : public os::AddressSpace, public os::Memory {
   }
   [[nodiscard]] TimePoint now() const override { return code_.time += 1s; }
   [[nodiscard]] const os::Files& files() const override { return code_.files(); }
-  bool post(FileTask task) override { return code_.post(std::move(task)); }
+  bool post(FileWork task) override { return code_.post(std::move(task)); }
 
   std::vector<bool> copies_ascend;
 

@@ -1,6 +1,6 @@
 #include "catch.hpp"
 #include "fake_address_space.hpp"
-#include "pysample/cpython/task_reader.hpp"
+#include "pysample/cpython/asyncio_reader.hpp"
 
 using namespace pysample;
 using native::ReadFiles;
@@ -28,7 +28,7 @@ struct Interpreter {
   native::ModuleMap modules{space};
   const cpython::Runtime runtime = runtime_with_tasks();
   cpython::StackReader stacks{runtime};
-  cpython::TaskReader tasks{runtime.layout, stacks};
+  cpython::AsyncioReader tasks{runtime.layout, stacks};
 };
 
 }  // namespace

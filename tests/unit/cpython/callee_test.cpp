@@ -13,7 +13,7 @@ constexpr pid_t kTid = 100;
 // These stand for C functions.
 constexpr Address kRead = 0x5000;
 constexpr Address kWrite = 0x5100;
-constexpr Address kCall = 0x5200;
+constexpr Address kCallOffset = 0x5200;
 
 Callee compiled(Address function) { return {Kind::Compiled, function, {function, 0}}; }
 Address page_of(Address address) { return address - address % FakeMemory::kPageBytes; }
@@ -39,7 +39,7 @@ struct Calling {
   }
   Address first_field(Address object) const { return object + python.layout.object.header; }
   Address add_holder(const std::string& type, Address field) {
-    const Address object = python.add_object(python.add_type(type, kCall));
+    const Address object = python.add_object(python.add_type(type, kCallOffset));
     python.memory.write(first_field(object), field);
     return object;
   }
@@ -94,12 +94,12 @@ TEST_CASE_METHOD(Calling, "what is remembered of a freed built-in is forgotten i
 TEST_CASE_METHOD(Calling, "classes and other callable objects give their type's functions") {
   const auto& shape = python.layout.object;
   // A Python class may have the name of one of the interpreter's types.
-  const Address type = python.add_type("method", kCall, FakePython::kHeapType);
+  const Address type = python.add_type("method", kCallOffset, FakePython::kHeapType);
   python.memory.write(type + shape.type_dealloc(), 1);
   python.memory.write(type + shape.type_new(), 2);
   python.memory.write(type + shape.type_init(), 3);
   CHECK(callee_of(type) == Callee{Kind::Compiled, 0, {2, 3}});
-  CHECK(callee_of(python.add_object(type)) == Callee{Kind::Compiled, 0, {kCall, 1}});
+  CHECK(callee_of(python.add_object(type)) == Callee{Kind::Compiled, 0, {kCallOffset, 1}});
 }
 
 TEST_CASE_METHOD(Calling, "Python code, results and other instructions are no callee") {

@@ -33,7 +33,7 @@ TEST_CASE("a whole stack is read, innermost first") {
 
   const PythonStack stack = python.read(kParent);
   REQUIRE(names_of(stack) == Names{"key", "order", "main"});
-  CHECK(*stack.frames[0].function == Function{"key", "keys.py", 30});
+  CHECK(*stack.frames[0].function == PythonFunction{"key", "keys.py", 30});
   CHECK(stack.frames[0].line == 31);
   CHECK(stack.frames[2].line == 11);
   CHECK(stack.instruction == python.inner_call());
@@ -154,12 +154,12 @@ TEST_CASE("functions are retired when a program keeps generating code") {
     CHECK(count < most);
     CHECK(count > most / 2);
 
-    const Function* newest = python.read(kParent).frames.at(0).function;
+    const PythonFunction* newest = python.read(kParent).frames.at(0).function;
     const std::shared_ptr<void> owner = python.reader.retire_functions();
     CHECK(owner.use_count() == 1);
     CHECK_FALSE(python.reader.has_too_many_functions());
     CHECK(names_of(oldest) == names);
-    const Function* again = python.read(kParent).frames.at(0).function;
+    const PythonFunction* again = python.read(kParent).frames.at(0).function;
     CHECK(again != newest);
     CHECK(*again == *newest);
   }

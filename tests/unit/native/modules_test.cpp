@@ -251,7 +251,8 @@ TEST_CASE_METHOD(SampledProcess, "The cache of sites starts anew when it is full
   native::ProcessCode code(modules);
   const os::Address marked = program.function("start");
   code.executing(marked)->frame_size = 1;
-  for (std::size_t number = 1; number < native::kMaxSites; ++number) code.executing(kHere + number);
+  for (std::size_t number = 1; number < native::kMaxUnwindPoints; ++number)
+    code.executing(kHere + number);
   code.begin_stack();
   CHECK(code.executing(marked)->frame_size == 1);
   code.executing(kHere);

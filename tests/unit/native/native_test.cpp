@@ -24,13 +24,13 @@ UnwindRule by_frame_pointer() {
 // Each function is one site, at an address that is also its start.
 struct FakeCode : CodeMap {
   Module module;
-  std::map<Address, Site> sites;
+  std::map<Address, UnwindPoint> sites;
 
-  Site& add(Address address, const UnwindRule& rule, Address callee = 0) {
+  UnwindPoint& add(Address address, const UnwindRule& rule, Address callee = 0) {
     return sites[address] = {{&module, address, address, callee}, rule};
   }
-  Site* executing(Address pc) override { return is_known_code(pc) ? &sites[pc] : nullptr; }
-  Site* returned_to(Address address) override { return executing(address); }
+  UnwindPoint* executing(Address pc) override { return is_known_code(pc) ? &sites[pc] : nullptr; }
+  UnwindPoint* returned_to(Address address) override { return executing(address); }
   [[nodiscard]] bool is_known_code(Address address) const override {
     return sites.contains(address);
   }

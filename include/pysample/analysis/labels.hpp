@@ -1,0 +1,43 @@
+// How frames, threads and recordings are named in the outputs. The results are still raw bytes.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "pysample/analysis/call_graph.hpp"
+#include "pysample/profile/recording_reader.hpp"
+
+namespace pysample::analysis {
+
+// The name alone; a built-in function's is in braces, as pstats prints it.
+std::string display_name(const profile::Frame& frame);
+// `name (file:line)` for Python, `symbol (library)` for native code, otherwise the name.
+std::string frame_label(const profile::Frame& frame);
+// As frame_label, with a file's name but not its folder.
+std::string short_label(const profile::Frame& frame);
+std::string short_label(const analysis::FunctionKey& function);
+// As frame_label, with the source line of native code too.
+std::string long_label(const profile::Frame& frame);
+
+const char* kind_name(profile::FrameKind kind);
+const char* state_name(profile::ThreadState state);
+
+// `file:line`, or the file alone if the line is unknown.
+std::string source_location(const profile::Frame& frame);
+
+// By thread. The kernel's id is added only where needed, so that the same thread of each rank
+// merges.
+std::vector<std::string> thread_labels(const std::vector<profile::Thread>& threads);
+// Of the thread's process. Empty if the recording has only one.
+std::optional<std::string> process_label(const profile::RecordingReader& reader,
+                                         profile::ThreadId thread);
+
+struct NamedHeader {
+  profile::Header header;
+  std::string file_name;
+};
+
+// The shortest labels that tell recordings apart: the rank, then also the job, then the file.
+std::vector<std::string> label_recordings(std::span<const NamedHeader> recordings);
+
+}  // namespace pysample::analysis

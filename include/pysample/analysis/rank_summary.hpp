@@ -1,0 +1,93 @@
+// One recording, summed up for a report.
+#pragma once
+
+#include "pysample/analysis/activity.hpp"
+#include "pysample/analysis/gpu.hpp"
+#include "pysample/analysis/scan.hpp"
+#include "pysample/analysis/snapshot.hpp"
+
+namespace pysample::analysis {
+
+// What happened while a rank was at one site. The times are in seconds.
+struct SiteCost {
+  Split time;            // Of the rank's lead sample.
+  double io_waits = 0;   // The part of the I/O time in which the thread was blocked.
+  double gil_waits = 0;  // How long threads waited for the GIL at this site.
+  double gil_held = 0;   // How long other threads waited for it while its holder was at this site.
+  double spin = 0;       // How long the idle workers of thread pools kept a CPU busy.
+  double crowding = 0;   // The time of all runnable threads but one.
+  double gpu_idle = 0;   // How long the rank's GPUs did nothing.
+  double blame = 0;      // How long other ranks were in MPI, shared among the ranks outside it.
+  double proven_blame =
+      0;  // The part of the blame in which this rank had more to do than the others.
+  double bytes_read = 0, bytes_written = 0, bytes_grown = 0;
+
+  SiteCost& operator+=(const SiteCost& other);
+};
+using SiteCosts = std::map<Site, SiteCost>;
+
+struct ThreadSummary {
+  profile::Thread thread;
+  profile::ThreadTimes times;
+};
+
+struct ProcessSummary {
+  profile::Process process;
+  profile::Usage usage;  // Without the children that have entries of their own.
+  profile::Limits limits;
+  Split time;
+  std::uint64_t samples = 0;  // The number of ticks at which it was alive.
+  std::uint64_t most_threads = 0;
+  std::vector<ThreadSummary> threads;  // The busiest.
+};
+
+// What a rank was waiting for when its recording ended, and for how long.
+struct FinalWait {
+  enum class Wait : std::uint8_t { None, Sleep, Lock, Mpi };
+  Wait wait = Wait::None;
+  SiteId site = 0;
+  double seconds = 0;
+};
+
+// A rank, or a program without a launcher, with its children.
+struct RankSummary {
+  profile::Header header;
+  std::string path, label;
+  bool complete = false;
+  bool has_exited = false;
+  profile::Micros profiler_cpu{};
+  std::size_t counter_count = 0;  // See profile::RecordingReader.
+  std::uint64_t ticks = 0, samples = 0, missed = 0;
+  double start = 0, end = 0;  // Seconds after the origin.
+
+  Split time;
+  std::vector<Site> sites;
+  std::vector<SiteCost> costs;  // By site.
+  std::vector<ProcessSummary> processes;
+  std::vector<GpuSummary> gpus;
+  std::map<std::string, double> tasks;  // Seconds of all threads, with the tasks within.
+
+  profile::Limits limits;    // Those under which it ran longest; the cores are all its processes'.
+  double runnable = 0;       // The time of all its runnable threads, after start-up.
+  double time_runnable = 0;  // How long at least one of them was runnable.
+  std::uint32_t most_runnable = 0;
+  double peak_bytes = 0;
+  std::vector<float> resident;  // Bytes, at even steps from start to end.
+
+  // Where its processes were at the last tick. Empty if it ran to its end.
+  std::vector<ProcessSnapshot> last;
+  FinalWait final_wait;
+
+  [[nodiscard]] std::optional<std::uint32_t> rank() const {
+    return header.placement ? std::optional(header.placement->rank) : std::nullopt;
+  }
+  [[nodiscard]] double interval() const { return profile::in_seconds(header.interval); }
+  [[nodiscard]] double total(profile::Counter counter) const;
+  [[nodiscard]] double cpu_seconds() const;
+  [[nodiscard]] double total(double SiteCost::*cost) const;
+};
+
+// Fills in all of `summary` but its path and the blame.
+std::unique_ptr<Accumulator> summarize_rank(Scan& scan, RankSummary& summary);
+
+}  // namespace pysample::analysis

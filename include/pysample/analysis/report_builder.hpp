@@ -1,0 +1,28 @@
+#pragma once
+
+#include "pysample/analysis/profiles.hpp"
+#include "pysample/analysis/report.hpp"
+
+namespace pysample::analysis {
+
+// For what can be gathered only once the whole job is known. It shares blame's pass over the files.
+class SecondPass {
+ public:
+  virtual ~SecondPass() = default;
+
+  // `report` has all but the blame and the findings. It must not be kept, but its ranks may be.
+  virtual void begin(const Report& report) = 0;
+  // Adds accumulators to the scan of one rank. Each worker calls it on a thread of its own.
+  virtual void prepare(Scan& scan, const RankSummary& rank, std::size_t worker) = 0;
+};
+
+struct ReportOptions {
+  bool with_findings = true;
+  SecondPass* second_pass = nullptr;
+};
+
+// Reads each recording once, and the ranks of an MPI job again if findings are wanted. Recordings
+// without a sample in the view are left out of the report's jobs.
+Report build_report(Profiles& profiles, const ReportOptions& options = {});
+
+}  // namespace pysample::analysis

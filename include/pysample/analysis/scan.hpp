@@ -1,0 +1,100 @@
+// The one loop over the ticks of a recording. Whatever a command wants to know of a recording is an
+// accumulator that this loop feeds, so that any number of them share one reading of the file.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pysample/analysis/lead_sample.hpp"
+#include "pysample/analysis/view.hpp"
+#include "pysample/profile/recording_reader.hpp"
+
+namespace pysample::analysis {
+
+// What sets one recording apart from the others that are read with it.
+struct Context {
+  profile::Micros origin{};  // The earliest start among them, since the Unix epoch.
+  std::string label;         // Such as "rank 3".
+};
+
+// All times that it is given count from the context's origin.
+class Accumulator {
+ public:
+  virtual ~Accumulator() = default;
+
+  // For each tick between the view's `from` and `to`. A tick may have no samples.
+  virtual void add_tick(const profile::Tick& tick, profile::Micros time) = 0;
+  // The reader's resources have changed, as of the tick at `time`. This is called outside the
+  // view's time too, since a total means nothing without the reading before it.
+  virtual void add_readings(profile::Micros /*time*/, bool /*is_in_view*/) {}
+  virtual void finish() {}
+};
+
+class Scan {
+ public:
+  // The reader and the view must outlive the scan.
+  Scan(profile::RecordingReader& reader, Context context, const View& view)
+      : reader_(reader), context_(std::move(context)), view_(view) {}
+
+  template <typename Kind>
+  Kind& add(std::unique_ptr<Kind> accumulator) {
+    Kind& added = *accumulator;
+    accumulators_.push_back(std::move(accumulator));
+    return added;
+  }
+
+  // Feeds the accumulators with the ticks that have come so far. A recording may still grow.
+  void read_available();
+  // Reads to the end, and finishes the accumulators in the order in which they were added.
+  void run();
+
+  // What follows is for the accumulators, which share the work of looking at each stack.
+  [[nodiscard]] const profile::RecordingReader& reader() const { return reader_; }
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] const View& view() const { return view_; }
+  Classifier& classifier() { return classifier_; }
+
+  // Whether the view keeps the sample, apart from its choice of threads: a thread's last name is
+  // known only at the end.
+  bool keeps(const profile::Sample& sample) {
+    if (sample.stack >= marks_.size()) mark_new_stacks();
+    const StackMarks marks = marks_[sample.stack];
+    return marks.in_chosen_task && view_.keeps(sample, marks.has_python);
+  }
+  // Of the present tick, and for the recording as a whole.
+  const LeadSample& lead() {
+    if (lead_.empty()) choose_lead();
+    return lead_;
+  }
+  // Whether it is the main thread of the recording's first process.
+  [[nodiscard]] bool is_main_thread(profile::ThreadId id) const {
+    return reader_.threads()[id].tid == reader_.processes().front().pid;
+  }
+
+ private:
+  struct StackMarks {
+    bool has_python = false;
+    bool in_chosen_task = false;
+  };
+
+  void mark_new_stacks();
+  void choose_lead();
+  void pass_readings();
+
+  profile::RecordingReader& reader_;
+  const Context context_;
+  const View& view_;
+  Classifier classifier_{reader_.stacks()};
+  std::vector<StackMarks> marks_{{false, view_.tasks.empty()}};
+
+  // Of the latest tick.
+  profile::Micros time_ = reader_.header().start - context_.origin;
+  bool is_in_view_ = !view_.from;
+  std::span<const profile::Sample> samples_;
+  LeadSample lead_;
+
+  std::vector<std::unique_ptr<Accumulator>> accumulators_;
+};
+
+}  // namespace pysample::analysis

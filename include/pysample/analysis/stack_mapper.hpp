@@ -1,0 +1,37 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "pysample/analysis/call_tree.hpp"
+#include "pysample/analysis/view.hpp"
+
+namespace pysample::analysis {
+
+// Copies stacks into another table. Each frame's strings, and each shared prefix, are handled once.
+class StackMapper {
+ public:
+  StackMapper(const profile::Stacks& source, profile::StackTable& target, FrameMap map);
+  // As the view shows them. It must outlive the mapper.
+  StackMapper(const profile::Stacks& source, profile::StackTable& target, const View& view);
+
+  // The copy of `stack` beneath `root`. A stack left with no frame gets a marker that says so.
+  profile::StackId copy(profile::StackId stack, profile::StackId root);
+
+ private:
+  std::optional<profile::FrameId> copy_frame(profile::FrameId frame);
+
+  const profile::Stacks& source_;
+  profile::StackTable& target_;
+  FrameMap map_;
+  const View* view_ = nullptr;
+  std::unordered_set<profile::StackId> rooted_;  // Copies that have reached the view's root file.
+  std::unordered_map<profile::FrameId, std::optional<profile::FrameId>> frames_;
+  std::unordered_map<std::uint64_t, profile::StackId> stacks_;  // By root and stack.
+};
+
+inline std::uint64_t pair_key(std::uint32_t high, std::uint32_t low) {
+  return (std::uint64_t{high} << 32) | low;
+}
+
+}  // namespace pysample::analysis

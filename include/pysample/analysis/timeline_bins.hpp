@@ -1,0 +1,53 @@
+// One recording, summed up in as many bins of time as the HTML page has room for.
+#pragma once
+
+#include <functional>
+
+#include "pysample/analysis/scan.hpp"
+
+namespace pysample::analysis {
+
+struct TimelineBins {
+  struct Shape {
+    double start = 0, seconds = 0;  // After the origin.
+    std::size_t bins = 1;           // A power of two.
+    std::size_t max_cells = 0;
+    std::size_t max_threads = 0;
+  };
+  // One row of the timeline: the time in each activity, by bin.
+  struct Lane {
+    std::string name;
+    std::vector<Split> bins;
+  };
+  // The time that all threads spent in one stack, in one slice of the run.
+  struct Cell {
+    std::uint32_t slice;
+    profile::StackId stack;
+    std::uint64_t micros;
+  };
+  enum Curve : std::uint8_t { kCpu, kMemory, kIo, kCurveCount };  // Cores, bytes, bytes a second.
+
+  Lane lead;
+  std::vector<Lane> threads;  // The busiest, if it has several.
+  // By bin: the innermost named task that takes most of it, or empty. None if there are no tasks.
+  std::vector<std::string> tasks;
+  std::size_t threads_left_out = 0;
+  std::array<std::vector<double>, kCurveCount> curves;
+  std::map<std::string, std::vector<profile::GpuValues>> gpus;  // By UUID and bin.
+  std::size_t slices = 1;   // Stacks have this many steps of time: the bins, or fewer.
+  std::vector<Cell> cells;  // By slice and stack.
+  bool has_merged_stacks = false;
+};
+
+// The table of stacks that the cells of all recordings refer to.
+struct SharedStacks {
+  const profile::Stacks& stacks;
+  std::function<profile::StackId(profile::StackId)> find;  // Takes a stack of the recording.
+};
+
+// Hands the bins to `receive` at the end of the scan.
+std::unique_ptr<Accumulator> bin_timeline(Scan& scan, const TimelineBins::Shape& shape,
+                                          SharedStacks shared,
+                                          std::function<void(TimelineBins)> receive);
+
+}  // namespace pysample::analysis

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "pysample/analysis/profiles.hpp"
+#include "pysample/import/profile_file.hpp"
+
+namespace pysample::importing {
+
+// Something about an input that the user should know, though reading went on.
+struct InputNotice {
+  enum class Kind : std::uint8_t {
+    Unreadable,
+    Damaged,
+    Unfinished,
+    Incomplete,
+    Duplicate,
+    Summary,
+    NoSamples,
+    Estimated,
+    BadLines,
+    NoTimes
+  };
+
+  Kind kind = Kind::Unreadable;
+  std::filesystem::path path;
+  std::string detail;  // A clause; for Duplicate the file that is read.
+
+  auto operator<=>(const InputNotice&) const = default;
+};
+
+// The profiles that some files and folders hold, seen through one view. None is held in memory. A
+// file that cannot be read gives a notice and is left out.
+class Inputs final : public analysis::Profiles {
+ public:
+  // Throws a std::runtime_error for a path that does not exist.
+  Inputs(const std::vector<std::filesystem::path>& paths, analysis::View view);
+
+  // Those that the view keeps, by job and rank.
+  [[nodiscard]] const std::vector<ProfileFile>& files() const { return files_; }
+  // Also those that it leaves out.
+  [[nodiscard]] const std::vector<ProfileFile>& found() const { return found_; }
+  [[nodiscard]] const std::set<InputNotice>& notices() const { return notices_; }
+
+  [[nodiscard]] const std::vector<analysis::ProfileInfo>& list() const override { return list_; }
+  [[nodiscard]] const analysis::View& view() const override { return view_; }
+  [[nodiscard]] profile::Micros origin() const override { return origin_; }
+  void read_recording(std::size_t index,
+                      const std::function<void(profile::RecordingReader&)>& read) override;
+  analysis::CallTree read_stacks(std::size_t index) override;
+  analysis::CallGraph read_graph(std::size_t index) override;
+
+ private:
+  void add_file(const std::filesystem::path& path, bool in_folder);
+  void add_folder(const std::filesystem::path& folder);
+  void select();
+  void note(InputNotice notice);
+  // Turns a RecordingError into a notice.
+  void try_reading(std::size_t index,
+                   const std::function<void(const std::filesystem::path&)>& read);
+
+  analysis::View view_;
+  std::vector<ProfileFile> found_;
+  std::vector<ProfileFile> files_;
+  std::vector<analysis::ProfileInfo> list_;  // In the order of `files_`.
+  profile::Micros origin_ = profile::Micros::max();
+  std::mutex mutex_;
+  std::set<InputNotice> notices_;
+};
+
+}  // namespace pysample::importing

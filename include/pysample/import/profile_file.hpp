@@ -1,0 +1,38 @@
+// One input file, of any kind that pysample reads.
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <optional>
+
+#include "pysample/analysis/call_graph.hpp"
+#include "pysample/import/collapsed.hpp"
+
+namespace pysample::importing {
+
+struct ProfileFile {
+  enum class Kind : std::uint8_t {
+    Recording,
+    Pstats,
+    Summary,  // A pstats file that pysample made from other profiles.
+    Collapsed,
+  };
+
+  std::filesystem::path path;
+  Kind kind = Kind::Pstats;
+  profile::Header header;  // Of a recording.
+  std::uintmax_t recording_bytes = 0;
+
+  [[nodiscard]] bool is_recording() const { return kind == Kind::Recording; }
+};
+
+// All of these throw profile::RecordingError, with a clause that follows the file's name.
+
+// Empty if the file is of some other kind.
+std::optional<ProfileFile> identify(const std::filesystem::path& path);
+// The stream stands at the recording's start.
+std::ifstream open_recording(const std::filesystem::path& path);
+analysis::CallGraph read_pstats(const std::filesystem::path& path);
+CollapsedStacks read_collapsed(const std::filesystem::path& path);
+
+}  // namespace pysample::importing

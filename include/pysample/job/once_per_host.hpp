@@ -1,0 +1,17 @@
+#pragma once
+
+#include <chrono>
+#include <string_view>
+
+#include "pysample/profile/model.hpp"
+
+namespace pysample::job {
+
+// The ranks of a host start within this time of each other.
+inline constexpr std::chrono::seconds kStartSpread{1};
+
+// Whether this is the first of the job's ranks on this host to ask about `topic`, so that a problem
+// that they all have is told once. The lock lasts as long as this process.
+bool is_first_on_host(const profile::Placement& placement, std::string_view topic);
+
+}  // namespace pysample::job

@@ -1,0 +1,18 @@
+// Stacks at one instant, as text and as JSON.
+#pragma once
+
+#include <functional>
+#include "pysample/analysis/snapshot.hpp"
+#include "pysample/report/text_page.hpp"
+
+namespace pysample::reporting {
+
+using Variables = std::vector<std::pair<std::string, std::string>>;
+// Those of a thread's frame at this index, or null.
+using FindVariables = std::function<const Variables*(const analysis::ThreadSnapshot&, std::size_t)>;
+
+void write_dump(const std::vector<analysis::Group>& groups, const FindVariables& variables,
+                TextPage& page);
+std::string dump_json(const std::vector<analysis::Group>& groups, const FindVariables& variables);
+
+}  // namespace pysample::reporting

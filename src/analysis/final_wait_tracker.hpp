@@ -1,0 +1,59 @@
+#pragma once
+
+#include "pysample/analysis/rank_summary.hpp"
+
+namespace pysample::analysis {
+
+// Follows how long a rank has been waiting at one site, to tell at the end whether it was stuck.
+class FinalWaitTracker {
+ public:
+  explicit FinalWaitTracker(const Classifier& classifier) : classifier_(classifier) {}
+
+  void add_tick(const profile::Tick& tick, const LeadSample& lead, bool all_wait_for_locks) {
+    const double weight = profile::in_seconds(tick.weight);
+    Wait wait = lead.sample.state == profile::ThreadState::Sleeping ? Wait::Sleep : Wait::None;
+    if (all_wait_for_locks && lead.sample.waits_for_ever) wait = Wait::Lock;
+    if (lead.activity == Activity::Mpi) wait = Wait::Mpi;
+    if (wait == Wait::None && only_lacks_mpi_call(lead)) {
+      present_.seconds += weight;
+      return;
+    }
+    if (wait != present_.wait || lead.traits.site != present_.site)
+      present_ = {wait, lead.traits.site};
+    present_.seconds += weight;
+    seconds_since_result_ += weight;
+    if (present_.seconds < result_.seconds && seconds_since_result_ < kLongestShutdown &&
+        result_.seconds > kLongWait)
+      return;
+    seconds_since_result_ = 0;
+    result_ = present_;
+    samples_.assign(tick.samples.begin(), tick.samples.end());
+  }
+
+  [[nodiscard]] const FinalWait& result() const { return result_; }
+  // Those of the last tick of that wait.
+  [[nodiscard]] const std::vector<profile::Sample>& samples() const { return samples_; }
+
+ private:
+  using Wait = FinalWait::Wait;
+
+  // The signal that ends a job wakes its threads, so its last samples show other stacks. For this
+  // many seconds, they do not replace a wait that had lasted for more than `kLongWait` seconds.
+  static constexpr double kLongestShutdown = 0.3;
+  static constexpr double kLongWait = 1;
+
+  // A sample without native frames, at the line of the MPI call, is still of that call.
+  [[nodiscard]] bool only_lacks_mpi_call(const LeadSample& lead) const {
+    if (present_.wait != Wait::Mpi || lead.traits.in_native) return false;
+    const Site& here = classifier_.sites()[lead.traits.site];
+    const Site& there = classifier_.sites()[present_.site];
+    return here.line == there.line && here.file == there.file;
+  }
+
+  const Classifier& classifier_;
+  FinalWait present_, result_;
+  double seconds_since_result_ = 0;
+  std::vector<profile::Sample> samples_;
+};
+
+}  // namespace pysample::analysis

@@ -1,0 +1,22 @@
+// Each finder is a function of the summaries alone, so they can run in any order. One that needs
+// another's verdict calls that finder itself.
+#pragma once
+
+#include "evidence.hpp"
+
+namespace pysample::analysis {
+
+// These look at one job. `diagnose` fills in the findings' `jobs`.
+Findings find_stuck(const Job& job);
+Findings find_stragglers(const Job& job);
+Findings find_spin(const Job& job);
+Findings find_gil(const Job& job);
+Findings find_gpu_waste(const Job& job);
+Findings find_io(const Job& job);
+Findings find_memory(const Job& job);
+
+// Jobs on one host compete for its cores, so these look at all jobs, and fill in `jobs` themselves.
+Findings find_crowded_cores(const std::vector<Job>& jobs);
+Findings find_starved(const std::vector<Job>& jobs);
+
+}  // namespace pysample::analysis

@@ -1,0 +1,193 @@
+// Ranks that keep the others waiting in MPI.
+#include <cmath>
+#include <set>
+
+#include "finders.hpp"
+
+namespace pysample::analysis {
+namespace {
+
+// Late ranks are a finding once the waits for them take this share of the whole job's time.
+constexpr double kLeastLoss = 0.08;
+// A rank has more to do than is usual if it works this many times as long, and longer still by this
+// many standard deviations of the sampling noise.
+constexpr double kMoreWorkFactor = 1.2;
+constexpr double kNoiseDeviations = 3;
+// Beside such a rank, another is blamed too only if it works at least this many times as long as
+// usual.
+constexpr double kSomeMoreWorkFactor = 1.1;
+// A rank is named if it has more than a quarter of the blame of the most blamed one.
+constexpr double kBlameDivisor = 4;
+// A rank with less than this share of the busiest rank's work only hands out work.
+constexpr double kMastersShareOfWork = 0.05;
+// If most ranks are late, the busiest must work this many times as long as the idlest for that to
+// show.
+constexpr double kMajorityWorkFactor = 1.5;
+
+double own_time(const RankSummary& rank) { return rank.time.own(); }
+
+// This compares the whole run, so it also shows a late rank whose steps are too short for blame to
+// be proven in any one of them.
+bool has_more_to_do(const RankSummary& rank, double usual) {
+  const double noise = kNoiseDeviations * std::sqrt((own_time(rank) + usual) * rank.interval());
+  return own_time(rank) > kMoreWorkFactor * usual + noise;
+}
+
+std::string commonest_wait(const Ranks& waiters) {
+  std::map<std::string, double> waits;
+  for (const RankSummary* rank : waiters) {
+    for (SiteId id = 0; id < rank->sites.size(); ++id) {
+      const Site& site = rank->sites[id];
+      if (!site.call.starts_with("MPI_")) continue;
+      waits[site.file.empty() ? site.call : fmt::format("{} ({})", site.call, site.place())] +=
+          rank->costs[id].time[Activity::Mpi];
+    }
+  }
+  const auto longest =
+      std::ranges::max_element(waits, {}, [](const auto& wait) { return wait.second; });
+  return longest == waits.end() ? "MPI" : longest->first;
+}
+
+// The late line may be in a helper that several functions call, so its commonest caller is named
+// too.
+std::string caller_clause(const Ranks& culprits, const Site& line) {
+  std::map<std::string, double> callers;
+  for (const RankSummary* rank : culprits) {
+    for (SiteId id = 0; id < rank->sites.size(); ++id) {
+      const Site& site = rank->sites[id];
+      if (site.line == line.line && site.file == line.file)
+        callers[site.caller] += rank->costs[id].blame;
+    }
+  }
+  const auto most =
+      std::ranges::max_element(callers, {}, [](const auto& caller) { return caller.second; });
+  return most == callers.end() || most->first.empty() ? "" : ", called from " + most->first;
+}
+
+struct Culprits {
+  Ranks ranks;
+  double seconds = 0;
+  SiteCosts evidence;  // Their `blame` says how much each line sets these ranks apart.
+  bool take_turns = true;
+};
+
+Finding straggler(const Job& job, const Culprits& culprits) {
+  const Site site = heaviest(culprits.evidence, &SiteCost::blame);
+  Finding finding = make_finding("straggler", culprits.ranks, culprits.seconds, site);
+  const std::set<const RankSummary*> late(culprits.ranks.begin(), culprits.ranks.end());
+  const bool take_turns =
+      late.size() == job.ranks.size() || (culprits.take_turns && late.size() > 1);
+  const Ranks waiters =
+      select(job, [&](const RankSummary& rank) { return take_turns || !late.contains(&rank); });
+  const std::string share =
+      percent_text(std::min(culprits.seconds, run_time(waiters)), run_time(waiters));
+  const std::string where = site.name() + caller_clause(culprits.ranks, site);
+  if (take_turns) {
+    finding.message = fmt::format(
+        "The late rank changes from step to step ({}), and the others wait in {} for {} of the "
+        "run. Meanwhile it is in {}.",
+        listed("rank", finding.ranks), commonest_wait(waiters), share, where);
+    finding.remedy =
+        "Even out the work of each step, hand it out on demand, or synchronise less often.";
+  } else {
+    finding.message =
+        fmt::format("{} {} waiting in {} for {} of the run. Meanwhile {} in {}.",
+                    subject(culprits.ranks, "keeps", "keep"), counted(waiters.size(), "rank"),
+                    commonest_wait(waiters), share, late.size() == 1 ? "it is" : "they are", where);
+    finding.remedy = "Spread that work over the ranks, move it out of the loop, or make it faster.";
+  }
+  return finding;
+}
+
+// `usual` is the own time of a rank that is not late. Late ranks make one finding for each function
+// that they are late in, or with `as_one` a single finding.
+Findings find_late_ranks(const Job& job, double usual, bool as_one) {
+  const Ranks ordinary =
+      select(job, [&](const RankSummary& rank) { return !has_more_to_do(rank, usual); });
+  const Ranks busier =
+      select(job, [&](const RankSummary& rank) { return has_more_to_do(rank, usual); });
+  const SiteCosts usual_costs = costs_by_line(ordinary);
+  // Along a chain of neighbours, a delay reaches the others long after the late rank has moved on.
+  const double most_work = own_time(std::ranges::max(job.ranks, {}, own_time));
+  const double imbalance = sum(ordinary, [&](const RankSummary& rank) {
+    return std::min(rank.time[Activity::Mpi], most_work - own_time(rank));
+  });
+  const double excess =
+      sum(busier, [&](const RankSummary& rank) { return own_time(rank) - usual; });
+  const auto blame_of = [&](const RankSummary& rank) {
+    if (has_more_to_do(rank, usual))
+      return std::max(rank.total(&SiteCost::blame), imbalance * (own_time(rank) - usual) / excess);
+    return busier.empty() || own_time(rank) > kSomeMoreWorkFactor * usual
+               ? rank.total(&SiteCost::proven_blame)
+               : 0;
+  };
+  double most = 0;
+  for (const RankSummary& rank : job.ranks) most = std::max(most, blame_of(rank));
+
+  std::map<std::pair<std::string, std::string>, Culprits> by_function;
+  for (const RankSummary* rank :
+       select(job, [&](const RankSummary& one) { return blame_of(one) > most / kBlameDivisor; })) {
+    // The line to name is the one that sets it apart, not the work that all ranks have.
+    const bool always_late = has_more_to_do(*rank, usual);
+    SiteCosts evidence = costs_by_line(Ranks{rank});
+    for (auto& [site, cost] : evidence) {
+      const auto usual_cost = usual_costs.find(site);
+      const double common =
+          usual_cost == usual_costs.end()
+              ? 0
+              : usual_cost->second.time.own() / static_cast<double>(ordinary.size());
+      cost.blame = always_late ? std::max(0.0, cost.time.own() - common) : cost.proven_blame;
+    }
+    const Site site = heaviest(evidence, &SiteCost::blame);
+    Culprits& culprits = by_function[as_one ? std::pair<std::string, std::string>()
+                                            : std::pair(site.file, site.function)];
+    culprits.ranks.push_back(rank);
+    culprits.seconds += blame_of(*rank);
+    culprits.take_turns = culprits.take_turns && !always_late;
+    for (const auto& [line, cost] : evidence) culprits.evidence[line] += cost;
+  }
+  Findings findings;
+  for (const auto& [function, culprits] : by_function) {
+    const double per_waiter =
+        culprits.seconds /
+        static_cast<double>(culprits.take_turns ? job.ranks.size() - 1 : ordinary.size());
+    if (culprits.seconds >= kLeastLoss * run_time(all_of(job)) &&
+        has_enough_samples(per_waiter, job.ranks.front())) {
+      findings.push_back(straggler(job, culprits));
+    }
+  }
+  return findings;
+}
+
+// A master does little, and waits for its workers' messages by design.
+bool is_master(const RankSummary& rank, double most_work) {
+  const std::string wait = commonest_wait({&rank});
+  const auto waits_in = [&](std::string_view call) { return wait.starts_with(call); };
+  constexpr std::array kReceivingCalls{"MPI_Recv",   "MPI_Wait",   "MPI_Probe",
+                                       "MPI_Iprobe", "MPI_Mprobe", "MPI_Improbe"};
+  return own_time(rank) < kMastersShareOfWork * most_work ||
+         std::ranges::any_of(kReceivingCalls, waits_in);
+}
+
+}  // namespace
+
+Findings find_stragglers(const Job& job) {
+  if (job.ranks.size() < 2) return {};
+  // In a deadlock, a rank outside MPI is a bystander as often as a cause.
+  const Findings stuck = find_stuck(job);
+  if (!stuck.empty() && stuck.front().seconds > job.time()[Activity::Mpi] / 2) return {};
+  Ranks by_work = all_of(job);
+  std::ranges::sort(by_work, {}, [](const RankSummary* rank) { return own_time(*rank); });
+  const double median_work = own_time(*by_work[(by_work.size() - 1) / 2]);
+  if (Findings findings = find_late_ranks(job, median_work, false); !findings.empty())
+    return findings;
+
+  // If most ranks are late, the median is late too, so the idlest rank is taken as the usual one.
+  const double most_work = own_time(*by_work.back());
+  const auto idlest = std::ranges::find_if(
+      by_work, [&](const RankSummary* rank) { return !is_master(*rank, most_work); });
+  if (idlest == by_work.end() || kMajorityWorkFactor * own_time(**idlest) >= most_work) return {};
+  return find_late_ranks(job, own_time(**idlest), true);
+}
+
+}  // namespace pysample::analysis

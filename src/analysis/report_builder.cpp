@@ -1,0 +1,142 @@
+#include "pysample/analysis/report_builder.hpp"
+
+#include <mutex>
+#include <set>
+
+#include "blame.hpp"
+#include "pysample/analysis/stack_tally.hpp"
+
+namespace pysample::analysis {
+namespace {
+
+// The recordings of one start of a launcher, or one recording without a launcher.
+struct Launch {
+  std::vector<std::size_t> members;  // Indices among the profiles.
+  profile::Micros start{};           // After the origin.
+  RankCounts counts;
+  bool needs_blame = false;
+};
+
+// A job id can come again, as after a requeue. The second launch shows by a rank that comes again.
+std::vector<Launch> find_launches(const Profiles& profiles) {
+  const std::vector<ProfileInfo>& all = profiles.list();
+  std::vector<std::size_t> order;
+  for (std::size_t index = 0; index < all.size() && all[index].is_recording(); ++index)
+    order.push_back(index);
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return all[index].header.start; });
+  std::vector<Launch> launches;
+  std::map<std::string, std::pair<std::size_t, std::set<std::uint32_t>>> latest_by_job;
+  for (const std::size_t index : order) {
+    const profile::Header& header = all[index].header;
+    std::size_t launch = launches.size();
+    if (header.placement) {
+      auto& [latest, ranks] = latest_by_job[header.placement->job];
+      if (ranks.contains(header.placement->rank)) ranks.clear();
+      if (ranks.empty()) latest = launch;
+      ranks.insert(header.placement->rank);
+      launch = latest;
+    }
+    if (launch == launches.size())
+      launches.push_back({{}, header.start - profiles.origin(), RankCounts(header.interval)});
+    launches[launch].members.push_back(index);
+  }
+  for (Launch& launch : launches) std::ranges::sort(launch.members);
+  return launches;
+}
+
+class ReportBuilder {
+ public:
+  ReportBuilder(Profiles& profiles, const ReportOptions& options)
+      : profiles_(profiles), options_(options) {
+    for (Launch& launch : launches_) {
+      for (const std::size_t index : launch.members) launch_of_[index] = &launch;
+    }
+  }
+
+  Report build() {
+    form_jobs(scan_first());
+    add_measured_others(profiles_, report_.tree, report_.graph);
+    report_.graph.add(build_call_graph(simplified(report_.tree)));
+    add_estimated_others(profiles_, report_.tree);
+    scan_again();
+    if (options_.with_findings) report_.findings = diagnose(report_.jobs);
+    return std::move(report_);
+  }
+
+ private:
+  [[nodiscard]] bool may_need_blame(const Launch& launch) const {
+    return options_.with_findings && launch.members.size() > 1;
+  }
+
+  // Makes the tree and each launch's counts, and gives a summary for each profile.
+  std::vector<RankSummary> scan_first() {
+    const std::vector<ProfileInfo>& all = profiles_.list();
+    std::vector<RankSummary> summaries(all.size());
+    std::vector<CallTree> trees(worker_count(profiles_));
+    std::mutex counts_mutex;
+    scan_in_parallel(profiles_, [&](Scan& scan, std::size_t index, std::size_t worker) {
+      summaries[index].path = all[index].path;
+      scan.add(summarize_rank(scan, summaries[index]));
+      scan.add(std::make_unique<StackTally>(scan, &trees[worker]));
+      Launch& launch = *launch_of_[index];
+      if (!may_need_blame(launch)) return;
+      scan.add(count_rank(scan, launch.start, all[launch.members.front()].header.interval,
+                          [&launch, &counts_mutex](RankCounts counts) {
+                            const std::scoped_lock lock(counts_mutex);
+                            launch.counts.add(std::move(counts));
+                          }));
+    });
+    report_.tree = merged(std::move(trees));
+    return summaries;
+  }
+
+  void form_jobs(std::vector<RankSummary> summaries) {
+    for (Launch& launch : launches_) {
+      const ProfileInfo& first = profiles_.list()[launch.members.front()];
+      Job job{first.header.placement ? first.header.placement->job : first.label,
+              report_.jobs.size()};
+      // With this room, and since a vector that is moved keeps its elements, the pointers stay
+      // valid.
+      job.ranks.reserve(launch.members.size());
+      for (const std::size_t index : launch.members) {
+        if (summaries[index].ticks > 0)
+          summary_of_[index] = &job.ranks.emplace_back(std::move(summaries[index]));
+      }
+      launch.needs_blame = may_need_blame(launch) && job.time()[Activity::Mpi] > 0;
+      if (!job.ranks.empty()) report_.jobs.push_back(std::move(job));
+    }
+  }
+
+  void scan_again() {
+    SecondPass* const extra = options_.second_pass;
+    if (extra != nullptr) extra->begin(report_);
+    scan_in_parallel(
+        profiles_,
+        [&](Scan& scan, std::size_t index, std::size_t worker) {
+          const Launch& launch = *launch_of_[index];
+          if (launch.needs_blame)
+            scan.add(assign_blame(scan, launch.counts, launch.start, *summary_of_[index]));
+          if (extra != nullptr) extra->prepare(scan, *summary_of_[index], worker);
+        },
+        [&](std::size_t index) {
+          return summary_of_[index] != nullptr &&
+                 (extra != nullptr || launch_of_[index]->needs_blame);
+        });
+  }
+
+  Profiles& profiles_;
+  const ReportOptions& options_;
+  Report report_;
+  std::vector<Launch> launches_ = find_launches(profiles_);
+  // These two are by profile, and null for one that is no recording.
+  std::vector<Launch*> launch_of_ = std::vector<Launch*>(profiles_.list().size());
+  std::vector<RankSummary*> summary_of_ = std::vector<RankSummary*>(profiles_.list().size());
+};
+
+}  // namespace
+
+Report build_report(Profiles& profiles, const ReportOptions& options) {
+  return ReportBuilder(profiles, options).build();
+}
+
+}  // namespace pysample::analysis

@@ -1,0 +1,57 @@
+#include "pysample/analysis/scan.hpp"
+
+#include <algorithm>
+
+namespace pysample::analysis {
+
+void Scan::read_available() {
+  const profile::Micros start = reader_.header().start - context_.origin;
+  while (const auto tick = reader_.next()) {
+    if (tick->follows_readings) pass_readings();
+    time_ = start + tick->time;
+    is_in_view_ = (!view_.from || time_ >= *view_.from) && (!view_.to || time_ < *view_.to);
+    samples_ = tick->samples;
+    // Most ticks of a rank that waits are just like the one before.
+    if (tick->has_changes) lead_ = {};
+    if (!is_in_view_) continue;
+    for (const auto& accumulator : accumulators_) accumulator->add_tick(*tick, time_);
+  }
+}
+
+void Scan::run() {
+  read_available();
+  // The last readings have no tick after them.
+  pass_readings();
+  for (const auto& accumulator : accumulators_) accumulator->finish();
+}
+
+void Scan::pass_readings() {
+  for (const auto& accumulator : accumulators_) accumulator->add_readings(time_, is_in_view_);
+}
+
+void Scan::choose_lead() {
+  for (const profile::Sample& sample : samples_) {
+    const StackTraits traits = classifier_.traits(sample.stack);
+    const bool is_main = is_main_thread(sample.thread);
+    // A library's threads are many, and lead only where there is no other.
+    if (is_main || traits.has_python || lead_.empty())
+      lead_.offer(sample, classifier_.activity(sample), traits, is_main);
+  }
+}
+
+void Scan::mark_new_stacks() {
+  const profile::Stacks& stacks = reader_.stacks();
+  while (marks_.size() < stacks.nodes.size()) {
+    const profile::StackNode& node = stacks.nodes[marks_.size()];
+    const profile::Frame& frame = stacks.frames[node.frame];
+    StackMarks marks = marks_[node.parent];
+    // A rank may wait in MPI_Finalize after its last Python frame.
+    if (frame.kind == profile::FrameKind::Python || frame.kind == profile::FrameKind::Mpi)
+      marks.has_python = true;
+    if (frame.kind == profile::FrameKind::Task && std::ranges::count(view_.tasks, frame.name) > 0)
+      marks.in_chosen_task = true;
+    marks_.push_back(marks);
+  }
+}
+
+}  // namespace pysample::analysis

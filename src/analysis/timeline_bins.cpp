@@ -1,0 +1,220 @@
+#include "pysample/analysis/timeline_bins.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "pysample/analysis/stack_mapper.hpp"
+
+namespace pysample::analysis {
+namespace {
+
+using Cell = TimelineBins::Cell;
+using profile::Counter;
+
+// Each thread that is followed takes a lane of bins, and a program may start threads without end.
+constexpr std::size_t kMaxFollowedThreads = 512;
+// In each round of shrinking, the rarer half of the stacks loses this many of its innermost frames.
+constexpr int kFramesCutAtOnce = 4;
+// A bin shows a named task only if the task takes at least a tenth of it.
+constexpr double kTaskShareDivisor = 10;
+// In seconds. GPUs are read more often than this, so a longer gap has no figures.
+constexpr double kLongestGpuReading = 1;
+// In seconds. An idle process has no readings, so what the next one shows has happened just before
+// it.
+constexpr double kLongestReading = 0.5;
+
+void sum_equal(std::vector<Cell>& cells) {
+  std::ranges::sort(cells, {}, [](const Cell& cell) { return pair_key(cell.slice, cell.stack); });
+  std::size_t kept = 0;
+  for (const Cell cell : cells) {
+    if (kept > 0 && cells[kept - 1].slice == cell.slice && cells[kept - 1].stack == cell.stack) {
+      cells[kept - 1].micros += cell.micros;
+    } else {
+      cells[kept++] = cell;
+    }
+  }
+  cells.resize(kept);
+}
+
+// Leaves at most `limit` cells: first by making the slices longer, and then by cutting the inner
+// frames off the rarest stacks.
+void shrink(TimelineBins& binned, std::size_t limit, const profile::Stacks& shared) {
+  std::vector<Cell>& cells = binned.cells;
+  for (sum_equal(cells); cells.size() > limit && binned.slices > 1; sum_equal(cells)) {
+    binned.slices /= 2;
+    for (Cell& cell : cells) cell.slice /= 2;
+  }
+  for (std::size_t before = 0; cells.size() > limit && cells.size() != before;) {
+    before = cells.size();
+    binned.has_merged_stacks = true;
+    std::ranges::sort(cells, std::greater(), &Cell::micros);
+    for (int step = 0; step < kFramesCutAtOnce; ++step) {
+      for (Cell& cell : std::span(cells).subspan(limit / 2)) {
+        if (const auto parent = shared.nodes[cell.stack].parent) cell.stack = parent;
+      }
+    }
+    sum_equal(cells);
+  }
+  cells.shrink_to_fit();
+}
+
+class TimelineBinner final : public Accumulator {
+ public:
+  TimelineBinner(Scan& scan, const TimelineBins::Shape& shape, SharedStacks shared,
+                 std::function<void(TimelineBins)> receive)
+      : scan_(scan),
+        shape_(shape),
+        shared_(std::move(shared)),
+        receive_(std::move(receive)),
+        width_(shape.seconds / static_cast<double>(shape.bins)) {
+    binned_.lead.bins.resize(shape.bins);
+    binned_.slices = shape.bins;
+    for (auto& curve : binned_.curves) curve.resize(shape.bins);
+  }
+
+  void add_tick(const profile::Tick& tick, profile::Micros tick_time) override {
+    if (tick.samples.empty()) return;
+    const double time = profile::in_seconds(tick_time);
+    const double weight = profile::in_seconds(tick.weight);
+    const LeadSample& lead = scan_.lead();
+    spread(time - weight, time, [&](std::size_t bin, double seconds) {
+      binned_.lead.bins[bin][lead.activity] += seconds;
+      if (lead.traits.tasks != profile::kEmptyStack)
+        task_seconds_[{bin, lead.traits.tasks}] += seconds;
+    });
+    for (const profile::GpuReading& reading : tick.gpu_readings) {
+      auto& bins = binned_.gpus.try_emplace(reading.device.uuid, shape_.bins).first->second;
+      spread(std::max(gpus_read_at_, time - kLongestGpuReading), time,
+             [&](std::size_t at, double) { bins[at] = reading.values; });
+    }
+    if (!tick.gpu_readings.empty() || gpus_read_at_ == 0) gpus_read_at_ = time;
+    const std::size_t bin = bin_at(time - weight / 2);
+    if (bin != open_bin_) close_bin();
+    open_bin_ = bin;
+    for (const profile::Sample& sample : tick.samples) {
+      if (!scan_.keeps(sample) || !scan_.view().keeps(reader_.threads()[sample.thread])) continue;
+      if (sample.stack >= open_.size()) open_.resize(reader_.stacks().nodes.size());
+      if (open_[sample.stack] == 0) touched_.push_back(sample.stack);
+      open_[sample.stack] += tick.weight.count();
+      if (shape_.max_threads == 0 ||
+          (lanes_.size() == kMaxFollowedThreads && !lanes_.contains(sample.thread)))
+        continue;
+      std::vector<Split>& bins = lanes_.try_emplace(sample.thread, shape_.bins).first->second;
+      const Activity activity = scan_.classifier().activity(sample);
+      spread(time - weight, time,
+             [&](std::size_t at, double seconds) { bins[at][activity] += seconds; });
+    }
+  }
+
+  void add_readings(profile::Micros reading_time, bool /*is_in_view*/) override {
+    const double time = profile::in_seconds(reading_time);
+    std::array<double, TimelineBins::kCurveCount> now{};
+    for (const auto& [usage, limits] : reader_.resources()) {
+      now[TimelineBins::kCpu] += usage.cpu_seconds();
+      now[TimelineBins::kIo] += usage(Counter::BytesRead) + usage(Counter::BytesWritten);
+      if (usage(Counter::HasExited) == 0)
+        now[TimelineBins::kMemory] += usage.bytes(Counter::ResidentKiB);
+    }
+    const double from = std::max(read_at_.value_or(time), time - kLongestReading);
+    for (const auto curve : {TimelineBins::kCpu, TimelineBins::kIo}) {
+      spread(from, time, [&](std::size_t bin, double seconds) {
+        binned_.curves[curve][bin] +=
+            (now[curve] - read_[curve]) * seconds / (time - from) / width_;
+      });
+    }
+    spread(read_at_.value_or(time), time, [&](std::size_t bin, double seconds) {
+      binned_.curves[TimelineBins::kMemory][bin] += read_[TimelineBins::kMemory] * seconds / width_;
+    });
+    read_ = now;
+    read_at_ = time;
+  }
+
+  void finish() override {
+    close_bin();
+    for (Cell& cell : binned_.cells) cell.stack = shared_.find(cell.stack);
+    shrink(binned_, shape_.max_cells, shared_.stacks);
+    name_tasks();
+    if (lanes_.size() > 1) choose_threads();
+    receive_(std::move(binned_));
+  }
+
+ private:
+  void name_tasks() {
+    std::vector<double> longest(shape_.bins, width_ / kTaskShareDivisor);
+    for (const auto& [key, seconds] : task_seconds_) {
+      binned_.tasks.resize(shape_.bins);
+      if (seconds <= longest[key.first]) continue;
+      longest[key.first] = seconds;
+      binned_.tasks[key.first] =
+          reader_.stacks().frames[reader_.stacks().nodes[key.second].frame].name;
+    }
+  }
+
+  void choose_threads() {
+    std::vector<std::pair<double, profile::ThreadId>> busiest;
+    for (const auto& [thread, bins] : lanes_) {
+      Split sum;
+      for (const Split& bin : bins) sum += bin;
+      busiest.emplace_back(sum[Activity::Sleep] - sum.total(), thread);
+    }
+    std::ranges::sort(busiest);
+    busiest.resize(std::min(busiest.size(), shape_.max_threads));
+    std::ranges::sort(busiest, {}, [](const auto& entry) { return entry.second; });
+    binned_.threads_left_out = lanes_.size() - busiest.size();
+    for (const auto& [busy, id] : busiest) {
+      const profile::Thread& thread = reader_.threads()[id];
+      binned_.threads.push_back(
+          {fmt::format("{} {}", thread.name, thread.tid), std::move(lanes_[id])});
+    }
+  }
+
+  [[nodiscard]] std::size_t bin_at(double time) const {
+    return static_cast<std::size_t>(
+        std::clamp((time - shape_.start) / width_, 0.0, static_cast<double>(shape_.bins - 1)));
+  }
+
+  // Calls `add` with each bin that overlaps this time, and the seconds of the overlap.
+  template <typename Add>
+  void spread(double from, double to, Add add) const {
+    for (std::size_t bin = bin_at(from); bin <= bin_at(to); ++bin) {
+      const double left = shape_.start + static_cast<double>(bin) * width_;
+      const double seconds = std::min(to, left + width_) - std::max(from, left);
+      if (seconds > 0) add(bin, seconds);
+    }
+  }
+
+  void close_bin() {
+    for (const profile::StackId stack : touched_) {
+      binned_.cells.push_back(
+          {static_cast<std::uint32_t>(open_bin_), stack, std::exchange(open_[stack], 0)});
+    }
+    touched_.clear();
+  }
+
+  Scan& scan_;
+  const profile::RecordingReader& reader_ = scan_.reader();
+  const TimelineBins::Shape& shape_;
+  SharedStacks shared_;
+  std::function<void(TimelineBins)> receive_;
+  double width_;  // Of a bin, in seconds.
+  TimelineBins binned_;
+  std::map<profile::ThreadId, std::vector<Split>> lanes_;
+  std::map<std::pair<std::size_t, profile::StackId>, double> task_seconds_;
+  std::size_t open_bin_ = 0;
+  std::vector<std::uint64_t> open_;  // By stack.
+  std::vector<profile::StackId> touched_;
+  std::array<double, TimelineBins::kCurveCount> read_{};
+  std::optional<double> read_at_;
+  double gpus_read_at_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Accumulator> bin_timeline(Scan& scan, const TimelineBins::Shape& shape,
+                                          SharedStacks shared,
+                                          std::function<void(TimelineBins)> receive) {
+  return std::make_unique<TimelineBinner>(scan, shape, std::move(shared), std::move(receive));
+}
+
+}  // namespace pysample::analysis

@@ -1,0 +1,2 @@
+pysample_part(export USES pysample_profile pysample_analysis pysample_import ZLIB::ZLIB)
+pysample_embed_assets(export exporting)

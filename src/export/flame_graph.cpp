@@ -1,0 +1,182 @@
+#include "pysample/export/flame_graph.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <numeric>
+
+#include "flame_graph_css.hpp"
+#include "flame_graph_js.hpp"
+#include "flame_search_js.hpp"
+#include "pysample/analysis/labels.hpp"
+#include "pysample/profile/text.hpp"
+
+namespace pysample::exporting {
+namespace {
+
+using analysis::CallTree;
+using analysis::Weight;
+using profile::Frame;
+using profile::FrameKind;
+using profile::StackId;
+
+// A browser stays responsive within these.
+constexpr std::size_t kMaxBoxes = 20'000;
+constexpr std::uint32_t kMaxRows = 4'000;
+
+constexpr std::uint32_t kRowHeight = 20;
+constexpr std::uint32_t kHeaderHeight = 100;
+constexpr std::uint32_t kFooterHeight = 120;  // Room for the last row's tooltip.
+constexpr unsigned kShades = 4;
+// In percent of the width, for viewers that run no script. The script measures in pixels instead.
+constexpr double kNarrowestText = 2;
+constexpr double kNarrowestBox = 0.02;
+
+struct Style {
+  const char* css_class;
+  const char* legend;
+};
+// In the order of FrameKind.
+constexpr std::array kStyles{Style{"python", "Python"}, Style{"native", "Native"},
+                             Style{"mpi", "MPI"}, Style{"builtin", "Built-in"},
+                             Style{"note", "Group or note"}};
+
+struct Box {
+  StackId node = profile::kEmptyStack;
+  std::uint32_t row = 0;
+  double start = 0;  // Seconds from the left edge.
+};
+
+// The widest boxes, callers first.
+std::vector<Box> lay_out(const CallTree& tree, const std::vector<Weight>& totals) {
+  std::vector<Box> boxes(tree.size());
+  auto children = tree.children();
+  for (StackId parent = 0; parent < tree.size(); ++parent) {
+    std::ranges::sort(children[parent], precedes_in_flame_graph,
+                      [&](StackId node) -> const Frame& { return tree.frame(node); });
+    double start = boxes[parent].start;
+    for (const StackId node : children[parent]) {
+      boxes[node] = {node, boxes[parent].row + 1, start};
+      start += totals[node].seconds;
+    }
+  }
+  std::erase_if(boxes,
+                [&](const Box& box) { return box.row >= kMaxRows || totals[box.node].empty(); });
+  if (boxes.size() > kMaxBoxes) {
+    // Stable, so that a caller is kept before a callee of the same width.
+    std::ranges::stable_sort(boxes, std::greater(),
+                             [&](const Box& box) { return totals[box.node].seconds; });
+    boxes.resize(kMaxBoxes);
+  }
+  std::ranges::sort(boxes, {}, [](const Box& box) { return std::pair(box.row, box.start); });
+  return boxes;
+}
+
+std::string duration_text(double seconds) {
+  if (seconds >= 100) return fmt::format("{:.0f} s", seconds);
+  if (seconds >= 0.9995) return fmt::format("{:.2f} s", seconds);
+  return fmt::format("{:.3g} ms", seconds * 1e3);
+}
+
+std::string weight_text(const Weight& weight, bool estimated) {
+  if (estimated) return "about " + duration_text(weight.seconds);
+  return fmt::format("{}, {} sample{}", duration_text(weight.seconds), weight.samples,
+                     weight.samples == 1 ? "" : "s");
+}
+
+// The shade is a hash of the name, so that neighbours differ and a function looks the same
+// everywhere.
+unsigned shade_of(const Frame& frame) {
+  return std::accumulate(frame.name.begin(), frame.name.end(), 0U,
+                         [](unsigned sum, unsigned char byte) { return sum * 33 + byte; }) %
+         kShades;
+}
+
+const Style& style_of(const Frame& frame) {
+  return kStyles.at(static_cast<std::size_t>(
+      frame.is_note() || frame.kind == FrameKind::Task ? FrameKind::Marker : frame.kind));
+}
+
+void write_header(const std::string& title, const std::string& summary, bool estimated,
+                  const Sink& sink) {
+  sink(fmt::format(R"(<svg id="header" x="1%" width="98%" height="{}">
+<text id="heading" y="30">{}</text>
+<text id="summary" y="52">{}{}</text>
+)",
+                   kHeaderHeight, profile::xml_text(title), profile::xml_text(summary),
+                   estimated ? R"( · <tspan id="estimate">stacks are estimated: a pstats file )"
+                               R"(holds only caller edges</tspan>)"
+                             : ""));
+  std::size_t left = 0;
+  for (const Style& style : kStyles) {
+    sink(fmt::format(R"(<g class="key {}"><rect x="{}" y="72" width="14" height="14" rx="3"/>)"
+                     R"(<text x="{}" y="84">{}</text></g>)"
+                     "\n",
+                     style.css_class, left, left + 20, style.legend));
+    left += 42 + 7 * std::strlen(style.legend);
+  }
+  sink("</svg>\n");
+}
+
+void write_box(const Box& box, const Frame& frame, const Weight& weight, const Weight& whole,
+               bool estimated, const Sink& sink) {
+  const auto percent = [&](double seconds) {
+    return whole.seconds > 0 ? 100 * seconds / whole.seconds : 0;
+  };
+  const double width = percent(weight.seconds);
+  sink(fmt::format(
+      R"(<svg class="frame {} shade{}{}{}" x="{:.7f}%" y="{}" width="{:.7f}%" height="{}">)"
+      "<title>{}\n{}, {:.2f}%</title>"
+      R"(<rect width="100%" height="100%" rx="3"/><text x="5" y="14">{}</text></svg>)"
+      "\n",
+      style_of(frame).css_class, shade_of(frame), width < kNarrowestText ? " narrow" : "",
+      width < kNarrowestBox ? " hidden" : "", percent(box.start), box.row * kRowHeight, width,
+      kRowHeight, profile::xml_text(analysis::long_label(frame)), weight_text(weight, estimated),
+      width, profile::xml_text(analysis::short_label(frame))));
+}
+
+}  // namespace
+
+bool precedes_in_flame_graph(const Frame& left, const Frame& right) {
+  if (const int order = ::strverscmp(left.name.c_str(), right.name.c_str())) return order < 0;
+  return std::tie(left.file, left.line, left.library) <
+         std::tie(right.file, right.line, right.library);
+}
+
+std::string_view flame_search_script() { return assets::kFlameSearchJs; }
+
+void write_flame_graph(const CallTree& tree, const FlameGraphHeading& heading, const Sink& sink) {
+  const std::vector<Weight> totals = tree.totals();
+  const Weight& whole = totals[profile::kEmptyStack];
+  const std::vector<Box> boxes = lay_out(tree, totals);
+  const std::uint32_t graph_height = (boxes.back().row + 1) * kRowHeight;
+
+  std::string summary = fmt::format("{} · {}", weight_text(whole, tree.estimated), heading.view);
+  const auto left_out =
+      std::ssize(totals) - std::ranges::count_if(totals, &Weight::empty) - std::ssize(boxes);
+  if (left_out > 0) summary += fmt::format(" · {} narrow or deep frames are not drawn", left_out);
+
+  sink(fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="100%" height="{}">
+<title>{} - pysample</title>
+<style><![CDATA[
+{}]]></style>
+<rect id="background" width="100%" height="100%"/>
+)",
+                   kHeaderHeight + graph_height + kFooterHeight, profile::xml_text(heading.title),
+                   assets::kFlameGraphCss));
+  write_header(heading.title, summary, tree.estimated, sink);
+  sink(fmt::format("<svg id=\"frames\" x=\"1%\" y=\"{}\" width=\"98%\" height=\"{}\">\n",
+                   kHeaderHeight, graph_height));
+  const Frame all = analysis::marker("all");
+  for (const Box& box : boxes) {
+    write_box(box, box.node == profile::kEmptyStack ? all : tree.frame(box.node), totals[box.node],
+              whole, tree.estimated, sink);
+  }
+  sink(fmt::format("</svg>\n<script><![CDATA[\n{}{}]]></script>\n</svg>\n", assets::kFlameSearchJs,
+                   assets::kFlameGraphJs));
+}
+
+}  // namespace pysample::exporting

@@ -1,0 +1,1 @@
+pysample_part(import USES pysample_profile pysample_analysis)

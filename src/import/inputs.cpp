@@ -1,0 +1,180 @@
+#include "pysample/import/inputs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "pysample/analysis/labels.hpp"
+#include "pysample/profile/text.hpp"
+
+namespace pysample::importing {
+namespace {
+
+namespace fs = std::filesystem;
+using analysis::CallGraph;
+using analysis::CallTree;
+using profile::RecordingError;
+using profile::RecordingReader;
+
+bool is_collapsed(const ProfileFile& file) { return file.kind == ProfileFile::Kind::Collapsed; }
+
+analysis::ProfileInfo::Content content_of(const ProfileFile& file) {
+  using Content = analysis::ProfileInfo::Content;
+  if (file.is_recording()) return Content::Recording;
+  return is_collapsed(file) ? Content::Stacks : Content::Graph;
+}
+
+// Equal for copies of one recording, and orders recordings by job and rank.
+auto identity(const ProfileFile& file) {
+  const profile::Placement place = file.header.placement.value_or(profile::Placement{});
+  std::error_code unknown;
+  return std::tuple(!file.is_recording(), place.job, place.rank, file.header.start,
+                    file.header.host,
+                    file.is_recording() ? fs::path() : fs::canonical(file.path, unknown));
+}
+
+std::runtime_error cannot_read(const fs::path& path, const std::error_code& error) {
+  return std::runtime_error(fmt::format("cannot read {}: {}; check the path",
+                                        profile::printable(path.native()), error.message()));
+}
+
+}  // namespace
+
+Inputs::Inputs(const std::vector<fs::path>& paths, analysis::View view) : view_(std::move(view)) {
+  for (const fs::path& path : paths) {
+    std::error_code error;
+    const fs::file_status status = fs::status(path, error);
+    if (error) throw cannot_read(path, error);
+    if (fs::is_directory(status)) {
+      add_folder(path);
+    } else {
+      add_file(path, false);
+    }
+  }
+  select();
+}
+
+void Inputs::add_folder(const fs::path& folder) {
+  std::error_code error;
+  const fs::directory_iterator entries(folder, error);
+  if (error) throw cannot_read(folder, error);
+  const auto earlier = std::ssize(found_);
+  for (const fs::path& path : std::set<fs::path>(entries, {})) {
+    if (!path.filename().native().starts_with('.') && fs::is_regular_file(path, error)) {
+      add_file(path, true);
+    }
+  }
+  // Beside other profiles, collapsed stacks were most likely made from those.
+  if (!std::all_of(found_.begin() + earlier, found_.end(), is_collapsed)) {
+    found_.erase(std::remove_if(found_.begin() + earlier, found_.end(), is_collapsed),
+                 found_.end());
+  }
+}
+
+void Inputs::add_file(const fs::path& path, bool in_folder) {
+  // A folder may hold scripts, logs and data too; only what is named as a profile must be one.
+  const bool expected = !in_folder || path.extension() == ".prof" || path.extension() == ".pstats";
+  try {
+    const std::optional<ProfileFile> file = identify(path);
+    if (!file) {
+      throw RecordingError(
+          "it is neither a pysample recording nor a cProfile file, nor collapsed stacks in UTF-8; "
+          "give the file that `pysample record`, cProfile or py-spy wrote");
+    }
+    const fs::path suffix = path.extension();
+    if (!expected && is_collapsed(*file) && suffix != ".txt" && suffix != ".folded" &&
+        suffix != ".collapsed")
+      return;
+    if (in_folder && file->kind == ProfileFile::Kind::Summary) {
+      notices_.insert({InputNotice::Kind::Summary, path});
+    } else {
+      found_.push_back(*file);
+    }
+  } catch (const RecordingError& error) {
+    if (expected) notices_.insert({InputNotice::Kind::Unreadable, path, error.what()});
+  }
+}
+
+void Inputs::select() {
+  std::map<decltype(identity({})), const ProfileFile*> distinct;
+  for (const ProfileFile& file : found_) {
+    if (file.is_recording()) origin_ = std::min(origin_, file.header.start);
+    const auto [entry, is_new] = distinct.try_emplace(identity(file), &file);
+    if (is_new) continue;
+    // A copy made while the job ran is the shorter one.
+    const ProfileFile* copy = &file;
+    if (copy->recording_bytes > entry->second->recording_bytes) std::swap(copy, entry->second);
+    notices_.insert({InputNotice::Kind::Duplicate, copy->path, entry->second->path});
+  }
+  std::map<fs::path, int> name_uses;
+  for (const auto& [key, file] : distinct) {
+    if (!file->is_recording() && (view_.filters_samples() || !view_.ranks.empty())) {
+      notices_.insert({InputNotice::Kind::NoSamples, file->path});
+    } else if (view_.keeps(file->header.placement)) {
+      files_.push_back(*file);
+      ++name_uses[file->path.filename()];
+    }
+  }
+  std::vector<analysis::NamedHeader> named;
+  named.reserve(files_.size());
+  for (const ProfileFile& file : files_) {
+    const fs::path name = file.path.filename();
+    named.push_back({file.header, name_uses[name] > 1 ? file.path : name});
+  }
+  const std::vector<std::string> labels = analysis::label_recordings(named);
+  for (const ProfileFile& file : files_)
+    list_.push_back({content_of(file), file.path, labels[list_.size()], file.header});
+}
+
+void Inputs::note(InputNotice notice) {
+  const std::scoped_lock lock(mutex_);
+  notices_.insert(std::move(notice));
+}
+
+void Inputs::try_reading(std::size_t index, const std::function<void(const fs::path&)>& read) {
+  try {
+    read(files_[index].path);
+  } catch (const RecordingError& error) {
+    note({InputNotice::Kind::Unreadable, files_[index].path, error.what()});
+  }
+}
+
+void Inputs::read_recording(std::size_t index, const std::function<void(RecordingReader&)>& read) {
+  try_reading(index, [&](const fs::path& path) {
+    std::ifstream input = open_recording(path);
+    RecordingReader reader(input);
+    read(reader);
+    const std::optional<profile::Ending>& ending = reader.ending();
+    if (!reader.damage().empty()) {
+      note({InputNotice::Kind::Damaged, path, reader.damage()});
+    } else if (!ending || !ending->complete) {
+      note({ending ? InputNotice::Kind::Incomplete : InputNotice::Kind::Unfinished, path});
+    }
+  });
+}
+
+CallTree Inputs::read_stacks(std::size_t index) {
+  CallTree stacks;
+  try_reading(index, [&](const fs::path& path) {
+    if (is_collapsed(files_[index])) {
+      CollapsedStacks read = read_collapsed(path);
+      if (read.first_bad_line != 0)
+        note({InputNotice::Kind::BadLines, path, fmt::format("line {}", read.first_bad_line)});
+      stacks = std::move(read.tree);
+    } else {
+      stacks = analysis::estimate_tree(read_pstats(path));
+    }
+    if (!stacks.empty())
+      note({stacks.estimated ? InputNotice::Kind::Estimated : InputNotice::Kind::NoTimes, path});
+  });
+  return stacks;
+}
+
+CallGraph Inputs::read_graph(std::size_t index) {
+  CallGraph graph;
+  try_reading(index, [&](const fs::path& path) { graph = read_pstats(path); });
+  return graph;
+}
+
+}  // namespace pysample::importing

@@ -1,0 +1,87 @@
+#include "pysample/import/profile_file.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+#include "pysample/import/pstats.hpp"
+#include "pysample/profile/recording_reader.hpp"
+
+namespace pysample::importing {
+namespace {
+
+namespace fs = std::filesystem;
+using profile::RecordingError;
+
+std::ifstream open(const fs::path& path) {
+  std::error_code unknown;
+  if (fs::is_other(path, unknown)) {
+    throw RecordingError("it is a pipe or a device; save the profile to a file first");
+  }
+  std::ifstream input(path, std::ios::binary);
+  if (!input) throw RecordingError(std::generic_category().message(errno));
+  return input;
+}
+
+std::streamoff size_of(std::istream& input) {
+  input.clear();
+  return input.seekg(0, std::ios::end).tellg();
+}
+
+std::string read_at(std::istream& input, std::streamoff offset, std::streamoff size) {
+  std::string bytes(static_cast<std::size_t>(size), '\0');
+  input.seekg(offset).read(bytes.data(), size);
+  bytes.resize(static_cast<std::size_t>(input.gcount()));
+  input.clear();
+  return bytes;
+}
+
+}  // namespace
+
+std::optional<ProfileFile> identify(const fs::path& path) {
+  std::ifstream input = open(path);
+  const std::streamoff size = size_of(input);
+  if (size <= 0) throw RecordingError("it is empty; was its program killed before it wrote?");
+  // The first bytes spare us a search through a folder's large data files.
+  const std::string start = read_at(input, 0, std::ssize(kSummaryMark));
+  const bool has_dict = starts_like_pstats(start);
+  if (!has_dict && start.find('\0') == std::string::npos) {
+    if (!looks_collapsed(input.seekg(0))) return std::nullopt;
+    return ProfileFile{path, ProfileFile::Kind::Collapsed};
+  }
+  if (!has_dict && start.find("pysample") == std::string::npos) return std::nullopt;
+
+  if (const auto offset = profile::find_recording(input.seekg(0))) {
+    const profile::RecordingReader reader(input.seekg(*offset));
+    return ProfileFile{path, ProfileFile::Kind::Recording, reader.header(),
+                       static_cast<std::uintmax_t>(size - *offset)};
+  }
+  if (!has_dict) return std::nullopt;
+  const std::streamoff mark = std::min<std::streamoff>(size, std::ssize(kSummaryMark));
+  const bool is_summary = read_at(input, size - mark, mark) == kSummaryMark;
+  return ProfileFile{path, is_summary ? ProfileFile::Kind::Summary : ProfileFile::Kind::Pstats};
+}
+
+std::ifstream open_recording(const fs::path& path) {
+  // Searched for each time: the file of a job that has just ended has a new dict.
+  std::ifstream input = open(path);
+  const auto offset = profile::find_recording(input);
+  if (!offset) throw RecordingError("it holds no recording");
+  input.seekg(*offset);
+  return input;
+}
+
+analysis::CallGraph read_pstats(const fs::path& path) {
+  std::ifstream input = open(path);
+  const std::streamoff size = size_of(input);
+  if (static_cast<std::uintmax_t>(size) > kMaxPstatsBytes) {
+    throw RecordingError("it is over the limit of 256 MiB for a pstats file");
+  }
+  return decode_pstats(read_at(input, 0, size));
+}
+
+CollapsedStacks read_collapsed(const fs::path& path) {
+  std::ifstream input = open(path);
+  return read_collapsed(input);
+}
+
+}  // namespace pysample::importing

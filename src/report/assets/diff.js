@@ -1,0 +1,85 @@
+// Puts the comparison's page together.
+"use strict";
+/* global pageData, el, seconds, pageHeader, checkbox, sortableTable, buildTree, flameGraph */
+
+(() => {
+  /**
+   * @typedef {{seconds: number[], change_s: number, significant: boolean}} Change
+   * @typedef {{label: string, change: Change}} Item
+   * @type {{
+   *   verdict: string, wall: Change,
+   *   runs: {path: string, ranks: number, gpu: Record<string, number | null> | null}[],
+   *   categories: (Change & {label: string})[], functions: {label: string, self: Change, total: Change}[],
+   *   stacks: Stacks, before: number[], after: number[],
+   * }}
+   */
+  const comparison = pageData();
+  const { runs } = comparison;
+  const runName = (/** @type {number} */ index) => (runs.length === 2 ? ["Old", "New"][index] : `Run ${index + 1}`);
+  const signed = (/** @type {number} */ value) => `${value > 0 ? "+" : ""}${seconds(value)}`;
+
+  /** @param {Change} change */
+  function judgement({ change_s: step, significant }) {
+    const word = !significant ? "noise" : step < 0 ? "faster" : "slower";
+    return el("span", { class: significant ? word : "faint" }, word);
+  }
+
+  /** @type {(title: string, items: Item[], column: number) => HTMLElement} */
+  const changeTable = (title, items, column) => {
+    /** @type {Column<Item>[]} */
+    const columns = runs.map((_, run) => ({ title: runName(run), key: ({ change }) => change.seconds[run], show: ({ change }) => seconds(change.seconds[run]) }));
+    columns.push(
+      { title: "Change", key: ({ change }) => Math.abs(change.change_s), show: ({ change }) => signed(change.change_s) },
+      { title: "Verdict", key: ({ change }) => Number(change.significant), show: ({ change }) => judgement(change) },
+      { title, key: (item) => item.label, show: (item) => item.label },
+    );
+    return sortableTable(columns, items.filter(({ change }) => change.seconds.some((time) => time > 0)), { column, down: true });
+  };
+
+  const how = { native: true, inverted: false };
+  let sized = comparison.wall.change_s < 0 ? 0 : 1; // What has gone shows only at its old size.
+  const drawFlame = () => graph.show(buildTree(comparison.stacks, [comparison.before, comparison.after], how));
+  /** @type {(label: string, checked: boolean, set: (checked: boolean) => void) => HTMLElement} */
+  const option = (label, checked, set) =>
+    checkbox(label, checked, (now) => {
+      set(now);
+      drawFlame();
+    });
+  const graph = flameGraph(
+    {
+      width: ({ values }) => values[sized],
+      describe: ({ frame, values: [before, after] }) => `${frame.label}\n${seconds(before)} → ${seconds(after)} (${signed(after - before)})`,
+      colour: ({ values: [before, after] }) => {
+        // A few samples more or less get little colour.
+        const strength = Math.abs(after - before) / Math.max(before, after, 0.1 * comparison.wall.seconds[sized]);
+        const hue = after < before ? [86, 180, 233] : [245, 135, 60];
+        return `rgb(${hue.map((part) => 228 + (part - 228) * strength).join(" ")})`;
+      },
+    },
+    [
+      option("Widths of the old run", sized === 0, (now) => (sized = now ? 0 : 1)),
+      option("Inverted", false, (now) => (how.inverted = now)),
+      option("Native frames", true, (now) => (how.native = now)),
+    ],
+  );
+
+  const functions = el("div", { id: "functions" });
+  const listFunctions = (/** @type {boolean} */ withCallees) =>
+    functions.replaceChildren(changeTable("Function", comparison.functions.map((row) => ({ label: row.label, change: withCallees ? row.total : row.self })), runs.length));
+  const split = [{ label: "wall time", change: comparison.wall }, ...comparison.categories.map((change) => ({ label: change.label, change }))];
+  /** @type {(title: string, ...rest: (Node | string)[]) => HTMLElement} */
+  const head = (title, ...rest) => el("div", { class: "bar" }, el("h2", {}, title), ...rest);
+  const gpuRows = Object.entries({ utilization: "utilisation", sm_active: "SM active", sm_occupancy: "SM occupancy", pipe_fp32_active: "FP32", pipe_tensor_active: "tensor" });
+  /** @type {Column<[string, string]>[]} */
+  const gpuColumns = runs.map(({ gpu }, run) => ({ title: runName(run), key: ([key]) => gpu?.[key] ?? -1, show: ([key]) => gpu?.[key]?.toFixed(0).concat("%") ?? "n/a" }));
+  gpuColumns.push({ title: "", key: ([, label]) => label, show: ([, label]) => label });
+  document.body.append(
+    pageHeader(comparison.verdict, runs.map((run, index) => `${runName(index)}: ${run.path}${run.ranks > 1 ? ` (${run.ranks} ranks)` : ""}`), () => {}),
+    el("section", { id: "split" }, head("Seconds of an average rank"), changeTable("", split, -1)),
+    runs.some((run) => run.gpu) ? el("section", {}, head("GPUs, as whole devices"), sortableTable(gpuColumns, gpuRows, { column: -1, down: true })) : "",
+    el("section", {}, head("Flame graph", el("span", { class: "faint" }, "Blue got faster and orange slower, from the first run to the last.")), graph.element),
+    el("section", {}, head("Functions", checkbox("With what they call", false, listFunctions)), functions),
+  );
+  listFunctions(false);
+  drawFlame();
+})();

@@ -1,0 +1,123 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "pysample/analysis/labels.hpp"
+#include "pysample/analysis/wording.hpp"
+#include "pysample/report/comparison.hpp"
+
+namespace pysample::reporting {
+namespace {
+
+using namespace analysis;
+
+class Table {
+ public:
+  Table(const Comparison& comparison, const char* title) : is_pair_(comparison.runs.size() == 2) {
+    for (std::size_t run = 1; run <= comparison.runs.size(); ++run)
+      rows_[0].push_back(!is_pair_ ? fmt::format("run {}", run) : run == 1 ? "old" : "new");
+    if (is_pair_) rows_[0].insert(rows_[0].end(), {"change", ""});
+    rows_[0].emplace_back(title);
+  }
+
+  void add(const Change& change, std::string name) {
+    TextPage::Row& row = rows_.emplace_back();
+    for (const double seconds : change.seconds) row.push_back(fmt::format("{:.2f}", seconds));
+    if (is_pair_)
+      row.insert(row.end(),
+                 {fmt::format("{:+.2f}", change.step()), !change.is_clear    ? "noise"
+                                                         : change.step() < 0 ? "FASTER"
+                                                                             : "SLOWER"});
+    row.push_back(std::move(name));
+  }
+
+  [[nodiscard]] TextPage::Row run_names() const {
+    return is_pair_ ? TextPage::Row{"old", "new", ""} : rows_[0];
+  }
+  void write(TextPage& page) const { page.table(rows_, rows_[0].size() - 1); }
+
+ private:
+  bool is_pair_;
+  std::vector<TextPage::Row> rows_{{}};
+};
+
+void write_functions(const Comparison& comparison, Change FunctionChange::*part, std::size_t count,
+                     TextPage& page) {
+  const bool is_total = part == &FunctionChange::total;
+  std::vector<const FunctionChange*> all;
+  for (const FunctionChange& function : comparison.functions) {
+    if (std::ranges::max((function.*part).seconds) > 0 &&
+        (!is_total || is_user_code(function.frame)))
+      all.push_back(&function);
+  }
+  if (all.empty()) return;
+  std::ranges::stable_sort(all, std::greater(), [&](const FunctionChange* function) {
+    const Change& change = function->*part;
+    if (comparison.runs.size() > 2) return std::pair(false, std::ranges::max(change.seconds));
+    return std::pair(change.is_clear, std::abs(change.step()));
+  });
+  page.heading(is_total ? "Your functions, with what they call" : "Functions by their own time");
+  Table table(comparison, "function");
+  for (const FunctionChange* function : std::span(all).first(std::min(all.size(), count)))
+    table.add(function->*part, short_label(function->frame));
+  table.write(page);
+}
+
+void write_gpus(const Comparison& comparison, TextPage& page) {
+  using profile::GpuMetric;
+  if (std::ranges::none_of(comparison.runs, [](const Run& run) { return run.gpu.has_value(); }))
+    return;
+  page.heading("GPUs, as whole devices");
+  std::vector<TextPage::Row> rows{Table(comparison, "").run_names()};
+  for (const GpuMetric metric :
+       {GpuMetric::Utilization, GpuMetric::SmActive, GpuMetric::SmOccupancy, GpuMetric::Fp32Active,
+        GpuMetric::TensorActive, GpuMetric::MemoryUsed}) {
+    TextPage::Row& row = rows.emplace_back();
+    for (const Run& run : comparison.runs)
+      row.push_back(run.gpu.value_or(GpuSummary()).text(metric));
+    row.emplace_back(kGpuMetricNames.at(static_cast<std::size_t>(metric)).label);
+  }
+  page.table(rows, comparison.runs.size());
+}
+
+}  // namespace
+
+std::string verdict(const Comparison& comparison) {
+  const Change& wall = comparison.wall;
+  const std::string times = fmt::format("{} against {}", seconds_text(wall.seconds.back()),
+                                        seconds_text(wall.seconds.front()));
+  const char* which = comparison.runs.size() == 2 ? "new" : "last";
+  if (!wall.is_clear) return fmt::format("The {} run takes about as long: {}.", which, times);
+  return fmt::format("The {} run takes {} {} time: {}.", which,
+                     percent_text(std::abs(wall.step()), wall.seconds.front()),
+                     wall.step() < 0 ? "less" : "more", times);
+}
+
+void write_comparison(const Comparison& comparison, std::size_t rows, TextPage& page) {
+  page.heading(verdict(comparison));
+  for (std::size_t index = 0; index < comparison.runs.size(); ++index) {
+    const Run& run = comparison.runs[index];
+    const std::string lead = comparison.runs.size() > 2 ? fmt::format("  run {}: ", index + 1)
+                             : index == 0               ? "  old: "
+                                                        : "  new: ";
+    page.paragraph(run.jobs > 1    ? fmt::format("{} (the mean of {} runs)", run.name, run.jobs)
+                   : run.ranks > 1 ? fmt::format("{} ({} ranks)", run.name, run.ranks)
+                                   : run.name,
+                   lead);
+  }
+  page.heading(std::ranges::max(comparison.runs, {}, &Run::ranks).ranks > 1
+                   ? "Seconds of an average rank"
+                   : "Seconds");
+  Table table(comparison, "");
+  table.add(comparison.wall, "wall time");
+  for (std::size_t index = 0; index < comparison.activities.size(); ++index) {
+    if (std::ranges::max(comparison.activities[index].seconds) > 0)
+      table.add(comparison.activities[index], kActivityNames.at(index).label);
+  }
+  table.write(page);
+  write_gpus(comparison, page);
+  write_functions(comparison, &FunctionChange::total, rows, page);
+  write_functions(comparison, &FunctionChange::self, rows, page);
+}
+
+}  // namespace pysample::reporting

@@ -1,0 +1,42 @@
+// What the JSON outputs share. The library's header is slow to compile, so few files include it.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+#include "pysample/analysis/gpu.hpp"
+#include "pysample/analysis/snapshot.hpp"
+#include "pysample/profile/text.hpp"
+
+namespace pysample::reporting {
+
+using Json = nlohmann::ordered_json;
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+// Null if it is empty.
+inline Json json_text(std::string_view bytes) {
+  return bytes.empty() ? Json() : Json(profile::valid_utf8(bytes));
+}
+
+// Without the noise of summing.
+inline double rounded(double seconds) { return std::round(seconds * 1e6) / 1e6; }
+
+inline Json with_gpu_values(Json entry, const profile::GpuValues& values) {
+  for (std::size_t index = 0; index < profile::kGpuMetricCount; ++index) {
+    const auto& value = values.values.at(index);
+    entry[analysis::kGpuMetricNames.at(index).key] = value ? Json(rounded(*value)) : Json();
+  }
+  return entry;
+}
+
+inline Json json_texts(const std::vector<std::string>& all) {
+  Json list = Json::array();
+  for (const std::string& text : all) list.push_back(profile::valid_utf8(text));
+  return list;
+}
+
+}  // namespace pysample::reporting

@@ -1,0 +1,102 @@
+#include "page_rows.hpp"
+
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+
+#include "pysample/profile/leb128.hpp"
+
+namespace pysample::reporting {
+namespace {
+
+using namespace analysis;
+
+// The largest number that takes one byte stands for a whole bin.
+constexpr double kWholeBin = 127;
+// JavaScript's numbers are exact up to a little more than this.
+constexpr double kLargestNumber = 1e15;
+// By TimelineBins::Curve: percent of a core, MiB, and KiB a second.
+constexpr std::array kCurveUnits{0.01, 1048576.0, 1024.0};
+
+// Unsigned LEB128, in base64.
+class Numbers {
+ public:
+  void add(std::uint64_t value) { profile::append_leb128(bytes_, value); }
+  void add_rounded(double value) {
+    add(static_cast<std::uint64_t>(std::clamp(value + 0.5, 0.0, kLargestNumber)));
+  }
+  [[nodiscard]] std::string text() const {
+    using namespace boost::archive::iterators;
+    using Base64 = base64_from_binary<transform_width<const char*, 6, 8>>;
+    std::string encoded(Base64(bytes_.data()), Base64(bytes_.data() + bytes_.size()));
+    encoded.append((4 - encoded.size() % 4) % 4, '=');
+    return encoded;
+  }
+
+ private:
+  std::string bytes_;
+};
+
+// Each bin's share of each activity.
+std::string lane_text(const TimelineBins::Lane& lane, double bin_seconds) {
+  Numbers numbers;
+  for (const Split& bin : lane.bins) {
+    for (const double seconds : bin.seconds) numbers.add_rounded(kWholeBin * seconds / bin_seconds);
+  }
+  return numbers.text();
+}
+
+std::string cells_text(const std::vector<TimelineBins::Cell>& cells) {
+  Numbers numbers;
+  for (const TimelineBins::Cell& cell : cells) {
+    for (const std::uint64_t number :
+         {std::uint64_t{cell.slice}, std::uint64_t{cell.stack}, cell.micros})
+      numbers.add(number);
+  }
+  return numbers.text();
+}
+
+}  // namespace
+
+Json recording_row_json(const RankSummary& summary, std::size_t job, const TimelineBins& binned,
+                        const TimelineBins::Shape& shape, const TaskNumbers& task_numbers) {
+  const double bin_seconds = shape.seconds / static_cast<double>(shape.bins);
+  Json row{{"label", profile::printable(summary.label)},
+           {"rank", or_null(summary.rank())},
+           {"job", job},
+           {"lane", lane_text(binned.lead, bin_seconds)},
+           {"threads", Json::array()},
+           {"curves", Json::array()},
+           {"slices", binned.slices},
+           {"cells", cells_text(binned.cells)}};
+  for (const TimelineBins::Lane& lane : binned.threads)
+    row["threads"].push_back(
+        {{"label", profile::printable(lane.name)}, {"lane", lane_text(lane, bin_seconds)}});
+  for (std::size_t curve = 0; curve < TimelineBins::kCurveCount; ++curve) {
+    Numbers numbers;
+    for (const double value : binned.curves.at(curve))
+      numbers.add_rounded(value / kCurveUnits.at(curve));
+    row["curves"].push_back(numbers.text());
+  }
+  Numbers tasks;
+  for (const std::string& name : binned.tasks)
+    tasks.add(task_numbers.contains(name) ? task_numbers.at(name) : 0);
+  row["tasks"] = tasks.text();
+  return row;
+}
+
+Json untimed_row_json(const std::string& label, const std::map<profile::StackId, double>& sums) {
+  std::vector<TimelineBins::Cell> cells;
+  cells.reserve(sums.size());
+  for (const auto& [stack, seconds] : sums)
+    cells.push_back({0, stack, static_cast<std::uint64_t>(std::round(seconds * 1e6))});
+  return {{"label", profile::printable(label)},
+          {"rank", nullptr},
+          {"job", -1},
+          {"lane", ""},
+          {"threads", Json::array()},
+          {"curves", Json::array()},
+          {"slices", 1},
+          {"cells", cells_text(cells)}};
+}
+
+}  // namespace pysample::reporting

@@ -1,0 +1,286 @@
+#include <fmt/ranges.h>
+
+#include <bit>
+#include <set>
+
+#include "html_page.hpp"
+#include "model_js.hpp"
+#include "page_rows.hpp"
+#include "page_sources.hpp"
+#include "pysample/analysis/stack_mapper.hpp"
+#include "pysample/analysis/timeline_bins.hpp"
+#include "pysample/analysis/wording.hpp"
+#include "pysample/report/html.hpp"
+#include "report_js.hpp"
+#include "source_js.hpp"
+#include "tables_js.hpp"
+#include "timeline_js.hpp"
+
+namespace pysample::reporting {
+namespace {
+
+using namespace analysis;
+using profile::StackId;
+
+// Together these keep a page under 20 MB.
+constexpr std::size_t kMaxBins = 512;
+constexpr std::size_t kMaxLaneBins = 300'000;
+constexpr std::size_t kMaxCells = 900'000;
+constexpr std::size_t kMaxTasks = 1000;
+constexpr std::size_t kMaxGpus = 8;
+constexpr std::size_t kMaxRanksWithGpus = 128;
+constexpr std::size_t kMaxNodes = 50'000;
+constexpr std::size_t kMaxThreadLanes = 32;
+// However many ranks there are, each keeps this many cells.
+constexpr std::size_t kLeastCells = 16;
+
+// Gathers the `data` that the page's scripts draw from.
+class ReportPageBuilder final : public ReportPage {
+ public:
+  ReportPageBuilder(Profiles& profiles, std::string title)
+      : profiles_(profiles), title_(std::move(title)) {}
+
+  void begin(const Report& report) override {
+    simplify_tree(report);
+    start_data(report);
+    for (const Job& job : report.jobs) {
+      for (const RankSummary& rank : job.ranks) {
+        row_by_path_[rank.path] = rows_.size();
+        rows_.push_back({&rank, job.index});
+      }
+    }
+    shape_ = rows_.empty() ? TimelineBins::Shape{.seconds = 1} : choose_shape();
+    data_.update({{"start", shape_.start}, {"seconds", shape_.seconds}, {"bins", shape_.bins}});
+    tables_.assign(worker_count(profiles_), CallTree(report.tree).table());
+  }
+
+  void prepare(Scan& scan, const RankSummary& rank, std::size_t worker) override {
+    profile::StackTable& table = tables_[worker];
+    auto find_stack =
+        [this, &table,
+         mapper = StackMapper(scan.reader().stacks(), table, scan.view())](StackId stack) mutable {
+          return place(mapper.copy(stack, profile::kEmptyStack), table);
+        };
+    const auto keep = [this, index = row_by_path_.at(rank.path)](TimelineBins binned) {
+      Row& row = rows_[index];
+      row.json = recording_row_json(*row.rank, row.job, binned, shape_, task_numbers_);
+      row.threads_left_out = binned.threads_left_out;
+      row.slices = binned.slices;
+      row.has_merged_stacks = binned.has_merged_stacks;
+      if (index < kMaxRanksWithGpus) row.gpus = std::move(binned.gpus);
+    };
+    scan.add(bin_timeline(scan, shape_, {tree_.stacks(), std::move(find_stack)}, keep));
+  }
+
+  std::string html(const Report& report, bool with_sources) override {
+    add_recordings();
+    add_others();
+    add_names();
+    add_findings(report);
+    data_["sources"] = with_sources ? sources_json(tree_, profiles_) : Json::object();
+    if (profiles_.view().filters_samples() || !profiles_.view().native)
+      notes_.emplace_back("View options narrow every tab, MPI's too, but not the findings.");
+    data_["merged"] = notes_;
+    using namespace assets;
+    return html_page(title_, data_, {kModelJs, kTimelineJs, kTablesJs, kSourceJs, kReportJs});
+  }
+
+ private:
+  // What is kept of one recording's bins.
+  struct Row {
+    const RankSummary* rank = nullptr;
+    std::size_t job = 0;
+    Json json;  // Null if the file has become unreadable since the first pass.
+    std::size_t threads_left_out = 0, slices = 1;
+    bool has_merged_stacks = false;
+    std::map<std::string, std::vector<profile::GpuValues>> gpus;
+  };
+
+  // Leaves out ever longer calls, from a millionth of all time on, until the tree is small enough.
+  void simplify_tree(const Report& report) {
+    const double whole = report.tree.totals()[profile::kEmptyStack].seconds;
+    tree_ = simplified(report.tree, 0, &places_);
+    for (double least = whole * 1e-6; tree_.size() > kMaxNodes && least < whole; least *= 2) {
+      tree_ = simplified(report.tree, least, &places_);
+      notes_ = {fmt::format("Calls of under {} count for their callers.",
+                            least < 0.01 ? "0.01 s" : seconds_text(least))};
+    }
+  }
+
+  void start_data(const Report& report) {
+    data_ = {{"title", profile::printable(title_)},
+             {"estimated", tree_.estimated},
+             {"rows", Json::array()},
+             {"stacks", stacks_json(tree_.stacks())}};
+    for (const char* key : {"summary", "findings", "activities", "functions", "functionOf", "sites",
+                            "siteOf", "tasks", "gpuCurves"})
+      data_[key] = Json::array();
+    for (const ActivityName& name : kActivityNames)
+      data_["activities"].push_back({{"key", name.key}, {"label", name.label}});
+    for (const auto& [name, seconds] : task_rows(report.jobs)) {
+      if (task_numbers_.size() == kMaxTasks) break;
+      data_["tasks"].push_back({{"name", profile::printable(name)}, {"seconds", seconds}});
+      task_numbers_.emplace(name, task_numbers_.size() + 1);
+    }
+    for (const Job& job : report.jobs) {
+      data_["summary"].push_back(profile::printable(
+          fmt::format("{} · {} · real {}, user {}, system {}",
+                      fmt::join(job.ranks.front().processes.front().process.command, " "),
+                      counted(job.ranks.size(), job.has_launcher() ? "rank" : "program"),
+                      seconds_text(job.real_seconds()),
+                      seconds_text(job.total(profile::Counter::UserTime) / 1e6),
+                      seconds_text(job.total(profile::Counter::SystemTime) / 1e6))));
+    }
+  }
+
+  [[nodiscard]] TimelineBins::Shape choose_shape() const {
+    const std::size_t rows = rows_.size();
+    TimelineBins::Shape shape{.start = INFINITY};
+    double end = 0, interval = 1e-6;
+    for (const Row& row : rows_) {
+      shape.start = std::min(shape.start, row.rank->start);
+      end = std::max(end, row.rank->end);
+      interval = std::max(interval, row.rank->interval());
+    }
+    shape.seconds = std::max(end - shape.start, 1e-6);
+    const auto samples = static_cast<std::size_t>(std::min(shape.seconds / interval, 1e6));
+    shape.bins = std::bit_floor(
+        std::clamp<std::size_t>(std::min(kMaxLaneBins / rows, 2 * samples), 1, kMaxBins));
+    shape.max_cells = std::max<std::size_t>(kMaxCells / rows, kLeastCells);
+    shape.max_threads = std::min<std::size_t>(kMaxLaneBins / rows / shape.bins, kMaxThreadLanes);
+    if (shape.max_threads < 2) shape.max_threads = 0;
+    return shape;
+  }
+
+  // The node of the page's tree for a node of `table`, which began as a copy of the report's. A
+  // file that has grown since the first pass has added stacks to it, which count for their callers.
+  [[nodiscard]] StackId place(StackId node, const profile::StackTable& table) const {
+    while (node >= places_.size()) node = table.stacks().nodes[node].parent;
+    return places_[node];
+  }
+
+  void add_recordings() {
+    for (Row& row : rows_) {
+      if (!row.json.is_null()) data_["rows"].push_back(std::move(row.json));
+    }
+    if (!rows_.empty()) note_losses();
+    std::set<std::pair<std::string, std::string>> shown;
+    for (const auto& [path, index] : row_by_path_) {
+      const Row& row = rows_[index];
+      for (const GpuSummary& gpu : row.rank->gpus) {
+        const auto bins = row.gpus.find(gpu.device.uuid);
+        if (bins != row.gpus.end() && shown.size() < kMaxGpus &&
+            shown.emplace(gpu.host, gpu.device.uuid).second)
+          add_gpu(gpu, bins->second, shown.size() - 1);
+      }
+    }
+    if (shown.size() == kMaxGpus)
+      notes_.push_back(fmt::format("Only the first {} GPUs have curves.", kMaxGpus));
+  }
+
+  void add_gpu(const GpuSummary& gpu, const std::vector<profile::GpuValues>& bins,
+               std::size_t number) {
+    using profile::GpuMetric;
+    const bool is_own = !gpu.values[GpuMetric::MemoryUsed];
+    notes_.push_back(
+        profile::printable(fmt::format("GPU {} is {} on {}{}. {}", number, gpu.title(), gpu.host,
+                                       is_own ? "" : ", as a whole device", gpu.device.note)));
+    for (const GpuMetric metric :
+         {is_own ? GpuMetric::OwnUtilization : GpuMetric::Utilization, GpuMetric::SmActive,
+          is_own ? GpuMetric::OwnMemory : GpuMetric::MemoryUsed}) {
+      if (!gpu.values[metric]) continue;
+      std::vector<double> values;
+      values.reserve(bins.size());
+      for (const profile::GpuValues& bin : bins) values.push_back(bin[metric].value_or(-1));
+      data_["gpuCurves"].push_back(
+          {{"label", fmt::format("GPU {} {}", number,
+                                 kGpuMetricNames.at(static_cast<std::size_t>(metric)).label)},
+           {"isBytes", is_memory(metric)},
+           {"values", values}});
+    }
+  }
+
+  void note_losses() {
+    const std::size_t slices = std::ranges::min(rows_, {}, &Row::slices).slices;
+    notes_.push_back(fmt::format("The timeline is in bins of {:.3g} s.",
+                                 shape_.seconds / static_cast<double>(shape_.bins)));
+    if (slices < shape_.bins)
+      notes_.push_back(fmt::format(
+          "Stacks are merged over up to {:.3g} s, so a shorter range takes a share of that.",
+          shape_.seconds / static_cast<double>(slices)));
+    if (std::ranges::any_of(rows_, &Row::has_merged_stacks))
+      notes_.emplace_back("Each rank's rarest stacks count for their callers.");
+    if (shape_.max_threads == 0)
+      notes_.emplace_back("With this many ranks, threads have no rows; choose fewer with --rank.");
+    if (std::ranges::max(rows_, {}, &Row::threads_left_out).threads_left_out > 0)
+      notes_.push_back(
+          fmt::format("Only each rank's {} busiest threads have rows.", shape_.max_threads));
+  }
+
+  void add_others() {
+    profile::StackTable& table = tables_.front();
+    for_each_other(profiles_, [&](const CallTree& tree, const std::string& label) {
+      StackMapper mapper(tree.stacks(), table, [](const profile::Frame& frame) { return frame; });
+      std::map<StackId, double> sums;
+      for (StackId node = 1; node < tree.size(); ++node) {
+        if (!tree.self(node).empty())
+          sums[place(mapper.copy(node, profile::kEmptyStack), table)] += tree.self(node).seconds;
+      }
+      data_["rows"].push_back(untimed_row_json(label, sums));
+    });
+  }
+
+  void add_names() {
+    std::map<FunctionKey, std::size_t> ids;
+    for (const FunctionKey& key : function_keys(tree_.stacks().frames)) {
+      const auto [entry, is_new] = ids.try_emplace(key, ids.size());
+      if (is_new)
+        data_["functions"].push_back({{"label", profile::printable(short_label(key))},
+                                      {"file", profile::valid_utf8(key.file)},
+                                      {"line", key.line}});
+      data_["functionOf"].push_back(entry->second);
+    }
+    Classifier classifier(tree_.stacks());
+    for (StackId node = 0; node < tree_.size(); ++node)
+      data_["siteOf"].push_back(classifier.traits(node).site);
+    for (const Site& site : classifier.sites()) {
+      data_["sites"].push_back({{"label", profile::printable(site.name())},
+                                {"file", profile::valid_utf8(site.file)},
+                                {"line", site.line},
+                                {"call", profile::printable(site.call)}});
+    }
+  }
+
+  void add_findings(const Report& report) {
+    for (const Finding& finding : report.findings) {
+      data_["findings"].push_back({{"kind", finding.kind},
+                                   {"message", profile::printable(finding.message)},
+                                   {"remedy", profile::printable(finding.remedy)},
+                                   {"seconds", finding.seconds},
+                                   {"ranks", finding.ranks},
+                                   {"jobs", finding.jobs},
+                                   {"file", profile::valid_utf8(finding.site.file)},
+                                   {"line", finding.site.line}});
+    }
+  }
+
+  Profiles& profiles_;
+  const std::string title_;
+  TimelineBins::Shape shape_;
+  std::vector<Row> rows_;
+  std::map<std::string, std::size_t> row_by_path_;
+  std::vector<profile::StackTable> tables_;  // By worker.
+  CallTree tree_;
+  std::vector<StackId> places_;  // By node of the report's tree.
+  TaskNumbers task_numbers_;
+  std::vector<std::string> notes_;  // On what the page has merged or left out.
+  Json data_;
+};
+
+}  // namespace
+
+std::unique_ptr<ReportPage> make_report_page(Profiles& profiles, std::string title) {
+  return std::make_unique<ReportPageBuilder>(profiles, std::move(title));
+}
+
+}  // namespace pysample::reporting

@@ -1,0 +1,217 @@
+// The keys here are a promise: add to them, and never rename or remove one.
+#include "json.hpp"
+#include "pysample/analysis/labels.hpp"
+#include "pysample/report/dump.hpp"
+#include "pysample/report/report.hpp"
+
+namespace pysample::reporting {
+namespace {
+
+using namespace analysis;
+using profile::Counter;
+
+// Beyond these, the rows of functions and of lines have next to no time, and only make the file
+// large.
+constexpr std::size_t kMaxRows = 1000;
+
+Json with_site(Json entry, const Site& site) {
+  entry["function"] = json_text(site.function);
+  entry["file"] = json_text(site.file);
+  entry["line"] = site.file.empty() ? Json() : Json(site.line);
+  return entry;
+}
+
+Json with_split(Json entry, const Split& time) {
+  for (std::size_t index = 0; index < kActivityCount; ++index) {
+    entry[std::string(kActivityNames.at(index).key) + "_s"] = rounded(time.seconds.at(index));
+  }
+  return entry;
+}
+
+Json job_id(const Job& job) {
+  return job.has_launcher() ? Json(profile::valid_utf8(job.name)) : Json();
+}
+
+// The times or else the other counters, in seconds or bytes. One that the recording lacks is null.
+Json with_counters(Json entry, const profile::Usage& usage, std::size_t counter_count, bool times) {
+  using Unit = profile::CounterInfo::Unit;
+  for (const profile::CounterInfo& counter : profile::kCounters) {
+    if (counter.json_key == nullptr || (counter.unit == Unit::Microseconds) != times) continue;
+    Json& value = entry[counter.json_key];
+    if (static_cast<std::size_t>(counter.id) >= counter_count) continue;
+    value = times ? Json(usage.seconds(counter.id))
+                  : Json(usage[counter.id] * (counter.unit == Unit::Kibibytes ? 1024 : 1));
+  }
+  return entry;
+}
+
+Json process_json(const Job& job, const RankSummary& rank, const ProcessSummary& process) {
+  const profile::Limits& limits = process.limits;
+  Json entry{{"rank", or_null(rank.rank())},
+             {"job", job_id(job)},
+             {"host", profile::valid_utf8(rank.header.host)},
+             {"pid", process.process.pid},
+             {"wall_s", rounded(process.time.total())}};
+  entry = with_counters(std::move(entry), process.usage, rank.counter_count, true);
+  entry = with_split(std::move(entry), process.time);
+  entry = with_counters(std::move(entry), process.usage, rank.counter_count, false);
+  entry.update(
+      {{"samples", process.samples},
+       {"missed", rank.missed},
+       {"complete", rank.complete},
+       {"path", profile::valid_utf8(rank.path)},
+       {"parent_pid", process.process.parent_pid},
+       {"python", profile::valid_utf8(process.process.python)},
+       {"command", json_texts(process.process.command)},
+       {"cores", limits.cores},
+       {"cpu_limit",
+        limits.cpu_quota_percent != 0 ? Json(limits.cpu_quota_percent / 100.0) : Json()},
+       {"memory_limit_bytes", limits.memory_bytes != 0 ? Json(limits.memory_bytes) : Json()},
+       {"thread_variables", json_texts(limits.thread_variables)},
+       {"max_threads", process.most_threads},
+       {"threads", Json::array()}});
+  for (const auto& [thread, times] : process.threads) {
+    entry["threads"].push_back({{"tid", thread.tid},
+                                {"name", profile::valid_utf8(thread.name)},
+                                {"cpu_s", static_cast<double>(times.on_cpu) / 1e6},
+                                {"runqueue_s", static_cast<double>(times.in_run_queue) / 1e6}});
+  }
+  return entry;
+}
+
+Json job_json(const Job& job) {
+  double profiler = 0;
+  for (const RankSummary& rank : job.ranks) profiler += profile::in_seconds(rank.profiler_cpu);
+  return with_split({{"job", job_id(job)},
+                     {"name", profile::valid_utf8(job.name)},
+                     {"ranks", job.ranks.size()},
+                     {"real_s", rounded(job.real_seconds())},
+                     {"user_s", job.total(Counter::UserTime) / 1e6},
+                     {"system_s", job.total(Counter::SystemTime) / 1e6},
+                     {"profiler_cpu_s", rounded(profiler)}},
+                    job.time());
+}
+
+Json call_json(const Report& report, const CallRow& row) {
+  return with_site({{"call", profile::valid_utf8(row.site.call)},
+                    {"seconds", rounded(row.seconds)},
+                    {"ranks", row.ranks},
+                    {"min_s", rounded(row.least)},
+                    {"mean_s", rounded(row.seconds / static_cast<double>(row.ranks.size()))},
+                    {"max_s", rounded(row.most)},
+                    {"job", job_id(report.jobs[row.job])}},
+                   row.site);
+}
+
+Json gpu_json(const Job& job, const GpuSummary& gpu) {
+  return with_gpu_values({{"uuid", profile::valid_utf8(gpu.device.uuid)},
+                          {"name", profile::valid_utf8(gpu.device.name)},
+                          {"host", profile::valid_utf8(gpu.host)},
+                          {"job", job_id(job)},
+                          {"ranks", gpu.ranks},
+                          {"seconds", rounded(gpu.seconds)},
+                          {"other_pids", gpu.other_pids},
+                          {"note", json_text(gpu.device.note)}},
+                         gpu.values);
+}
+
+Json frames_json(const ThreadSnapshot& thread, const FindVariables& variables) {
+  Json frames = Json::array();
+  for (std::size_t index = thread.frames.size(); index-- > 0;) {
+    const profile::Frame& frame = thread.frames[index];
+    Json& entry = frames.emplace_back(Json{{"function", profile::valid_utf8(display_name(frame))},
+                                           {"file", json_text(frame.file)},
+                                           {"line", frame.line != 0 ? Json(frame.line) : Json()},
+                                           {"library", json_text(frame.library)},
+                                           {"kind", kind_name(frame.kind)}});
+    if (const Variables* own = variables ? variables(thread, index) : nullptr) {
+      entry["locals"] = Json::object();
+      for (const auto& [name, value] : *own)
+        entry["locals"][profile::valid_utf8(name)] = profile::valid_utf8(value);
+    }
+  }
+  return frames;
+}
+
+Json group_json(const Group& group, const FindVariables& variables) {
+  Json threads = Json::array();
+  for (const ThreadSnapshot& thread : group.first->threads) {
+    threads.push_back({{"tid", thread.thread.tid},
+                       {"name", profile::valid_utf8(thread.thread.name)},
+                       {"state", state_name(thread.sample.state)},
+                       {"holds_gil", thread.sample.holds_gil},
+                       {"frames", frames_json(thread, variables)}});
+  }
+  return {{"ranks", group.ranks},
+          {"pids", group.pids},
+          {"summary", profile::valid_utf8(group.headline())},
+          {"frames", threads[0]["frames"]},
+          {"threads", threads}};
+}
+
+void add_hotspots(const Report& report, Json& result) {
+  for (const Function* function : function_rows(report.graph)) {
+    if (result["functions"].size() == kMaxRows) break;
+    const FunctionKey& key = function->key;
+    result["functions"].push_back({{"function", profile::valid_utf8(key.name)},
+                                   {"file", profile::valid_utf8(key.file)},
+                                   {"line", key.line},
+                                   {"self_s", rounded(function->cost.self)},
+                                   {"total_s", rounded(function->cost.cumulative)},
+                                   {"samples", function->cost.calls}});
+  }
+  for (const LineRow& row :
+       report.tree.estimated ? std::vector<LineRow>() : line_rows(report.tree)) {
+    if (result["lines"].size() == kMaxRows) break;
+    result["lines"].push_back(with_site({{"seconds", rounded(row.seconds)}}, row.site));
+  }
+}
+
+}  // namespace
+
+std::string report_json(const Report& report) {
+  Json result;
+  for (const char* key : {"findings", "jobs", "processes", "mpi", "gpus", "gpu_calls", "tasks",
+                          "functions", "lines", "groups"})
+    result[key] = Json::array();
+  for (const Finding& finding : report.findings) {
+    Json& entry = result["findings"].emplace_back(
+        with_site({{"kind", finding.kind},
+                   {"message", profile::valid_utf8(finding.message)},
+                   {"remedy", profile::valid_utf8(finding.remedy)},
+                   {"seconds", rounded(finding.seconds)},
+                   {"ranks", finding.ranks},
+                   {"jobs", Json::array()}},
+                  finding.site));
+    for (const std::size_t job : finding.jobs)
+      entry["jobs"].push_back(profile::valid_utf8(report.jobs[job].name));
+  }
+  for (const Job& job : report.jobs) {
+    result["jobs"].push_back(job_json(job));
+    for (const GpuSummary& gpu : job.gpus()) result["gpus"].push_back(gpu_json(job, gpu));
+    std::vector<const ProcessSnapshot*> last;
+    for (const RankSummary& rank : job.ranks) {
+      for (const ProcessSummary& process : rank.processes)
+        result["processes"].push_back(process_json(job, rank, process));
+      if (!rank.last.empty()) last.push_back(&rank.last.front());
+    }
+    for (const Group& group : group_alike(last))
+      result["groups"].emplace_back(group_json(group, {}))["job"] = job_id(job);
+  }
+  for (const CallRow& row : call_rows(report.jobs, Activity::Mpi))
+    result["mpi"].push_back(call_json(report, row));
+  for (const CallRow& row : call_rows(report.jobs, Activity::Gpu))
+    result["gpu_calls"].push_back(call_json(report, row));
+  for (const auto& [name, seconds] : task_rows(report.jobs))
+    result["tasks"].push_back({{"name", profile::valid_utf8(name)}, {"seconds", rounded(seconds)}});
+  add_hotspots(report, result);
+  return result.dump(1) + '\n';
+}
+
+std::string dump_json(const std::vector<Group>& groups, const FindVariables& variables) {
+  Json list = Json::array();
+  for (const Group& group : groups) list.push_back(group_json(group, variables));
+  return Json{{"groups", list}}.dump(1) + '\n';
+}
+
+}  // namespace pysample::reporting

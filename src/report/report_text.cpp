@@ -1,0 +1,325 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include <cmath>
+#include "pysample/analysis/labels.hpp"
+#include "pysample/analysis/wording.hpp"
+#include "pysample/report/report.hpp"
+
+namespace pysample::reporting {
+namespace {
+
+using namespace analysis;
+using profile::Counter;
+using Rows = std::vector<TextPage::Row>;
+
+// These keep a report of any job to a few screens.
+constexpr std::size_t kMaxRankRows = 16;
+constexpr std::size_t kMaxJobSections = 8;
+constexpr std::size_t kShortRows = 3;
+constexpr std::size_t kLeastFindingsShown = 20;
+// With fewer ticks than this, having no finding says nothing.
+constexpr std::uint64_t kLeastTicksToJudge = 50;
+// A line with less I/O time than this has only a few samples, which give no rate.
+constexpr double kLeastIoSeconds = 0.05;
+
+template <typename T>
+std::span<const T> first_of(const std::vector<T>& all, std::size_t count) {
+  return std::span(all).first(std::min(all.size(), count));
+}
+
+std::string number(double seconds) {
+  return fmt::format("{:.{}f}", seconds, seconds < 100 ? 2 : 0);
+}
+
+void write_findings(const Report& report, std::size_t count, TextPage& page) {
+  page.heading("Findings");
+  if (report.findings.empty()) {
+    std::uint64_t most_ticks = 0;
+    for (const Job& job : report.jobs)
+      most_ticks = std::max(most_ticks, std::ranges::max(job.ranks, {}, &RankSummary::ticks).ticks);
+    page.paragraph(
+        most_ticks < kLeastTicksToJudge
+            ? "None: there are too few samples to tell. Record for longer, or at a higher rate."
+            : "None. The time goes to the program's own work.");
+  }
+  std::size_t index = 0;
+  for (const Finding& finding : first_of(report.findings, count)) {
+    std::string title = finding.kind;
+    if (finding.seconds > 0)
+      title += fmt::format(", {}{}", seconds_text(finding.seconds),
+                           finding.ranks.empty() ? "" : " over all ranks");
+    if (report.jobs.size() > 1 && finding.jobs.size() == 1)
+      title += fmt::format(", in job {}", finding.jobs[0] + 1);
+    page.paragraph(title, fmt::format("{:2}. ", ++index));
+    page.paragraph(finding.message, "    ");
+    page.paragraph("Remedy: " + finding.remedy, "    ");
+  }
+  if (report.findings.size() > count)
+    page.paragraph(fmt::format("And {} more.", report.findings.size() - count));
+}
+
+void write_totals(const Job& job, TextPage& page) {
+  const RankSummary& first = job.ranks.front();
+  std::set<std::string> hosts;
+  double samples = 0, ticks = 0, missed = 0, profiler = 0;
+  std::size_t incomplete = 0;
+  for (const RankSummary& rank : job.ranks) {
+    hosts.insert(rank.header.host);
+    samples += static_cast<double>(rank.samples);
+    ticks += static_cast<double>(rank.ticks);
+    missed += static_cast<double>(rank.missed);
+    profiler += profile::in_seconds(rank.profiler_cpu);
+    incomplete += rank.complete ? 0 : 1;
+  }
+  const std::string command = shortened(
+      fmt::to_string(fmt::join(first.processes.front().process.command, " ")), 2 * page.width());
+  page.paragraph(fmt::format("{}, {}on {}{}", command,
+                             job.has_launcher() ? counted(job.ranks.size(), "rank") + " " : "",
+                             hosts.size() == 1 ? first.header.host : counted(hosts.size(), "host"),
+                             incomplete > 0 ? " (incomplete)" : ""));
+  const Split time = job.time();
+  page.paragraph(
+      fmt::format("real {}, user {}, system {}; start-up {}{}", seconds_text(job.real_seconds()),
+                  seconds_text(job.total(Counter::UserTime) / 1e6),
+                  seconds_text(job.total(Counter::SystemTime) / 1e6),
+                  seconds_text(time[Activity::Startup] / static_cast<double>(job.ranks.size())),
+                  job.has_launcher() ? " a rank" : ""));
+  page.paragraph(fmt::format("read {}, wrote {}; {:.0f} context switches, {:.0f} major faults",
+                             bytes_text(job.total(Counter::BytesRead)),
+                             bytes_text(job.total(Counter::BytesWritten)),
+                             job.total(Counter::ContextSwitches), job.total(Counter::MajorFaults)));
+  page.paragraph(fmt::format(
+      "{:.0f} samples of {} at {:g} Hz, {:.0f} missed; pysample's own CPU time: {}", ticks,
+      counted(std::lround(samples / ticks * static_cast<double>(job.ranks.size())), "thread"),
+      1 / std::max(first.interval(), 1e-6), missed,
+      profiler > 0
+          ? fmt::format("{} ({:.1f}%)", seconds_text(profiler), 100 * profiler / time.total())
+          : "unknown"));
+  if (!first.header.native || first.header.nonblocking) {
+    page.paragraph(
+        "Recorded without the native frames of running threads, so MPI and most I/O count as "
+        "Python.");
+  }
+}
+
+TextPage::Row rank_row(std::string name, const Split& time, double cpu, double peak,
+                       double ranks = 1) {
+  TextPage::Row row{std::move(name), number(time.total() / ranks)};
+  for (const double seconds : time.seconds) row.push_back(percent_text(seconds, time.total()));
+  row.push_back(percent_text(cpu, time.total()));
+  row.push_back(bytes_text(peak / ranks));
+  return row;
+}
+
+void write_ranks(const Job& job, std::size_t limit, TextPage& page) {
+  Rows rows{{"rank", "wall s"}};
+  for (const ActivityName& name : kActivityNames) rows[0].emplace_back(name.label);
+  rows[0].insert(rows[0].end(), {"CPU", "peak"});
+  std::vector<const RankSummary*> shown = all_of(job);
+  if (shown.size() > limit) {
+    std::ranges::stable_sort(shown, std::greater(), [](const RankSummary* rank) {
+      return rank->time.total() - rank->time[Activity::Mpi];
+    });
+    shown.erase(shown.begin() + static_cast<std::ptrdiff_t>(limit / 4 + 1),
+                shown.end() - static_cast<std::ptrdiff_t>(limit / 8 + 1));
+  }
+  for (const RankSummary* rank : shown) {
+    const auto number = rank->rank();
+    rows.push_back(rank_row(number ? std::to_string(*number) : "-", rank->time, rank->cpu_seconds(),
+                            rank->peak_bytes));
+  }
+  if (job.ranks.size() > 1) {
+    double cpu = 0, peak = 0;
+    for (const RankSummary& rank : job.ranks) {
+      cpu += rank.cpu_seconds();
+      peak += rank.peak_bytes;
+    }
+    rows.push_back(rank_row("mean", job.time(), cpu, peak, static_cast<double>(job.ranks.size())));
+  }
+  // In 80 characters there is room for the GPU column or the MPI column, so an unused one is
+  // dropped.
+  const Split time = job.time();
+  const Activity unused = time[Activity::Gpu] == 0 ? Activity::Gpu : Activity::Mpi;
+  for (TextPage::Row& row : rows) {
+    if (time[unused] == 0) row.erase(row.begin() + 2 + static_cast<int>(unused));
+  }
+  page.line("");
+  page.table(rows);
+  if (shown.size() < job.ranks.size()) {
+    page.paragraph(
+        fmt::format("The ranks with the most and the least time outside MPI; --json has all {}.",
+                    job.ranks.size()));
+  }
+}
+
+void write_gpus(const Job& job, TextPage& page) {
+  using profile::GpuMetric;
+  const std::vector<GpuSummary> gpus = job.gpus();
+  for (const GpuSummary& gpu : first_of(gpus, kMaxJobSections)) {
+    page.line("");
+    page.paragraph(fmt::format("GPU {} on {}{}. The whole device:", gpu.title(), gpu.host,
+                               gpu.ranks.empty() ? "" : ", for " + listed("rank", gpu.ranks)));
+    Rows rows(2);
+    for (std::size_t index = 0; index <= static_cast<std::size_t>(GpuMetric::Power); ++index) {
+      rows[0].emplace_back(kGpuMetricNames.at(index).label);
+      rows[1].push_back(gpu.text(static_cast<GpuMetric>(index)));
+    }
+    page.table(rows);
+    const std::string others =
+        gpu.other_pids.empty()
+            ? ""
+            : fmt::format(" Also on it: {}.",
+                          listed("process", {gpu.other_pids.begin(), gpu.other_pids.end()}));
+    page.paragraph(
+        fmt::format("Memory peaks at {} of {}. This job's own: {}, and utilisation {}.{} {}",
+                    gpu.text(GpuMetric::MemoryUsed), gpu.text(GpuMetric::MemoryTotal),
+                    gpu.text(GpuMetric::OwnMemory), gpu.text(GpuMetric::OwnUtilization), others,
+                    gpu.device.note));
+  }
+  if (gpus.size() > kMaxJobSections)
+    page.paragraph(fmt::format("--json has all {} GPUs.", gpus.size()));
+}
+
+void write_last_places(const Job& job, TextPage& page) {
+  std::vector<const ProcessSnapshot*> snapshots;
+  for (const RankSummary& rank : job.ranks) {
+    if (!rank.last.empty()) snapshots.push_back(&rank.last.front());
+  }
+  if (snapshots.empty()) return;
+  page.line("");
+  page.paragraph("At the last sample:");
+  const std::vector<Group> groups = group_alike(snapshots);
+  for (const Group& group : first_of(groups, kMaxRankRows))
+    page.paragraph(group.headline(), "    ");
+}
+
+void write_jobs(const Report& report, TextPage& page) {
+  std::size_t index = 0;
+  for (const Job& job : first_of(report.jobs, kMaxJobSections)) {
+    page.heading(report.jobs.size() == 1 ? "Time" : fmt::format("Job {}: {}", ++index, job.name));
+    write_totals(job, page);
+    write_ranks(job, report.jobs.size() > 2 ? kMaxRankRows / 4 : kMaxRankRows, page);
+    write_gpus(job, page);
+    write_last_places(job, page);
+  }
+  if (report.jobs.size() > kMaxJobSections) {
+    page.heading(fmt::format("And {}; name their files, or see --json",
+                             counted(report.jobs.size() - kMaxJobSections, "more job")));
+  }
+}
+
+void write_calls(const Report& report, Activity activity, std::size_t count, TextPage& page) {
+  const std::vector<CallRow> all = call_rows(report.jobs, activity);
+  if (all.empty()) return;
+  page.heading(activity == Activity::Mpi ? "MPI time by call and line, in seconds"
+                                         : "Waits for the GPU by call and line, in seconds");
+  Rows rows{{"total", "ranks", "min", "mean", "max", "(rank)", "call"}};
+  for (const CallRow& row : first_of(all, count)) {
+    rows.push_back(
+        {number(row.seconds), std::to_string(row.ranks.size()), number(row.least),
+         number(row.seconds / static_cast<double>(row.ranks.size())), number(row.most),
+         fmt::format("({})", row.most_rank),
+         fmt::format("{}{}{}", row.site.call,
+                     row.site.file.empty() ? "" : " at " + row.site.place(),
+                     report.jobs.size() > 1 ? fmt::format(", job {}", row.job + 1) : "")});
+  }
+  page.table(rows, 6);
+}
+
+void write_tasks(const Report& report, std::size_t count, TextPage& page) {
+  const auto all = task_rows(report.jobs);
+  if (all.empty()) return;
+  page.heading("Named tasks, with those within them; --task NAME shows one");
+  Rows rows{{"s", "task"}};
+  for (const auto& [name, seconds] : first_of(all, count)) rows.push_back({number(seconds), name});
+  page.table(rows, 1);
+}
+
+void write_functions(const Report& report, std::size_t count, TextPage& page) {
+  const std::vector<const Function*> all = function_rows(report.graph);
+  double whole = 0;
+  for (const Function* function : all) whole += function->cost.self;
+  page.heading("Hotspots by function");
+  Rows rows{{"self s", "", "total s",
+             report.jobs.empty() && report.tree.estimated ? "calls" : "samples", "function"}};
+  for (const Function* function : first_of(all, count)) {
+    const Cost& cost = function->cost;
+    if (cost.self <= 0) break;
+    rows.push_back({number(cost.self), percent_text(cost.self, whole), number(cost.cumulative),
+                    std::to_string(cost.calls), short_label(function->key)});
+  }
+  page.table(rows, 4);
+}
+
+void write_lines(const Report& report, std::size_t count, TextPage& page) {
+  const std::vector<LineRow> all = line_rows(report.tree);
+  if (all.empty() || report.tree.estimated) return;
+  const double whole = report.tree.totals()[profile::kEmptyStack].seconds;
+  page.heading("Hotspots by line, with the libraries that each calls");
+  Rows rows{{"s", "", "line"}};
+  for (const LineRow& row : first_of(all, count))
+    rows.push_back({number(row.seconds), percent_text(row.seconds, whole), row.site.name()});
+  page.table(rows, 2);
+}
+
+void write_data(const Report& report, std::size_t count, TextPage& page) {
+  constexpr double kLeastBytes = 10 << 20;
+  std::vector<const RankSummary*> ranks;
+  for (const Job& job : report.jobs) std::ranges::copy(all_of(job), std::back_inserter(ranks));
+  const SiteCosts costs = costs_by_line(ranks);
+  std::vector<std::pair<Site, SiteCost>> lines(costs.begin(), costs.end());
+
+  std::ranges::stable_sort(lines, std::greater(),
+                           [](const auto& line) { return line.second.time[Activity::Io]; });
+  Rows io{{"s", "read", "written", "a second", "line"}};
+  for (const auto& [site, cost] : first_of(lines, count)) {
+    const double seconds = cost.time[Activity::Io];
+    if (seconds < kLeastIoSeconds) break;
+    io.push_back({number(seconds), bytes_text(cost.bytes_read), bytes_text(cost.bytes_written),
+                  bytes_text((cost.bytes_read + cost.bytes_written) / seconds), site.name()});
+  }
+  if (io.size() > 1) {
+    page.heading("I/O by line");
+    page.table(io, 4);
+  }
+
+  std::ranges::stable_sort(lines, std::greater(),
+                           [](const auto& line) { return line.second.bytes_grown; });
+  Rows memory{{"grew by", "line"}};
+  for (const auto& [site, cost] : first_of(lines, count)) {
+    if (cost.bytes_grown >= kLeastBytes)
+      memory.push_back({bytes_text(cost.bytes_grown), site.name()});
+  }
+  if (memory.size() > 1) {
+    page.heading("Peak memory by line");
+    page.table(memory, 1);
+  }
+}
+
+}  // namespace
+
+void write_report(const Report& report, std::size_t rows, TextPage& page) {
+  if (!report.jobs.empty())
+    write_findings(report, std::max<std::size_t>(rows, kLeastFindingsShown), page);
+  write_jobs(report, page);
+  write_calls(report, Activity::Mpi, rows, page);
+  write_calls(report, Activity::Gpu, rows, page);
+  write_tasks(report, rows, page);
+  write_functions(report, rows, page);
+  write_lines(report, rows, page);
+  write_data(report, rows / 2 + 1, page);
+  if (!report.jobs.empty()) return;
+  page.line("");
+  page.paragraph(
+      "Findings and the tables of ranks, MPI and I/O need a recording by `pysample record`.", "");
+}
+
+void write_short_report(const Report& report, TextPage& page) {
+  if (!report.findings.empty()) write_findings(report, kShortRows, page);
+  write_lines(report, kShortRows + 2, page);
+}
+
+}  // namespace pysample::reporting
