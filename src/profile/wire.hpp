@@ -75,18 +75,15 @@ class Decoder {
   [[nodiscard]] bool empty() const { return rest_.empty(); }
 
   std::uint64_t number() {
-    std::uint64_t value = 0;
-    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<std::uint8_t>(rest_.front());
-      rest_.remove_prefix(1);
-      value |= std::uint64_t{byte & 0x7FU} << shift;
-      if (byte < 0x80) return value;
-    }
-    throw RecordingError("a record is malformed");
+    // Most numbers take one byte, and this much is small enough for the compiler to inline.
+    if (rest_.empty() || static_cast<std::uint8_t>(rest_.front()) >= 0x80) return long_number();
+    const auto value = static_cast<std::uint8_t>(rest_.front());
+    rest_.remove_prefix(1);
+    return value;
   }
   std::uint32_t below(std::uint64_t limit) {
     const std::uint64_t value = number();
-    if (value >= limit) throw RecordingError("a record holds a number that is out of range");
+    if (value >= limit) fail("a record holds a number that is out of range");
     return static_cast<std::uint32_t>(value);
   }
   std::uint64_t changed(std::uint64_t before) {
@@ -120,6 +117,19 @@ class Decoder {
   }
 
  private:
+  [[noreturn, gnu::noinline]] static void fail(const char* reason) { throw RecordingError(reason); }
+
+  [[gnu::noinline]] std::uint64_t long_number() {
+    std::uint64_t value = 0;
+    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const auto byte = static_cast<std::uint8_t>(rest_.front());
+      rest_.remove_prefix(1);
+      value |= std::uint64_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) return value;
+    }
+    fail("a record is malformed");
+  }
+
   std::string_view rest_;
 };
 

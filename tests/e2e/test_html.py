@@ -112,3 +112,27 @@ def test_a_cprofile_file_gets_the_views_that_it_supports(run, page, python):
     assert seen["tabs"] == ["Flame graph", "Functions", "Bottom-up", "Source"]
     assert "stacks are estimated" in seen["text"] and "Timeline" not in seen["text"]
     assert "{built-in method time.sleep}" in [row[3] for row in seen["functions"][:3]]
+
+
+def test_the_svg_and_the_page_order_search_and_hide_frames_alike(pysample, browse, tmp_path):
+    main = (0, "main", "/app/x.py", "", 2, 1)
+    step10, step2 = (0, "step10", "/app/x.py", "", 11, 10), (0, "step2", "/lib/y.py", "", 21, 20)
+    gemm, cut = (1, "gemm", "g.c", "libblas.so", 7, 0), (1, "[native stack cut]", "", "", 0, 0)
+    stacks = [[main, step10, gemm]] * 2 + [[main, step10, cut]] * 2 + [[main, step2]] * 3
+    samples = [(stack, RUNNING) for stack in stacks]
+    (tmp_path / "in.prof").write_bytes(recording({"MainThread": samples}))
+    pysample("flame", "in.prof")
+    pysample("report", "in.prof", "-o", "report.html")
+    python = ["all", "main (x.py:2)", "step2 (y.py:21)", "step10 (x.py:11)"]
+    found = {
+        r"^STEP\d ": ["step2 (y.py:21)"],
+        "/lib/": ["step2 (y.py:21)"],
+        "(x.py:11": ["step10 (x.py:11)"],
+        "libblas": ["gemm (g.c:7)"],
+    }
+    seen = browse("flame_parity.mjs", tmp_path / "flame.svg", tmp_path / "report.html", *found)
+    expected = {"boxes": [*python, "[native stack cut]", "gemm (g.c:7)"], "found": found}
+    assert (seen["svg"], seen["page"], seen["problems"]) == (expected, expected, [])
+    assert seen["withoutNative"] == python
+    collapsed = pysample("convert", "in.prof", "--no-native", "-f", "collapsed", "-o", "-").stdout
+    assert "gemm" not in collapsed and "cut" not in collapsed

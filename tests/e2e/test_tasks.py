@@ -12,11 +12,16 @@ from support.tools import EXAMPLES
 
 pytestmark = pytest.mark.usefixtures("package")
 
+# In seconds. At 500 Hz, each end of a task is known to 3 ms, and a sleep may overrun by a few more.
+MARGIN = 0.02
+
 
 @pytest.fixture
 def tasks_of(pysample, report, script):
     def record(source, *options, **more):
-        pysample("record", "-o", "out.prof", *options, sys.executable, script(source), **more)
+        pysample(
+            "record", "-r", 500, "-o", "out.prof", *options, sys.executable, script(source), **more
+        )
         return {task["name"]: task["seconds"] for task in report("out.prof")["tasks"]}
 
     return record
@@ -35,6 +40,7 @@ def test_times_match_the_programs_own_clock(pysample, report, name):
         assert seen[task] == pytest.approx(seconds, abs=4 * math.sqrt(seconds / 500))
 
 
+@pytest.mark.alone
 def test_nesting_threads_decorators_and_views(tasks_of, pysample, browse, tmp_path):
     source = """
         import threading, time, pysample
@@ -58,7 +64,7 @@ def test_nesting_threads_decorators_and_views(tasks_of, pysample, browse, tmp_pa
         time.sleep(0.3)
     """
     expected = {"<b id=injected>é": 0.9, "outer": 0.6, "inner": 0.3}
-    assert tasks_of(source) == pytest.approx(expected, abs=0.1)
+    assert tasks_of(source) == pytest.approx(expected, abs=MARGIN)
     assert "Named tasks" in pysample("report", "out.prof").stdout
     tree = pysample("report", "out.prof", "--task", "inner", "--bottom-up").stdout
     assert "inner" in tree and "helper" not in tree
@@ -107,6 +113,7 @@ def test_tasks_past_the_limits_and_in_children(tasks_of):
     }
 
 
+@pytest.mark.alone
 def test_many_coroutines_leave_no_task_open(tasks_of):
     source = """
         import asyncio, time, pysample
@@ -122,9 +129,10 @@ def test_many_coroutines_leave_no_task_open(tasks_of):
         asyncio.run(main())
         time.sleep(0.5)
     """
-    assert tasks_of(source) == pytest.approx({"fetch": 0.2, "parse": 0.2}, abs=0.1)
+    assert tasks_of(source) == pytest.approx({"fetch": 0.2, "parse": 0.2}, abs=MARGIN)
 
 
+@pytest.mark.alone
 def test_each_interface_and_domain_ends_its_own_tasks(tasks_of):
     source = """
         import time, nvtx, pyitt, pysample
@@ -144,9 +152,10 @@ def test_each_interface_and_domain_ends_its_own_tasks(tasks_of):
         nvtx.pop_range(domain="y")
     """
     long = {name: seconds for name, seconds in tasks_of(source).items() if seconds > 0.1}
-    assert long == pytest.approx({"io": 0.2, "second": 0.3, "own": 0.3}, abs=0.1)
+    assert long == pytest.approx({"io": 0.2, "second": 0.3, "own": 0.3}, abs=MARGIN)
 
 
+@pytest.mark.alone
 def test_a_decorated_function_stays_what_it_was(tasks_of):
     source = """
         import asyncio, pickle, time, pysample
@@ -178,7 +187,7 @@ def test_a_decorated_function_stays_what_it_was(tasks_of):
             result = stop.value
         assert result == "caught"
     """
-    assert tasks_of(source) == pytest.approx({"load": 0.2, "stream": 0.2}, abs=0.1)
+    assert tasks_of(source) == pytest.approx({"load": 0.2, "stream": 0.2}, abs=MARGIN)
 
 
 @pytest.mark.parametrize("name", ["pyitt", "ittapi"])

@@ -21,10 +21,10 @@ GLIBC = ("linux-vdso", "ld-linux", "libc.", "libm.")
 @pytest.fixture(scope="session")
 def pip(tmp_path_factory):
     """pip(python, *arguments) runs in a new environment of that Python, and gives its bin/."""
-    # With the cache, the second build takes seconds.
+    # With the cache, a build takes seconds after the first, or after .ci/run's own.
     scratch = tmp_path_factory.mktemp("pip")
-    cache = {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_DIR": str(scratch / "cache")}
-    variables = {**os.environ, **cache, "TMPDIR": str(scratch), "CCACHE_BASEDIR": str(scratch)}
+    variables = {"CCACHE_DIR": str(scratch / "cache"), **os.environ, "TMPDIR": str(scratch)}
+    variables |= {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": str(scratch)}
     variables["SKBUILD_BUILD_DIR"] = "build"
 
     def run_pip(python, *arguments):
