@@ -93,6 +93,8 @@ struct Program {
     cpython::Runtime runtime = python.runtime;
     runtime.own_modules = {runtime.module = modules->find(libpython.function("eval"))};
     runtime.eval_loop = libpython.function("eval");
+    // Clang 14 cannot make an aggregate with make_unique.
+    // NOLINTNEXTLINE(modernize-make-unique)
     target.reset(new Target{kTid,
                             kTid,
                             std::move(owned_space),
@@ -100,7 +102,7 @@ struct Program {
                             runtime,
                             {python.memory.allocate()}});
     target->python.states().set_live_threads({kTid});
-    process.reset(new ProcessContext{.target = *target, .may_stop = true});
+    process.emplace(ProcessContext{.target = *target, .may_stop = true});
     auto control = std::make_unique<FakeThread>(*space);
     thread = control.get();
     sampler.emplace(ThreadIds{kTid, kTid}, std::move(control), context, *process);
@@ -159,8 +161,8 @@ struct Program {
                                       {.build_id = "ext", .functions = {"solve", "relax", "mesh"}});
   Space* space = nullptr;
   std::unique_ptr<Target> target;
-  TickContext context;
-  std::unique_ptr<ProcessContext> process;
+  TickContext context{};
+  std::optional<ProcessContext> process;
   FakeThread* thread = nullptr;
   std::optional<ThreadSampler> sampler;
 };
