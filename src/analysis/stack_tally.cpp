@@ -8,11 +8,11 @@
 namespace pysample::analysis {
 
 void StackTally::add_tick(const profile::Tick& tick, profile::Micros /*time*/) {
-  const bool tells_threads_apart = scan_.view().by_thread || !scan_.view().threads.empty();
-  first_by_stack_.resize(scan_.reader().stacks().nodes.size());
   for (const profile::Sample& sample : tick.samples) {
     if (!scan_.keeps(sample)) continue;
-    const profile::ThreadId thread = tells_threads_apart ? sample.thread : 0;
+    if (sample.stack >= first_by_stack_.size())
+      first_by_stack_.resize(scan_.reader().stacks().nodes.size());
+    const profile::ThreadId thread = tells_threads_apart_ ? sample.thread : 0;
     std::uint32_t& first = first_by_stack_[sample.stack];
     std::uint32_t index = first;
     while (index != 0 && sums_[index].thread != thread) index = sums_[index].next;

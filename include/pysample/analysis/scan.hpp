@@ -69,7 +69,7 @@ class Scan {
   }
   // Whether it is the main thread of the recording's first process.
   [[nodiscard]] bool is_main_thread(profile::ThreadId id) const {
-    return reader_.threads()[id].tid == reader_.processes().front().pid;
+    return threads_[id].tid == processes_.front().pid;
   }
 
  private:
@@ -83,6 +83,9 @@ class Scan {
   void pass_readings();
 
   profile::RecordingReader& reader_;
+  // The reader's own tables, which are needed too often to ask for them each time.
+  const std::vector<profile::Thread>& threads_ = reader_.threads();
+  const std::vector<profile::Process>& processes_ = reader_.processes();
   const Context context_;
   const View& view_;
   Classifier classifier_{reader_.stacks()};

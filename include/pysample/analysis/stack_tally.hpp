@@ -28,6 +28,7 @@ class StackTally final : public Accumulator {
 
   Scan& scan_;
   CallTree* tree_;
+  const bool tells_threads_apart_ = scan_.view().by_thread || !scan_.view().threads.empty();
   std::vector<std::uint32_t> first_by_stack_;
   std::vector<Sum> sums_{{}};  // The first is unused, so that index 0 can mean none.
 };
