@@ -10,7 +10,8 @@
 namespace pysample::cpython {
 namespace {
 
-// Real chains of awaits are far shorter. The limit ends a ring in memory that was read torn.
+// Real chains of awaits are far shorter. The limit ends a cycle, which can appear if the memory
+// changed while it was read.
 constexpr std::size_t kMaxAwaits = 256;
 // A program can make types without end, so the cache of their names starts anew at this size.
 constexpr std::size_t kMaxTypes = 1'000;

@@ -199,7 +199,8 @@ const CallableCache::Method* CallableCache::method_at(os::Memory& live, Address 
     if (name.empty() || definition.function == 0) return nullptr;
     Callee callee = running(definition.function);
     callee.is_getrandom = name == "getrandom";
-    // The object may have been freed since the copy was made, and then says nothing of this method.
+    // The object may have been freed since the memory was copied, so it counts as permanent only if
+    // the live object still points at this PyMethodDef.
     method = Method{callee, is_made_once(live, object, kind, name) &&
                                 live.pointer(object + layout_.object.header) == address};
   }

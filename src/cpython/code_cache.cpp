@@ -10,6 +10,7 @@ namespace {
 
 // A few megabytes. Only a program that makes code all the time gets here.
 constexpr std::size_t kMaxEntries = 10'000;
+// Bounds how much of each string, line table or bytecode is compared to check a cached entry.
 constexpr std::size_t kMaxEvidenceBytes = 256;
 constexpr std::uint64_t kInstructionBytes = 2;
 // The bytecode of a function of some 10,000 lines, which takes a few milliseconds to analyse.
@@ -22,7 +23,8 @@ RemoteStruct read_code_object(os::Memory& memory, const Layout& layout, Address 
           std::max<Offset>(layout.code.bytecode, layout.code.lines + sizeof(Address))};
 }
 
-// By Field. kBytecode is the number of instructions, or the address of the object that has them.
+// The result is indexed by Field. kBytecode is the number of instructions, or the address of the
+// object that holds them.
 std::array<std::uint64_t, 6> identity_of(const RemoteStruct& object, const Layout& layout) {
   const auto& shape = layout.code;
   const Offset bytecode =
@@ -60,7 +62,7 @@ const Code* CodeCache::find(os::Memory& memory, Address address) {
 }
 
 const CodeCalls* CodeCache::find_calls(os::Memory& live, Address address) {
-  // A frame that its FrameHistory vouches for can outlast the entry of its code.
+  // A frame that is reused from a FrameHistory can outlast the cache entry of its code.
   if (!entries_.contains(address) && find(live, address) == nullptr) return nullptr;
   Entry& entry = entries_[address];
   if (!entry.calls) load_calls(live, address, entry);
@@ -73,9 +75,10 @@ std::shared_ptr<void> CodeCache::retire_functions() {
 }
 
 bool CodeCache::is_code_object(os::Memory& memory, Address address) {
+  constexpr std::size_t kTypeNameBytes = 8;  // Enough for "code" and its terminator.
   const Address type = memory.pointer(address + layout_.object.type());
-  if (code_type_ == 0 &&
-      memory.c_string(memory.pointer(type + layout_.object.type_name()), 8) == "code") {
+  if (code_type_ == 0 && memory.c_string(memory.pointer(type + layout_.object.type_name()),
+                                         kTypeNameBytes) == "code") {
     code_type_ = type;
   }
   return type != 0 && type == code_type_;
@@ -99,7 +102,8 @@ bool CodeCache::check_or_load(os::Memory& memory, Address address, Entry& entry)
   const bool is_known = entry.code.function != nullptr && identity == entry.identity;
   entry.code.is_lasting =
       is_known && ++entry.checks > kLastingAfter && !entry.code.function->file.starts_with('<');
-  // Its strings lie in three more pages.
+  // Lasting code skips the comparison of its name, file and line table, which would copy up to
+  // three more pages.
   if (entry.code.is_lasting && !is_checking_all()) return true;
   if (is_known && std::all_of(entry.evidence.begin(), entry.evidence.end(), still_holds)) {
     return true;
@@ -127,7 +131,7 @@ bool CodeCache::load(os::Memory& memory, const Identity& identity, Entry& entry)
   for (const auto& content : {content_of_str(memory, layout_, identity[kName]),
                               content_of_str(memory, layout_, identity[kFile]), lines}) {
     if (!content) return false;
-    // Its end, with the terminator: long paths differ last.
+    // The end of the content is kept, with its terminator, because long paths differ at their ends.
     const Address end = content->range.end + content->character_size;
     const std::size_t size = std::min(end - content->range.start, kMaxEvidenceBytes);
     entry.evidence.push_back({end - size, memory.bytes(end - size, size)});

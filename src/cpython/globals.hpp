@@ -6,7 +6,7 @@
 namespace pysample::cpython {
 
 // Where a binary has CPython's variables and functions. A program that links Python statically need
-// not export them; from 3.10 a section of its file still gives it away.
+// not export them. From 3.10, such a program is recognised by the .PyRuntime section of its file.
 class Globals {
  public:
   Globals(os::Memory& memory, const native::Module& module, const os::Files& files)

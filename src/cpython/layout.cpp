@@ -103,8 +103,9 @@ Layout python_3_12() {
   return layout;
 }
 
-// The table of offsets is a row of 64-bit words, in groups. Each group starts with its struct's
-// size. These say at which word a version has each group, and what the table leaves out.
+// The table of offsets (_Py_DebugOffsets) is an array of 64-bit words, with a group of words for
+// each struct. Each group starts with its struct's size. A TableShape gives the index of each group
+// in one version, and the facts that the table leaves out.
 struct TableShape {
   int interpreter, thread, frame, code, object, text, gc, coroutine;
   int after_threads;  // Words that came into the interpreter's group after threads_head.

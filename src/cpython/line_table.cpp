@@ -63,8 +63,8 @@ void LineTable::decode_linetable(std::string_view bytes) {
 // Only an entry's first byte has the top bit set. It holds the entry's form and how many
 // two-byte instructions it covers.
 void LineTable::decode_locations(std::string_view bytes) {
-  constexpr unsigned kOneLine = 10;    // 10 to 12 step by 0 to 2 lines; lower forms stay.
-  constexpr unsigned kNoColumns = 13;  // This form and the next state their step.
+  constexpr unsigned kOneLine = 10;    // Forms 10 to 12 add 0 to 2 lines; lower forms add none.
+  constexpr unsigned kNoColumns = 13;  // Forms 13 and 14 give their line step as a varint.
   constexpr unsigned kNoLocation = 15;
   std::uint32_t offset = 0;
   std::uint32_t line = first_line_;

@@ -11,12 +11,14 @@
 namespace pysample::cpython {
 namespace {
 
+// These bound how much of a stack and of each value is read and shown.
 constexpr std::size_t kMaxFrames = 100;
 constexpr std::size_t kMaxVariables = 50;
 constexpr std::uint64_t kMaxItems = 6;
 constexpr int kMaxDepth = 2;
 constexpr std::size_t kMaxTextBytes = 60;
 constexpr std::uint32_t kMaxDimensions = 32;
+constexpr std::size_t kMaxShownTypeNameBytes = 128;
 constexpr Address kWord = sizeof(Address);
 
 // NOLINTBEGIN(misc-no-recursion): bounded by kMaxDepth.
@@ -56,13 +58,16 @@ class Describer {
 
  private:
   std::string name_of_type(Address type) {
-    return memory_.c_string(memory_.pointer(type + layout_.object.type_name()), 128);
+    return memory_.c_string(memory_.pointer(type + layout_.object.type_name()),
+                            kMaxShownTypeNameBytes);
   }
 
   static std::string quoted(std::string text) {
     if (text.size() <= kMaxTextBytes) return fmt::format("'{}'", text);
+    // The cut must not split a UTF-8 character.
+    constexpr std::size_t kMaxContinuationBytes = 3;
     std::size_t end = kMaxTextBytes;
-    while (end > kMaxTextBytes - 3 && (text[end] & 0xC0) == 0x80) --end;
+    while (end > kMaxTextBytes - kMaxContinuationBytes && (text[end] & 0xC0) == 0x80) --end;
     return fmt::format("'{}'...", text.substr(0, end));
   }
 
@@ -73,11 +78,12 @@ class Describer {
 
   std::string integer(Address object) {
     constexpr int kDigitBits = 30;
+    constexpr Address kMaxDigits = 4;  // More would not fit in 128 bits.
     const Address word = field(object, 0);
     const bool tagged = layout_.object.int_has_tag;
     const bool negative = tagged ? (word & 3) == 2 : word >> 63 != 0;
     const Address count = tagged ? word >> 3 : negative ? 0 - word : word;
-    if (count > 4) return fmt::format("<int of about {} bits>", count * kDigitBits);
+    if (count > kMaxDigits) return fmt::format("<int of about {} bits>", count * kDigitBits);
     __uint128_t value = 0;
     int shift = 0;
     for (const auto digit :

@@ -13,6 +13,7 @@ namespace {
 
 using os::Address;
 
+// Bounds how much of a binary's data is searched for method tables.
 constexpr std::size_t kMaxDataWords = std::size_t{1} << 19;
 constexpr std::size_t kMaxMethodNameBytes = 128;
 
@@ -136,7 +137,8 @@ bool is_better_name(const std::string& name, const std::string& other) {
          std::pair(other.starts_with('_'), other.size());
 }
 
-// Unlike exec_builtin and exec_dynamic, which the linker merely found to have equal code.
+// Functions such as exec_builtin and exec_dynamic share an address only because the linker merged
+// their equal code. Their names are not aliases.
 bool are_aliases(const std::string& name, const std::string& other) {
   return name.starts_with('_') || other.starts_with('_') || name.starts_with(other) ||
          other.starts_with(name);

@@ -12,7 +12,10 @@ namespace {
 constexpr std::size_t kMaxCharacters = 16'000;
 // The line table of a function of some two million lines.
 constexpr std::uint64_t kMaxContentBytes = std::uint64_t{32} << 20;
+// Bounds how many entries of a dict are looked at.
 constexpr std::uint64_t kMaxAttributes = 256;
+// Unicode ends here, so a higher value shows that the object is not a str.
+constexpr std::uint32_t kLastCodePoint = 0x10FFFF;
 
 void append_character(std::string& text, std::uint32_t code) {
   const auto add = [&](std::uint32_t byte) { text.push_back(static_cast<char>(byte)); };
@@ -46,7 +49,7 @@ Entries entries_of(os::Memory& memory, const Layout& layout, Address keys) {
   return {start + (has_hashes ? 8 : 0), has_hashes ? 24U : 16U, header.get<std::uint64_t>(24)};
 }
 
-// `values` is 0 if they lie with the keys.
+// `values` is 0 if the dict keeps each value next to its key.
 Address look_up(os::Memory& memory, const Layout& layout, Address keys, Address values,
                 std::string_view name) {
   const Entries entries = entries_of(memory, layout, keys);
@@ -95,7 +98,7 @@ std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Ad
   for (std::size_t at = 0; at < size; at += step) {
     std::uint32_t code = 0;
     std::memcpy(&code, &raw[at], step);
-    if (code > 0x10FFFF) return std::nullopt;
+    if (code > kLastCodePoint) return std::nullopt;
     append_character(text, code);
   }
   return text;

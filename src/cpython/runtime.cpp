@@ -14,7 +14,12 @@ namespace {
 using native::Module;
 using Reason = NoRuntime::Reason;
 
+// Bounds how much of a segment's zero-initialised data is searched for the list of interpreters.
 constexpr std::size_t kMaxStaticWords = 1 << 17;
+// The first page is not mapped, so a smaller word is not a pointer.
+constexpr Address kLowestPointer = 4096;
+// The table of offsets begins with this cookie.
+constexpr std::string_view kOffsetsCookie = "xdebugpy";
 
 struct Version {
   int major = 0;
@@ -22,14 +27,14 @@ struct Version {
   std::string text;
 };
 
-// Before Py_Version, a version shows in the newest name that it exports. A file's name would not
-// do: embedding programs and frozen ones have any.
+// A CPython without Py_Version is recognised by the newest symbol that it exports. The file's name
+// cannot be used, because programs that embed or freeze Python can have any name.
 std::optional<Version> version_of(os::Memory& memory, const Globals& exports) {
   auto address = exports.find("Py_Version");
   // The table of offsets has the version after its cookie.
   if (const Address table = exports.find("_PyRuntime").value_or(0);
-      !address && memory.bytes(table, 8) == "xdebugpy") {
-    address = table + 8;
+      !address && memory.bytes(table, kOffsetsCookie.size()) == kOffsetsCookie) {
+    address = table + kOffsetsCookie.size();
   }
   if (address) {
     const auto hex = memory.read<std::array<std::uint8_t, 4>>(*address);
@@ -46,7 +51,8 @@ std::optional<Version> version_of(os::Memory& memory, const Globals& exports) {
       {"PyString_Type", {2, 0, "2"}},
       {"PyEval_EvalFrameEx", {3, 5, "3.5 or older"}},
   }};
-  if (!exports.find("PyEval_EvalFrameEx")) return std::nullopt;  // An extension's copy of a type.
+  // An extension module may export a copy of one of these symbols, but has no eval loop.
+  if (!exports.find("PyEval_EvalFrameEx")) return std::nullopt;
   for (const auto& [symbol, version] : first_exported) {
     if (!exports.find(symbol)) continue;
     return version.major == 2 && exports.find("PyCapsule_New") ? Version{2, 7, "2.7"} : version;
@@ -54,7 +60,8 @@ std::optional<Version> version_of(os::Memory& memory, const Globals& exports) {
   return std::nullopt;
 }
 
-// Each interpreter's newest thread points back at it.
+// Searches the module's static variables for a pointer to an interpreter. An interpreter is
+// recognised because its newest thread state points back at it.
 Address search_for_interpreter(os::Memory& memory, const Module& module, const Layout& layout) {
   constexpr Offset kInterpreterOfThread = 16;
   os::CachedMemory heap(memory);
@@ -65,7 +72,7 @@ Address search_for_interpreter(os::Memory& memory, const Module& module, const L
         start, std::min((segment.range.end - start) / sizeof(Address), kMaxStaticWords));
     for (std::size_t index = 0; index < words.size(); ++index) {
       const Address word = words[index];
-      if (word < 4096 || word % 8 != 0 || module.segment_at(word) != nullptr) continue;
+      if (word < kLowestPointer || word % 8 != 0 || module.segment_at(word) != nullptr) continue;
       const Address thread = heap.pointer(word + layout.interpreter.threads);
       if (thread != 0 && heap.pointer(thread) == 0 &&
           heap.pointer(thread + kInterpreterOfThread) == word) {
@@ -140,7 +147,8 @@ bool has_loaded_mpi4py(native::ModuleMap& modules) {
               .empty();
 }
 
-// A library of any name may hold Python. Only a process that has no other pays for this search.
+// A library of any name may hold Python. This search of all libraries runs only if the program and
+// the libraries with Python's usual names hold none.
 void add_other_exporters(os::Memory& memory, native::ModuleMap& modules,
                          std::vector<const Module*>& candidates) {
   for (const Module* module : modules.select([](const std::string&) { return true; })) {

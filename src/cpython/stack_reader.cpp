@@ -10,9 +10,13 @@
 namespace pysample::cpython {
 namespace {
 
+// Bounds the size of `reads_without_state_`.
 constexpr std::size_t kMaxCountedThreads = 10'000;
+// A _PyCFrame within this distance of a thread state's start is taken to be part of the state.
 constexpr Address kMaxStateBytes = 1024;
+// Where the pointers begin in a free-threaded build's array of per-thread bytecode copies.
 constexpr Offset kFirstBytecodeCopy = 8;
+// A frame that was unchanged for this many samples is reused without reading its code object.
 constexpr std::uint32_t kTrustedAfter = 4;
 
 // The fields of a thread state. Empty if the state no longer belongs to the same thread.
@@ -40,7 +44,8 @@ bool StackReader::read(os::Memory& memory, os::Memory& live, pid_t tid, PythonSt
                        FrameHistory* history) {
   codes_.begin_stack();
   history_ = history;
-  // What a rare check reads must not become part of the prediction.
+  // The rare full check reads code objects from the live process, so that their pages are not added
+  // to the pages that are copied for every sample.
   os::CachedMemory unpredicted(live);
   code_memory_ = codes_.is_checking_all() ? &unpredicted : nullptr;
   // A thread that enters another interpreter gets a second state, and its first stays as it was.
@@ -50,8 +55,9 @@ bool StackReader::read(os::Memory& memory, os::Memory& live, pid_t tid, PythonSt
   }
   Result result = read_states(memory, tid, stack);
   if (result == Result::Read && stack.frames.empty()) {
-    // A new thread fills in a state that already is in the list, so the list's head does not tell.
-    // Most threads without frames never get any: look ever more rarely.
+    // A new thread fills in a state that is already in the list, so the list's head does not show
+    // the change. Most threads without frames never get any, so the list is walked again only when
+    // the number of such reads reaches a power of two.
     if (reads_without_state_.size() > kMaxCountedThreads) reads_without_state_.clear();
     if (std::has_single_bit(++reads_without_state_[tid]) || states_.has_new_state(memory)) {
       result = Result::Stale;
@@ -115,7 +121,8 @@ StackReader::Result StackReader::read_state(os::Memory& memory, const ThreadStat
   return Result::Read;
 }
 
-// The flag is the interpreter's, and stays set while a finalizer lets other threads run.
+// The `collecting` flag belongs to the whole interpreter, and stays set while a finalizer lets
+// other threads run. So the flag alone does not tell which thread is collecting garbage.
 bool StackReader::is_collector(os::Memory& memory, const ThreadState& state, bool attached,
                                const PythonStack& stack) {
   const Offset offset = layout_.interpreter.collecting;
@@ -142,7 +149,8 @@ bool StackReader::is_paused(os::Memory& memory, const Link& link) const {
                             memory.read<std::uint8_t>(link.generator_instruction)) > 0;
 }
 
-// A chain is whole if it ends with the end of a run, and each run ends where its _PyCFrame says.
+// A run is the frames that one call of the eval loop executes. The chain of frames is consistent if
+// its last frame ends a run, and each run ends where its _PyCFrame says.
 bool StackReader::read_frames(os::Memory& memory, Address frame, Address cframe,
                               PythonStack& stack) {
   std::size_t run_start = stack.frames.size();
@@ -240,7 +248,8 @@ bool StackReader::decode(os::Memory& memory, std::uint32_t bytecode_copy, bool i
     offset = static_cast<std::int64_t>(frame.instruction - bytecode);
     // A frame that has not begun points just before its first instruction.
     if (offset < -2 || offset > static_cast<std::int64_t>(code->bytecode_size)) return false;
-    // Python does not show these either. Some are its own helpers, which never get further.
+    // Python's tracebacks also omit a frame that is still being set up. Some of the interpreter's
+    // helper frames never get past that stage.
     if (!is_generator && offset < static_cast<std::int64_t>(code->first_traceable))
       function = nullptr;
   }
@@ -309,7 +318,8 @@ std::string StackReader::thread_name(os::Memory& live, pid_t tid, const PythonSt
   const Address self =
       memory.pointer(stack.outermost_frame + layout_.frame.locals) & ~layout_.frame.tag_bits;
   const auto name = read_str(memory, layout_, instance_attribute(memory, layout_, self, "_name"));
-  // Once the thread has returned from that frame, a newer thread may have it.
+  // If the thread has returned from its outermost frame, a newer thread may have reused the frame's
+  // memory. So the name counts only while the thread still has frames.
   const auto is_in_use = [&](const ThreadState& state) { return has_frames(live, state); };
   return name && std::ranges::any_of(states_.of(tid), is_in_use) ? *name : "";
 }

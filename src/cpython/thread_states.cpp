@@ -1,14 +1,20 @@
 #include "pysample/cpython/thread_states.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "remote_struct.hpp"
 
 namespace pysample::cpython {
 namespace {
 
+// These two bound a walk of lists that may be changing, or may hold garbage.
 constexpr std::size_t kMaxInterpreters = 1024;
 constexpr std::size_t kMaxStates = 50'000;
+// Where glibc and musl keep a thread's id in the struct that pthread_t points at. No other offset
+// is tried, because ids in a container are as small as the values of other fields.
+constexpr std::array<std::size_t, 5> kTidOffsetsInPthread{720, 208, 48, 56, 32};
+// Enough of that struct to cover all of those offsets.
 constexpr std::size_t kPthreadBytes = 1024;
 
 }  // namespace
@@ -46,16 +52,15 @@ bool ThreadStates::is_another_attached(os::Memory& memory, Address own) const {
   });
 }
 
-// Old versions state no id, and some keep the parent's after a fork. The C library's own record
-// of the thread, which pthread_t points at, has it at a place that is found by looking.
+// Old versions of CPython keep no thread id in the state, and some keep the parent's id after a
+// fork. The id is then read from the C library's struct for the thread, at the first known offset
+// that holds the id of a live thread.
 pid_t ThreadStates::tid_of(os::Memory& memory, pid_t stated, Address pthread) {
   if (live_.contains(stated)) return stated;
   if (pthread == 0) return 0;
   if (!tid_in_pthread_) {
     const auto words = memory.array<pid_t>(pthread, kPthreadBytes / sizeof(pid_t));
-    // Only the places that glibc and musl use are tried: in a container, ids are as small as the
-    // values of other fields.
-    for (const std::size_t offset : {720, 208, 48, 56, 32}) {
+    for (const std::size_t offset : kTidOffsetsInPthread) {
       const std::size_t index = offset / sizeof(pid_t);
       if (index < words.size() && live_.contains(words[index])) {
         tid_in_pthread_ = offset;

@@ -17,8 +17,10 @@ namespace {
 
 using os::kArchitecture;
 
-// Symbolic values lie far above any real address: symbol n owns a window of 2^40 around its value.
-// The first symbols are the registers, and each word loaded through a symbol becomes a new one.
+// libunwind is given placeholder values ("symbols") instead of real registers, so that each result
+// shows which register it came from. Symbols lie far above any real address, and each has a window
+// of 2^40 values for offsets. The first symbols stand for the registers. Each word that is loaded
+// through a symbol becomes a new symbol, numbered from kFirstLoad.
 constexpr Address kSymbolic = Address{1} << 62;
 constexpr int kWindowBits = 40;
 constexpr unsigned kFirstLoad = 64;
@@ -26,6 +28,8 @@ constexpr std::size_t kMaxLoads = 128;
 // libunwind wants a search table. It gets one of a single all-zero row, at this address.
 constexpr Address kTableAddress = Address{1} << 61;
 
+// These bound the work on one module's unwind tables: the rows of a usable index, the rows that are
+// scanned to find a cold part's function, and the entries that are scanned without an index.
 constexpr std::uint32_t kMaxIndexRows = 4'000'000;
 constexpr std::uint32_t kMaxRowsForColdParts = 100'000;
 constexpr std::size_t kMaxUnindexedEntries = 10'000;
@@ -202,13 +206,15 @@ UnwindRule CallFrameInfo::probe_rule(const Entry& entry, Address pc, std::uint64
   UnwindRule rule{UnwindRule::Kind::Call, recipe(UNW_REG_SP), recipe(UNW_REG_IP),
                   recipe(kArchitecture.frame_pointer), recipe(kArchitecture.second_base)};
   if (rule.sp.base == Recipe::kUnknown || rule.pc.base == Recipe::kUnknown) return {};
-  // Only the kernel saves both side by side; a call leaves its address relative to the new pointer.
+  // Only a signal frame has both the stack pointer and the pc saved in memory. After an ordinary
+  // call, the caller's stack pointer is an offset from a register.
   if (rule.sp.loads == 1 && rule.pc.loads == 1) rule.kind = UnwindRule::Kind::Signal;
   return rule;
 }
 
 UnwindRule CallFrameInfo::rule(const Entry& entry, Address pc) {
-  // An expression that is more than sums and loads gives another answer for other values.
+  // A Recipe can express only sums and loads. Any other DWARF expression gives a different Recipe
+  // when the symbols' values are shifted by a salt, and is rejected.
   constexpr std::uint64_t kSalt = 0x1238;
   const UnwindRule found = probe_rule(entry, pc, 0);
   return found == probe_rule(entry, pc, kSalt) ? found : UnwindRule{};
@@ -229,8 +235,8 @@ std::vector<Address> CallFrameInfo::row_starts(const Entry& entry) {
   return starts;
 }
 
-// No function begins with a register already saved. Compilers write a cold part's entry right after
-// that of its function, and linkers keep the order.
+// No function begins with a register already saved, so an entry that does is a cold part. Compilers
+// write a cold part's entry right after the entry of its function, and linkers keep that order.
 Address CallFrameInfo::function_of(const Module& module, const Entry& entry) {
   const UnwindRule first = probe_rule(entry, entry.code.start, 0);
   const std::uint32_t count = module.unwind_index != 0 ? row_count(memory_, module) : 0;

@@ -27,7 +27,8 @@ class CallFrameInfo {
   UnwindRule rule(const Entry& entry, Address pc);
   // Where each stretch of code with one rule begins, in order. Empty if that is not known.
   std::vector<Address> row_starts(const Entry& entry);
-  // Where the function begins. That is elsewhere if the compiler moved this part away as cold.
+  // Where the function begins. This differs from the start of `entry` if the entry covers a cold
+  // part that the compiler split off from the function.
   Address function_of(const Module& module, const Entry& entry);
 
  private:

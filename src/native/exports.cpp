@@ -6,6 +6,7 @@
 namespace pysample::native {
 namespace {
 
+// These bound what is read of one module, whose memory may hold garbage.
 constexpr std::size_t kMaxDynamicEntries = 256;
 constexpr std::size_t kMaxSymbols = 200'000;
 constexpr std::size_t kMaxExportNameBytes = std::size_t{16} << 20;
@@ -26,7 +27,7 @@ class DynamicSection {
   [[nodiscard]] Address value(Elf64_Sxword tag) const {
     return values_.contains(tag) ? values_.at(tag) : 0;
   }
-  // glibc relocates these in place, though not in the vdso; musl never does.
+  // glibc adds the load bias to these addresses in place, except in the vdso. musl never does.
   [[nodiscard]] Address address(Elf64_Sxword tag) const {
     return value(tag) + (module_.segment_at(value(tag)) != nullptr ? 0 : module_.bias);
   }
@@ -36,7 +37,8 @@ class DynamicSection {
   std::map<Elf64_Sxword, Address> values_;
 };
 
-// The table's length is stated nowhere: it ends where the last hash chain ends.
+// No header states the number of dynamic symbols, so it is taken from the end of the last hash
+// chain.
 std::size_t count_by_gnu_hash(os::Memory& memory, Address table) {
   const auto header = memory.read<HashHeader>(table);
   if (!header || header->bucket_count == 0 || header->bucket_count > kMaxSymbols) return 0;
@@ -74,8 +76,10 @@ bool may_export(os::Memory& memory, const Module& module, std::string_view name)
   const Address table = dynamic.address(DT_GNU_HASH);
   const auto header = memory.read<HashHeader>(table);
   if (!header || header->bloom_words == 0) return false;
-  std::uint32_t hash = 5381;
-  for (const unsigned char letter : name) hash = hash * 33 + letter;
+  // The format of DT_GNU_HASH fixes the hash function, and the two filter bits that a name sets.
+  constexpr std::uint32_t kHashSeed = 5381, kHashMultiplier = 33;
+  std::uint32_t hash = kHashSeed;
+  for (const unsigned char letter : name) hash = hash * kHashMultiplier + letter;
   const Address bloom =
       memory.pointer(table + sizeof *header + hash / 64 % header->bloom_words * sizeof(Address));
   return (bloom >> hash % 64 & bloom >> (hash >> header->bloom_shift % 32) % 64 & 1U) != 0;

@@ -20,16 +20,19 @@ Address displaced(Address end_of_instruction, const void* displacement) {
 
 // A stub is `jmp *slot(%rip)`, perhaps after endbr64 and a bnd prefix.
 Address through_stub(os::Memory& memory, Address target) {
-  const std::string bytes = memory.bytes(target, 11);
+  constexpr std::size_t kJumpBytes = 6;
+  constexpr std::size_t kLongestStub = 4 + 1 + kJumpBytes;  // endbr64, bnd and the jump.
+  const std::string bytes = memory.bytes(target, kLongestStub);
   std::string_view code = bytes;
   for (const auto prefix : {"\xF3\x0F\x1E\xFA"sv, "\xF2"sv}) {
     if (code.starts_with(prefix)) code.remove_prefix(prefix.size());
   }
-  if (code.size() < 6 || !code.starts_with("\xFF\x25")) return target;
-  return memory.pointer(displaced(target + (bytes.size() - code.size()) + 6, &code[2]));
+  if (code.size() < kJumpBytes || !code.starts_with("\xFF\x25")) return target;
+  return memory.pointer(displaced(target + (bytes.size() - code.size()) + kJumpBytes, &code[2]));
 }
 
-// Of `call *operand`, from the two bytes after its opcode.
+// The length of `call *operand`, from the ModRM and SIB bytes after the opcode 0xFF. 0 if those
+// bytes encode another instruction.
 std::size_t indirect_call_length(std::uint8_t modrm, std::uint8_t sib) {
   const unsigned mode = modrm >> 6U;
   const unsigned operand = modrm & 7U;
@@ -62,7 +65,8 @@ UnwindRule rule_of_epilogue(os::Memory& memory, Address pc) {
   const auto sp = static_cast<std::uint8_t>(os::kArchitecture.stack_pointer);
   const auto fp = static_cast<std::uint8_t>(os::kArchitecture.frame_pointer);
   const Recipe same_base{static_cast<std::uint8_t>(os::kArchitecture.second_base)};
-  const std::string code = memory.bytes(pc, 5);
+  constexpr std::size_t kLongestEpilogue = 5;  // Of the two that are recognised below.
+  const std::string code = memory.bytes(pc, kLongestEpilogue);
   if (code.starts_with("\x48\x83\xC4\x08\xC3")) {  // add $8,%rsp; ret
     return {UnwindRule::Kind::Call, {sp, 0, 16}, {sp, 1, 8}, {fp}, same_base};
   }

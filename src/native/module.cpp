@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t kMaxProgramHeaders = 256;
 constexpr std::size_t kMaxNoteBytes = 4096;
-// Without a build id: the headers, and the start of the symbol hashes and names that follow.
+// A module without a build id is identified by this many of its first bytes, which hold the ELF
+// headers and the start of the symbol hashes and names.
 constexpr std::size_t kHeaderFingerprintBytes = 2048;
 constexpr std::uint64_t kLargestPage = 65536;
 
@@ -35,8 +36,9 @@ void find_build_id(os::Memory& memory, const Elf64_Phdr& notes, Module& module) 
   }
 }
 
-// Executable segments may lie at different distances from their place in the file, so the bias must
-// come from the one that this mapping shows. Where two could be, the header's address decides.
+// Executable segments can differ in their address minus their file offset, so the bias must come
+// from the segment that the mapping at `code` belongs to. If several segments fit the mapping, the
+// one whose bias agrees with the header's address is taken.
 std::optional<Address> bias_of(const std::vector<Elf64_Phdr>& segments, Address header,
                                Address code, std::uint64_t code_offset) {
   std::optional<Address> found;

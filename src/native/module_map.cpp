@@ -13,7 +13,8 @@
 namespace pysample::native {
 namespace {
 
-// The head of a JIT list is a local symbol, and searching every library's file would take seconds.
+// The head of a JIT list is a local symbol, and searching every library's file for it would take
+// seconds. So only files with "llvm" in their name are searched.
 bool is_compiler(const std::string& path) {
   return ::strcasestr(path.c_str() + path.rfind('/') + 1, "llvm") != nullptr;
 }
@@ -90,7 +91,8 @@ std::unique_ptr<Module> ModuleMap::read_library(std::size_t index) {
   return module;
 }
 
-// Like module_of(), but null where that would first declare the mapping anonymous.
+// Like module_of(), but a mapping without an ELF header gives null and is not marked as anonymous.
+// A mapping that is already marked still gives the anonymous module.
 const Module* ModuleMap::library_of(std::size_t index) {
   if (module_by_mapping_[index] != nullptr) return module_by_mapping_[index];
   auto module = read_library(index);

@@ -79,7 +79,9 @@ std::optional<std::string> from_cython(std::string_view symbol, std::string_view
     symbol.remove_prefix(static_cast<std::size_t>(end - symbol.data()));
     if (length == 0 || length + 1 >= symbol.size() || symbol[length] != '_') break;
     const std::string_view scope = symbol.substr(0, length);
-    // A serial number can pass for a length, as in 3sum_squares. Only a scope's first has none.
+    // A serial number can look like a length, as in 3sum_squares. Only the first function of a
+    // scope has no serial number, so a scope that no digit follows must be the module or look like
+    // a class.
     const bool more_follows = std::isdigit(static_cast<unsigned char>(symbol[length + 1])) != 0;
     if (is_numbered && !more_follows && scope != module && !is_upper(scope.front())) break;
     name.append(scope).push_back('.');
@@ -91,9 +93,11 @@ std::optional<std::string> from_cython(std::string_view symbol, std::string_view
 
 // gfortran's __solver_MOD_step.
 std::optional<std::string> from_fortran(std::string_view symbol) {
-  const std::size_t at = symbol.find("_MOD_");
+  constexpr std::string_view kSeparator = "_MOD_";
+  const std::size_t at = symbol.find(kSeparator);
   if (!symbol.starts_with("__") || at == kNowhere || at <= 2) return std::nullopt;
-  return std::string(symbol.substr(2, at - 2)) + "::" + std::string(symbol.substr(at + 5));
+  return std::string(symbol.substr(2, at - 2)) +
+         "::" + std::string(symbol.substr(at + kSeparator.size()));
 }
 
 }  // namespace
@@ -118,7 +122,7 @@ std::string numba_loop_name(std::string_view owner) {
 std::optional<std::string> mpi_call_name(std::string_view symbol, std::string_view library) {
   symbol = without_clone_suffix(symbol);
   if (library.starts_with("libmpi")) {
-    // What an entry point jumps to, leaving no frame of its own.
+    // MPI entry points reach these internal functions by a tail call, which leaves no frame.
     if (symbol == "ompi_mpi_finalize") return "MPI_Finalize";
     if (consume(symbol, "internal_")) return mpi_call_name("MPI_" + std::string(symbol), "");
   }

@@ -9,12 +9,12 @@
 
 namespace pysample::native {
 
-// numba compiles each parallel loop into objects of its own, and names it by a mere address. The
-// function that it belongs to comes in a later object, which holds a copy of the loop.
+// numba compiles each parallel loop into objects of its own, and names the loop only by an address.
+// The function that contains the loop comes in a later object, which holds a copy of the loop.
 class NumbaLoops {
  public:
-  // Give it the objects newest first. Returns the symbol of the wrapper through which Python calls
-  // the function that this object's loops belong to, or nothing.
+  // Pass the objects newest first. Returns the symbol of the Python wrapper of the function that
+  // this object's loops belong to, or an empty string.
   std::string owner_of(std::string_view image) {
     constexpr std::string_view kWrapper{"\0_ZN7cpython", 12};
     std::string owner;
@@ -29,7 +29,8 @@ class NumbaLoops {
       if (owner.empty()) return known;
       known = owner;
     }
-    // It also holds the loops of the functions that it calls, and nothing tells them from its own.
+    // An object also holds the loops of the functions that its function calls, and those loops
+    // cannot be told from the function's own.
     return has_one_user_function(image) ? owner : std::string();
   }
 

@@ -134,8 +134,8 @@ UnwindPoint* ProcessCode::returned_to(Address return_address) {
 }
 
 void ProcessCode::begin_stack() {
-  // The program has run since the last stack, so these have left the CPU's cache. Unwinding would
-  // fetch them one after the other, whereas this fetches them all at once.
+  // The program has run since the last stack, so the points that the last stack used have left the
+  // CPU's cache. Unwinding would miss on them one after the other, whereas prefetches overlap.
   for (const auto& [slot, point] : used_by_last_stack_) {
     __builtin_prefetch(slot);
     __builtin_prefetch(point);

@@ -41,8 +41,9 @@ Unwound ProcessUnwinder::unwind(const os::Registers& registers, const os::StackC
       code_.clear();
       continue;
     }
-    // A fingerprint that was not predicted is read after the thread has gone on. Where libraries
-    // come and go, it counts only if a second look finds it along with the same Python calls.
+    // A fingerprint that was not predicted is read after the thread has resumed. If libraries are
+    // being loaded and unloaded, that fingerprint is trusted only if a second copy of the memory
+    // shows the same fingerprint together with the same Python calls.
     const bool was_read_late = beyond == nullptr && predicted.misses() != misses;
     if (!was_read_late || !may_be_replaced_soon(result, sampled)) return unwound;
     if (predicted.second_look_finds_same_calls() && fingerprints_hold(result, predicted.memory()))

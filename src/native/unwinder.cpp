@@ -15,8 +15,12 @@ using os::kArchitecture;
 constexpr std::size_t kMaxSearchBytes = std::size_t{64} << 10;
 // Bounds the work for one stack, whatever the stack holds.
 constexpr int kMaxGuesses = 16;
+// Bounds how many saved registers are tried between a frame's locals and its frame pointer.
 constexpr Address kMaxSavedRegisters = 6;
+// Bounds the search for a return address above the old stack pointer of a realigned frame.
 constexpr Address kMaxSaveAreaBytes = 512;
+// An address in user space has no bits set from this one up.
+constexpr int kUserAddressBits = 56;
 
 struct Cursor {
   os::Registers registers;
@@ -82,7 +86,7 @@ class Unwinder {
     const auto pc = evaluate(rule.pc, cursor);
     if (!sp || !pc) return false;
     const Address address = *pc & kArchitecture.code_address_mask;
-    // A handler may run on a stack of its own. Otherwise callers lie higher.
+    // A signal handler may run on a stack of its own. Any other caller lies at a higher address.
     const bool from_signal = rule.kind == UnwindRule::Kind::Signal;
     if (!from_signal && *sp < cursor.sp() + (rule.pc.loads > 0 ? 1 : 0)) return false;
     UnwindPoint* caller = from_signal ? code_.executing(address) : code_.returned_to(address);
@@ -125,29 +129,30 @@ class Unwinder {
     return search_for_caller(cursor) ? Unwound::Whole : Unwound::NeedsFramePointer;
   }
 
-  // One search a stack: a second could join a stale frame to the live ones.
+  // Each stack is searched only once, because a second search could join a stale frame to live
+  // ones.
   bool search_for_caller(const Cursor& callee) {
     if (std::exchange(has_searched_, true)) return false;
     const Range frame{callee.sp(), callee.sp() + kMaxSearchBytes};
     // Code that realigns the stack keeps the old pointer in a register.
-    for (const unsigned keeper : {kArchitecture.second_base, kArchitecture.frame_pointer}) {
-      const Address old_sp = callee.registers.get(keeper).value_or(0);
+    for (const unsigned base_register : {kArchitecture.second_base, kArchitecture.frame_pointer}) {
+      const Address old_sp = callee.registers.get(base_register).value_or(0);
       if (frame.contains(old_sp) && search(callee, {old_sp, old_sp + kMaxSaveAreaBytes}))
         return true;
     }
     return search(callee, frame);
   }
 
-  // Looks for the frame's return address. Calls that have long returned leave theirs behind too,
-  // so it takes only a call that names this function, or one through a pointer from the same
-  // library, which is how BLAS reaches its assembly kernels.
+  // Looks in `slots` for the frame's return address. Calls that have returned leave stale return
+  // addresses on the stack, so only two kinds of call are accepted: a direct call to this function,
+  // and an indirect call from the same library, which is how BLAS reaches its assembly kernels.
   bool search(const Cursor& callee, Range slots) {
     for (Address slot = slots.start; slot < slots.end; slot += sizeof(Address)) {
       const auto word = load(slot);
       const auto caller_sp = caller_sp_for_slot(slot);
       if (!word || !caller_sp || guesses_ >= kMaxGuesses) break;
       // Most words here are zeros or floating-point numbers.
-      if (*word == 0 || *word >> 56 != 0 || !code_.is_known_code(*word)) continue;
+      if (*word == 0 || *word >> kUserAddressBits != 0 || !code_.is_known_code(*word)) continue;
       Cursor caller{{}, code_.returned_to(*word)};
       if (caller.point == nullptr || !may_call(caller.point->location, callee.point->location))
         continue;

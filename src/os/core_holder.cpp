@@ -19,7 +19,8 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kBusyWait = 100us;
 // A worker gives its core back after this long, whatever has become of the thread that asked.
 constexpr auto kLongestHold = 1ms;
-// A worker that came late holds its core this long for the thread that asked to wake and ask again.
+// A worker that got its core only after kBusyWait holds the core for this long, so that the
+// requesting thread has time to wake and ask again.
 constexpr auto kWaitForOwner = 200us;
 // There can be a worker for each of hundreds of cores, and jobs often limit their address space.
 constexpr std::size_t kWorkerStackBytes = std::size_t{256} << 10;

@@ -9,14 +9,18 @@ namespace {
 
 // The smallest page size. On a kernel with larger pages it is just the unit of copying.
 constexpr std::size_t kPage = 4096;
-// Room for some 20,000 frames of the versions with the largest ones. Further reads are not kept.
+// Room for some 20,000 Python frames in the CPython versions with the largest frames. Reads of
+// further pages go to the live process every time.
 constexpr std::size_t kMaxPages = 2048;
-// A needless page costs about a fifth of the system call that a missing one costs.
+// A page leaves the plan after this many samples without a read. Copying a needless page costs
+// about a fifth as much as the extra system call for a missing page.
 constexpr std::uint32_t kForgetAfterSamples = 8;
-// Neighbouring objects are likely to be wanted next.
+// The wanted part of a page is rounded out to this many bytes, because neighbouring objects are
+// likely to be read next.
 constexpr std::size_t kGranule = 256;
 // Copying a gap of this size is cheaper than pinning the next page separately.
 constexpr std::size_t kJoinGap = 2048;
+// Bounds the size of a CachedMemory, which drops its oldest page first.
 constexpr std::size_t kCachedPages = 64;
 
 Address start_of(const iovec& transfer) { return reinterpret_cast<Address>(transfer.iov_base); }
@@ -100,8 +104,8 @@ void MemoryCopy::take(Memory& live, ReadPlan& plan, Range stack, Address probe) 
   stack_ = {stack.start, {stack_bytes, stack_size > 0 ? arrived : 0}};
 }
 
-// Returns how much of the `measured` transfer arrived. The kernel gives up at the first unreadable
-// page, so the call is repeated for whatever follows it.
+// Returns how many bytes arrived of the transfer with the index `measured`. The kernel gives up at
+// the first unreadable page, so the call is repeated for the transfers after the failed one.
 std::size_t MemoryCopy::transfer_all(std::size_t measured) {
   std::size_t arrived = 0;
   for (std::size_t next = 0; next < remote_.size();) {

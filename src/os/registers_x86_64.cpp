@@ -10,8 +10,8 @@
 namespace pysample::os {
 namespace {
 
-// Kernel-internal: restart the call unless a signal handler runs, which then sees EINTR as it
-// would have without us.
+// The kernel's internal -ERESTARTNOHAND: the call restarts unless a signal handler runs. In that
+// case the call fails with EINTR, as it would have without the profiler.
 constexpr long kRestartUnlessHandled = -514;
 
 }  // namespace

@@ -42,7 +42,7 @@ FileDescriptor open_event(pid_t tid) {
   attributes.wakeup_events = 1;
   FileDescriptor event(
       static_cast<int>(::syscall(SYS_perf_event_open, &attributes, tid, -1, -1, 0)));
-  // The flag for this is younger than the oldest kernels in use.
+  // The oldest kernels in use lack PERF_FLAG_FD_CLOEXEC.
   ::fcntl(event.get(), F_SETFD, FD_CLOEXEC);
   return event;
 }
@@ -73,21 +73,21 @@ class RingReader {
   std::uint64_t position_;
 };
 
-// A sample holds the ABI, the registers, the size of the room for the stack, that room, and how
-// much of it is filled.
+// A perf sample holds, in order: the ABI, the registers, the size of the stack buffer, the stack
+// buffer, and the number of bytes that are filled in the buffer.
 bool read_sample(RingReader reader, Snapshot& snapshot) {
   if (reader.next<std::uint64_t>() != PERF_SAMPLE_REGS_ABI_64) return false;
   std::array<std::uint64_t, 64> values{};
   for (int index = 0; index < std::popcount(kArchitecture.perf_register_mask); ++index)
     values[index] = reader.next<std::uint64_t>();
   snapshot.registers = registers_from_perf(values);
-  const auto room = reader.next<std::uint64_t>();
-  if (room == 0) return false;
-  RingReader after_room = reader;
-  after_room.skip(room);
-  snapshot.stack.resize(std::min<std::uint64_t>(after_room.next<std::uint64_t>(), kStackBytes));
+  const auto buffer_size = reader.next<std::uint64_t>();
+  if (buffer_size == 0) return false;
+  RingReader after_buffer = reader;
+  after_buffer.skip(buffer_size);
+  snapshot.stack.resize(std::min<std::uint64_t>(after_buffer.next<std::uint64_t>(), kStackBytes));
   if (!snapshot.stack.empty()) reader.peek(snapshot.stack.data(), snapshot.stack.size());
-  snapshot.is_stack_cut = snapshot.stack.size() == room;
+  snapshot.is_stack_cut = snapshot.stack.size() == buffer_size;
   return true;
 }
 
@@ -118,7 +118,8 @@ bool SnapshotEvent::is_cheap_to_keep() const { return can_keep(descriptor_); }
 
 void SnapshotEvent::request() {
   ::ioctl(descriptor_.get(), PERF_EVENT_IOC_RESET, 0);
-  // A refresh allows one more sample before the event disables itself, and allowances add up.
+  // Each refresh allows one more sample before the event disables itself. The allowances add up, so
+  // an event whose last allowance is unused is only enabled again.
   if (std::exchange(has_unused_request_, true)) {
     ::ioctl(descriptor_.get(), PERF_EVENT_IOC_ENABLE, 0);
   } else {

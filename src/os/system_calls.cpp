@@ -38,7 +38,7 @@ bool can_repeat_after_eintr(long number) {
 }
 
 bool can_be_cut_short(const SystemCall& call) {
-  // The kernel looks for signals between pages, so it moves a single page whole.
+  // The kernel checks for signals only between pages, so a transfer of up to one page is never cut.
   if (is_one_of(call.number, {SYS_read, SYS_write, SYS_sendto}))
     return call.arguments[2] > PIPE_BUF;
   if (call.number == SYS_recvfrom) return (call.arguments[3] & MSG_WAITALL) != 0;
@@ -49,7 +49,7 @@ bool can_be_cut_short(const SystemCall& call) {
 }
 
 std::optional<Address> futex_address(const SystemCall& call) {
-  // A timed wait that met a stop goes on as restart_syscall, with its arguments still in place.
+  // After a stop, a timed wait continues as restart_syscall, with its arguments still in place.
   if (!is_one_of(call.number, {SYS_futex, SYS_restart_syscall})) return std::nullopt;
   return call.arguments[0];
 }

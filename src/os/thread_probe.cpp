@@ -69,7 +69,8 @@ ThreadStatus ThreadProbe::status() const {
   return status;
 }
 
-// Most threads are asked once and then sleep, and most that are asked again have no child.
+// Most threads are asked once and then sleep, so the file is kept open only from the second call.
+// Most threads that are asked again have no child, which one cheap read of the open file shows.
 std::vector<pid_t> ThreadProbe::children() {
   if (!children_ && std::exchange(was_asked_for_children_, true))
     children_ = file_of_thread(pid_, tid_, "children");

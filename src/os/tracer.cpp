@@ -17,6 +17,10 @@ using namespace std::chrono_literals;
 // The longest that a thread stays stopped if this process is stopped. Ordinary stops end long
 // before.
 constexpr auto kRescueDelay = 20ms;
+// With stops closer together than this, the rescue timer is left running between them.
+constexpr auto kFrequentStopInterval = kRescueDelay / 8;
+// A timer that was left running is turned off at this age, so that it does not fire needlessly.
+constexpr auto kMaxIdleTimerAge = kRescueDelay * 3 / 4;
 
 // Peeks, so that a signal that the thread stopped for is still delivered if we die holding it.
 siginfo_t peek(idtype_t kind, pid_t id, int flags) {
@@ -53,7 +57,7 @@ void StoppedThread::release() {
 
 Tracer::Tracer(pid_t own_child, std::chrono::nanoseconds interval)
     : own_child_(own_child),
-      are_stops_frequent_(interval < kRescueDelay / 8),
+      are_stops_frequent_(interval < kFrequentStopInterval),
       rescue_timer_(::getpid(), SIGCONT) {}
 
 // From Linux 6.13, setting a timer discards a signal that it has sent and nobody has taken yet. So
@@ -83,8 +87,7 @@ void Tracer::rest() {
   const auto now = Wakeups::Clock::now();
   if (leaves_time_for_rescue_signal(now)) return;
   // At a high rate, starting and stopping the timer for each stop would be a twentieth of its cost.
-  if (!are_stops_frequent_ || now - *rescue_timer_started_ > kRescueDelay * 3 / 4)
-    stop_rescue_timer();
+  if (!are_stops_frequent_ || now - *rescue_timer_started_ > kMaxIdleTimerAge) stop_rescue_timer();
 }
 
 Tracer::Request Tracer::request_stop(pid_t tid, const std::function<bool()>& is_still_safe) {
@@ -104,16 +107,18 @@ Tracer::Request Tracer::request_stop(pid_t tid, const std::function<bool()>& is_
 
 std::optional<StoppedThread> Tracer::take_stop() {
   for (;;) {
-    // Any tracee of this thread, since one that calls exec takes over its leader's id.
+    // This waits for any tracee, not just the awaited ids, because a thread that calls exec takes
+    // over the id of its process's main thread.
     siginfo_t info = peek(P_ALL, 0, WSTOPPED | __WALL | __WNOTHREAD);
     if (info.si_pid < 0) awaited_.clear();
     if (info.si_pid <= 0) break;
     const pid_t tid = info.si_pid;
     std::erase(awaited_, tid);
     if (!has_ended(info)) return StoppedThread(tid, signal_of(info.si_status));
-    // Its zombie hides all other events, but the recording ends with it.
+    // The child is not reaped here, so waitid keeps reporting it instead of other events. That does
+    // no harm, because the recording ends with the child.
     if (tid == own_child_) break;
-    // Until its tracer has seen it die, its real parent cannot.
+    // The real parent cannot reap a dead tracee until the tracer has reaped it.
     ::waitid(P_PID, static_cast<id_t>(tid), &info, WEXITED | WNOHANG | __WALL);
   }
   return std::nullopt;

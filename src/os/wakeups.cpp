@@ -15,6 +15,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// The shortest time slice that the kernel lets a thread ask for.
+constexpr std::chrono::nanoseconds kShortestSlice = 100us;
+
 timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time % 1s).count()}; }
 
 }  // namespace
@@ -79,7 +82,7 @@ void prefer_prompt_wakeups() {
       attributes.policy != SCHED_OTHER) {
     return;
   }
-  attributes.runtime_ns = std::chrono::nanoseconds(100us).count();
+  attributes.runtime_ns = kShortestSlice.count();
   ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

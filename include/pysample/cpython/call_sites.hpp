@@ -26,13 +26,14 @@ struct CallSite {
 
 class CallSites {
  public:
-  // Knows no instruction.
+  // knows() is false for every instruction.
   CallSites() = default;
-  // Bytecode that contradicts itself or its stack size gives the same.
+  // If the bytecode contradicts itself or its stack size, knows() is false for every instruction.
   CallSites(const OpcodeTable& table, const Bytecode& bytecode);
 
-  // Whether `call_at` is sure of its answer. It is not for an instruction that is only reached
-  // through a hidden opcode, nor in a finally clause before 3.9, where the depth varies.
+  // Whether the answer of `call_at` is reliable. It is unreliable for an instruction that is
+  // reached only through an opcode with Flow::Unknown, and for a call in a finally clause before
+  // 3.9, where the depth of the value stack varies.
   [[nodiscard]] bool knows(std::uint32_t byte_offset) const;
   // Null if no call is known there. A call's EXTENDED_ARG prefixes count as part of it, because
   // before 3.11 a frame points at the first of them during the call.

@@ -45,8 +45,8 @@ class CallableCache {
   // A PyMethodDef.
   struct Method {
     Callee callee;
-    // Its function object is made once, rather than for each instance or by each run of an outer
-    // function.
+    // Whether the method's function object is made once, rather than for each instance or by each
+    // run of an outer function.
     bool has_permanent_object = false;
   };
   struct Answer {

@@ -18,7 +18,8 @@ struct Code {
   std::uint64_t bytecode_size = 0;
   std::uint64_t first_traceable = 0;  // In bytes. Before it, a frame is still being set up.
   Address bytecode_copies = 0;
-  // It comes from a file and has stayed for long, unlike code that is made and freed in turn.
+  // The code comes from a file and has passed many checks unchanged, unlike generated code that is
+  // soon freed. Lasting code is checked less thoroughly.
   bool is_lasting = false;
 };
 
@@ -32,9 +33,9 @@ class CodeCache {
  public:
   explicit CodeCache(const Layout& layout) : layout_(layout) {}
 
-  // What `find` has returned so far is no longer valid.
+  // Invalidates the pointers that `find` has returned so far.
   void begin_stack();
-  // For lasting code too.
+  // Whether the current stack is one of the few for which lasting code is checked in full too.
   [[nodiscard]] bool is_checking_all() const { return stack_number_ % kFullCheckEvery == 0; }
   // Null if no code object is there.
   const Code* find(os::Memory& memory, Address address);
@@ -47,10 +48,12 @@ class CodeCache {
   std::shared_ptr<void> retire_functions();
 
  private:
+  // Code counts as lasting once it has been found unchanged in more than this many stacks.
   static constexpr std::uint64_t kLastingAfter = 64;
-  static constexpr std::uint64_t kFullCheckEvery =
-      127;  // Prime, so that no thread always misses it.
+  // In stacks. It is prime, so that full checks rotate among threads that are read in turn.
+  static constexpr std::uint64_t kFullCheckEvery = 127;
   using Identity = std::array<std::uint64_t, 6>;
+  // Bytes that must stay the same for an entry to be valid, in versions without co_version.
   struct Evidence {
     Address address = 0;
     std::string bytes;

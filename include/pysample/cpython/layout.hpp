@@ -27,6 +27,7 @@ enum class LineFormat {
 };
 
 // How to tell which call of the eval loop, on the C stack, runs a frame.
+// The frames that one such call executes are called a "run".
 enum class RunMark {
   EveryFrame,  // Each frame has a call of its own, but leaves no trace of where that is.
   EntryFlag,   // A flag marks each call's first frame, and the call keeps a _PyCFrame.
@@ -76,7 +77,7 @@ struct Layout {
     Offset instruction = kAbsent;        // A pointer into the bytecode,
     Offset instruction_index = kAbsent;  // or an int that counts in `index_unit` bytes.
     int index_unit = 1;
-    Offset state = kAbsent;  // A byte, which is `executing` from just after the call.
+    Offset state = kAbsent;  // A byte that equals `executing` once the frame has begun to run.
     std::int8_t executing = 0;
     Offset owner = kAbsent;
     Offset is_entry = kAbsent;
@@ -84,7 +85,7 @@ struct Layout {
     Offset value_stack = kAbsent;  // A pointer. Without it, the value stack follows the locals.
     Offset stack_pointer = kAbsent;
     Offset bytecode_copy = kAbsent;
-    Address tag_bits = 0;                     // In its references to objects.
+    Address tag_bits = 0;                     // The tag bits in the frame's references to objects.
     std::array<std::uint8_t, 2> paused_at{};  // The opcodes that a suspended generator points at.
   } frame;
 
@@ -155,7 +156,7 @@ struct Layout {
 
 inline constexpr std::uint32_t kThreadIsAttached = 1U << 4;  // In thread.status.
 inline constexpr std::uint8_t kOwnedByGenerator = 1;         // In frame.owner.
-inline constexpr std::uint8_t kOwnedByEvalLoop = 3;          // And above.
+inline constexpr std::uint8_t kOwnedByEvalLoop = 3;  // In frame.owner; higher values mean this too.
 
 // Of CPython 3.`minor`. From 3.13 most of it comes from the table at the start of `runtime`, and
 // the result is empty if that table makes no sense.

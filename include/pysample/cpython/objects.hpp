@@ -20,7 +20,8 @@ std::optional<Content> content_of_bytes(os::Memory& memory, const Layout& layout
 // As UTF-8, but with the undecodable bytes of a file name as they were. A very long one is cut.
 std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Address object);
 
-// Keys and values. None for a dict that shares its keys, as an instance's does.
+// Up to `count` pairs of key and value. Empty for a dict that shares its keys, as the dict of an
+// instance does.
 std::vector<std::pair<Address, Address>> first_items(os::Memory& memory, const Layout& layout,
                                                      Address dict, std::size_t count);
 

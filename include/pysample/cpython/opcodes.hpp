@@ -21,7 +21,7 @@ enum class Flow : std::uint8_t {
 // What the argument of a jump counts from.
 enum class Target : std::uint8_t { Forward, Backward, Absolute };
 
-// The number, made from an instruction's argument, that its effect on the stack grows with.
+// The part of an instruction's argument that the instruction's stack effect grows with.
 enum class Measure : std::uint8_t {
   Value,
   Bit0,

@@ -19,7 +19,8 @@ inline bool is_finalizer(const std::string& name) {
 struct PythonFrame {
   const PythonFunction* function = nullptr;
   std::uint32_t line = 0;
-  // An address within the C frame of the eval loop that runs it; 0 if the version does not tell.
+  // An address within the C frame of the eval loop that runs this Python frame; 0 if the version
+  // does not record one.
   Address anchor = 0;
 
   bool operator==(const PythonFrame&) const = default;
@@ -28,9 +29,11 @@ struct PythonFrame {
 struct PythonStack {
   std::vector<PythonFrame> frames;  // Innermost first.
   bool too_deep = false;            // Outer frames are missing.
-  bool holds_gil = false;           // Without a GIL: may run Python code.
+  bool holds_gil = false;           // In a free-threaded build: the thread may run Python code.
   bool collecting = false;
-  bool has_idle_frame = false;   // Rare in a true stack, and usual in a torn one.
+  // Some frame is not marked as executing. That is rare in a consistent stack, and usual in a stack
+  // that changed while it was read.
+  bool has_idle_frame = false;
   std::int64_t instruction = 0;  // The innermost frame's, in bytes.
   Range gil;
   // The frame that `instruction` belongs to, and its code object. 0 if that is not the innermost.
@@ -41,8 +44,8 @@ struct PythonStack {
   std::vector<Address> addresses;  // Of the frames, if they are kept.
 };
 
-// The frames of a thread's last sample. Most outer ones stay at one instruction for long, and then
-// their code objects, each in a page of its own, need not be read.
+// The frames of a thread's last sample. Most outer frames stay at one instruction for a long time.
+// Their code objects, which each cost a page to copy, then need not be read again.
 class FrameHistory {
  public:
   struct Frame {
@@ -50,7 +53,7 @@ class FrameHistory {
     const PythonFunction* function = nullptr;  // Null for a frame that is not shown.
     std::uint32_t line = 0;
     std::int32_t offset = 0;
-    std::uint32_t samples = 0;  // In a row.
+    std::uint32_t samples = 0;  // How many samples in a row have found the frame unchanged.
   };
 
   void begin_stack() {
@@ -60,6 +63,7 @@ class FrameHistory {
   }
   // Frames must be asked for innermost first. The result has no samples if the frame is new.
   Frame& follow(Address address, Address code, Address instruction) {
+    // Bounds how many frames of the last sample are tried for a match.
     constexpr std::size_t kLookAhead = 16;
     for (std::size_t index = next_; index < std::min(before_.size(), next_ + kLookAhead); ++index) {
       const Frame& old = before_[index];
@@ -100,20 +104,22 @@ class StackReader {
   // - A method object before 3.11, and a functools.partial of one argument from 3.9 to 3.12, put
   //   their first argument in that slot during the call.
   Callee callee(os::Memory& memory, os::Memory& live, const PythonStack& stack);
-  // Likewise, cProfile's name for a built-in method of a type, or null. It outlives retirement.
+  // cProfile's name for the callee, if that is a built-in method of a type, and otherwise null.
+  // Call this right after `read` too. The name stays valid after retire_functions().
   const std::string* called_method_name(os::Memory& memory, os::Memory& live,
                                         const PythonStack& stack);
 
-  // A program that keeps generating code makes the Functions grow without end. When there are too
-  // many, retire them between two reads, and replace every FrameHistory with a new one. Pointers to
-  // the old Functions stay valid until the returned owner is destroyed.
+  // A program that keeps generating code adds PythonFunctions without end. When there are too many,
+  // retire them between two reads, and replace every FrameHistory with a new one. Pointers to the
+  // old PythonFunctions stay valid until the returned owner is destroyed.
   [[nodiscard]] bool has_too_many_functions() const { return codes_.has_too_many_functions(); }
   [[nodiscard]] std::shared_ptr<void> retire_functions() { return codes_.retire_functions(); }
 
-  // The name of the threading.Thread that `stack` is the stack of, or empty. It may have run since.
+  // The name of the threading.Thread that `stack` belongs to, or empty. The thread may have run
+  // since `stack` was read.
   std::string thread_name(os::Memory& live, pid_t tid, const PythonStack& stack) const;
 
-  // Appends one frame, which need not be running. False if it is none.
+  // Appends one frame, which need not be running. False if `address` holds no valid frame.
   bool read_frame(os::Memory& memory, Address address, PythonStack& stack);
 
  private:

@@ -14,8 +14,8 @@ namespace pysample::cpython {
 struct ThreadState {
   Address address = 0;
   Address interpreter = 0;
-  // While the state holds both, it is still that thread's. A new one may begin with its parent's,
-  // and then gets its own one after the other.
+  // The state belongs to the same thread for as long as both of these ids stay the same. A new
+  // state may begin with the parent thread's ids, which the new thread then replaces one by one.
   Address pthread = 0;
   pid_t stated_tid = 0;
 };
@@ -31,7 +31,8 @@ class ThreadStates {
   [[nodiscard]] std::span<const ThreadState> of(pid_t tid) const;
   [[nodiscard]] std::size_t interpreter_count() const { return interpreters_.size(); }
 
-  // Cheap tests for a change since the last walk. New ones go to the front of their lists.
+  // Cheap tests for a change since the last walk. They read only the heads of the lists, where
+  // CPython puts new interpreters and states.
   bool has_new_interpreter(os::Memory& memory) const;
   bool has_new_state(os::Memory& memory) const;
   void walk(os::Memory& memory);

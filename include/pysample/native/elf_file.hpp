@@ -30,10 +30,11 @@ struct Section {
 // makes a file that shrinks under us harmless.
 class ElfFile {
  public:
-  // These are null if there is no such ELF.
-  // The file that `module` was loaded from; not one that has since taken its name.
+  // Opens the file that `module` was loaded from. Null if that file cannot be read, or if another
+  // file has since taken its name.
   static std::unique_ptr<ElfFile> of_module(const Module& module, const os::Files& files);
-  // Its separate debug file, by build id or debug link. `own` is the module's own file, if any.
+  // Opens the module's separate debug file, by build id or debug link. Null if there is none. `own`
+  // is the module's own file, if any.
   static std::unique_ptr<ElfFile> debug_file_of(const Module& module, const ElfFile* own,
                                                 const os::Files& files);
   static std::unique_ptr<ElfFile> of_image(std::string image);
@@ -53,8 +54,8 @@ class ElfFile {
   // A symbol's address in the file.
   [[nodiscard]] std::optional<Address> find_symbol(std::string_view name) const;
 
-  // Moves the symbols' names into memory in that case. Afterwards only symbol_name() reads
-  // anything.
+  // If descriptors are scarce, copies the symbols' names into memory and closes the file.
+  // Afterwards symbol_name() still works, but nothing else can be read from the file.
   void close_if_descriptors_are_scarce();
 
   [[nodiscard]] Elf* handle() const { return elf_; }

@@ -15,7 +15,7 @@ class Exports {
  public:
   Exports(os::Memory& memory, const Module& module);
 
-  // Where it lies in the process.
+  // The symbol's address in the process.
   [[nodiscard]] std::optional<Address> find(std::string_view name) const;
 
   // Defined symbols only.
@@ -28,7 +28,7 @@ class Exports {
   std::string names_;
 };
 
-// A quick test, in three small reads. It may wrongly say yes.
+// Tests the module's Bloom filter of exports, in three small reads. False positives are possible.
 bool may_export(os::Memory& memory, const Module& module, std::string_view name);
 
 }  // namespace pysample::native

@@ -27,7 +27,7 @@ class FileSearch {
   // Starts to search those of `modules` that are new, and forgets all other modules.
   void set_modules(std::span<const Module* const> modules, os::AddressSpace& space,
                    ReadFiles where);
-  // Takes the answers that have arrived, and never waits. True if one of them is an address.
+  // Takes the results of finished searches, and never waits. True if one of them found an address.
   bool collect(os::AddressSpace& space) { return unanswered_ > 0 && collect_answers(space); }
   // The collected addresses, as they are in the process.
   [[nodiscard]] std::vector<Address> addresses() const;

@@ -5,17 +5,20 @@
 
 namespace pysample::native {
 
-// Retiring modules empties the unwinder's caches, so it waits for this many. They take under 1 MB.
+// Retiring modules empties the unwinder's caches, so unloaded modules are retired only once there
+// are more than this many. Together they take under 1 MB.
 inline constexpr std::size_t kMaxUnloadedModules = 256;
 
-// About 5 MB. A large program's hot code has a few thousand points.
+// The cached UnwindPoints, which take about 5 MB at this limit. A large program's hot code needs a
+// few thousand.
 inline constexpr std::size_t kMaxUnwindPoints = 40'000;
 
 // numba makes a few objects for each function. Every object costs one read when the map is read.
 inline constexpr std::size_t kMaxJitObjects = 20'000;
 // The image of one object. A larger size is more likely garbage than a compiler's output.
 inline constexpr std::size_t kMaxJitImageBytes = std::size_t{16} << 20;
-// The images of all loaded objects: thousands of numba's. Further objects have no function names.
+// The images of all loaded objects together, which is enough for thousands of numba's objects.
+// Further objects have no function names.
 inline constexpr std::size_t kMaxLoadedJitBytes = std::size_t{128} << 20;
 // The images of unloaded objects are retired early, as a few of them can be large.
 inline constexpr std::size_t kMaxUnloadedJitBytes = std::size_t{16} << 20;

@@ -53,7 +53,8 @@ struct Module {
   std::string jit_image;
   std::string loop_owner;  // The symbol of the function that numba made this object's loops for.
 
-  // Equal for two readings of one loaded library. It refers to this module's fields.
+  // Equal for two Modules that were read from the same loaded library. An Identity holds references
+  // to this module's fields.
   using Identity =
       std::tuple<Address, std::uint64_t, const std::string&, Address, const std::string&>;
   [[nodiscard]] Identity identity() const {
@@ -64,8 +65,9 @@ struct Module {
   [[nodiscard]] bool has_code_at(Address address) const;
 };
 
-// From the headers in the process's memory, so a deleted file is no obstacle. `header` is where
-// the file's first page lies, and `code` any executable mapping of it, at `code_offset`.
+// Reads a module from the ELF headers in the process's memory, which works even if the file was
+// deleted. `header` is the address of the file's first page. `code` is the address of any
+// executable mapping of the file, and `code_offset` is that mapping's offset in the file.
 std::unique_ptr<Module> read_elf_module(os::Memory& memory, Address header, Address code,
                                         std::uint64_t code_offset);
 

@@ -38,20 +38,21 @@ class ModuleMap {
 
   // A module's path comes from the memory map and the rest from memory, and another library may
   // have been loaded between the two reads. This checks the modules that are new since the last
-  // call. False if one of them may be such a mixture; it is not found again.
+  // call. False if one of them may mix two libraries; find() no longer returns such a module.
   bool confirm_new_modules();
 
-  // Finds where the loaded JIT compilers list their code, so that the first sample can name it.
-  // This reads their files. The files of compilers that come later are read in the background.
+  // Finds where the loaded JIT compilers list their code, so that the first sample can name that
+  // code. This reads the compilers' files on the calling thread. The files of compilers that are
+  // loaded later are read in the background.
   void find_jit_lists();
   // Never waits. True if a list has been found since the last call: code that find() has called
   // anonymous may then be a JIT object.
   bool poll_jit_lists();
 
-  // The module is never retired, whatever becomes of it in the process.
+  // Keeps the module from being retired, even if the process unloads it.
   void pin(const Module& module);
   [[nodiscard]] bool has_too_many_unloaded() const;
-  // Gives up the modules that the process no longer has. The others keep their addresses.
+  // Hands over the modules that the process has unloaded. Pointers to the other modules stay valid.
   std::vector<std::unique_ptr<Module>> take_unloaded();
 
   [[nodiscard]] os::AddressSpace& space() const { return space_; }

@@ -11,7 +11,8 @@ namespace pysample::native {
 // `library` is the binary's base name, which tells a Cython module's name from a class's.
 std::string readable_name(std::string_view symbol, std::string_view library);
 
-// The standard name, if the symbol is a way into an MPI call: PMPI_Bcast_c is MPI_Bcast.
+// The MPI standard's name, if the symbol is an entry point of an MPI call. For example,
+// PMPI_Bcast_c gives MPI_Bcast.
 std::optional<std::string> mpi_call_name(std::string_view symbol, std::string_view library);
 
 // Part of the symbols of numba's parallel loops.

@@ -11,10 +11,10 @@ namespace pysample::native {
 // The names that a JIT compiler lists for perf, in a file that grows as it compiles.
 class PerfMap {
  public:
-  // `pid` is the one that the process has for itself.
+  // `pid` is the process's id inside its own PID namespace.
   PerfMap(const os::Files& files, pid_t pid);
 
-  // Empty if the address is not listed. It reads the file.
+  // Reads any new lines of the file first. Empty if the address is not listed.
   std::string name_at(Address address);
 
  private:

@@ -57,7 +57,8 @@ class ProcessCode final : public CodeMap {
   // A direct-mapped cache, which is quicker than `points_` and holds the points of a few stacks.
   static constexpr std::size_t kRecentPoints = 1024;
   std::array<std::pair<Address, UnwindPoint*>, kRecentPoints> recent_{};
-  std::vector<std::pair<const void*, const UnwindPoint*>> used_by_last_stack_;  // Slots and points.
+  // The slots of `recent_` and the points that the last stack used, for begin_stack() to prefetch.
+  std::vector<std::pair<const void*, const UnwindPoint*>> used_by_last_stack_;
   os::AddressSpace::TimePoint next_refresh_;
 };
 

@@ -33,13 +33,14 @@ struct NativeStack {
   }
 };
 
-// Unwinds the stacks of one process, and makes sure that a library that was loaded where another
-// one had been is never shown under that one's names. It opens no file.
+// Unwinds the stacks of one process, without opening any file. When a library is loaded at the
+// address of an unloaded library, its frames never get the unloaded library's names.
 class ProcessUnwinder {
  public:
   using ModuleTest = std::function<bool(const Module&)>;
 
-  // `is_never_unloaded` spares the check of modules such as the interpreter's.
+  // Modules that pass `is_never_unloaded`, such as the interpreter, are not checked for
+  // replacement.
   ProcessUnwinder(ModuleMap& modules, ModuleTest is_never_unloaded);
 
   // Replaces `result`, and leaves it empty if the modules of the frames remain in doubt. `beyond`
@@ -49,8 +50,9 @@ class ProcessUnwinder {
 
   // Cheap enough to ask after every sample.
   [[nodiscard]] bool has_too_many_unloaded() const { return modules_.has_too_many_unloaded(); }
-  // Forgets the modules that the process no longer has, and returns their owner. Call it between
-  // samples. Once the owner is freed, a new module may get the address of one of them.
+  // Forgets the modules that the process has unloaded, and returns a pointer that keeps them alive.
+  // Call this between samples. Once that pointer is released, a new Module may be allocated at the
+  // address of a retired Module.
   std::shared_ptr<void> retire_unloaded();
 
  private:

@@ -20,8 +20,9 @@ struct SourceLine {
   std::uint32_t line = 0;
 };
 
-// The names and lines of one binary, by address in the file, so that processes can share them.
-// They come from its debug file, itself, or failing both from what it exports in memory.
+// The names and lines of one binary, by address in the file, so that processes can share them. They
+// come from the debug file or the binary's own file. If neither can be read, the names come from
+// the exported symbols in the process's memory.
 class Symbols {
  public:
   Symbols(const Module& module, const os::Files& files, os::Memory& memory, bool with_lines);
@@ -29,7 +30,8 @@ class Symbols {
   Symbols& operator=(const Symbols&) = delete;
   ~Symbols();
 
-  // The symbol as the linker spells it, or empty. Never that of a mere neighbour.
+  // The symbol as the linker spells it. Empty if no symbol covers the address: the nearest symbol
+  // is never used instead.
   [[nodiscard]] std::string name_at(Address address, bool global_only = false) const;
   [[nodiscard]] SourceLine line_at(Address address) const;
 

@@ -4,8 +4,10 @@
 
 namespace pysample::native {
 
-// How to compute one of the caller's registers: a register of the callee plus `offset`; then, for
-// the first of `loads`, the word there plus `offset_after_load`; for the second, the word there.
+// How to compute one of the caller's registers from the callee's register `base`:
+//   loads == 0:  base + offset
+//   loads == 1:  *(base + offset) + offset_after_load
+//   loads == 2:  *(*(base + offset) + offset_after_load)
 struct Recipe {
   static constexpr std::uint8_t kUnknown = 0xFF;
 

@@ -13,7 +13,7 @@ namespace pysample::native {
 struct Location {
   const Module* module = nullptr;
   Address pc = 0;        // Within the instruction: for a caller, one less than the return address.
-  Address function = 0;  // Where it begins, by the unwind table; 0 if that has no entry.
+  Address function = 0;  // The function's start, by the unwind table; 0 if the table has no entry.
   Address callee = 0;    // For a caller, the function that its instruction names, if any.
   const Module* callee_module = nullptr;
 };
@@ -22,10 +22,11 @@ struct Location {
 struct UnwindPoint {
   Location location;
   UnwindRule rule;
-  // How far above the stack pointer the frame pointer was when it was last seen here. It stands in
-  // when a thread is read without a stop, which does not show that register.
+  // The frame pointer minus the stack pointer, as last seen at this instruction. This distance
+  // gives the frame pointer of a thread that is read without a stop, as /proc omits that register.
   std::optional<std::int32_t> frame_size;
-  // Until then, it is this far up, plus the few registers that the function saves.
+  // The stack space that the prologue reserves. Without a `frame_size`, the frame pointer is
+  // guessed to lie this far above the stack pointer, plus a few saved registers.
   std::uint32_t locals_size = 0;
 };
 
@@ -37,13 +38,13 @@ class CodeMap {
   virtual UnwindPoint* executing(Address pc) = 0;
   // Also null if no call, and no signal, can return there.
   virtual UnwindPoint* returned_to(Address return_address) = 0;
-  // A quick test for words that may be anything.
+  // Uses only the last memory map, so it is cheap enough to try on arbitrary words of a stack.
   [[nodiscard]] virtual bool is_known_code(Address address) const = 0;
 };
 
 struct NativeFrame {
   Location location;
-  Address sp = 0;  // The frame reaches from here to the next one's.
+  Address sp = 0;  // The frame reaches from here to its caller's `sp`.
 };
 
 enum class Unwound {

@@ -22,8 +22,8 @@ class BackgroundWorker {
   // system, so a task must own everything that it uses.
   ~BackgroundWorker();
 
-  // Starts the thread unless it runs already. It inherits the caller's signal mask, affinity and
-  // scheduling. False if the system allows no further thread.
+  // Starts the thread unless it is already running. The thread inherits the caller's signal mask,
+  // affinity and scheduling. False if the system allows no further thread.
   bool start();
   // Starts the thread if need be. False if that fails or the queue is full.
   bool post(std::function<void()> task);

@@ -8,10 +8,10 @@
 
 namespace pysample::os {
 
-// Keeps other threads off a core for a moment, by running a thread of this process there. A thread
-// that loses its core this way stands still, and unlike a ptrace stop that is no signal to it.
-// Belongs to the thread that makes it. The scheduler may end a hold at any time, so the caller must
-// check afterwards that the other thread did not run.
+// Keeps other threads off a core for a moment, by running a thread of this process there. The
+// preempted thread can then be read without a ptrace stop, which would act on it as a signal. Only
+// the thread that made the CoreHolder may use it. The scheduler may end a hold at any time, so the
+// caller must check afterwards that the preempted thread did not run.
 class CoreHolder {
  public:
   enum class Hold {
@@ -25,7 +25,7 @@ class CoreHolder {
   CoreHolder& operator=(const CoreHolder&) = delete;
   ~CoreHolder();
 
-  // Releases the core that was held before, if that is another one.
+  // Only one core is held at a time, so this first releases any other core.
   Hold hold(unsigned core);
   void release();
 
@@ -38,7 +38,7 @@ class CoreHolder {
 };
 
 unsigned own_core();
-// The core of a thread that may run on just one.
+// The core that the thread is pinned to. Empty if the thread may run on several cores.
 std::optional<unsigned> only_core_of(pid_t tid);
 
 }  // namespace pysample::os

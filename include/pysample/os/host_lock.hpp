@@ -7,8 +7,9 @@
 
 namespace pysample::os {
 
-// Takes a name that only one of this user's processes on the host can have, for as long as the
-// result lives. Empty if another has it. Where the system forbids this, every attempt succeeds.
+// Locks `name` against this user's other processes on the host, until the result is destroyed.
+// Empty if another process holds the lock. Where the system forbids the socket that serves as the
+// lock, every attempt succeeds.
 std::optional<FileDescriptor> lock_on_host(std::string_view name);
 
 }  // namespace pysample::os

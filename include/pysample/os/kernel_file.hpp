@@ -10,9 +10,9 @@
 
 namespace pysample::os {
 
-// A small file in /proc or /sys that is read again and again. It stays open if descriptors are
-// plentiful, which makes a reading cheap and ties it to one process even if the id is reused.
-// Otherwise it is opened for each reading.
+// A small file in /proc or /sys that is read again and again. The file stays open if descriptors
+// are plentiful, which makes each read cheap and ties the file to one process even if the pid is
+// reused. Otherwise the file is opened for each read.
 class KernelFile {
  public:
   explicit KernelFile(std::string path);

@@ -23,14 +23,15 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-// Memory that is not ours: any address may be unreadable, and any content may be garbage.
+// The memory of another process: any address may be unreadable, and any content may be garbage.
 class Memory {
  public:
   virtual ~Memory() = default;
 
   // Reads up to the first unreadable byte, and returns how many it got.
   virtual std::size_t read_some(Address address, void* target, std::size_t size) = 0;
-  // Likewise for several pieces in turn: each `remote` piece goes to the `local` one of its size.
+  // Like read_some, for several pieces in order. Each `remote` piece is copied to the `local` piece
+  // with the same index, which must have the same size.
   virtual std::size_t read_pieces(std::span<const iovec> local, std::span<const iovec> remote);
 
   bool read(Address address, void* target, std::size_t size) {
@@ -43,10 +44,10 @@ class Memory {
     return read(address, &value, sizeof value) ? std::optional<T>(value) : std::nullopt;
   }
 
-  // Null if it cannot be read, which ends a walk as a null pointer does.
+  // An unreadable pointer gives 0, so that following a list ends there as at a null pointer.
   Address pointer(Address address) { return read<Address>(address).value_or(0); }
 
-  // The caller bounds `count`. Shorter than that if the memory ends.
+  // The caller must limit `count`. The result is shorter if the readable memory ends first.
   template <typename T>
   std::vector<T> array(Address address, std::size_t count) {
     std::vector<T> values(count);

@@ -31,8 +31,9 @@ struct StackCopy {
   [[nodiscard]] Range range() const { return {start, start + bytes.size()}; }
 };
 
-// A process's memory, copied in one system call as a plan predicts. A read that the plan did not
-// foresee goes to the live process, and teaches the plan. One copy serves all threads in turn.
+// A copy of the parts of a process's memory that a ReadPlan predicts, usually taken in one system
+// call. A read that the plan did not predict goes to the live process, and is added to the plan.
+// One MemoryCopy serves all threads in turn.
 class MemoryCopy final : public Memory {
  public:
   static constexpr std::size_t kMaxStackBytes = std::size_t{256} << 10;
@@ -40,9 +41,10 @@ class MemoryCopy final : public Memory {
   MemoryCopy();
 
   // Replaces the copy. `stack` is copied too, up to kMaxStackBytes or the first unreadable page.
-  // `live` and `plan` must outlive the reads. A `probe` is tried in the same call.
+  // `live` and `plan` must outlive the reads. Unless `probe` is 0, the word at that address is
+  // read in the same system call.
   void take(Memory& live, ReadPlan& plan, Range stack = {}, Address probe = 0);
-  // Likewise, but from the highest page to the lowest.
+  // Like take, but without a stack, and copies the plan's ranges from the highest to the lowest.
   void take_backwards(Memory& live, ReadPlan& plan);
 
   std::size_t read_some(Address address, void* target, std::size_t size) override;

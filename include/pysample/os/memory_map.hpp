@@ -19,7 +19,8 @@ struct Mapping {
 // The mappings that can hold code or an ELF header, by address.
 std::vector<Mapping> parse_code_mappings(std::string_view maps);
 
-// Where the kernel put 16 random bytes at exec. While they stay, the process runs the same program.
+// The address of the 16 random bytes that the kernel supplies at exec (AT_RANDOM). While those
+// bytes stay the same, the process runs the same program.
 Address exec_token_address(pid_t pid);
 
 }  // namespace pysample::os

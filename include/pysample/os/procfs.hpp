@@ -32,7 +32,8 @@ std::vector<std::string> environment(pid_t pid);
 std::string executable_path(pid_t pid);
 
 std::vector<pid_t> thread_ids(pid_t pid);
-// `pid`, or another thread's id if the main one has exited: that shows no memory and no files.
+// `pid`, or another thread's id if the main thread has exited, because /proc shows no memory and no
+// files for an exited thread.
 pid_t live_thread(pid_t pid);
 std::vector<pid_t> children_of_thread(pid_t pid, pid_t tid);
 // The id that a thread has for itself, which differs from `tid` inside a PID namespace.

@@ -38,7 +38,8 @@ class Registers {
 struct Architecture {
   unsigned stack_pointer;
   unsigned frame_pointer;
-  unsigned second_base;  // The one other register that compilers find a caller through.
+  // The only other register that compilers use as the base of a frame in unwind tables.
+  unsigned second_base;
   std::array<unsigned, 6> call_arguments;  // Of system calls.
   std::size_t red_zone;                    // Bytes below the stack pointer that are in use.
   Address code_address_mask;               // Clears a return address's signature.
@@ -48,7 +49,7 @@ extern const Architecture kArchitecture;
 
 struct ThreadContext {
   Registers registers;
-  std::optional<SystemCall> call;  // The one that the thread is in.
+  std::optional<SystemCall> call;  // The system call that the thread is in, if any.
 
   [[nodiscard]] Address sp() const {
     return registers.get(kArchitecture.stack_pointer).value_or(0);

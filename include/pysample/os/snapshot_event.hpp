@@ -20,7 +20,7 @@ struct Snapshot {
   bool is_stack_cut = false;     // The stack goes on beyond what a perf event can copy.
 };
 
-// Takes snapshots of one thread, and wakes the thread that made it by kWakeSignal for each.
+// Takes snapshots of one thread. Each snapshot sends kWakeSignal to the thread that called open().
 class SnapshotEvent {
  public:
   // Null if perf events are forbidden, or the user's allowance of locked memory is used up.

@@ -27,8 +27,9 @@ class StallWatch {
     std::chrono::seconds stalled_for_{};
   };
 
-  // The longest present stall. Call it at least once a second, from one thread. It counts calls
-  // rather than time, so that the time for which this process was stopped is no stall.
+  // The length of the longest ongoing stall. Call this at least once a second, from one thread. A
+  // call adds at most one second, so time for which this whole process was stopped does not count
+  // as a stall.
   std::chrono::seconds check();
 
  private:

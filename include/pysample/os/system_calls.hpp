@@ -1,16 +1,16 @@
-// What a ptrace stop does to the system call that it meets.
+// How a ptrace stop affects the system call that the thread is in.
 #pragma once
 
 #include "pysample/os/registers.hpp"
 
 namespace pysample::os {
 
-// The call can fail with EINTR after a stop, and has then done nothing yet.
+// Whether the call can fail with EINTR after a stop, and is then safe to restart.
 bool can_repeat_after_eintr(long number);
-// A stop can make the call return with part of its work done.
+// Whether a stop can make the call return with only part of its work done.
 bool can_be_cut_short(const SystemCall& call);
 
-// The word that a futex call is about.
+// The address of the futex word, or empty for another kind of call.
 std::optional<Address> futex_address(const SystemCall& call);
 
 }  // namespace pysample::os

@@ -12,9 +12,11 @@
 namespace pysample::os {
 
 struct Schedule {
-  std::chrono::nanoseconds on_cpu{};   // Of a running thread, it moves only at the kernel's tick.
-  std::chrono::nanoseconds waiting{};  // For a CPU. A wait counts once it is over.
-  std::uint64_t slices = 0;            // How often the thread has been given a CPU.
+  // While the thread runs, the kernel updates this only at its scheduler tick.
+  std::chrono::nanoseconds on_cpu{};
+  // The time spent waiting for a CPU. The kernel adds a wait only once the wait is over.
+  std::chrono::nanoseconds waiting{};
+  std::uint64_t slices = 0;  // How often the thread has been given a CPU.
 
   bool operator==(const Schedule&) const = default;
 };

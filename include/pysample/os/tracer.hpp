@@ -26,12 +26,12 @@ class StoppedThread {
 
  private:
   pid_t tid_;
-  int signal_;  // One that was about to be delivered, and is handed back.
+  int signal_;  // A signal that the stop intercepted, or 0. release() delivers it.
   bool held_ = true;
   std::optional<ThreadContext> context_;
 };
 
-// Belongs to one thread, which kWakeSignal tells of each stop.
+// Only one thread may use a Tracer. The kernel reports each stop to that thread by kWakeSignal.
 //
 // If this process gets SIGSTOP while it holds a thread, that thread would stay stopped too. So
 // while a stop is under way, a "rescue timer" is set to send SIGCONT to the main thread.
@@ -39,7 +39,7 @@ class Tracer {
  public:
   enum class Request {
     Sent,
-    Withdrawn,  // It was no longer safe.
+    Withdrawn,  // `is_still_safe` returned false after the thread was seized.
     Refused,
     Unanswered,  // An earlier request still waits for its stop.
     Gone,
@@ -54,14 +54,15 @@ class Tracer {
   // and `is_still_safe` is asked at the last moment.
   Request request_stop(pid_t tid, const std::function<bool()>& is_still_safe);
   [[nodiscard]] bool awaits_any() const { return !awaited_.empty(); }
-  // A thread whose request was withdrawn stays seized, so that even ignored signals reach it. Only
-  // a stopped thread can be let go, so the tracer's own thread should end soon, which lets go of
-  // all.
+  // A thread whose request was withdrawn stays seized, so even ignored signals interrupt it. ptrace
+  // can detach only from a stopped thread, so the tracer's own thread should exit soon: the kernel
+  // then detaches all of its tracees.
   [[nodiscard]] bool has_withdrawn() const { return has_withdrawn_; }
 
   // A thread that has stopped, if there is one. Never blocks.
   std::optional<StoppedThread> take_stop();
-  // Call it before each sleep, while no StoppedThread is held.
+  // Turns the rescue timer off if it is not needed soon. Call this before each sleep, while no
+  // StoppedThread is held.
   void rest();
   [[nodiscard]] bool own_child_ended() const;
 
@@ -82,8 +83,9 @@ class Tracer {
 // Whether the signal comes from a Tracer's rescue timer.
 bool is_rescue_signal(const siginfo_t& info);
 
-// Call it now and then from another thread than the Tracer's. A thread that calls exec waits until
-// the tracer has seen its siblings die, while a request to stop one of them waits for the exec.
+// Breaks a deadlock: a thread that calls exec waits until the tracer has reaped its siblings, while
+// the tracer's request to stop one of them waits for the exec. Call this now and then from a thread
+// other than the Tracer's.
 void reap_dead_tracees(pid_t own_child);
 
 }  // namespace pysample::os

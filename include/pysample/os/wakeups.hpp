@@ -32,19 +32,20 @@ class SignalTimer {
   timer_t timer_{};
 };
 
-// Belongs to the thread that makes it.
+// Only the thread that makes a Wakeups may wait on it.
 class Wakeups {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // Sleeps until kWakeSignal comes or the deadline passes. False for the deadline, which
-  // may hide a wake-up that came just after it.
+  // Sleeps until kWakeSignal comes or the deadline passes. Returns false if the deadline passed; a
+  // wake-up that came just after the deadline is then not reported separately.
   bool wait_until(Clock::time_point deadline);
 
  private:
-  // Setting a timer is dear in a virtual machine, so one serves all waits for the same deadline.
+  // Setting a timer is slow in a virtual machine, so waits for the same deadline share one setting.
   SignalTimer timer_{own_thread_id(), kWakeSignal};
-  std::optional<Clock::time_point> timer_deadline_;  // Until its signal has been taken.
+  // Empty once the timer's signal has been received.
+  std::optional<Clock::time_point> timer_deadline_;
 };
 
 // Ends the present or the next wait of a thread of this process.
