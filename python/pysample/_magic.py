@@ -26,7 +26,7 @@ USAGE.add_argument("--all-threads", action="store_true", help="show other thread
 
 def _compile(shell: Any, cell: str, path: Path) -> tuple[Any, Any]:
     """The statements, and the last expression, whose value a notebook shows."""
-    # IPython drops blank lines at the top, which would shift the others.
+    # IPython drops blank lines at the top, which would shift the line numbers.
     blank = cell[: len(cell) - len(cell.lstrip())].count("\n")
     source = "\n" * blank + shell.transform_cell(cell)
     module = ast.parse(source, str(path))
@@ -43,12 +43,13 @@ def _compile(shell: Any, cell: str, path: Path) -> tuple[Any, Any]:
 
 @contextlib.contextmanager
 def _earlier_cells_on_disk() -> Iterator[None]:
-    """A kernel gives each cell a file name, and only its debugger writes the files."""
+    """Writes earlier cells' sources for the report: a kernel names their files but writes none."""
     with contextlib.ExitStack() as written:
         for name in list(linecache.cache):
             path = Path(name)
             if path.parent.name == f"ipykernel_{os.getpid()}":
-                with contextlib.suppress(OSError):  # The page then says that it is missing.
+                # The report then says that the source is missing.
+                with contextlib.suppress(OSError):
                     path.parent.mkdir(0o700, exist_ok=True)
                     with path.open("x", encoding="utf-8") as file:
                         written.callback(path.unlink, missing_ok=True)
@@ -62,7 +63,7 @@ def register(shell: Any) -> None:
     atexit.register(sources.cleanup)
 
     def show(recording: Path, source: Path, page: Path, all_threads: bool) -> None:
-        # The kernel's own threads only wait.
+        # The Jupyter kernel's own threads only wait, so they are hidden by default.
         view = [] if all_threads else [f"--thread={threading.get_native_id()}"]
         view.append(f"--root={source}")
         run("report", str(recording), "-o", str(page), *view)

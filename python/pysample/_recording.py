@@ -17,7 +17,7 @@ PR_SET_PTRACER = 0x59616D61
 
 
 def _allow_tracing_by(pid: int) -> None:
-    """Yama then admits that process's descendants too. Without Yama the call fails, harmlessly."""
+    """Lets `pid` and its descendants trace this process. Without Yama it fails harmlessly."""
     ctypes.CDLL(None).prctl(PR_SET_PTRACER, *map(ctypes.c_ulong, (pid, 0, 0, 0)))
 
 
@@ -49,7 +49,8 @@ class profile:
         _allow_tracing_by(self._owner)
         profile._active += 1
         try:
-            # In a session of its own, so that a Ctrl-C which the program handles does not end it.
+            # The sampler gets its own session, so that it survives a Ctrl-C that the program
+            # handles.
             self._sampler = subprocess.Popen(
                 [*command, "--ready-fd=1"],
                 stdin=subprocess.DEVNULL,

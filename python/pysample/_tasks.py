@@ -70,14 +70,15 @@ class NamedTask:
             with self:
                 return await function(*args, **kwargs)
 
-        # The time between two items is the consumer's.
+        # The task is closed between two items, since that time belongs to the consumer.
         def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
             inner = function(*args, **kwargs)
             resume, value = inner.send, None
             while True:
                 try:
                     with self:
-                        item = [resume(value)]  # In a list, so as not to keep it alive.
+                        # The item is popped from a list, so that this frame does not keep it alive.
+                        item = [resume(value)]
                 except StopIteration as stop:
                     return stop.value
                 try:

@@ -11,7 +11,8 @@ namespace pysample::capture {
 // Records each suspended asyncio task of one thread as a sleeping thread of its own.
 class AsyncioThreads {
  public:
-  // From `tick` on, these are the tasks. `next` is the thread that a new one would be.
+  // Records `tasks` as the suspended tasks from `tick` on. A new task is added as the thread
+  // `next`, whose key is then incremented.
   void update(std::span<const cpython::AsyncioTask> tasks, TickNumber tick, Batch::NewThread& next,
               Batch& batch);
 

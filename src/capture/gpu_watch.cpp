@@ -15,8 +15,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kInterval = 200ms;
+// After the first few rounds, the processes' descriptors are searched for GPUs only this often.
 constexpr int kSearchEvery = 5;
-constexpr auto kPatience = 100ms;
+// Bounds the destructor's wait for the polling thread, which may hang in the driver.
+constexpr auto kCloseTimeout = 100ms;
 
 }  // namespace
 
@@ -29,7 +31,7 @@ struct GpuWatch::Shared {
   std::atomic<bool> has_news = false;
   bool is_closing = false, has_closed = false;
 
-  // The rest is the thread's own.
+  // Only the polling thread uses the members below.
   struct Watched {
     resources::OpenGpus open;
     resources::DrmGpus drm;
@@ -96,7 +98,7 @@ GpuWatch::~GpuWatch() {
   std::unique_lock lock(shared_->mutex);
   shared_->is_closing = true;
   shared_->changed.notify_all();
-  shared_->changed.wait_for(lock, kPatience, [this] { return shared_->has_closed; });
+  shared_->changed.wait_for(lock, kCloseTimeout, [this] { return shared_->has_closed; });
   thread_.detach();
 }
 

@@ -12,15 +12,15 @@ class GpuWatch {
  public:
   using Processes = std::map<RecordingId, std::vector<pid_t>>;
 
-  // Without `at_once`, it begins when a process opens a GPU.
+  // Without `at_once`, polling begins when a process opens a GPU.
   explicit GpuWatch(bool at_once);
   GpuWatch(const GpuWatch&) = delete;
   GpuWatch& operator=(const GpuWatch&) = delete;
-  // Does not wait for a call that hangs.
+  // Does not wait for a driver call that hangs.
   ~GpuWatch();
 
   void set_processes(Processes processes);
-  // Moves the new readings to `batch`. Returns why there are none, once.
+  // Moves the new readings to `batch`. If NVML is unusable, one call returns the reason.
   std::optional<std::string> collect(Batch& batch, TickNumber tick);
 
  private:

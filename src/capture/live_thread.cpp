@@ -9,8 +9,8 @@
 namespace pysample::capture {
 namespace {
 
-// A page fault is mostly over sooner, so a thread that gives no snapshot in this much of its own
-// time is in a system call.
+// Most page faults end sooner than this, so a thread that runs this long without giving a snapshot
+// is taken to be in a system call.
 constexpr std::chrono::microseconds kLongStayInKernel{150};
 
 }  // namespace

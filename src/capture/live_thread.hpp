@@ -8,8 +8,8 @@
 
 namespace pysample::capture {
 
-// The capture thread's means of making other threads stand still, which serve all of them in turn.
-// Each capture thread has its own, and there is none between two capture threads.
+// What the capture thread uses to make the program's threads stand still, shared by all of those
+// threads. A Stopper is created with each capture thread, and destroyed when that thread ends.
 struct Stopper {
   Stopper(const Options& options, const std::atomic<Snapshots>& permission)
       : tracer(options.own_child, options.interval), snapshots(permission) {}
@@ -52,7 +52,7 @@ class LiveThread final : public ThreadControl {
   os::ThreadProbe probe_;
   os::ProcessMemory memory_;
   std::unique_ptr<os::SnapshotEvent> event_;
-  pid_t woken_by_event_ = 0;  // The capture thread that opened it.
+  pid_t woken_by_event_ = 0;  // The capture thread that opened `event_`.
 };
 
 }  // namespace pysample::capture

@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// For checks that hardly ever find something to do.
+// How often to retry the host lock and to retire old names. Both are rarely needed.
 constexpr auto kUpkeepInterval = 250ms;
 // At the default rate the threads are counted at every tick. Higher rates save that system call.
 constexpr auto kCountInterval = 4ms;
@@ -22,14 +22,14 @@ constexpr auto kAsyncioSearchInterval = 100ms;
 }  // namespace
 
 ProcessSampler::ProcessSampler(TickContext& context, std::optional<Stopper>& stopper,
-                               UsageLedger& ledger, std::shared_ptr<Target> target,
+                               SharedUsage& shared_usage, std::shared_ptr<Target> target,
                                RecordingId recording)
     : context_(context),
       stopper_(stopper),
       target_(std::move(target)),
       recording_(recording),
       probe_(target_->pid),
-      usage_(*target_, ledger, context.batch) {
+      usage_(*target_, shared_usage, context.batch) {
   context_.batch.new_processes.push_back({target_, recording});
 }
 
@@ -63,7 +63,8 @@ void ProcessSampler::tick(const std::function<void()>& collect_stops) {
   }
 }
 
-// Two profilers would double the stops, and each would see the other's as the program's state.
+// Takes the host lock that lets only one pysample stop this process. Two profilers would double the
+// stops, and each would record the other's stops as the program's state.
 void ProcessSampler::lock_right_to_stop() {
   if (context_.options.nonblocking || process_.may_stop) return;
   process_.may_stop = context_.options.shares_tracer;
@@ -76,7 +77,7 @@ void ProcessSampler::lock_right_to_stop() {
     context_.notify({Notice::Kind::CannotStop, pid()});
 }
 
-// Batches that are on their way point at functions and modules, so the recorder frees the old ones.
+// Queued batches still point at old functions and modules, so the recorder has to free those.
 void ProcessSampler::retire_old_names() {
   auto& retired = context_.batch.retired;
   const std::size_t before = retired.size();
@@ -122,8 +123,8 @@ void ProcessSampler::find_changed_threads() {
   if (threads_.empty()) process_.has_departed = true;
 }
 
-// One reading of a clock answers for all dormant threads: while they sleep, the process's CPU time
-// grows by just what the other threads used.
+// One reading of the process's CPU clock checks all dormant threads: as long as they sleep, the
+// process's CPU time grows by exactly what the other threads used.
 void ProcessSampler::check_dormant_threads() {
   const auto total = probe_.cpu_time();
   const auto unexplained = [&] {
@@ -163,7 +164,7 @@ void ProcessSampler::update_thread_list() {
     known.insert(thread->ids().tid);
     inside.insert(thread->ids().tid_inside);
   }
-  // The probe is of this very process, whereas its id may have been reused.
+  // The pid may have been reused, so the probe, which is bound to this process, is asked first.
   for (const pid_t tid : probe_.thread_count() > 0 ? os::thread_ids(pid()) : std::vector<pid_t>()) {
     if (known.contains(tid) || (tid == pid() && leader_has_ended_)) continue;
     const ThreadIds ids{tid, pid() == target_->pid_inside ? tid : os::id_inside_namespace(tid),
@@ -180,7 +181,7 @@ void ProcessSampler::update_thread_list() {
   target_->python.states().set_live_threads(std::move(inside));
 }
 
-// Follows each step of a thread's sample.
+// Must be called after each step of a thread's sample.
 void ProcessSampler::note_progress(ThreadSampler& thread) {
   std::erase(under_way_, &thread);
   if (thread.has_ended()) usage_.end_thread(thread);

@@ -13,19 +13,21 @@ namespace pysample::capture {
 // Keeps the list of one process's threads, and finds at each tick those that need a new sample.
 class ProcessSampler {
  public:
-  ProcessSampler(TickContext& context, std::optional<Stopper>& stopper, UsageLedger& ledger,
+  ProcessSampler(TickContext& context, std::optional<Stopper>& stopper, SharedUsage& shared_usage,
                  std::shared_ptr<Target> target, RecordingId recording);
   ProcessSampler(const ProcessSampler&) = delete;
   ProcessSampler& operator=(const ProcessSampler&) = delete;
   ~ProcessSampler();
 
-  // `collect_stops` is called between threads, so that none waits in its stop for the others.
+  // `collect_stops` is called between threads, so that a stopped thread does not wait while the
+  // other threads are sampled.
   void tick(const std::function<void()>& collect_stops);
   // False if the thread is not one that this process waits for.
   bool take_stop(os::StoppedThread& stop);
-  // Goes on with the samples that are under way: those that are due, and with `is_woken` all.
+  // Goes on with each sample that is under way, as TimeIsUp if its deadline has passed, or else as
+  // Woken.
   void resume_samples();
-  // Ends them with what can be had at once.
+  // Ends the samples that are under way, with whatever can be read without waiting.
   void cancel_samples();
 
   [[nodiscard]] Clock::time_point next_deadline() const;

@@ -14,7 +14,8 @@ bool holds_any(const std::string& text, std::initializer_list<std::string_view> 
                              [&](auto part) { return text.find(part) != std::string::npos; });
 }
 
-// The folder must be the package's own, since an environment or a project may have its name too.
+// The folder must lie directly in site-packages or dist-packages, since an environment or a project
+// may have the same name as the package.
 bool is_in_package(const native::Module& module, std::initializer_list<std::string_view> names) {
   return std::ranges::any_of(names, [&](std::string_view name) {
     return holds_any(module.path, {"-packages/" + std::string(name) + "/"});
@@ -31,7 +32,7 @@ CodeClassifier::Owner CodeClassifier::owner_of(const native::Module* module) {
   if (module == nullptr) return Owner::Other;
   const auto [entry, is_new] = owners_.try_emplace(module, Owner::Other);
   if (!is_new) return entry->second;
-  // A program that links Python in also holds built-ins of its own, which follow no rule.
+  // A program that links Python in has built-ins of its own, which may make any system call.
   const bool is_python = module->is_program ? target_.is_only_python(*module)
                                             : target_.is_interpreter(*module) ||
                                                   holds_any(module->path, {"/lib-dynload/"});
@@ -54,7 +55,8 @@ RunningCode CodeClassifier::classify(const cpython::PythonStack& stack,
   if (callee.kind == Kind::None || callee.kind == Kind::Unknown)
     return {stack.holds_gil ? Code::Interpreter : Code::Foreign};
 
-  // An extension's type inherits some of its functions from Python, so any other owner counts more.
+  // An extension's type inherits some of its functions from Python, so any other owner takes
+  // precedence over Python.
   Owner owner = Owner::Python;
   for (const os::Address address : callee.code) {
     if (address == 0) continue;
@@ -69,7 +71,8 @@ RunningCode CodeClassifier::classify(const cpython::PythonStack& stack,
 }
 
 bool CodeClassifier::is_numerical(std::span<const native::NativeFrame> frames) {
-  // A thread without an eval loop that Python's own C code drives may go on to call anything.
+  // In a thread without an eval loop, the outermost frame outside the C library decides. If that
+  // frame is Python's own, the thread may go on to call anything.
   Owner outermost = Owner::Other, outermost_but_python = Owner::Other;
   const auto computes = [](Owner owner) {
     return owner == Owner::Numerical || owner == Owner::Mpi;

@@ -26,11 +26,11 @@ class CodeClassifier {
   // Whether the innermost call out of the interpreter goes to a numerical library.
   bool is_numerical(std::span<const native::NativeFrame> frames);
 
-  // Of the innermost instruction of a stack that has frames.
+  // The history of the innermost instruction. `stack` must have frames.
   [[nodiscard]] CodeHistory history(const cpython::PythonStack& stack) const;
   void set_history(const cpython::PythonStack& stack, const CodeHistory& history);
 
-  // For when the functions and modules that this points at are retired.
+  // Call this when functions or modules are retired, since the caches point at them.
   void forget_all();
 
  private:

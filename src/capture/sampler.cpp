@@ -15,7 +15,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A capture thread that has crashed answers nobody, so those who wait for it look up this often.
+// A capture thread that has crashed notifies nobody, so waiting threads check for a crash this
+// often.
 constexpr auto kAbandonPoll = 100ms;
 
 std::unique_ptr<GpuWatch> watch_gpus(Options::Gpus when) {
@@ -97,7 +98,7 @@ struct Sampler::State {
     return next;
   }
 
-  // The life of one capture thread. False if sampling is over.
+  // The body of one capture thread. Returns false if sampling is over.
   bool capture(TickLoop& loop) {
     os::prefer_prompt_wakeups();
     const TickLoop::Turn turn(loop);
@@ -111,9 +112,9 @@ struct Sampler::State {
     return next != Order::Stop;
   }
 
-  // A tracer can let go of stopped threads only, but the kernel lets go of all when the tracer's
-  // thread ends. So each pause, and each request to stop that is withdrawn, ends the capture
-  // thread, and a new one goes on with the same loop.
+  // ptrace can detach only from stopped threads, but the kernel detaches all threads when the
+  // tracing thread ends. So each pause, and each withdrawn request to stop, ends the capture
+  // thread, and a new capture thread goes on with the same loop.
   void run_capture_threads() {
     auto loop = std::make_unique<TickLoop>(options, sink, snapshots, gpus.get());
     for (bool goes_on = true; goes_on;) {

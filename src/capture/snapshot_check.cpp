@@ -5,8 +5,9 @@
 namespace pysample::capture {
 namespace {
 
-// A frame begins with its return address and up to six of its caller's registers. Those of the eval
-// loop include its position in the bytecode, and they stay as they are until the call returns.
+// A frame begins with its return address and up to six saved registers of its caller. The eval
+// loop's saved registers include its position in the bytecode, and do not change until the call
+// returns.
 constexpr std::size_t kSavedBytes = 7 * sizeof(os::Address);
 // The interpreter reaches a callable through this many functions at most. Frames further in may be
 // the built-in's own, which come and go.

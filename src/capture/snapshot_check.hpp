@@ -7,8 +7,8 @@
 
 namespace pysample::capture {
 
-// A thread goes on after its snapshot, so its Python stack is read a little later than its native
-// one. Joining the two is right only if the thread has been in one call all that time.
+// A thread keeps running after its snapshot, so its Python stack is read a little later than its
+// native stack. The two stacks may be joined only if the thread has stayed in one call meanwhile.
 struct SnapshotEvidence {
   std::span<const native::NativeFrame> frames;  // Of the snapshot, innermost first.
   bool is_whole = false;

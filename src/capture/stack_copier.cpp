@@ -16,7 +16,7 @@ using os::MemoryCopy;
 // each sample that needs less. Needless bytes cost far less than a second system call.
 constexpr os::Address kStackMargin = 256;
 constexpr os::Address kStackShrink = 4;
-// Where a snapshot ends, this many of its bytes must agree with the stack that continues it.
+// A truncated snapshot is extended from a later copy only if its last bytes, this many, match.
 constexpr std::size_t kOverlapBytes = 1024;
 
 os::Address lowest_used(const os::Registers& registers) {
@@ -78,7 +78,8 @@ StackCopier::Copied StackCopier::copy(const Subject& subject, const os::Register
   target.named_tasks.read(memory_, memory_.probed(), *subject.live, subject.tid_inside,
                           named_tasks_);
   target.asyncio.read(memory_, subject.tid_inside, asyncio_tasks_);
-  // Such a stack may be gigabytes of Fortran arrays. Only the words that unwinding needs are read.
+  // A stack too big to copy may hold gigabytes of Fortran arrays. It is unwound now, while the
+  // thread stands still, by reading only the words that unwinding needs.
   if (memory_.stack().bytes.size() == MemoryCopy::kMaxStackBytes) unwind(memory_.stack(), &memory_);
   return Copied::Consistent;
 }
@@ -146,7 +147,7 @@ bool StackCopier::second_look_finds_same_calls() {
 }
 
 cpython::Callee StackCopier::callee() {
-  // The copy is that of the second look, in which the frame may be calling something else.
+  // The copied memory comes from the second look, when the frame may have been in another call.
   if (has_moved_on_) return cpython::kUnknownCallee;
   return subject_.target->python.callee(memory_, *subject_.live, python_);
 }
@@ -170,7 +171,8 @@ RawStack StackCopier::append_to(Batch& batch, const std::optional<os::SystemCall
 RawStack StackCopier::append_with_gap(Batch& batch, os::Address callee, bool is_built_in) {
   native_.clear();
   Target& target = *subject_.target;
-  // A ctypes function may be in a library that has taken the place of the one that the map knows.
+  // A ctypes function may be in a new library at the address of an unloaded one that the module map
+  // still lists.
   const native::Module* module = callee != 0 ? target.module_at(callee) : nullptr;
   if (module != nullptr && target.modules->confirm_new_modules()) {
     if (target.is_interpreter(*module) || module->fingerprint.holds_in(memory_)) {
@@ -201,7 +203,8 @@ RawStack StackCopier::append_frames(Batch& batch, RawStack stack) {
   return stack;
 }
 
-// Of all that naming depends on. Where in its function the interpreter is, is not part of that.
+// Hashes everything that the names of the frames depend on. The interpreter's frames are hidden, so
+// an innermost frame in the interpreter counts by its function and not by its instruction.
 std::uint64_t StackCopier::hash_of(const RawStack& stack) const {
   const Target& target = *subject_.target;
   Hash hash;

@@ -9,15 +9,15 @@
 
 namespace pysample::capture {
 
-// What one thread's past samples have taught about where its next one lies.
+// The memory that a thread's next sample will probably need, judging by its past samples.
 struct Prediction {
   os::ReadPlan plan;
   cpython::FrameHistory frames;
   os::Range stack;  // From the lowest recent stack pointer to the outermost frame.
 };
 
-// Copies one thread's stacks while it stands still, which is all that the thread waits for, and
-// unwinds them afterwards. Its buffers serve every thread in turn.
+// Copies one thread's stacks while the thread stands still, and unwinds them afterwards, so that
+// the thread waits only for the copy. All threads use the same buffers in turn.
 class StackCopier final : native::PredictedMemory {
  public:
   struct Subject {
@@ -31,10 +31,11 @@ class StackCopier final : native::PredictedMemory {
 
   explicit StackCopier(const Options& options) : options_(options) {}
 
-  // Without `registers` there is no native stack, but with `expects_registers` the bytes that it
-  // probably lies in are copied too.
+  // Without `registers` there is no native stack. With `expects_registers` the predicted range of
+  // the native stack is copied all the same, for a later `add_registers`.
   Copied copy(const Subject& subject, const os::Registers* registers, bool expects_registers);
-  // For a thread that has not run since the copy. False if the copy lacks its native stack.
+  // Adds registers to the last copy, if the thread has not run since. Returns false if the copy
+  // lacks the native stack.
   bool add_registers(const os::Registers& registers);
   // Tells one copy from all others.
   [[nodiscard]] std::uint64_t copy_number() const { return copy_number_; }
@@ -43,13 +44,14 @@ class StackCopier final : native::PredictedMemory {
   // Whether a second look finds the same calls. For a thread that cannot be held still.
   bool second_look_finds_same_calls() override;
 
-  // The room for a snapshot. After a copy with its registers, `use_snapshot` unwinds it in place of
-  // the copied stack, and says whether the thread is still in that call of `callee`.
+  // The buffer for a snapshot. After a `copy` with the snapshot's registers, `use_snapshot` unwinds
+  // the snapshot in place of the copied stack, and returns whether the thread is still in the same
+  // call of `callee`.
   os::Snapshot& snapshot() { return snapshot_; }
   bool use_snapshot(os::Address callee);
 
   [[nodiscard]] const cpython::PythonStack& python() const { return python_; }
-  // Of the Python frames and the innermost instruction.
+  // A hash of the Python frames and the innermost instruction.
   [[nodiscard]] std::uint64_t python_hash() const;
   cpython::Callee callee();
   [[nodiscard]] const std::vector<cpython::AsyncioTask>& asyncio_tasks() const {

@@ -5,13 +5,14 @@
 namespace pysample::capture {
 namespace {
 
-// In clock ticks of 10 ms. The kernel itself only samples these times, so less says too little, and
-// more would hide a change of behaviour.
+// Bounds on the CPU time in a history, in clock ticks of 10 ms. The kernel only samples these
+// times, so a shorter history is unreliable, and a longer one would hide a change of behaviour.
 constexpr float kLeastEvidence = 5;
-constexpr float kLongestMemory = 64;
+constexpr float kLongestHistory = 64;
 // Page faults put code that only computes in the kernel too, for up to about a quarter of its time.
 constexpr float kUserTimePerKernelTime = 3;
-// A snapshot that fails has cost the program several interrupts, so such code gets few more.
+// A failed snapshot costs the program several interrupts, so code whose snapshots keep failing gets
+// one only at every few samples.
 constexpr std::uint32_t kSnapshotFailuresInARow = 8;
 constexpr std::uint32_t kRareSnapshotEvery = 8;
 
@@ -35,14 +36,14 @@ void CodeHistory::add(const os::CpuTimes& used, std::uint64_t samples) {
   // The samples in between were of other code, which has its share of the user time.
   user_time += static_cast<float>(used.user) / static_cast<float>(samples);
   kernel_time += static_cast<float>(used.kernel);
-  const float fading = std::min(1.0F, kLongestMemory / std::max(1.0F, user_time + kernel_time));
+  const float fading = std::min(1.0F, kLongestHistory / std::max(1.0F, user_time + kernel_time));
   user_time *= fading;
   kernel_time *= fading;
 }
 
 Route choose_route(const RouteInput& input) {
   if (is_stop_unseen(input)) return Route::Stop;
-  // Bytecode has moved on by the time of a snapshot.
+  // A snapshot is of no use in bytecode, since the thread is at another instruction by then.
   if (input.snapshots != Snapshots::Allowed || input.code == Code::Interpreter) return Route::None;
   const std::uint32_t failures = input.history.failed_snapshots;
   const bool is_worth_it = failures < kSnapshotFailuresInARow || failures % kRareSnapshotEvery == 0;

@@ -45,7 +45,7 @@ std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options&
   if (!stat || stat->state == 'Z' || stat->state == 'X') return Refusal{Reason::Gone};
   if (!os::open_proc(thread, "auxv")) return refusal_from_errno();
 
-  // The token is read first and last: all that lies between is of one program.
+  // The token is read first and last, to prove that the process did not call exec in between.
   os::ProcessMemory memory(pid);
   const os::Address token_address = os::exec_token_address(pid);
   errno = 0;

@@ -12,8 +12,7 @@
 
 namespace pysample::capture {
 
-// All that the sampler asks of the kernel about one thread. Tests put a made-up thread in its
-// place.
+// All that the sampler asks of the kernel about one thread. Tests replace it with a fake.
 class ThreadControl {
  public:
   enum class Hold {
@@ -35,7 +34,7 @@ class ThreadControl {
   virtual std::vector<pid_t> children() = 0;
   virtual std::string kernel_name() = 0;
 
-  // Keeps the thread off its core, if that is the capture thread's own or `any_core` is set. The
+  // Keeps the thread off its core, if the capture thread is on that core or `any_core` is set. The
   // thread has stood still for as long as its count of time slices stays the same.
   virtual Hold hold_core(bool any_core) = 0;
   // See os::Tracer.
@@ -44,9 +43,9 @@ class ThreadControl {
   [[nodiscard]] virtual Snapshots snapshots() const = 0;
   virtual bool request_snapshot() = 0;
   virtual SnapshotState take_snapshot(os::Snapshot& snapshot) = 0;
-  // Follows each request that succeeded, whatever became of it.
+  // Must follow each successful `request_snapshot`, whether or not the snapshot was taken.
   virtual void end_snapshot() = 0;
-  // Gives back what only a thread that runs has a use for.
+  // Closes the perf event, which a sleeping thread does not need.
   virtual void rest() = 0;
 };
 

@@ -8,16 +8,17 @@ namespace {
 using namespace std::chrono_literals;
 using Phase = SampleState::Phase;
 
-// Time for a thread to get past the instructions that it was caught in. On a crowded core it takes
-// the time slices of others to move at all, so each further retry waits four times as long.
+// Time for a thread to get past the instructions in which its stack was torn. On a crowded core the
+// thread must first wait out the time slices of others, so each retry waits four times as long.
 constexpr auto kFirstRetryDelay = 40us;
 // Later ticks are not written while a sample is under way, so this bounds what a kill can lose.
-constexpr auto kSamplePatience = 250ms;
-// A worker that has no core after several time slices is kept out, as by a real-time thread.
-constexpr auto kCorePatience = 100ms;
-// A snapshot's timer interrupts the thread again and again while it is in the kernel.
+constexpr auto kSampleTimeout = 250ms;
+// If the worker that should hold a core has not got it after several time slices, something like a
+// real-time thread is keeping the worker off that core.
+constexpr auto kCoreTimeout = 100ms;
+// A snapshot is checked early, since its timer keeps interrupting a thread that is in the kernel.
 constexpr auto kFirstSnapshotCheck = 250us;
-// How often a thread that has no CPU is looked at, to see whether it has had one.
+// The longest time between two checks of whether a thread that waits for a CPU has run.
 constexpr auto kLongestCheckInterval = 2ms;
 
 Decision act(SampleState state, Phase phase, Action action) {
@@ -37,7 +38,7 @@ Decision last_look(SampleState state) {
 
 Decision after_failure(SampleState state, Observation failure, Clock::time_point now) {
   if (state.is_last_look) return act(state, Phase::Idle, Action::ReportUnreadable);
-  if (++state.failures >= kMaxFailures || now >= state.began + kSamplePatience)
+  if (++state.failures >= kMaxFailures || now >= state.began + kSampleTimeout)
     return last_look(state);
   if (failure == Observation::Moved) return act(state, Phase::Looking, Action::Look);
   return wait(state, Phase::AwaitingRetry,
@@ -63,7 +64,7 @@ Decision after_waiting(const SampleState& state, Observation observation) {
 
 Decision decide(SampleState state, Observation observation, Clock::time_point now) {
   if (state.phase == Phase::Ended) return {state, Action::Wait};
-  const auto limit = state.began + kSamplePatience;
+  const auto limit = state.began + kSampleTimeout;
   switch (observation) {
     case Observation::HasRun:
       if (state.is_under_way()) return {state, Action::Wait};
@@ -73,7 +74,7 @@ Decision decide(SampleState state, Observation observation, Clock::time_point no
     case Observation::Cancelled:
       return after_waiting(state, observation);
     case Observation::Stopped:
-      // A stop that was given up on comes all the same.
+      // A stop still arrives after the sample has given up waiting for it.
       if (state.phase != Phase::AwaitingStop) return {state, Action::Wait};
       return act(state, Phase::Looking, Action::ReadStopped);
 
@@ -90,7 +91,7 @@ Decision decide(SampleState state, Observation observation, Clock::time_point no
       return after_failure(state, observation, now);
     case Observation::CorePending:
       if (state.phase == Phase::AwaitingCore) return {state, Action::Wait};
-      return wait(state, Phase::AwaitingCore, std::min(now + kCorePatience, limit));
+      return wait(state, Phase::AwaitingCore, std::min(now + kCoreTimeout, limit));
     case Observation::CoreUnavailable:
       return act(state, Phase::Looking, Action::LookMoving);
 

@@ -12,23 +12,24 @@ using Copied = StackCopier::Copied;
 using Hold = ThreadControl::Hold;
 using profile::ThreadState;
 
-// The process's CPU clock shows a thread's waking up to one kernel tick late. After this long
-// asleep, that is under 1% of the sleep.
+// The process's CPU clock shows that a thread has woken up to one kernel tick late. After a sleep
+// of this length, that error is under 1% of the sleep.
 constexpr auto kDormantAfter = 500ms;
 constexpr auto kNameInterval = 1s;
-// A thread that takes the core from the capture thread keeps it for longer than this, unless it
-// gives it up in a system call.
+// A check that is younger than this still holds: a thread that preempts the capture thread keeps
+// the core for longer, unless it blocks in a system call.
 constexpr auto kPromptRequest = 12us;
-// A check that takes longer than that is repeated. If it does so this often, the machine is slow.
+// A check that takes longer than kPromptRequest is repeated, up to this many checks in all. If all
+// of them take that long, the machine is just slow.
 constexpr int kLastChecks = 3;
-// A stop that comes later after its tick had to wait for a CPU.
+// A stop that arrives more than this after its tick is taken to have waited for a CPU.
 constexpr auto kPromptStop = 200us;
 // The stops of a recording are over soon, so `dump` and `top` wait this long for their turn.
-constexpr auto kTurnPatience = 200ms;
-// Reading a moving thread is cheap, and fails often where calls are short. There two torn stacks
-// can also agree by chance, so for some samples afterwards a third look must agree too.
+constexpr auto kTracerBusyTimeout = 200ms;
+// Reading a running thread is cheap, and often fails where calls are short. In such code two torn
+// reads can also agree by chance, so for some samples after a failure a third read must agree too.
 constexpr int kMovingReads = 16;
-constexpr std::uint64_t kWarySamples = 32;
+constexpr std::uint64_t kTripleReadSamples = 32;
 
 ThreadState state_from_letter(char letter) {
   if (letter == 'D') return ThreadState::DiskWait;
@@ -155,7 +156,8 @@ Copied ThreadSampler::copy(const os::Registers* registers, bool expects_stop) {
 
 Observation ThreadSampler::failure_of(Copied copied) {
   if (copied == Copied::Inconsistent) return Observation::Torn;
-  // A thread that is exiting has no memory either, so the process's own is asked.
+  // An exiting thread has no memory either, so the process's memory is read to tell whether the
+  // whole process has ended or called exec.
   Target& target = process_.target;
   if (!target.runs_same_program(target.space->memory())) process_.has_departed = true;
   return Observation::Gone;
@@ -193,7 +195,7 @@ Observation ThreadSampler::look(bool may_hold) {
     case Hold::PinnedHere:
       return read_held(true);
     case Hold::Held:
-      // It could run until its core was held.
+      // The thread could run until its core was held, so it may have blocked meanwhile.
       if (const auto blocked = control_->blocked_at()) return read_blocked(*blocked);
       return read_held(false);
     case Hold::Pending:
@@ -204,7 +206,7 @@ Observation ThreadSampler::look(bool may_hold) {
   return Observation::CoreUnavailable;
 }
 
-// A stop would wake the thread, and make calls such as epoll_wait fail.
+// A blocked thread is read without a stop, which would make calls such as epoll_wait fail.
 Observation ThreadSampler::read_blocked(const os::ThreadContext& blocked) {
   const os::ThreadStatus status = control_->status();
   if (status.has_ended() || blocked.sp() == 0) return Observation::Gone;
@@ -236,14 +238,15 @@ Observation ThreadSampler::read_held(bool is_pinned_here) {
 Observation ThreadSampler::read_moving() {
   StackCopier& copier = context_.copier;
   for (int read = 0; read < kMovingReads; ++read) {
-    if (read > 0) wary_until_ = samples_ + kWarySamples;
+    if (read > 0) triple_read_until_ = samples_ + kTripleReadSamples;
     const Copied copied = copy(nullptr);
     if (copied == Copied::OtherProgram) return failure_of(copied);
-    // Under a tracing function an idle frame is there to stay, so the last look accepts it.
+    // An idle frame usually passes at once, but it stays while a tracing function runs, so the last
+    // look accepts it.
     if (copied == Copied::Inconsistent || (copier.python().has_idle_frame && !sample_.is_last_look))
       continue;
     if (copier.second_look_finds_same_calls() &&
-        (samples_ >= wary_until_ || copier.second_look_finds_same_calls()))
+        (samples_ >= triple_read_until_ || copier.second_look_finds_same_calls()))
       return choose_how_to_go_on();
   }
   return Observation::Torn;
@@ -308,9 +311,9 @@ Observation ThreadSampler::request_stop() {
   }
   // The kernel also refuses a thread that is exiting.
   if (request != Request::Refused || control_->status().has_ended()) return Observation::Refused;
-  // A debugger never gives way, which shows when waiting has once been in vain.
+  // A debugger never lets go of the thread, so there is no more waiting once a wait has failed.
   if (context_.options.shares_tracer && process_.refusals_in_a_row == 0 &&
-      control_->now() < tick_time_ + kTurnPatience) {
+      control_->now() < tick_time_ + kTracerBusyTimeout) {
     return Observation::TracerBusy;
   }
   if (++process_.refusals_in_a_row > kMaxFailures)
@@ -322,12 +325,12 @@ Observation ThreadSampler::read_stopped() {
   if (!*stopped_) return Observation::Gone;
   const os::ThreadContext& stopped = **stopped_;
   bool has_run = !look_.is_pinned_here;
-  // After a late stop, the schedule keeps a thread that waits for a CPU from being stopped again
-  // before it has run.
+  // After a late stop the schedule is read again, so that a thread that waits for a CPU is not
+  // stopped a second time before it has run.
   if (!look_.was_stop_prompt || stopped.call || control_->now() - tick_time_ > kPromptStop) {
     const std::uint64_t slices = schedule_.slices;
     if (!read_schedule()) return Observation::Gone;
-    // The one slice that it took to stop ran none of the program's instructions.
+    // The thread needs one time slice to stop, in which it runs none of the program's code.
     has_run = has_run || schedule_.slices != slices + 1;
   }
   const bool is_copy_current = !has_run && look_.copy_number == context_.copier.copy_number();
@@ -402,7 +405,7 @@ void ThreadSampler::report_stack(ThreadState state) {
                       : copier.append_to(context_.batch, look_.call));
   had_python_frames_ = !copier.python().frames.empty();
   if (context_.options.asyncio) report_asyncio_tasks(copier.asyncio_tasks());
-  // Threads are mostly named as they start.
+  // Threads are mostly named as they start, so the name is also read at samples 1, 2, 4, 8, etc.
   if (std::has_single_bit(++samples_) || context_.tick_time - named_at_ > kNameInterval) {
     named_at_ = context_.tick_time;
     report_name();

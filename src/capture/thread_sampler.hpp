@@ -36,7 +36,7 @@ class ThreadSampler {
                  const std::function<void()>& release);
   void end() { observe(Observation::Gone); }
 
-  // Such a thread is watched through the process's CPU clock alone.
+  // A dormant thread has slept for long, and is watched only through the process's CPU clock.
   [[nodiscard]] bool is_dormant() const;
   [[nodiscard]] bool has_ended() const { return sample_.phase == SampleState::Phase::Ended; }
   [[nodiscard]] const SampleState& sample() const { return sample_; }
@@ -98,8 +98,9 @@ class ThreadSampler {
   TickContext& context_;
   ProcessContext& process_;
 
-  os::Schedule schedule_;              // The latest reading.
-  bool stack_is_of_schedule_ = false;  // While the schedule stays the same, so does the last stack.
+  os::Schedule schedule_;  // The latest reading.
+  // Whether the last stack stays valid for as long as `schedule_` does not change.
+  bool stack_is_of_schedule_ = false;
   profile::ThreadState state_ = profile::ThreadState::Running;
   CpuWait cpu_wait_;
   Prediction prediction_;
@@ -109,7 +110,8 @@ class ThreadSampler {
   os::CpuTimes cpu_times_;
   std::optional<std::uint64_t> cpu_times_read_at_;  // In samples.
   std::uint64_t samples_ = 0;
-  std::uint64_t wary_until_ = 0;  // In samples. Until then its stack is known to change quickly.
+  // Until `samples_` reaches this, three reads of the running thread must agree instead of two.
+  std::uint64_t triple_read_until_ = 0;
 
   // The sample under way, or else the latest.
   SampleState sample_;

@@ -3,8 +3,8 @@
 namespace pysample::capture {
 namespace {
 
-// Only the last gap of a block is not independent, and finding a tick takes at most this many
-// steps.
+// Long blocks keep the gaps independent, since only a block's last gap is not. Short blocks make
+// `seek` quick, since it steps through a block from the start.
 constexpr std::int64_t kIntervalsPerBlock = 256;
 
 // A number below `limit` that looks random. The standard library's distributions differ between

@@ -25,7 +25,7 @@ struct TickContext {
 struct ProcessContext {
   Target& target;
   CodeClassifier classifier{target};
-  bool may_stop = false;  // Not with --nonblocking, nor while another pysample has that right.
+  bool may_stop = false;  // False with --nonblocking, or while another pysample has the host lock.
   int refusals_in_a_row = 0;
   bool has_departed = false;  // It has ended, or runs another program.
 };

@@ -17,10 +17,12 @@ constexpr std::size_t kMaxBacklogBytes = std::size_t{16} << 20;
 constexpr auto kChildSearchInterval = 25ms;
 // Without a process to sample there is no deadline, so any long time will do.
 constexpr auto kLongestSleep = 1s;
-// The two clocks move apart only when the wall clock is set, or the host is suspended.
+// The wall clock and the steady clock move apart only when the wall clock is set, or the host is
+// suspended.
 constexpr auto kWallCheckInterval = 1s;
 constexpr auto kNegligibleOffset = 20us;
-// How long a pause or the end waits for samples that are under way. `dump` needs its last ones.
+// How long a pause or the end of sampling waits for samples that are under way. Live commands wait
+// longer, because `dump` prints the last samples.
 constexpr auto kSettleTime = 10ms;
 constexpr auto kLiveSettleTime = 250ms;
 
@@ -32,7 +34,7 @@ TickLoop::TickLoop(const Options& options, BatchSink& sink, const std::atomic<Sn
       gpus_(gpus),
       snapshots_(snapshots),
       context_{options, [this](const Notice& notice) { notify(notice); }},
-      ledger_{.own_child = options.own_child} {}
+      shared_usage_{.own_child = options.own_child} {}
 
 TickLoop::Turn::Turn(TickLoop& loop) : loop_(loop) {
   loop.stopper_.emplace(loop.context_.options, loop.snapshots_);
@@ -47,8 +49,8 @@ void TickLoop::notify(const Notice& notice) {
 void TickLoop::add(std::shared_ptr<Target> target, RecordingId recording) {
   if (context_.options.asyncio && !target->asyncio.is_supported())
     notify({Notice::Kind::NoAsyncio, target->pid, target->runtime.version});
-  processes_.push_back(
-      std::make_unique<ProcessSampler>(context_, stopper_, ledger_, std::move(target), recording));
+  processes_.push_back(std::make_unique<ProcessSampler>(context_, stopper_, shared_usage_,
+                                                        std::move(target), recording));
   tell_gpu_watch();
   if (clock_) return;
   const auto now = Clock::now();
@@ -102,7 +104,7 @@ void TickLoop::wait_and_serve(Clock::time_point latest) {
   stopper_->cores.release();
 }
 
-// A stop that no sample waits for any more just ends here.
+// A stopped thread that no sample waits for any more is released as `stop` goes out of scope.
 bool TickLoop::collect_stops() {
   bool any = false;
   while (stopper_->tracer.awaits_any()) {

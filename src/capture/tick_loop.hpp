@@ -12,7 +12,8 @@ namespace pysample::capture {
 // The work of the capture thread.
 class TickLoop {
  public:
-  // Makes the calling thread the capture thread. `add`, `step` and `release_threads` need one.
+  // While a Turn exists, the thread that made it is the capture thread. `add`, `step` and
+  // `release_threads` may be called only then.
   class Turn {
    public:
     explicit Turn(TickLoop& loop);
@@ -32,7 +33,8 @@ class TickLoop {
 
   // Sleeps until something is due or kWakeSignal comes, and does what there is to do.
   void step();
-  // Whether a thread is seized that only the end of the capture thread can let go of.
+  // Whether a request to stop was withdrawn. The thread then stays seized by ptrace until the
+  // capture thread ends.
   [[nodiscard]] bool needs_new_thread() const { return stopper_->tracer.has_withdrawn(); }
   // Ends the samples that are under way. The capture thread must end next.
   void release_threads();
@@ -61,7 +63,7 @@ class TickLoop {
   const std::atomic<Snapshots>& snapshots_;
   std::optional<Stopper> stopper_;
   TickContext context_;
-  UsageLedger ledger_;
+  SharedUsage shared_usage_;
   std::vector<std::unique_ptr<ProcessSampler>> processes_;
 
   std::optional<TickClock> clock_;          // While there is a process to sample.

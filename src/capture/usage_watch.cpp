@@ -11,8 +11,9 @@ using profile::Counter;
 constexpr auto kUsageInterval = 100ms;
 constexpr auto kSteadyInterval = 300ms;
 // The threads' own times change slowly, and come with every fifth reading.
-constexpr std::uint64_t kRarely = 5;
-// An idle helper thread may keep the cores that the process had before it bound itself.
+constexpr std::uint64_t kThreadTimesEvery = 5;
+// Only threads that ran or waited for longer than this count towards the process's cores, since an
+// idle helper thread may keep the affinity that the process had before it bound itself.
 constexpr auto kBusy = 5ms;
 
 std::uint64_t micros(std::chrono::nanoseconds time) {
@@ -26,26 +27,26 @@ bool began_after_us(pid_t pid) {
 
 }  // namespace
 
-UsageWatch::UsageWatch(const Target& target, UsageLedger& ledger, Batch& batch)
+UsageWatch::UsageWatch(const Target& target, SharedUsage& shared_usage, Batch& batch)
     : target_(target),
-      ledger_(ledger),
+      shared_usage_(shared_usage),
       batch_(batch),
       limits_(target.allowance.limits),
       meter_(target.pid, target.allowance.throttling_file) {
   meter_.read(usage_);
-  if (const auto earlier = ledger.at_exec.extract(target.pid)) {
+  if (const auto earlier = shared_usage.at_exec.extract(target.pid)) {
     base_ = earlier.mapped();
   } else {
-    ++ledger.process_count;
-    counts_from_birth_ = began_after_us(target.pid);
-    if (!counts_from_birth_) base_ = usage_;
+    ++shared_usage.process_count;
+    counts_from_process_start_ = began_after_us(target.pid);
+    if (!counts_from_process_start_) base_ = usage_;
   }
   base_[Counter::ThrottledTime] = usage_[Counter::ThrottledTime];
   base_[Counter::RunQueueTime] = base_[Counter::ContextSwitches] = 0;
 }
 
 void UsageWatch::add_thread(const ThreadSampler& thread) {
-  if (readings_ == 0 && !counts_from_birth_)
+  if (readings_ == 0 && !counts_from_process_start_)
     threads_[thread.ids().key] = {thread.schedule(), thread.schedule()};
 }
 
@@ -85,10 +86,11 @@ void UsageWatch::update(Threads threads, TickNumber tick, Clock::time_point now)
 
   const profile::Usage before = usage_;
   if (meter_.read(usage_)) unread_cpu_ = {};
-  usage_[Counter::HasExited] = 0;  // That closes the record, which is for `finish` to do.
+  // Only `finish` may report the exit, since that ends the process's readings.
+  usage_[Counter::HasExited] = 0;
   const auto has_moved = [&](Counter counter) { return usage_(counter) != before(counter); };
   if (readings_ == 0 || has_moved(Counter::MinorFaults)) meter_.read_peak(usage_);
-  const bool is_steady = readings_ >= kRarely && !has_moved(Counter::PeakResidentKiB) &&
+  const bool is_steady = readings_ >= kThreadTimesEvery && !has_moved(Counter::PeakResidentKiB) &&
                          !has_moved(Counter::BytesRead) && !has_moved(Counter::BytesWritten);
   if (is_steady) next_reading_ = now + kSteadyInterval;
   report(tick);
@@ -98,7 +100,7 @@ void UsageWatch::update(Threads threads, TickNumber tick, Clock::time_point now)
     limits_.cores = std::move(cores);
     batch_.readings.push_back({tick, &target_, limits_});
   }
-  if (readings_ < kRarely || readings_ % kRarely == 0) {
+  if (readings_ < kThreadTimesEvery || readings_ % kThreadTimesEvery == 0) {
     for (const auto& thread : threads) report_times(*thread);
   }
   busy_.clear();
@@ -107,18 +109,18 @@ void UsageWatch::update(Threads threads, TickNumber tick, Clock::time_point now)
 
 void UsageWatch::finish(TickNumber tick) {
   if (!meter_.read(usage_)) {
-    // It has been reaped, but its threads' own clocks were read at the last tick.
+    // The process has been reaped, but its threads' CPU times were read at the last tick.
     usage_[Counter::UserTime] += micros(unread_cpu_);
     usage_[Counter::HasExited] = 1;
   }
   meter_.read_peak(usage_);
-  if (target_.pid == ledger_.own_child && ledger_.process_count == 1) {
+  if (target_.pid == shared_usage_.own_child && shared_usage_.process_count == 1) {
     usage_[Counter::PeakResidentKiB] =
         std::max(usage_[Counter::PeakResidentKiB], resources::final_peak_kib(target_.pid));
   }
   os::ProcessMemory memory(target_.pid);
   const bool has_memory = os::exec_token_address(target_.pid) != 0;
-  if (has_memory && !target_.runs_same_program(memory)) ledger_.at_exec[target_.pid] = usage_;
+  if (has_memory && !target_.runs_same_program(memory)) shared_usage_.at_exec[target_.pid] = usage_;
   if (!has_memory) usage_[Counter::HasExited] = 1;
   report(tick);
 }

@@ -10,7 +10,7 @@
 namespace pysample::capture {
 
 // What the watches of all processes share.
-struct UsageLedger {
+struct SharedUsage {
   // After exec, the new program's counts begin where the old one's end.
   std::map<pid_t, profile::Usage> at_exec;
   std::size_t process_count = 0;
@@ -22,7 +22,7 @@ class UsageWatch {
  public:
   using Threads = std::span<const std::unique_ptr<ThreadSampler>>;
 
-  UsageWatch(const Target& target, UsageLedger& ledger, Batch& batch);
+  UsageWatch(const Target& target, SharedUsage& shared_usage, Batch& batch);
 
   void add_thread(const ThreadSampler& thread);
   void end_thread(const ThreadSampler& thread);
@@ -42,12 +42,12 @@ class UsageWatch {
   void report(TickNumber tick);
 
   const Target& target_;
-  UsageLedger& ledger_;
+  SharedUsage& shared_usage_;
   Batch& batch_;
   profile::Limits limits_;
   resources::ProcessMeter meter_;
-  profile::Usage base_, usage_;  // Both as the kernel counts.
-  bool counts_from_birth_ = false;
+  profile::Usage base_, usage_;  // The kernel's totals. A reading is `usage_` less `base_`.
+  bool counts_from_process_start_ = false;
   std::chrono::nanoseconds unread_cpu_{}, run_queue_{};
   std::uint64_t slices_ = 0;
   std::uint64_t readings_ = 0;

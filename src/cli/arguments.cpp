@@ -36,7 +36,7 @@ po::value_semantic* takes_many(const char* value_name) {
 std::optional<Arguments> Arguments::parse(const Words& args, po::options_description& options,
                                           std::string_view help) {
   options.add_options()("help,h", "show this help");
-  // An abbreviation that works today would have to work for ever.
+  // Abbreviated options are refused, since a new option could make one ambiguous and break scripts.
   const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
   const po::parsed_options parsed =
       po::command_line_parser(args).options(options).style(style).run();

@@ -47,7 +47,7 @@ class Arguments {
   Words operands_;
 };
 
-// Of an option with a value, and of one that may be repeated.
+// `takes` describes an option with one value, and `takes_many` an option that may be repeated.
 po::value_semantic* takes(const char* value_name);
 po::value_semantic* takes_many(const char* value_name);
 

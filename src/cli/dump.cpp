@@ -23,7 +23,8 @@ Examples:
   pysample dump --pid $(pgrep -n mpiexec)
 )";
 
-// The last sample counts. Until then, children are found and the unwinder learns its way.
+// Only the last sample is printed. The earlier ticks give time to find children and to load unwind
+// tables.
 constexpr auto kInterval = 30ms;
 constexpr auto kDuration = 120ms;
 
@@ -53,8 +54,8 @@ class Locals {
   }
 
  private:
-  std::map<pid_t, std::vector<std::pair<std::string, reporting::Variables>>>
-      by_thread_;  // Innermost first.
+  // Each thread's function names and variables, innermost frame first.
+  std::map<pid_t, std::vector<std::pair<std::string, reporting::Variables>>> by_thread_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Words for what reading the inputs found.
+// The messages about problems that were found while reading the inputs.
 #pragma once
 
 #include <string>

@@ -16,7 +16,8 @@ class LiveJob : public job::Listener {
 
   job::Request request;
 
-  // Reads what has come, and gives those with a sample, by rank. For one thread only.
+  // Reads the new data, and returns the recordings that have a sample, ordered by rank. Only one
+  // thread may call this.
   std::vector<analysis::LiveRecording*> update();
   void say_problems();
 

@@ -34,7 +34,7 @@ void say_once_per_host(std::string_view topic, std::string_view message) {
 
 void give_up(std::string_view message) {
   say_once_per_host("start", message);
-  // The first rank to exit has the others killed, perhaps before one has spoken.
+  // The launcher kills all ranks when one exits, so wait until the message has been printed.
   const auto placement = job::placement_of(::getpid());
   if (placement && placement->size != 1U) std::this_thread::sleep_for(job::kStartSpread);
 }

@@ -29,9 +29,9 @@ void say(std::string_view message);
 // The same, as "pysample: warning: ...".
 void warn(std::string_view message);
 
-// As say, but under a launcher only the first rank of each host to raise `topic` speaks.
+// Like `say`, but under a launcher only the first rank on each host to raise `topic` prints.
 void say_once_per_host(std::string_view topic, std::string_view message);
-// The same for what keeps a rank from starting.
+// Prints once per host why a rank cannot start. In a job of several ranks it then waits briefly.
 void give_up(std::string_view message);
 
 // `word` as the user would type it in a shell: in quotes only if it needs them.

@@ -59,7 +59,8 @@ reporting::TextPage page_for(int descriptor) {
   winsize size{};
   if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return reporting::TextPage();
   const char* no_colour = std::getenv("NO_COLOR");
-  return reporting::TextPage(std::clamp<std::size_t>(size.ws_col, 40, 120),
+  constexpr std::size_t kNarrowestPage = 40, kWidestPage = 120;
+  return reporting::TextPage(std::clamp<std::size_t>(size.ws_col, kNarrowestPage, kWidestPage),
                              no_colour == nullptr || *no_colour == '\0');
 }
 

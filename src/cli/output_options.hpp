@@ -29,7 +29,7 @@ analysis::Report read_report(importing::Inputs& inputs,
                              const std::filesystem::path& output,
                              const std::function<analysis::Report()>& read);
 
-// As wide as the terminal that `descriptor` is, if it is one.
+// If `descriptor` is a terminal, the page takes its width from that terminal.
 reporting::TextPage page_for(int descriptor);
 // "-" is stdout.
 void write_text(const std::filesystem::path& path, std::string_view text);

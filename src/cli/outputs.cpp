@@ -27,7 +27,8 @@ using importing::ProfileFile;
 // A recording is appended to at least once a second.
 constexpr std::chrono::milliseconds kLongestPause{1500};
 
-// The recording that a pstats output carries behind its dict: one that it shows in full.
+// The recording to append to a pstats output, or null. A recording is appended only if it is the
+// only input and the view leaves nothing out.
 const ProfileFile* kept_recording(const Inputs& inputs, const View& view) {
   const bool whole = inputs.files().size() == 1 && view.native && view.root_file.empty() &&
                      !view.filters_samples();
@@ -73,7 +74,7 @@ std::string describe(const View& view) {
   return text + ", summed over threads";
 }
 
-// Reads the inputs as often as the formats need. Each function is false if there is no sample.
+// Reads the inputs as often as the formats need. Writing returns false if there is no sample.
 class Writer {
  public:
   Writer(Inputs& inputs, const View& view) : inputs_(inputs), view_(view) {}

@@ -36,11 +36,12 @@ struct Output {
   std::filesystem::path path;  // "-" is stdout.
 };
 
-// One format goes to exactly `output`. Several each put their extension in place of a known one.
+// A single format is written to exactly `output`. With several formats, each one's extension
+// replaces a known extension of `output`, or else is appended.
 std::vector<Output> name_outputs(const std::vector<Format>& formats,
                                  const std::filesystem::path& output);
 
-// The extension of a format, which may have two dots, or else the last one.
+// The path's extension: both parts of a known one such as ".trace.json", or else the last part.
 std::string suffix_of(const std::filesystem::path& path);
 std::string title_of(const importing::Inputs& inputs);
 
@@ -48,7 +49,8 @@ bool holds_recording(const std::filesystem::path& path);
 // Throws UserError.
 [[noreturn]] void refuse_output(const Output& output, std::string_view reason);
 
-// A recording may have taken a day in the queue; a slip in -o must not cost it. Throws UserError.
+// Throws UserError if writing `output` would destroy an input or a recording. A recording may have
+// cost a day in the batch queue, so a mistake in -o must not lose it.
 void refuse_to_destroy(const Output& output, const importing::Inputs& inputs,
                        const analysis::View& view);
 

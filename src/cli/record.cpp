@@ -16,7 +16,7 @@ std::filesystem::path given_output(const job::OutputPlan& plan) {
   return plan.folder.empty() ? "./" : plan.folder;
 }
 
-// A collector that the user has chosen stays.
+// Points ITT and NVTX at pysample's collector, except where the user has set the variable already.
 void offer_collector() {
   std::error_code unknown;
   const auto library = std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path() /

@@ -21,7 +21,9 @@ std::string tally(const job::Progress& progress) {
   const auto& counts = progress.counts;
   std::string text =
       fmt::format("{} in {:.1f} s", counted(counts.ticks, "sample"), progress.elapsed.count());
-  if (counts.missed_ticks * 100 > counts.ticks) {
+  // Missed ticks are mentioned only if there is more than one for this many ticks taken.
+  constexpr std::uint64_t kTicksPerToleratedMiss = 100;
+  if (counts.missed_ticks * kTicksPerToleratedMiss > counts.ticks) {
     text += fmt::format(", {} missed", counts.missed_ticks);
   }
   return text;
@@ -130,7 +132,7 @@ void RecordMessages::finished(const job::Summary& summary) {
   if (summary.files.empty() && summary.passed_over && !placement_) {
     raise("rank", "no profile: no process has a rank that --rank lists; leave it out");
   }
-  if (names.front().empty() || !has_last_word(summary)) return;
+  if (names.front().empty() || !prints_summary(summary)) return;
 
   Words all;
   for (const Words& some : names) all.insert(all.end(), some.begin(), some.end());
@@ -145,8 +147,9 @@ void RecordMessages::finished(const job::Summary& summary) {
                    next_step(options_.formats[best], fmt::to_string(fmt::join(names[best], " ")))));
 }
 
-// Rank 0 has it, unless its file is missing: then it runs without pysample, or on another disk.
-bool RecordMessages::has_last_word(const job::Summary& summary) const {
+// Rank 0 prints the closing summary. If rank 0's file is missing, because that rank runs without
+// pysample or writes to another disk, one rank on each host prints the summary instead.
+bool RecordMessages::prints_summary(const job::Summary& summary) const {
   if (!placement_ || placement_->rank == 0) return true;
   profile::Placement first = *placement_;
   first.rank = 0;

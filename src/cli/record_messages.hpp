@@ -8,8 +8,8 @@
 
 namespace pysample::cli {
 
-// Tells the user how a recording goes, and has its outputs written. Under a launcher rank 0 tells
-// the news, and each kind of problem is told by one rank per host.
+// Prints the messages of `record`, and has the outputs written at the end. Under a launcher rank 0
+// prints the summary, and each kind of problem is printed once per host.
 class RecordMessages final : public job::Listener {
  public:
   explicit RecordMessages(const RecordOptions& options);
@@ -29,7 +29,7 @@ class RecordMessages final : public job::Listener {
  private:
   void tell(const std::string& message);
   void raise(const char* topic, const std::string& message);
-  [[nodiscard]] bool has_last_word(const job::Summary& summary) const;
+  [[nodiscard]] bool prints_summary(const job::Summary& summary) const;
 
   const RecordOptions& options_;
   const std::optional<profile::Placement> placement_;  // Of the launched program.

@@ -10,7 +10,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The name has been removed or taken by another run, but the descriptor still holds everything.
+// Saves a recording whose file was removed or replaced, by copying it from the open descriptor.
+// Returns the message for the user.
 std::string rescue(const fs::path& held, const fs::path& lost, const analysis::View& view) {
   const std::string name = fmt::format("{}.saved-{}.prof", lost.stem().native(), ::getpid());
   const std::string cause = fmt::format("{} was removed or replaced", shell_word(lost.native()));

@@ -15,6 +15,9 @@ using Reason = capture::Refusal::Reason;
 
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
+// Values of kernel.yama.ptrace_scope.
+constexpr int kYamaDescendantsOnly = 1;
+constexpr int kYamaRootOnly = 2;
 
 std::string why_no_permission(pid_t pid, bool launched) {
   const auto owner = os::status_field(pid, "Uid");
@@ -23,18 +26,18 @@ std::string why_no_permission(pid_t pid, bool launched) {
   }
   int scope = 0;
   std::ifstream("/proc/sys/kernel/yama/ptrace_scope") >> scope;
-  if (scope == 1 && !launched) {
+  if (scope == kYamaDescendantsOnly && !launched) {
     return "kernel.yama.ptrace_scope is 1, which lets you watch only programs that you start "
            "under pysample. Either:\n"
            "  start it as `pysample record -- COMMAND`, which needs no privilege;\n"
            "  have it call prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY) first;\n"
            "  use sudo, or ask for `sysctl kernel.yama.ptrace_scope=0`";
   }
-  if (scope > 1) {
+  if (scope > kYamaDescendantsOnly) {
     return fmt::format(
         "kernel.yama.ptrace_scope is {}, which lets {} watch a process; ask the administrator "
         "for a value of 0 or 1",
-        scope, scope == 2 ? "only root" : "nobody");
+        scope, scope == kYamaRootOnly ? "only root" : "nobody");
   }
   return "it is setuid or not dumpable, or a container forbids ptrace; use sudo, or give the "
          "container --cap-add SYS_PTRACE";

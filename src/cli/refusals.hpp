@@ -11,7 +11,7 @@ namespace pysample::cli {
 std::string explain(const job::RefusedProcess& refused, const std::vector<std::string>& command);
 std::string explain(const job::LaunchError& error, const std::string& program);
 std::string explain(const capture::Notice& notice);
-// As a shell reports it.
+// The exit status that a shell gives for this error.
 int exit_status_of(const job::LaunchError& error);
 
 }  // namespace pysample::cli

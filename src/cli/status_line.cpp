@@ -40,7 +40,7 @@ void StatusLine::show(std::string_view text) {
   if (size.ws_col > 0) text = text.substr(0, size.ws_col - 1);
   shown_ = true;
   if (!terminal_is_shared_ || size.ws_row < 3) return send(fmt::format("\r{}\033[K\r", text));
-  // Down and up again makes room if the cursor is in the last row.
+  // Moving the cursor down and up again scrolls the screen if the cursor is in the last row.
   const bool is_new = std::exchange(reserved_row_, size.ws_row) != size.ws_row;
   send((is_new ? "\033D\033[A" : "") +
        at_row(fmt::format("1;{}", size.ws_row - 1), size.ws_row, text));

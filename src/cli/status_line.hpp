@@ -4,11 +4,10 @@
 
 namespace pysample::cli {
 
-// One line of progress on the terminal that stderr is.
+// One line of progress on stderr, for when stderr is a terminal.
 class StatusLine {
  public:
-  // If another program writes to the terminal too, the line keeps to a row of its own at the
-  // bottom.
+  // If another program writes to the terminal too, the bottom row is reserved for the status line.
   explicit StatusLine(bool terminal_is_shared) : terminal_is_shared_(terminal_is_shared) {}
   StatusLine(const StatusLine&) = delete;
   StatusLine& operator=(const StatusLine&) = delete;

@@ -4,9 +4,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-// A copy that lives for ever, and is the same for equal names.
+// Interns `text`: equal names give the same copy, which is never freed.
 EXPORTED const char* pysample_task_name(const char* text);
-// These take such a copy.
+// `name` must come from pysample_task_name.
 EXPORTED int pysample_task_begin(const char* name);
 EXPORTED int pysample_task_end(const char* name);
 

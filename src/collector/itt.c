@@ -40,34 +40,36 @@ struct Id {
   uint64_t parts[3];
 };
 
-enum { kPlaces = 4096 };
+enum { kSlots = 4096 };
 
-// Callers may ask for the same name again and again, and never free the result.
-static void* object_for(const char* name, void** places, size_t size, size_t name_offset) {
-  void** place = &places[(uintptr_t)name / 16 % kPlaces];
-  char* object = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+// Caches one object for each interned name, since callers may ask for the same name repeatedly and
+// never free the result.
+static void* object_for(const char* name, void** slots, size_t size, size_t name_offset) {
+  enum { kMallocAlignment = 16 };  // The low bits of an interned name's address do not vary.
+  void** slot = &slots[(uintptr_t)name / kMallocAlignment % kSlots];
+  char* object = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
   if (object != NULL && memcmp(object + name_offset, (const void*)&name, sizeof name) == 0)
     return object;
   object = calloc(1, size);
   if (object == NULL) return NULL;
   memcpy(object + name_offset, (const void*)&name, sizeof name);
   if (name_offset != 0) ((struct Domain*)object)->flags = 1;
-  __atomic_store_n(place, object, __ATOMIC_RELEASE);
+  __atomic_store_n(slot, object, __ATOMIC_RELEASE);
   return object;
 }
 
 static void* create_domain(const char* name) {
-  static void* places[kPlaces];
-  return object_for(pysample_task_name(name), places, sizeof(struct Domain),
+  static void* slots[kSlots];
+  return object_for(pysample_task_name(name), slots, sizeof(struct Domain),
                     offsetof(struct Domain, name));
 }
 
 static void* create_handle(const char* name) {
-  static void* places[kPlaces];
-  return object_for(pysample_task_name(name), places, sizeof(struct Handle), 0);
+  static void* slots[kSlots];
+  return object_for(pysample_task_name(name), slots, sizeof(struct Handle), 0);
 }
 
-// A handle may be older than this library, and then holds a string of its own.
+// A handle that was made before this library was loaded holds a string that is not interned.
 static const char* name_of(const struct Handle* handle) {
   return pysample_task_name(handle != NULL ? handle->name : NULL);
 }
@@ -101,7 +103,7 @@ static void end_overlapping(const void* domain, struct Id id) {
 static void pause_sampling(void) { set_paused(1); }
 static void resume_sampling(void) { set_paused(0); }
 
-// Each statically linked copy of the interface calls it.
+// Each statically linked copy of ITT calls this function to fill its table of functions.
 EXPORTED void __itt_api_init(struct Global* global, int groups) {
   (void)groups;
   const struct {

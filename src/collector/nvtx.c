@@ -6,6 +6,14 @@
 
 enum { kCallbackTable = 1, kCoreModule = 1, kDomainModule = 5 };
 enum { kAsciiMessage = 1, kRegisteredMessage = 3 };
+// NVTX's callback ids, which index the function tables of the core and domain modules.
+enum { kRangePushEx = 8, kRangePushA = 9, kRangePushW = 10, kRangePop = 11 };
+enum {
+  kDomainRangePushEx = 4,
+  kDomainRangePop = 5,
+  kDomainRegisterStringA = 10,
+  kDomainCreateA = 12
+};
 
 struct Attributes {
   uint16_t version, size;
@@ -40,7 +48,7 @@ static int push(const struct Attributes* range) { return push_in_domain(NULL, ra
 static int push_text(const char* text) { return begin_task(pysample_task_name(text), kNvtxKey); }
 static int pop(void) { return pop_in_domain(NULL); }
 
-// Its name is dropped, but its pop must find a range.
+// A wide-character name is dropped, but the range is still pushed so that its pop has a match.
 static int push_wide_text(const void* text) {
   (void)text;
   return push(NULL);
@@ -61,13 +69,13 @@ static void install(const struct Callbacks* callbacks, int module, unsigned inde
 EXPORTED int InitializeInjectionNvtx2(const void* (*get_export_table)(uint32_t id)) {
   const struct Callbacks* callbacks = get_export_table(kCallbackTable);
   if (callbacks == NULL) return 0;
-  install(callbacks, kCoreModule, 8, push);
-  install(callbacks, kCoreModule, 9, push_text);
-  install(callbacks, kCoreModule, 10, push_wide_text);
-  install(callbacks, kCoreModule, 11, pop);
-  install(callbacks, kDomainModule, 4, push_in_domain);
-  install(callbacks, kDomainModule, 5, pop_in_domain);
-  install(callbacks, kDomainModule, 10, register_text);
-  install(callbacks, kDomainModule, 12, pysample_task_name);
+  install(callbacks, kCoreModule, kRangePushEx, push);
+  install(callbacks, kCoreModule, kRangePushA, push_text);
+  install(callbacks, kCoreModule, kRangePushW, push_wide_text);
+  install(callbacks, kCoreModule, kRangePop, pop);
+  install(callbacks, kDomainModule, kDomainRangePushEx, push_in_domain);
+  install(callbacks, kDomainModule, kDomainRangePop, pop_in_domain);
+  install(callbacks, kDomainModule, kDomainRegisterStringA, register_text);
+  install(callbacks, kDomainModule, kDomainCreateA, pysample_task_name);
   return 1;
 }

@@ -11,7 +11,7 @@
 
 #include "collector.h"
 
-enum { kNamePlaces = 1 << 16, kMaxProbes = 64, kMaxOpenTasks = 1 << 16 };
+enum { kNameSlots = 1 << 16, kMaxProbes = 64, kMaxOpenTasks = 1 << 16 };
 
 struct OpenTask {
   const char* name;
@@ -19,23 +19,23 @@ struct OpenTask {
 };
 
 static struct TaskTable* table;
-static pthread_key_t place_key;
-static const char* names[kNamePlaces];
+static pthread_key_t slot_key;
+static const char* names[kNameSlots];
 static __thread struct TaskStack* own_stack;
-static __thread struct TaskStack unseen_stack;  // For a thread that finds no place.
+static __thread struct TaskStack unseen_stack;  // For a thread that finds no slot.
 
 const char* pysample_task_name(const char* text) {
   if (text == NULL) text = "";
   const size_t length = strnlen(text, kTaskTableNameBytes - 1);
-  uint32_t hash = 2166136261U;
+  uint32_t hash = 2166136261U;  // FNV-1a.
   for (size_t at = 0; at < length; ++at) hash = (hash ^ (unsigned char)text[at]) * 16777619U;
   for (int probe = 0; probe < kMaxProbes; ++probe) {
-    const char** place = &names[(hash + probe) % kNamePlaces];
-    const char* known = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+    const char** slot = &names[(hash + probe) % kNameSlots];
+    const char* known = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
     if (known == NULL) {
       char* copy = strndup(text, length);
       if (copy == NULL) break;
-      if (__atomic_compare_exchange_n(place, &known, copy, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+      if (__atomic_compare_exchange_n(slot, &known, copy, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         return copy;
       free(copy);
     }
@@ -44,22 +44,22 @@ const char* pysample_task_name(const char* text) {
   return "[too many task names]";
 }
 
-static void leave_place(void* stack) {
+static void release_slot(void* stack) {
   ((struct TaskStack*)stack)->depth = 0;
   own_stack = &unseen_stack;
-  // Another copy of this library may have done so already, and a new thread may have moved in.
+  // Another copy of this library may have freed the slot already, and a new thread may own it now.
   int32_t tid = (int32_t)syscall(SYS_gettid);
   __atomic_compare_exchange_n(&table->tids[(struct TaskStack*)stack - table->stacks], &tid, 0, 0,
                               __ATOMIC_RELEASE, __ATOMIC_RELAXED);
 }
 
-static int find_place(int32_t tid) {
+static int find_slot(int32_t tid) {
   for (uint32_t index = 0; index < table->header.used; ++index) {
     if (table->tids[index] == tid) return (int)index;
   }
   for (uint32_t index = 0; index < kTaskTableThreads; ++index) {
-    int32_t nobody = 0;
-    if (!__atomic_compare_exchange_n(&table->tids[index], &nobody, tid, 0, __ATOMIC_ACQUIRE,
+    int32_t free_tid = 0;
+    if (!__atomic_compare_exchange_n(&table->tids[index], &free_tid, tid, 0, __ATOMIC_ACQUIRE,
                                      __ATOMIC_RELAXED))
       continue;
     table->stacks[index].depth = 0;
@@ -74,10 +74,10 @@ static int find_place(int32_t tid) {
 
 static struct TaskStack* stack_of_thread(void) {
   if (own_stack != NULL) return own_stack;
-  const int place = table != NULL ? find_place((int32_t)syscall(SYS_gettid)) : -1;
-  if (place < 0) return own_stack = &unseen_stack;
-  pthread_setspecific(place_key, &table->stacks[place]);
-  return own_stack = &table->stacks[place];
+  const int slot = table != NULL ? find_slot((int32_t)syscall(SYS_gettid)) : -1;
+  if (slot < 0) return own_stack = &unseen_stack;
+  pthread_setspecific(slot_key, &table->stacks[slot]);
+  return own_stack = &table->stacks[slot];
 }
 
 static int make_room(struct TaskStack* stack) {
@@ -91,7 +91,7 @@ static int make_room(struct TaskStack* stack) {
   return 1;
 }
 
-// The sampler may look between any two instructions, so a name is there before it counts.
+// The sampler may read between any two instructions, so the name is stored before the depth grows.
 int begin_task(const char* name, uint64_t key) {
   struct TaskStack* stack = stack_of_thread();
   if (!make_room(stack)) return -1;
@@ -123,12 +123,13 @@ void set_paused(int is_paused) {
   if (table != NULL) table->header.is_paused = (uint32_t)is_paused;
 }
 
-static void keep_place_after_fork(void) {
+static void keep_slot_after_fork(void) {
   if (own_stack != NULL && own_stack != &unseen_stack)
     table->tids[own_stack - table->stacks] = getpid();
 }
 
-// The address is only a wish, so nothing that lies there is harmed. Tasks then go unseen.
+// Without MAP_FIXED the address is only a hint, so an existing mapping there is not harmed. Unless
+// that mapping is the task table of another copy of this library, tasks are then not recorded.
 __attribute__((constructor)) static void open_table(void) {
   const int error = errno;
   void* const wanted = (void*)PYSAMPLE_TASK_TABLE_ADDRESS;
@@ -141,9 +142,9 @@ __attribute__((constructor)) static void open_table(void) {
   const struct iovec remote = {wanted, sizeof magic};
   if (got != wanted) process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
   if ((got == wanted || magic == PYSAMPLE_TASK_TABLE_MAGIC) &&
-      pthread_key_create(&place_key, leave_place) == 0) {
+      pthread_key_create(&slot_key, release_slot) == 0) {
     table = wanted;
-    pthread_atfork(NULL, NULL, keep_place_after_fork);
+    pthread_atfork(NULL, NULL, keep_slot_after_fork);
   }
   errno = error;
 }

@@ -81,8 +81,8 @@ void reserve_standard_descriptors() {
 }
 
 void release_inherited_descriptors() {
-  // Hydra kills the whole job as soon as this one closes on a crashed rank. Holding it leaves the
-  // time to finish that rank's file.
+  // Hydra kills the whole job as soon as the PMI descriptor of a crashed rank closes. Keeping a
+  // copy open leaves time to finish that rank's file.
   const char* const pmi = std::getenv("PMI_FD");  // NOLINT(concurrency-mt-unsafe): one thread yet.
   for (const int descriptor : open_descriptors()) {
     const bool inherited = ::fcntl(descriptor, F_GETFD) == 0;  // Ours all close on exec.

@@ -20,8 +20,8 @@ std::optional<Exit> peek_exit(pid_t child);
 // The signal that has stopped the child, or 0.
 int peek_stop(pid_t child);
 
-// Fills closed standard descriptors, so that a message cannot land in a recording. The program
-// finds them closed still.
+// Opens /dev/null on any closed standard descriptor, so that a recording cannot get that number and
+// receive messages. They close on exec, so the program still finds them closed.
 void reserve_standard_descriptors();
 // Closes our copies of the program's descriptors, except standard error, so that the other end of
 // a pipe sees it when the program closes one.

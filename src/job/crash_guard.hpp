@@ -1,6 +1,6 @@
 // A launcher ends the whole job when one of its processes dies, so a crash of the sampler must not
-// take the wrapper with it. The thread that crashed ends alone, and the kernel lets go of whatever
-// it had stopped.
+// end pysample's process. Only the thread that crashed exits, and the kernel resumes any thread of
+// the program that it had stopped.
 #pragma once
 
 #include <csignal>
@@ -11,11 +11,11 @@ namespace pysample::job {
 void install_crash_guard();
 // Covers the calling thread and those that it starts. Does nothing unless the guard is installed.
 void guard_this_thread();
-// From then on any lock may be held for ever.
+// After a crash, any mutex may stay locked for ever.
 bool has_crashed();
 
-// A guarded thread may also catch a SIGABRT or its like that was sent from outside. It hands that
-// on to the main thread, where this puts the sender back.
+// A guarded thread may also catch a fault signal, such as SIGABRT, that another process sent. The
+// thread queues that signal to the main thread, which calls this to restore the sender's pid.
 void restore_sender(siginfo_t& info);
 
 }  // namespace pysample::job

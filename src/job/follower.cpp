@@ -14,22 +14,24 @@ using namespace std::chrono_literals;
 using Duration = capture::Clock::duration;
 using Reason = capture::Refusal::Reason;
 
-// A fork of Python may be about to exec a setuid program, which a tracer would rob of its rights.
+// A new child is left alone for this long: it may be about to exec a setuid program, which would
+// not get its privileges under ptrace.
 constexpr Duration kForkGrace = 10ms;
 constexpr Duration kShortestPause = 1ms;
 constexpr Duration kLongestLookPause = 50ms;
 constexpr Duration kLongestInspectionPause = 2s;
 // CPU time moves in jumps of up to 10 ms, too coarse to tell whether a new process has run.
-constexpr Duration kYouth = 50ms;
-// Listing a thread's children takes about 10 µs; this keeps it to 0.2% of a core.
+constexpr Duration kNewProcessAge = 50ms;
+// Listing a thread's children takes about 10 µs, so this pause limits the cost to 0.2% of a core.
 constexpr Duration kPausePerThread = 5ms;
 
 // At most an eighth of a process's life passes before we notice that it has become Python.
 Duration back_off(Duration age, Duration longest) {
-  return std::clamp(age / 8, kShortestPause, longest);
+  constexpr int kAgePerPause = 8;
+  return std::clamp(age / kAgePerPause, kShortestPause, longest);
 }
 
-// Of all its threads, without a read from /proc. Empty if the process is gone.
+// The CPU time of all the process's threads, without reading /proc. Empty if the process is gone.
 std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid) {
   clockid_t clock{};
   timespec time{};
@@ -120,7 +122,7 @@ void Follower::look_at_watched(Clock::time_point now) {
 
 bool Follower::look(pid_t pid, Watched& process, Clock::time_point now) {
   const auto cpu = cpu_time(pid);
-  const bool ran = cpu != process.cpu_time || now - process.since < kYouth;
+  const bool ran = cpu != process.cpu_time || now - process.since < kNewProcessAge;
   if (!cpu || (ran && has_ended(pid))) {
     note_gone(pid);
     return false;
@@ -151,7 +153,7 @@ bool Follower::inspect(pid_t pid, Watched& process, Clock::time_point now) {
     if (importance(refusal->reason) > importance(refused_.refusal.reason)) {
       refused_ = {pid, *refusal};
     }
-    return true;  // Even if it seems gone: so does a process in the middle of exec.
+    return true;  // Keep watching, since a process in the middle of exec also seems gone.
   }
   Recording* const recording = recordings_.choose(recorder_, pid, process.inherited);
   if (recording == nullptr || recording->write_failed) return true;

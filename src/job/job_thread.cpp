@@ -16,12 +16,13 @@ constexpr auto kProgressInterval = 500ms;
 // How long an attached process has to show a Python: it may have been started a moment ago.
 constexpr auto kWaitForPython = 2s;
 constexpr auto kWaitForInitialisation = 10s;
-// The sampler tells of most changes, so this only bounds the wait for the rare others.
+// The sampler wakes this thread for most changes, so this only bounds the delay of the rare others.
 constexpr auto kLongestSleep = 1s;
-// Request::cancelled follows a key, and wakes nobody.
+// A key press sets Request::cancelled without waking this thread, so the flag is polled.
 constexpr auto kCancelPoll = 50ms;
 
-// Whether waiting cannot help. A helper that is closed to us, such as ssh, is no news.
+// Whether the refusal is permanent and worth reporting. A descendant that pysample may not read,
+// such as ssh, is normal, so a lack of permission counts only for the root process.
 bool is_final(const RefusedProcess& process, pid_t root) {
   return process.refusal.reason == Reason::Unsupported ||
          process.refusal.reason == Reason::Stripped ||
@@ -103,7 +104,7 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
   capture::Options options = request_.sampling;
   if (root_.launched) options.own_child = root_.pid;
   recorder::Recorder recorder([this](const auto& notice) { listener_.notice(notice); }, stalls_);
-  // A thread that the capture thread started would inherit its claim to prompt wake-ups.
+  // Started here, since a thread started by the capture thread would inherit its prompt wake-ups.
   os::BackgroundWorker::shared().start();
   capture::Sampler sampler(options, recorder, {[this] { wake(); }, has_crashed});
   set_sampler(&sampler);
@@ -118,8 +119,8 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
     listener_.failed(error.what());
   }
   {
-    // Reading the program's memory waits for the file system where a page of a library is not
-    // cached.
+    // The capture thread can stall too: reading the program's memory waits for the file system if a
+    // library's page is not cached.
     const os::StallWatch::Work work(stalls_);
     sampler.stop();
   }

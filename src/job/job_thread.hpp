@@ -18,11 +18,11 @@ struct Root {
 };
 
 // Starts the sampler and the recorder, and finds processes for them, until the root process ends,
-// the duration is over or stop is called. Then it tells the listener. Nothing that goes wrong on
-// this thread leaves it.
+// the duration is over or `stop` is called. Then it tells the listener. Errors on this thread go to
+// Listener::failed and are not thrown.
 class JobThread {
  public:
-  // `is_complete` is asked on that thread once sampling has ended.
+  // `is_complete` is called on the job thread once sampling has ended.
   JobThread(Root root, const Request& request, Listener& listener, os::StallWatch& stalls,
             std::function<bool()> is_complete);
   JobThread(const JobThread&) = delete;
@@ -34,8 +34,7 @@ class JobThread {
   // Runs `action` while no thread of the program is held.
   void while_paused(const std::function<void()>& action);
 
-  // True once the listener has dealt with the files. A harmless signal then wakes the thread that
-  // made this.
+  // True once Listener::finished has returned. SIGURG then wakes the thread that made this object.
   [[nodiscard]] bool done() const { return done_; }
 
  private:

@@ -19,6 +19,8 @@ constexpr std::string_view kDefaultStem = "pysample";
 constexpr std::string_view kRecordingSuffix = ".prof";
 constexpr std::size_t kMaxPlainJobId = 16;
 constexpr mode_t kFileMode = 0666;
+// The first attempt whose name includes host and pid; see base_name.
+constexpr unsigned kAttemptWithPid = 1;
 
 [[noreturn]] void fail(const fs::path& path, int error) {
   throw fs::filesystem_error("cannot write", path, {error, std::generic_category()});
@@ -89,7 +91,7 @@ OutputFiles create_under_exact_name(const OutputPlan& plan, const Owner& owner) 
     files.descriptor = open_new(files.recording, O_TRUNC);
     if (!files.descriptor) fail(files.recording, errno);
   } else {
-    files = create_under_free_name(plan, owner, 1);
+    files = create_under_free_name(plan, owner, kAttemptWithPid);
   }
   files.outputs = output_paths(plan, plan.stem);
   return files;
@@ -147,12 +149,12 @@ std::string base_name(const OutputPlan& plan, const Owner& owner, unsigned attem
   } else if (name.empty()) {
     name = fmt::format("{}.{}", kDefaultStem, local_time());
   }
-  if (attempt >= 1) {
+  if (attempt >= kAttemptWithPid) {
     std::string host = owner.host.substr(0, owner.host.find('.'));
     std::erase_if(host, [](char c) { return !is_plain(c); });
     name += fmt::format(".{}-{}", host, owner.pid);
   }
-  if (attempt >= 2) name += fmt::format("-{}", attempt);
+  if (attempt > kAttemptWithPid) name += fmt::format("-{}", attempt);
   return name;
 }
 
@@ -162,7 +164,7 @@ void check_writable(const OutputPlan& plan, const Owner& owner) {
     for (const fs::path& path : output_paths(plan, plan.stem)) check_replaceable(path);
   }
   // Only a real write shows a full disk, a quota or a name that is too long.
-  const OutputFiles probe = create_under_free_name(plan, owner, 1);
+  const OutputFiles probe = create_under_free_name(plan, owner, kAttemptWithPid);
   write_placeholder(probe, plan);
   fs::remove(probe.recording);
 }

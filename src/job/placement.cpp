@@ -74,7 +74,7 @@ std::optional<Placement> open_mpi(const Environment& env) {
                    {"OMPI_COMM_WORLD_LOCAL_RANK"});
 }
 
-// PALS, Flux and Slurm set PMI_RANK too, so the local rank is what tells Hydra.
+// PALS, Flux and Slurm set PMI_RANK too, so Hydra is recognised by MPI_LOCALRANKID.
 std::optional<Placement> hydra(const Environment& env, std::span<const std::string> proxy_command) {
   if (!env.number({"MPI_LOCALRANKID"})) return std::nullopt;
   const std::string intel_job = env.text({"I_MPI_HYDRA_UUID"});
@@ -106,7 +106,8 @@ std::optional<Placement> srun(const Environment& env) {
   return found && found->size ? found : std::nullopt;
 }
 
-// Any other launcher that speaks PMIx or PMI. Where that is srun, its own variables say more.
+// Any other launcher that uses PMIx or PMI. If that launcher is srun, Slurm's variables are
+// preferred, since they give more of the placement.
 std::optional<Placement> pmi_or_srun(const Environment& env) {
   auto step = srun(env);
   if (auto pmix = env.place("pmix", env.text({"PMIX_NAMESPACE"}), {"PMIX_RANK"}, {}, {})) {
@@ -134,7 +135,7 @@ std::vector<std::string> find_proxy_command(pid_t pid) {
 std::optional<Placement> find_placement(std::span<const std::string> environment,
                                         std::span<const std::string> proxy_command) {
   const Environment env(environment);
-  // A launcher passes on the variables of the one that started it, so the inner kinds come first.
+  // Nested launchers leave the variables of both, so those that usually run innermost come first.
   for (auto found : {torchrun(env), open_mpi(env), hydra(env, proxy_command), mpirun_rsh(env),
                      pals(env), flux(env), pmi_or_srun(env)}) {
     if (!found) continue;

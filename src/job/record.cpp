@@ -24,8 +24,8 @@ using namespace std::chrono_literals;
 using capture::Clock;
 
 constexpr auto kForever = 3'600'000ms;
-// The sampler has SIGCHLD, so the program's stops are polled for: closely after a stop signal, and
-// otherwise only to catch a program that suspends itself.
+// The sampler consumes SIGCHLD, so the main thread polls for the program's stops: often for a while
+// after a stop signal, and otherwise rarely, to catch a program that suspends itself.
 constexpr auto kStopPoll = 1000ms;
 constexpr auto kCloseStopPoll = 5ms;
 constexpr auto kCloseWatch = 500ms;
@@ -38,7 +38,8 @@ void raise_descriptor_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// Checks the output, and takes back a folder that it made if no file was put there.
+// Checks that the output is writable. If the check made a folder, the destructor removes that
+// folder unless it holds a file.
 class CheckedOutput {
  public:
   CheckedOutput(const Request& request, const std::optional<profile::Placement>& placement,
@@ -63,14 +64,14 @@ class CheckedOutput {
   std::filesystem::path made_;
 };
 
-// Without waiting for the other threads.
+// Ends this process as `exit` says, without waiting for the other threads.
 [[noreturn]] void end_at_once(const Exit& exit) {
   if (exit.signal != 0) die_by(exit.signal);
   std::_Exit(exit.status);
 }
 
-// SIGSTOP came while a thread of the program was held, and the tracer's timer has continued this
-// process. It lets go of that thread, and then stops as it was told to.
+// If SIGSTOP stops this process while it holds a thread of the program, the tracer's rescue timer
+// continues this process. This function then releases the held thread and repeats the SIGSTOP.
 void stop_again(const Signals& signals, JobThread& sampling) {
   if (!signals.should_be_stopped() || has_crashed()) return;
   sampling.while_paused([&] {
@@ -78,7 +79,7 @@ void stop_again(const Signals& signals, JobThread& sampling) {
   });
 }
 
-// Stands between the launched program and whoever started us.
+// Relays signals, stops and the exit status between the launched program and pysample's parent.
 class Wrapper {
  public:
   Wrapper(Root root, const std::vector<std::string>& command, Signals& signals,
@@ -94,15 +95,15 @@ class Wrapper {
 
   Exit supervise() {
     while (!sampling_.done() && !has_crashed()) {
-      attend(Clock::now() < watch_closely_until_ ? kCloseStopPoll : kStopPoll);
+      handle_signals(Clock::now() < watch_closely_until_ ? kCloseStopPoll : kStopPoll);
       os::reap_dead_tracees(program_);
       const auto exit = peek_exit(program_);
       if (stalls_.should_give_up(exit && (terminated_ || interrupted_)) && exit) end_at_once(*exit);
     }
     signals_.take_over_sigchld();
-    // After a crash, a thread that is left may still take SIGCHLD.
-    for (auto patience = 0ms;; patience = has_crashed() ? kStopPoll : kForever) {
-      attend(patience);
+    // After a crash, a surviving thread may still consume SIGCHLD, so the exit is polled for.
+    for (auto timeout = 0ms;; timeout = has_crashed() ? kStopPoll : kForever) {
+      handle_signals(timeout);
       if (const auto exit = peek_exit(program_)) {
         ::waitpid(program_, nullptr, 0);
         if (has_crashed()) end_at_once(*exit);
@@ -112,8 +113,8 @@ class Wrapper {
   }
 
  private:
-  void attend(std::chrono::milliseconds patience) {
-    while (auto info = signals_.next(std::exchange(patience, 0ms))) {
+  void handle_signals(std::chrono::milliseconds timeout) {
+    while (auto info = signals_.next(std::exchange(timeout, 0ms))) {
       restore_sender(*info);
       if (os::is_rescue_signal(*info)) stop_again(signals_, sampling_);
       if (is_our_own(*info)) continue;
@@ -133,7 +134,7 @@ class Wrapper {
     const int signal = peek_stop(program_);
     if (!is_job_control_stop(signal)) return;
     const auto stop = [&] {
-      sentinel_.wake_us_with_program();
+      sentinel_.continue_wrapper_with_program();
       stop_self(signal, [this] { return peek_stop(program_) != 0; });
     };
     if (has_crashed()) return stop();
@@ -148,7 +149,7 @@ class Wrapper {
     if (!exit) return true;  // The duration is over.
     if (exit->signal != 0) return false;
     if (terminated_ || is_pending(SIGTERM)) return false;
-    // At an interactive prompt, Ctrl-C ends nothing.
+    // A program that exits with 0 after Ctrl-C, as an interactive prompt does, was not cut short.
     return exit->status == 0 || !(interrupted_ || is_pending(SIGINT));
   }
 
@@ -159,7 +160,8 @@ class Wrapper {
   std::atomic<bool> terminated_ = false;
   std::atomic<bool> interrupted_ = false;
   Clock::time_point watch_closely_until_;
-  SignalSentinel sentinel_;  // Forks, so it comes before the thread.
+  // Forks, so it must be constructed before `sampling_` starts its thread.
+  SignalSentinel sentinel_;
   SignalRelay relay_;
   JobThread sampling_;
 };
@@ -200,7 +202,8 @@ void record_process(pid_t pid, const Request& request, Listener& listener) {
       if (os::is_rescue_signal(*info)) {
         stop_again(signals, sampling);
       } else if (signal == SIGINT) {
-        // Also if it was ignored, as it is for every background command of a script.
+        // SIGINT counts even if it was ignored, since a script ignores it for each background
+        // command.
         sampling.stop();
       } else if (signals.was_ignored(signal)) {
         continue;

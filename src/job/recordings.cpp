@@ -16,7 +16,8 @@ Recordings::Recording* Recordings::choose(recorder::Recorder& recorder, pid_t pi
                                           Recording* inherited) {
   const auto& above = inherited != nullptr ? inherited->placement : root_;
   auto placement = placement_of(pid);
-  // A child may have been given a clean environment, or have lost the way up to Hydra's proxy.
+  // A child takes its ancestor's placement if it was given a clean environment, or if Hydra's proxy
+  // is no longer among its ancestors.
   if (!placement || (placement->job.empty() && above && above->rank == placement->rank)) {
     placement = above;
   }

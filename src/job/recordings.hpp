@@ -26,9 +26,9 @@ class Recordings {
   Recordings(const Request& request, Listener& listener, std::optional<profile::Placement> root,
              std::function<void()> wake);
 
-  // The recording for `pid`. `inherited` is that of its nearest sampled ancestor, if any. Null if
-  // the request does not want it. A new one's file is made on the thread of `recorder`, which this
-  // object must outlive.
+  // Returns the recording for `pid`, or null if the request does not want that process. `inherited`
+  // is the recording of its nearest sampled ancestor, if any. A new recording's file is made on the
+  // thread of `recorder`, which this object must outlive.
   Recording* choose(recorder::Recorder& recorder, pid_t pid, Recording* inherited);
 
   [[nodiscard]] std::optional<capture::Clock::time_point> first_start() const { return start_; }

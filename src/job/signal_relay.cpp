@@ -28,7 +28,8 @@ bool SignalRelay::went_to_group(const siginfo_t& info) {
   const auto signal = info.si_signo;
   const bool from_terminal = info.si_code == SI_KERNEL;
   const bool seen = sentinel_.also_got(signal, info.si_pid).value_or(from_terminal);
-  // Two signals in quick succession can be two for us and merge into one for the sentinel.
+  // The wrapper may receive two quick signals separately while they merge into one for the signal
+  // sentinel, so the sentinel's answer also covers a signal that is already pending.
   const bool merged = confirmed_ahead_[info.si_signo];
   confirmed_ahead_[info.si_signo] = seen && signal < SIGRTMIN && is_pending(signal);
   return seen || merged;
@@ -38,12 +39,12 @@ void SignalRelay::pass_on(const siginfo_t& info) {
   const auto sender = info.si_pid;
   if (sender == sentinel_.pid()) return;
   if (!went_to_group(info)) {
-    // What the program sends to its parent is meant for ours.
+    // A signal that the program sends to its parent is meant for pysample's parent.
     const pid_t receiver = sender == program_ ? ::getppid() : program_;
     if (receiver > 0) send(receiver, info);
   } else if (::getpgrp() == ::getpid() && ::getpgid(program_) == program_) {
-    // The program has made a group of its own, as `timeout` does. In our place, it would have been
-    // the leader of the group that got this signal.
+    // The program has made a process group of its own, as `timeout` does. Without pysample, the
+    // program would have led the group that got this signal, so its new group gets the signal too.
     ::kill(-program_, info.si_signo);
   }
 }

@@ -18,11 +18,12 @@
 namespace pysample::job {
 namespace {
 
-// For senders that go through a job's processes one by one, as Slurm and pkill do.
+// How long the sentinel waits for its own copy of a signal, since Slurm and pkill signal a job's
+// processes one by one.
 constexpr timespec kGrace{.tv_sec = 0, .tv_nsec = 10'000'000};
 constexpr int kStoppedPollMs = 200;
 constexpr int kAnswerTimeoutMs = 5000;
-constexpr int kWakeUs = 0;  // In place of a signal's number.
+constexpr int kContinueWrapper = 0;  // In place of a signal's number.
 
 struct Question {
   int signal = 0;
@@ -34,8 +35,9 @@ bool readable(int socket, int timeout_ms) {
   return ::poll(&watched, 1, timeout_ms) > 0;
 }
 
-// With the program's words and without ours, `pkill -f` hits the sentinel just when it hits the
-// program.
+// Names the sentinel "witness". Users see that name in ps, so it must stay. The command line gets
+// the program's words and none of pysample's, so that `pkill -f` matches the sentinel whenever it
+// matches the program's command.
 void take_name(const std::vector<std::string>& command) {
   ::prctl(PR_SET_NAME, "witness");
   std::string title = "witness:";
@@ -55,7 +57,8 @@ bool got(const Question& question) {
   return false;
 }
 
-// Ends at the next question, which shows that the wrapper is running again.
+// Continues the wrapper once the program is no longer stopped. Returns early at the next question,
+// which shows that the wrapper is running again.
 void wake_with_program(int socket, pid_t wrapper, pid_t program) {
   while (!readable(socket, kStoppedPollMs)) {
     const auto stat = os::process_stat(program);
@@ -68,7 +71,7 @@ void wake_with_program(int socket, pid_t wrapper, pid_t program) {
 
 void serve(int socket, pid_t wrapper, pid_t program) {
   for (Question question; ::recv(socket, &question, sizeof question, 0) > 0;) {
-    if (question.signal == kWakeUs) {
+    if (question.signal == kContinueWrapper) {
       wake_with_program(socket, wrapper, program);
     } else {
       const bool answer = got(question);
@@ -100,7 +103,8 @@ SignalSentinel::~SignalSentinel() {
 }
 
 std::optional<bool> SignalSentinel::also_got(int signal, pid_t sender) {
-  // A SIGSTOP to the group stops the sentinel too, and a SIGCONT to us alone leaves it so.
+  // A SIGSTOP to the group stops the sentinel too, and a SIGCONT to the wrapper alone leaves the
+  // sentinel stopped.
   if (socket_ && pid_ > 0 && peek_stop(pid_) != 0) ::kill(pid_, SIGCONT);
   const Question question{signal, sender};
   bool answer = false;
@@ -109,12 +113,12 @@ std::optional<bool> SignalSentinel::also_got(int signal, pid_t sender) {
       ::recv(socket_.get(), &answer, sizeof answer, 0) > 0) {
     return answer;
   }
-  socket_ = {};  // A late answer would be taken for that to the next question.
+  socket_ = {};  // A late answer would be mistaken for the answer to the next question.
   return std::nullopt;
 }
 
-void SignalSentinel::wake_us_with_program() {
-  const Question question{.signal = kWakeUs};
+void SignalSentinel::continue_wrapper_with_program() {
+  const Question question{.signal = kContinueWrapper};
   ::send(socket_.get(), &question, sizeof question, MSG_NOSIGNAL);
 }
 

@@ -10,8 +10,9 @@
 
 namespace pysample::job {
 
-// A signal does not say whether it was sent to one process or to many. The sentinel is an idle
-// child in our process group: a signal that reached it as well has also reached the program.
+// A signal does not say whether it was sent to one process or to many. The signal sentinel is an
+// idle child in pysample's process group, shown as "witness" in ps. A signal that reached both
+// pysample and the sentinel has also reached the program.
 class SignalSentinel {
  public:
   // Forks, so no other thread may be running. All signals must be blocked.
@@ -22,12 +23,12 @@ class SignalSentinel {
 
   [[nodiscard]] pid_t pid() const { return pid_; }
 
-  // Whether it got `signal` from `sender` too. Empty if the sentinel is gone.
+  // Whether the sentinel got `signal` from `sender` too. Empty if the sentinel does not answer.
   std::optional<bool> also_got(int signal, pid_t sender);
 
-  // Has it continue this process once the program is no longer stopped, since someone may continue
-  // the program alone.
-  void wake_us_with_program();
+  // Asks the sentinel to continue this process once the program is no longer stopped, since someone
+  // may send SIGCONT to the program alone.
+  void continue_wrapper_with_program();
 
  private:
   os::FileDescriptor socket_;

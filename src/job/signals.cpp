@@ -63,8 +63,8 @@ std::optional<siginfo_t> Signals::next(std::chrono::milliseconds timeout) {
     if (errno == EINTR) was_stopped_ = is_pending(SIGCONT);
     return std::nullopt;
   }
-  // The rescue timer ends a stop when it first fires. It cannot thaw a cgroup, so it goes on
-  // firing.
+  // The rescue timer's first SIGCONT ends a stop by signal. Overruns show that the timer kept
+  // firing, so this process was in a frozen cgroup and not stopped.
   if (info.si_signo == SIGCONT && (!os::is_rescue_signal(info) || info.si_overrun > 1))
     was_stopped_ = false;
   return info;
@@ -90,7 +90,7 @@ bool is_job_control_stop(int signal) {
 }
 
 void stop_self(int signal, const std::function<bool()>& still_wanted) {
-  if (is_pending(SIGCONT)) return;  // Raising a stop signal would discard it.
+  if (is_pending(SIGCONT)) return;  // Raising a stop signal would discard that SIGCONT.
   const sigset_t set = only(signal);
   set_action(signal, SIG_DFL);
   // The signal stays pending while it is blocked, and a SIGCONT from now on cancels it.
@@ -110,7 +110,9 @@ void die_by(int signal) {
   const sigset_t set = only(signal);
   ::pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
   ::kill(::getpid(), signal);
-  std::_Exit(128 + signal);  // A container's first process cannot be killed from within.
+  constexpr int kShellSignalBase = 128;  // Shells report death by signal N as 128 + N.
+  // Reached in a container's first process, which cannot be killed from within.
+  std::_Exit(kShellSignalBase + signal);
 }
 
 }  // namespace pysample::job

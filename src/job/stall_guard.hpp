@@ -1,4 +1,4 @@
-// A file system that hangs must not make this process hang without a word, or ignore SIGTERM.
+// When a file system hangs, this process must still warn the user and obey SIGTERM.
 #pragma once
 
 #include <functional>

@@ -34,7 +34,8 @@ std::shared_ptr<Binary> Binaries::of(const Target& target, const native::Module&
   if (!binary.methods && may_have_methods) {
     const bool is_standard = module.path.find("/lib-dynload/") != std::string::npos;
     auto methods = cpython::find_method_names(memory, module, is_interpreter || is_standard);
-    // If the process has gone meanwhile, the next one to show this binary gets a try.
+    // If the process has ended meanwhile, the names are read again from the next process that has
+    // this binary.
     if (module.fingerprint.holds_in(memory)) binary.methods = std::move(methods);
   }
   return shared;

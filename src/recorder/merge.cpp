@@ -10,7 +10,8 @@ bool is_visible(const NativeItem& item) {
   return item.role == Role::Shown || item.role == Role::CLibrary;
 }
 
-// Without _start or clone, and the C library's frames between those and the thread's own code.
+// The number of frames, leaving out _start or clone and the C library's frames between those and
+// the thread's own code.
 std::size_t count_without_start(std::span<const NativeItem> native) {
   std::size_t count = native.size() > 1 ? native.size() - 1 : native.size();
   while (count > 1 && native[count - 1].role == Role::CLibrary) --count;
@@ -34,8 +35,9 @@ void merge(const MergeInput& input, std::vector<profile::FrameId>& merged) {
   bool is_cut = input.native_is_cut;
   std::size_t count = is_cut ? native.size() : count_without_start(native);
 
-  // Without anchors, each call of the eval loop runs one frame, except that the innermost may not
-  // have one yet. If the numbers disagree otherwise, only what lies inside all of them is certain.
+  // Without anchors, each call of the eval loop runs one Python frame, except that the innermost
+  // call may not have its frame yet. If the counts differ in any other way, only the native frames
+  // inside the innermost eval loop can be placed.
   const bool by_count = !python.empty() && python.front().anchor == 0;
   std::size_t idle_loops = 0;
   if (by_count && !is_cut) {

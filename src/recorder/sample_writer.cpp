@@ -26,7 +26,7 @@ void SampleWriter::open(RecordingId id, const OpenWriter& open_writer, Clock::ti
   }
 }
 
-void SampleWriter::introduce(const Batch& batch) {
+void SampleWriter::add_processes_and_threads(const Batch& batch) {
   for (const auto& [target, recording_id] : batch.new_processes) {
     const auto& recording = recordings_.at(recording_id);
     Process& process =
@@ -51,7 +51,7 @@ void SampleWriter::introduce(const Batch& batch) {
 }
 
 void SampleWriter::write(const Batch& batch) {
-  introduce(batch);
+  add_processes_and_threads(batch);
   for (const Update& update : batch.updates) {
     Change change{update.tick, update.thread, update.kind, {.state = update.state}};
     if (update.kind == Update::Kind::Stack) {
@@ -157,12 +157,12 @@ void SampleWriter::finish(RecordingId id, const profile::Ending& ending) {
   Recording& recording = *found->second;
   write_readings_until(std::numeric_limits<TickNumber>::max());
   guarded(recording, [&](auto& writer) {
-    // With an error code of 0, the exit status does not tell.
+    // MPI_Abort with error code 0 gives exit status 0, so only the stacks show the abort.
     const auto& frames = writer.table().stacks().frames;
     const bool aborted = std::ranges::count(frames, "MPI_Abort", &profile::Frame::name) > 0;
     writer.finish({ending.complete && !aborted, ending.profiler_cpu});
   });
-  // Its threads' last changes may still be on their way.
+  // Later batches may still hold changes for this recording's threads, which must be ignored.
   recording.is_closed = true;
   recording.writer.reset();
   recordings_.erase(found);

@@ -52,7 +52,7 @@ class SampleWriter {
   };
 
   void write_readings_until(TickNumber tick);
-  void introduce(const Batch& batch);
+  void add_processes_and_threads(const Batch& batch);
   void apply(const Change& change);
   void write_settled_ticks(TickNumber before);
   // A recording whose sink has thrown is left as it is: readable up to there.

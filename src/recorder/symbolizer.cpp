@@ -17,9 +17,9 @@ using profile::FrameKind;
 // A few megabytes for each of the two caches. Names are looked up again after they were dropped.
 constexpr std::size_t kMaxNames = 50'000;
 
-// Cython's helpers are to its functions what the interpreter is to Python's. CPython's perf
-// trampolines repeat the Python frames.
-bool is_plumbing(const std::string& name) {
+// Cython's runtime helpers are hidden, as the interpreter's frames are. CPython's perf trampolines
+// are hidden because they repeat the Python frames.
+bool is_runtime_helper(const std::string& name) {
   return name.starts_with("__Pyx_") || name.starts_with("py::");
 }
 
@@ -48,7 +48,7 @@ std::optional<Frame> Symbolizer::describe(const native::Location& location) {
   if (module.kind == Module::Kind::Anonymous) {
     frame.name = perf_map_.name_at(location.pc);
     if (frame.name.empty()) frame.name = "[unknown]";
-    return is_plumbing(frame.name) ? std::nullopt : std::optional(frame);
+    return is_runtime_helper(frame.name) ? std::nullopt : std::optional(frame);
   }
 
   const Binary& binary = binary_of(module);
@@ -84,11 +84,11 @@ std::optional<Frame> Symbolizer::describe(const native::Location& location) {
   }
   if (frame.name.empty()) frame.name = native::readable_name(symbol, module.name);
   if (frame.name.empty()) {
-    // By function, so that it is one frame, and the same in every process.
+    // The offset is the function's, so that all its samples get the same frame in every process.
     frame.name =
         location.function != 0 ? fmt::format("{}+{:#x}", module.name, function) : "[unknown]";
   }
-  if (is_plumbing(frame.name)) return std::nullopt;
+  if (is_runtime_helper(frame.name)) return std::nullopt;
   auto [file, line] = binary.symbols->line_at(pc);
   frame.file = std::move(file);
   frame.line = line;
@@ -124,11 +124,13 @@ void Symbolizer::list_native(std::span<const native::NativeFrame> frames) {
   os::Address callee_function = 0;
   for (const native::NativeFrame& frame : frames) {
     const Named& name = named(frame.location);
-    // The entry point left by a tail call, so it is not on the stack, but its caller names it.
+    // An MPI function that ended in a tail call is not on the stack, so its frame is restored from
+    // the caller's call instruction.
     if (name.mpi_callee && !native_.empty() && native_.back().frame != *name.mpi_callee) {
       native_.push_back({*name.mpi_callee, Role::Shown, frame.sp});
     }
-    // A wrapper and its function go by one name, as do MPI_Bcast and PMPI_Bcast. Recursion stays.
+    // A wrapper with the same name as its callee, as with MPI_Bcast and PMPI_Bcast, is hidden.
+    // Recursive calls of one function are kept.
     const bool wraps_callee =
         name.name_hash == callee_name && frame.location.function != callee_function;
     native_.push_back(
@@ -157,7 +159,7 @@ FrameKind Symbolizer::kind_of(FrameId frame) const { return table_.stacks().fram
 
 void Symbolizer::add_notes(const RawStack& stack) {
   if (stack.waits_for_gil) {
-    // It stands for the C library's frames of the wait.
+    // The marker replaces the C library's frames of the wait.
     const auto caller = std::find_if(native_.begin(), native_.end(), [](const NativeItem& item) {
       return item.role != Role::CLibrary;
     });

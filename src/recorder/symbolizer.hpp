@@ -18,7 +18,7 @@ class Symbolizer {
   Symbolizer(const Target& target, Binaries& binaries, profile::StackTable& table);
 
   profile::StackId intern(const Batch& batch, const RawStack& stack);
-  // For when functions or modules are freed, and others may get their addresses.
+  // Call this when functions or modules are freed, since new ones may reuse their addresses.
   void forget_addresses();
 
  private:

@@ -14,6 +14,9 @@ constexpr int kEmptyGroup = 1;
 constexpr unsigned short kUuidField = 54;
 constexpr unsigned short kFirstProfilingField = 1002;
 constexpr long long kUpdateMicros = 200'000;
+// How much history the daemon keeps for each field. Only the latest value is read.
+constexpr double kKeepSeconds = 10.0;
+constexpr int kKeepSamples = 2;
 constexpr int kAtLimit = -24;
 constexpr const char* kFull = "DCGM's daemon has no room for more groups; profile fewer ranks";
 
@@ -83,7 +86,8 @@ bool Dcgm::watch(Handle group, std::vector<unsigned short> fields) {
   if (!is_created(call_("dcgmFieldGroupCreate", connection_, static_cast<int>(fields.size()),
                         fields.data(), name_.c_str(), &field_group)))
     return false;
-  if (call_("dcgmWatchFields", connection_, group, field_group, kUpdateMicros, 10.0, 2) != 0) {
+  if (call_("dcgmWatchFields", connection_, group, field_group, kUpdateMicros, kKeepSeconds,
+            kKeepSamples) != 0) {
     call_("dcgmFieldGroupDestroy", connection_, field_group);
     return false;
   }
@@ -105,7 +109,7 @@ void Dcgm::start(Device& device) {
   fields_.resize(profile::kProfilingMetricCount);
   std::iota(fields_.begin(), fields_.end(), kFirstProfilingField);
   if (watch(group, fields_)) return;
-  // One field that the card lacks fails them all.
+  // A watch fails if the card lacks any of its fields, so each field is tried alone.
   std::erase_if(fields_, [&](unsigned short field) { return !watch(group, {field}); });
   if (!fields_.empty() && !watch(group, fields_)) fields_.clear();
 }
@@ -125,9 +129,10 @@ std::string Dcgm::read(const std::string& uuid, profile::GpuValues& values) {
     return "DCGM has stopped answering";
   }
   for (std::size_t index = 0; index < latest.size(); ++index) {
-    // Its marks for a missing value are huge numbers.
+    // DCGM marks a missing value with a huge number, whereas a real share is at most about 1.
+    constexpr double kShareLimit = 2;
     const double share = latest[index].real;
-    if (latest[index].status == 0 && share >= 0 && share < 2)
+    if (latest[index].status == 0 && share >= 0 && share < kShareLimit)
       values.profiling(fields_[index] - kFirstProfilingField) = 100 * std::min(share, 1.0);
   }
   return {};

@@ -15,7 +15,7 @@ class Dcgm {
   Dcgm& operator=(const Dcgm&) = delete;
   ~Dcgm();
 
-  // Returns why it has nothing for the device, or else nothing.
+  // Fills in `values`. Returns why DCGM has no figures for the device, or an empty string.
   std::string read(const std::string& uuid, profile::GpuValues& values);
 
  private:

@@ -10,7 +10,7 @@ namespace {
 namespace fs = std::filesystem;
 using profile::GpuMetric;
 
-// The lines that begin with "drm-", without that.
+// The fields of an fdinfo file whose keys begin with "drm-", stored without that prefix.
 class Usage {
  public:
   explicit Usage(const std::string& text) {
@@ -31,7 +31,7 @@ class Usage {
                                                                            : 1);
   }
 
-  // That of the card; or for a GPU without memory of its own, all.
+  // The bytes used in the card's own memory, or in all regions if the GPU has no memory of its own.
   [[nodiscard]] std::optional<double> memory() const {
     std::optional<double> all, on_card;
     for (const auto& [key, value] : fields) {

@@ -9,7 +9,7 @@ namespace pysample::resources {
 // A vendor's library, loaded at run time. It is never unloaded, since it may have threads.
 class Library {
  public:
-  static constexpr int kNoSuchFunction = 13;  // As NVML has it. 0 is success.
+  static constexpr int kNoSuchFunction = 13;  // NVML's code for a missing function. 0 is success.
 
   explicit Library(std::initializer_list<const char*> names) {
     for (const char* name : names) {

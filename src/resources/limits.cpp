@@ -32,7 +32,7 @@ std::uint64_t number_in(const fs::path& path, int skipped = 0) {
   return file ? static_cast<std::uint64_t>(std::max<std::int64_t>(value, 0)) : 0;
 }
 
-// Of a list such as 0-3,8.
+// Counts the cores in a file that holds a list such as 0-3,8.
 std::uint32_t count_listed(const fs::path& path) {
   std::ifstream file(path);
   std::uint32_t count = 0;
@@ -51,7 +51,8 @@ void lower_memory(Limits& limits, MemoryLimit kind, std::uint64_t bytes, const s
   limits.memory_scope = scope;
 }
 
-// Versions 1 and 2 have different files, so those of both can simply be tried.
+// Cgroup versions 1 and 2 use different file names, and a missing file counts as 0, so the values
+// of both versions are added.
 void apply_cgroup(const fs::path& folder, Allowance& allowance) {
   Limits& limits = allowance.limits;
   const bool is_slurm = folder.native().find("/job_") != std::string::npos;

@@ -18,7 +18,9 @@ using Clock = std::chrono::steady_clock;
 
 constexpr unsigned kMaxDevices = 64;
 constexpr unsigned kMaxProcesses = 4096;
-// Devices that the processes are not on are asked less often whether they are now.
+// The size that NVML asks for in the buffers for a device's UUID and name.
+constexpr unsigned kNvmlTextBytes = 96;
+// Devices that the processes do not use are searched for them only once in this many rounds.
 constexpr int kSearchEvery = 5;
 // GPM needs more than 100 ms between two samples, and a stale one says nothing of the present.
 constexpr std::chrono::milliseconds kShortestSpan{110}, kLongestSpan{2000};
@@ -33,7 +35,8 @@ struct Device {
   Clock::time_point sampled, shares_sampled;
   std::uint64_t last_timestamp = 0;
 
-  int listed_in = 0, read_in = 0;  // Rounds.
+  // The last rounds in which the device's processes were listed and its figures read.
+  int listed_in = 0, read_in = 0;
   std::optional<std::vector<nvml::Process>> processes;
   std::optional<std::map<std::uint32_t, double>> shares;
   profile::GpuValues values;
@@ -55,8 +58,8 @@ struct NvidiaGpus::State {
     Device device;
     std::array<char, 128> uuid{}, name{};
     if (call("nvmlDeviceGetHandleByIndex_v2", index, &device.handle) != 0) return;
-    call("nvmlDeviceGetUUID", device.handle, uuid.data(), 96U);
-    call("nvmlDeviceGetName", device.handle, name.data(), 96U);
+    call("nvmlDeviceGetUUID", device.handle, uuid.data(), kNvmlTextBytes);
+    call("nvmlDeviceGetName", device.handle, name.data(), kNvmlTextBytes);
     device.description = {uuid[0] != 0 ? uuid.data() : fmt::format("GPU {}", index), name.data()};
     unsigned mig = 0, pending = 0;
     device.is_mig = call("nvmlDeviceGetMigMode", device.handle, &mig, &pending) == 0 && mig != 0;
@@ -93,7 +96,7 @@ struct NvidiaGpus::State {
                  : call("nvmlDeviceGetComputeRunningProcesses_v2", device.handle, count, items);
     });
     if (result == nvml::kLost) device.is_lost = true;
-    // A lost device stays with those that were on it.
+    // A lost device keeps its last list of processes, so that their recordings report the loss.
     if (!device.is_lost)
       device.processes =
           result == nvml::kSuccess ? std::optional(std::move(processes)) : std::nullopt;
@@ -218,7 +221,7 @@ bool hosts(const Device& device, std::span<const pid_t> pids) {
          });
 }
 
-// Whether a figure has never come, for none of the known reasons.
+// Whether some metric has never had a value, and none of the other notes explains why.
 bool has_unexplained_gap(const Device& device, bool is_listed) {
   auto settled = device.ever_given;
   const auto settle = [&](GpuMetric first, std::size_t count) {
@@ -246,13 +249,15 @@ profile::GpuReading reading_for(Device& device, std::span<const pid_t> pids) {
   }
   if (is_listed && device.shares) {
     double own = 0;
-    bool has_strangers = false;
+    bool has_unlisted_pids = false;
     for (const auto& [pid, share] : *device.shares) {
       own += is_among(pid, pids) ? share : 0;
-      has_strangers = has_strangers || !hosts(device, std::array{static_cast<pid_t>(pid)});
+      has_unlisted_pids = has_unlisted_pids || !hosts(device, std::array{static_cast<pid_t>(pid)});
     }
-    // Some drivers give a container its own pids in one list and the host's in the other.
-    if (own > 0 || !has_strangers) reading.values[GpuMetric::OwnUtilization] = std::min(own, 100.0);
+    // In a container, some drivers list processes by the container's pids and utilisation by the
+    // host's. A share of 0 is therefore trusted only if the two lists agree.
+    if (own > 0 || !has_unlisted_pids)
+      reading.values[GpuMetric::OwnUtilization] = std::min(own, 100.0);
   }
   std::vector<std::string> notes;
   if (device.is_mig)

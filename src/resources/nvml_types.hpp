@@ -23,7 +23,7 @@ struct Memory {
   std::uint64_t total, free, used;
 };
 struct MemoryV2 {
-  std::uint32_t version = 0x02000028;
+  std::uint32_t version = 0x02000028;  // Version 2 in the top byte, and the struct's size.
   std::uint64_t total, reserved, free, used;
 };
 struct Process {

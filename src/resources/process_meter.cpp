@@ -16,6 +16,15 @@ namespace {
 using profile::Counter;
 using Buffer = std::array<char, 4096>;
 
+// The fields of /proc/PID/stat, numbered as in proc(5).
+constexpr std::size_t kStatFirstAfterState = 4;
+constexpr std::size_t kStatMinorFaults = 10;
+constexpr std::size_t kStatMajorFaults = 12;
+constexpr std::size_t kStatUserTime = 14;
+constexpr std::size_t kStatSystemTime = 15;
+constexpr std::size_t kStatThreads = 20;
+constexpr std::size_t kStatResidentPages = 24;
+
 // Leaves `value` as it is if the label is missing.
 bool read_labelled(std::string_view text, std::string_view label, std::uint64_t& value) {
   const std::size_t at = text.find(label);
@@ -38,15 +47,17 @@ bool ProcessMeter::read(profile::Usage& usage) const {
   if (name_end == std::string_view::npos) return false;
   os::Fields fields(stat.substr(name_end + 2));
   const bool is_zombie = fields.word() == "Z";
-  std::array<std::uint64_t, 25> field{};  // Numbered as in proc(5).
-  for (std::size_t index = 4; index < field.size(); ++index) field[index] = fields.number();
-  usage[Counter::MinorFaults] = field[10];
-  usage[Counter::MajorFaults] = field[12];
-  usage[Counter::UserTime] = field[14] * tick_micros;
-  usage[Counter::SystemTime] = field[15] * tick_micros;
-  usage[Counter::Threads] = field[20];
-  usage[Counter::HasExited] = is_zombie && field[20] <= 1 ? 1 : 0;
-  if (field[24] != 0) usage[Counter::ResidentKiB] = field[24] * page_kib;
+  std::array<std::uint64_t, kStatResidentPages + 1> field{};
+  for (std::size_t index = kStatFirstAfterState; index < field.size(); ++index)
+    field[index] = fields.number();
+  usage[Counter::MinorFaults] = field[kStatMinorFaults];
+  usage[Counter::MajorFaults] = field[kStatMajorFaults];
+  usage[Counter::UserTime] = field[kStatUserTime] * tick_micros;
+  usage[Counter::SystemTime] = field[kStatSystemTime] * tick_micros;
+  usage[Counter::Threads] = field[kStatThreads];
+  usage[Counter::HasExited] = is_zombie && field[kStatThreads] <= 1 ? 1 : 0;
+  if (field[kStatResidentPages] != 0)
+    usage[Counter::ResidentKiB] = field[kStatResidentPages] * page_kib;
   usage[Counter::PeakResidentKiB] =
       std::max(usage[Counter::PeakResidentKiB], usage[Counter::ResidentKiB]);
 
@@ -69,7 +80,7 @@ void ProcessMeter::read_peak(profile::Usage& usage) const {
 }
 
 std::uint64_t final_peak_kib(pid_t child) {
-  // The C library's waitid hides the last argument.
+  // Only the raw system call has the rusage argument; the C library's waitid does not.
   siginfo_t info{};
   rusage total{};
   ::syscall(SYS_waitid, P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT, &total);

@@ -38,7 +38,7 @@ Slice append(std::vector<T>& all, const std::vector<T>& more) {
 
 struct RawStack {
   Slice native, python, named_tasks;  // In the batch's frames.
-  // The built-in method that is called, for when several share the code that `native` is in.
+  // The name of the called built-in method, for when several methods share one C function.
   const std::string* method_name = nullptr;
   bool native_is_cut = false;
   // The thread is in compiled code, and `native` holds at most the function that Python called.
@@ -50,7 +50,8 @@ struct RawStack {
   bool waits_for_ever = false;
   bool collecting = false;
   bool is_task = false;
-  // Both threads keep recent stacks in these slots, so one that repeats comes without frames.
+  // The capture thread and the recorder both cache recent stacks by slot. A stack that repeats the
+  // last one in its slot is sent without frames. kStackSlots means that the stack is not cached.
   std::uint16_t slot = kStackSlots;
   bool is_repeat = false;
 };
@@ -114,9 +115,11 @@ struct Batch {
   std::vector<Retired> retired;
   std::vector<const Target*> ended_processes;
   TickNumber settled_before = 0;  // Earlier ticks get no more updates.
-  bool urgent = false;  // It names a new module, whose tables may not outlive the process.
+  // Hand over at once: a stack has a new module, whose symbols may vanish with the process.
+  bool urgent = false;
 
-  bool flush = false;  // Batches can come far more often, and small chunks compress badly.
+  // Whether to flush the recordings. Most batches do not, since small chunks compress badly.
+  bool flush = false;
 
   [[nodiscard]] std::size_t bytes() const {
     return ticks.size() * sizeof(Tick) + updates.size() * sizeof(Update) +

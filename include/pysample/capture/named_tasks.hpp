@@ -12,10 +12,10 @@ namespace pysample::capture {
 // Reads the collector's task table in one process.
 class NamedTasks {
  public:
-  using Stack =
-      std::vector<const std::string*>;  // Outermost first. The names live as long as this.
+  // Outermost first. The names live as long as this object.
+  using Stack = std::vector<const std::string*>;
 
-  // Where to look for the task table while it has not been seen; then 0.
+  // The address at which to look for the task table, or 0 once the table has been found.
   [[nodiscard]] os::Address probe() const { return has_table_ ? 0 : PYSAMPLE_TASK_TABLE_ADDRESS; }
   [[nodiscard]] bool is_paused() const { return is_paused_; }
 
@@ -26,14 +26,14 @@ class NamedTasks {
     const auto header =
         memory.read<TaskTableHeader>(PYSAMPLE_TASK_TABLE_ADDRESS).value_or(TaskTableHeader{});
     is_paused_ = header.is_paused != 0;
-    for (std::size_t place = 0; place < std::min<std::size_t>(header.used, kTaskTableThreads);
-         ++place) {
+    for (std::size_t slot = 0; slot < std::min<std::size_t>(header.used, kTaskTableThreads);
+         ++slot) {
       if (memory.read<pid_t>(PYSAMPLE_TASK_TABLE_ADDRESS + offsetof(TaskTable, tids) +
-                             place * sizeof(pid_t)) != tid)
+                             slot * sizeof(pid_t)) != tid)
         continue;
       const auto own = memory
                            .read<TaskStack>(PYSAMPLE_TASK_TABLE_ADDRESS +
-                                            offsetof(TaskTable, stacks) + place * sizeof(TaskStack))
+                                            offsetof(TaskTable, stacks) + slot * sizeof(TaskStack))
                            .value_or(TaskStack{});
       for (std::size_t depth = 0;
            depth < std::min<std::size_t>(own.depth, kTaskTableDepth) && names_.size() < kMaxNames;

@@ -22,9 +22,9 @@ struct Options {
   enum class Gpus : std::uint8_t { Never, OnceOpened, AtOnce } gpus = Gpus::OnceOpened;
   // A child of this process whose exit status the sampler must leave for its parent to collect.
   pid_t own_child = 0;
-  // For a look at a process that may be being recorded: it takes turns with that profiler.
+  // For `dump` and `top`: take turns at ptrace with a pysample that may be recording the process.
   bool shares_tracer = false;
-  // If set, it gets the variables of each stack that is read, with the kernel's id of its thread.
+  // If set, this is called with the thread id and the local variables of each stack that is read.
   std::function<void(pid_t, std::vector<cpython::FrameLocals>)> on_locals;
 };
 
@@ -36,7 +36,7 @@ struct Notice {
     NoGpu,        // `detail` says why.
     WriteFailed,  // `detail` is what the recording's sink threw; that recording has ended.
     Stalled,      // A file system does not answer, and this process waits for it.
-    GaveUp,       // It still does not answer, and this process ends as a signal has asked.
+    GaveUp,       // The stall goes on, and a signal has asked this process to end.
   };
   Kind kind;
   pid_t pid = 0;

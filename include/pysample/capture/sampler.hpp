@@ -29,17 +29,18 @@ struct News {
   std::exception_ptr failure;   // What has ended the capture thread.
 };
 
-// Samples processes on one clock, on a thread of its own: the capture thread. That thread holds the
-// program's threads, so it waits for nothing else. It reads /proc and the program's memory, and
-// leaves every file and the terminal to other threads. SIGCHLD must be blocked in every thread,
-// must not be ignored, and belongs to the capture thread while that runs.
+// Samples processes on one clock, on a thread of its own: the capture thread. The program's threads
+// wait while the capture thread holds them, so the capture thread must not block. It reads only
+// /proc and the program's memory, and leaves files and the terminal to other threads. SIGCHLD must
+// be blocked in every thread and must not be ignored; only the capture thread may consume it.
 class Sampler {
  public:
   // The capture thread calls these, so they must not block.
   struct Hooks {
     // There is news, the first tick has been taken, or Options::own_child has ended.
     std::function<void()> wake;
-    // Whether to stop at once. Other threads ask it too, while they wait for the capture thread.
+    // Whether to stop at once, as after a crash. Threads that wait for the capture thread call this
+    // hook too.
     std::function<bool()> is_abandoned;
   };
 

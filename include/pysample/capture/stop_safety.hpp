@@ -25,19 +25,19 @@ enum class Code : std::uint8_t {
 // What samples have shown of one Python instruction, or of one thread without Python frames.
 struct CodeHistory {
   bool was_in_risky_call = false;      // In a system call that a stop can cut short.
-  bool is_numerical = false;           // A native stack showed this, where the callable did not.
+  bool is_numerical = false;           // Learnt from a native stack, when the callable is unknown.
   std::uint32_t failed_snapshots = 0;  // In a row.
-  // The thread's recent time in this code, and in the kernel whatever code it was in. In clock
-  // ticks.
+  // Recent CPU time, in the kernel's clock ticks. The user time is this code's share, and the
+  // kernel time is that of the whole thread.
   float user_time = 0, kernel_time = 0;
 
-  // `used` is since the thread's last sample in foreign code, which was `samples` samples ago.
+  // `used` is the thread's CPU time since its last sample in foreign code, `samples` samples ago.
   void add(const os::CpuTimes& used, std::uint64_t samples);
 };
 
 // How to get the native frames of a running thread.
 enum class Route : std::uint8_t {
-  None,      // They are not wanted, or the gap is shown.
+  None,      // The sample has no native frames, or a marker in their place.
   Stop,      // By ptrace.
   Snapshot,  // By a perf event, which no system call notices, but which suits only long calls.
 };

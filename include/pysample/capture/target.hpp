@@ -14,9 +14,9 @@
 
 namespace pysample::capture {
 
-// A Python process that is ready to be sampled. It runs one program: exec makes it another Target.
-// The capture thread uses all of it. The recorder's thread uses only what is const here, the files,
-// and what captured frames point at.
+// A Python process that is ready to be sampled. After exec, the process needs a new Target. The
+// capture thread uses every member. The recorder's thread uses only the const members, the
+// process's files, and the objects that captured frames point at.
 class Target {
  public:
   // The random bytes that the kernel gives each new program.
@@ -31,7 +31,7 @@ class Target {
   }
   [[nodiscard]] bool is_interpreter(const native::Module& module) const;
 
-  // Rather than a program that links Python in.
+  // Whether the module is Python's own binary, and not a program that links Python in.
   [[nodiscard]] bool is_only_python(const native::Module& module) const {
     return is_interpreter(module) &&
            (module.name.starts_with("python") || module.name.starts_with("libpython"));
@@ -41,7 +41,7 @@ class Target {
   const native::Module* module_at(os::Address function);
 
   const pid_t pid;
-  const pid_t pid_inside;  // As the process knows itself.
+  const pid_t pid_inside;  // In the process's own PID namespace.
   const std::unique_ptr<os::AddressSpace> space;
   const std::unique_ptr<native::ModuleMap> modules;
   const cpython::Runtime runtime;

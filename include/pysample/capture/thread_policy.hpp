@@ -9,31 +9,31 @@
 namespace pysample::capture {
 
 enum class Observation : std::uint8_t {
-  // From outside.
+  // Events that start or resume a sample.
   HasRun,     // At a tick: the thread's last sample no longer holds.
   Woken,      // A core may be held now, or a snapshot be ready.
   TimeIsUp,   // The deadline has come.
   Cancelled,  // Sampling pauses or ends.
   Stopped,    // The stop that was asked for has come.
-  NotYetRun,  // It has had no CPU since it was found torn, or since a snapshot was requested.
+  NotYetRun,  // The thread has had no CPU since a torn read, or since a snapshot request.
 
-  // Of a look or a reading.
+  // Results of a look, which is one attempt to read the thread's stacks.
   Gone,             // The thread has ended, or runs another program.
-  Read,             // Its stack is consistent, and as whole as it can be.
-  ReadForStop,      // Its Python stack is consistent, and a stop would give the rest unseen.
-  ReadForSnapshot,  // Its Python stack is consistent, and a snapshot may give the rest.
-  Torn,             // It is in the middle of a call or a return.
-  Moved,            // It ran while it was being read.
+  Read,             // The stack is consistent, and as complete as it can be.
+  ReadForStop,      // The Python stack is consistent, and a stop for native frames is safe.
+  ReadForSnapshot,  // The Python stack is consistent; a snapshot may give native frames.
+  Torn,             // The stack is inconsistent, as in the middle of a call or a return.
+  Moved,            // The thread ran while it was being read.
   CorePending,
   CoreUnavailable,
 
-  // Of a request.
+  // Results of requesting a stop or a snapshot.
   Requested,
   Refused,
   Withdrawn,   // The thread ran after the look, and cannot be seized again for now.
   TracerBusy,  // Another pysample holds the thread for a moment.
 
-  // Of collecting a snapshot.
+  // Results of collecting a snapshot.
   SnapshotMatches,
   SnapshotFailed,  // The thread stayed in the kernel, or has left the call that was sampled.
 };
@@ -43,10 +43,9 @@ enum class Action : std::uint8_t {
   LookMoving,  // Likewise, but a running thread may go on.
   RequestStop,
   ReadStopped,
-  RequestSnapshot,  // Also reports the Python stack, which stands unless a later report replaces
-                    // it.
+  RequestSnapshot,  // Also reports the Python stack, in case the snapshot fails.
   CollectSnapshot,
-  // After these, the policy has nothing to do until an observation comes from outside.
+  // After any of the following actions, the policy has nothing to do until the next event.
   Wait,
   Report,
   ReportUnreadable,
@@ -78,6 +77,7 @@ struct Decision {
   Action action;
 };
 
+// Bounds the failed looks of one sample, and the refused stops in a row before the user is told.
 inline constexpr int kMaxFailures = 6;
 
 Decision decide(SampleState state, Observation observation, Clock::time_point now);

@@ -18,8 +18,8 @@ class TickClock {
 
   [[nodiscard]] Time next() const { return next_; }
 
-  // Moves on from a tick that was taken at `now`. Returns how many ticks it is too late for: they
-  // are dropped, since a burst of samples would all see the same thing.
+  // Moves on from a tick that was taken at `now`. Returns the number of further ticks that are
+  // already overdue. Those are dropped, since a burst of samples would all see the same stacks.
   std::uint64_t advance(Time now);
   // For when the wall clock has been set. The next tick is then the first after `now`.
   void seek(Time now);
@@ -30,7 +30,7 @@ class TickClock {
 
   Time interval_;
   Time next_;
-  // A random walk would have to be followed from the epoch, so it starts anew with each block of
+  // Summing random gaps from the epoch would take too long, so the sum starts anew in each block of
   // time. `next_` is tick number `index_` of block number `block_`.
   std::int64_t block_ = -1;
   std::int64_t index_ = 0;

@@ -5,15 +5,16 @@
 #include <stdint.h>
 
 #define PYSAMPLE_TASK_TABLE_ADDRESS UINT64_C(0x3F70790000)
-// A change of layout needs another one.
+// Change the magic number whenever the layout changes.
 #define PYSAMPLE_TASK_TABLE_MAGIC UINT64_C(0x316472616F427970)
 
 enum { kTaskTableThreads = 4096, kTaskTableDepth = 15, kTaskTableNameBytes = 256 };
 
 struct TaskStack {
-  uint64_t depth;                   // May exceed kTaskTableDepth.
-  uint64_t names[kTaskTableDepth];  // The outermost; the addresses of strings that never change.
-  // All of them, for the collector alone. The next thread in this place inherits the room.
+  uint64_t depth;  // May exceed kTaskTableDepth.
+  // The outermost tasks' names, as addresses of strings that never change.
+  uint64_t names[kTaskTableDepth];
+  // All open tasks, which only the collector reads. The next thread in this slot reuses the array.
   struct OpenTask* tasks;
   uint64_t room;
 };
@@ -21,11 +22,11 @@ struct TaskStack {
 struct TaskTableHeader {
   uint64_t magic;
   uint32_t is_paused;
-  uint32_t used;  // No thread has a place from this one on.
+  uint32_t used;  // All slots from this index on are free.
 };
 
 struct TaskTable {
   struct TaskTableHeader header;
-  int32_t tids[kTaskTableThreads];  // 0 for a free place.
+  int32_t tids[kTaskTableThreads];  // 0 for a free slot.
   struct TaskStack stacks[kTaskTableThreads];
 };

@@ -11,7 +11,7 @@ namespace pysample::job {
 inline constexpr std::chrono::seconds kStartSpread{1};
 
 // Whether this is the first of the job's ranks on this host to ask about `topic`, so that a problem
-// that they all have is told once. The lock lasts as long as this process.
+// common to all ranks is reported once. The first rank holds a host lock until it exits.
 bool is_first_on_host(const profile::Placement& placement, std::string_view topic);
 
 }  // namespace pysample::job

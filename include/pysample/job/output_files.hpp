@@ -14,19 +14,20 @@
 
 namespace pysample::job {
 
-// An output's name is the stem, then what keeps it apart from others, then its suffix.
+// An output's name is the stem, then whatever makes it unique (such as the rank), then a suffix.
 struct OutputPlan {
   // May be relative: this process never changes its directory.
   std::filesystem::path folder;
   bool create_folder = false;
   std::string stem;                   // Empty for the default names, which never replace a file.
   std::vector<std::string> suffixes;  // One per output, such as ".prof".
-  // The output that is the recording itself. Without one, the recording takes a free name.
+  // The index of the output that is the recording itself. If there is none, the recording gets a
+  // file of its own under an unused name.
   std::optional<std::size_t> recording;
   std::string placeholder;  // What the recording's file starts with.
 };
 
-// Whose files they are.
+// The process and rank that the files are named after.
 struct Owner {
   std::optional<profile::Placement> placement;
   std::string host;
@@ -38,7 +39,7 @@ struct OutputFiles {
   std::filesystem::path recording;
   // Keeps the recording within reach when its name has been removed or taken by another run.
   os::FileDescriptor descriptor;
-  // One per suffix. Those still to be written are reserved for as long as `recording` exists.
+  // One per suffix. Other runs avoid these names for as long as the file `recording` exists.
   std::vector<std::filesystem::path> outputs;
 
   // Throws std::filesystem::filesystem_error.
@@ -51,15 +52,15 @@ std::string short_job_id(std::string_view job);
 // What the names of all ranks of a job start with, such as "out.4711.rank".
 std::string job_prefix(const OutputPlan& plan, const profile::Placement& placement);
 
-// A name without its suffix. Attempt 1 adds host and pid to that of attempt 0, later ones a
-// counter.
+// A name without its suffix. Attempt 1 appends host and pid to the name of attempt 0, and later
+// attempts also append their number.
 std::string base_name(const OutputPlan& plan, const Owner& owner, unsigned attempt);
 
 // Proves that the files can be written, and leaves none behind. Throws filesystem_error.
 void check_writable(const OutputPlan& plan, const Owner& owner);
 
-// Creates the recording's file with its placeholder. It replaces another only if the plan has a
-// stem and the owner no placement. Throws filesystem_error.
+// Creates the recording's file with its placeholder. An existing file is replaced only if the plan
+// has a stem and the owner has no placement. Throws filesystem_error.
 OutputFiles create_files(const OutputPlan& plan, const Owner& owner);
 
 std::string host_name();

@@ -23,11 +23,12 @@ using Seconds = std::chrono::duration<double>;
 struct Request {
   capture::Options sampling;
   std::optional<Seconds> duration;  // Counted from the first Python found.
-  // Whether to record a process in this place.
+  // Whether to record a process with this rank, or with no rank.
   std::function<bool(const std::optional<profile::Placement>&)> wants = [](auto&) { return true; };
   bool progress = false;  // Whether Listener::progress is wanted.
   OutputPlan output;
-  // If set, there are no files: it gives each recording a sink, which another thread then calls.
+  // If set, no files are made. This function returns each recording's sink, which the recorder's
+  // thread then calls.
   std::function<profile::RecordingWriter::Sink()> open_stream;
   const std::atomic<bool>* cancelled = nullptr;  // Ends sampling as the duration does.
   std::string version;                           // For the recordings' headers.
@@ -47,7 +48,7 @@ struct Summary {
   std::vector<OutputFiles> files;  // Empty if no process could be sampled.
   Progress totals;
   bool complete = true;
-  bool passed_over = false;  // Whether a Python process was not wanted.
+  bool passed_over = false;  // Whether Request::wants turned down a Python process.
 };
 
 // Calls come from several threads, also at the same time.
@@ -83,8 +84,9 @@ struct Exit {
   int signal = 0;  // If not 0, the signal that killed it.
 };
 
-// Both of these take over the process's signals for good, so call one once, with no other thread
-// running. Before they start, they throw filesystem_error if the output cannot be written.
+// Both functions below take over the process's signals for good, so call only one of them, once,
+// with no other thread running. They throw filesystem_error at the start if the output cannot be
+// written.
 
 // Runs `command` as if this process were not in between, until it ends. Throws LaunchError.
 Exit record_command(const std::vector<std::string>& command, const Request& request,

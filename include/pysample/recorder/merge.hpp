@@ -1,4 +1,4 @@
-// Merging a thread's native and Python stacks into one. Pure: ids in, ids out.
+// Merges a thread's native and Python stacks into one, as a pure function of frame ids.
 #pragma once
 
 #include <span>

@@ -20,7 +20,7 @@ class SampleWriter;
 using OpenWriter = std::function<std::unique_ptr<profile::RecordingWriter>()>;
 
 // Names and writes the sampler's batches on a thread of its own, so that neither loading symbols
-// nor a slow file system delays a tick. In batches, the work also finds its caches warm.
+// nor a slow file system delays a tick. Working in batches also keeps the CPU's caches warm.
 class Recorder final : public capture::BatchSink {
  public:
   // `on_notice` is called on the recorder's thread.
@@ -30,8 +30,8 @@ class Recorder final : public capture::BatchSink {
   // Waits for all that was handed over.
   ~Recorder() override;
 
-  // Returns at once, and samples wait in memory until the writer is there. `start` is the instant
-  // that its header gives as the start.
+  // Returns at once; samples wait in memory until `open_writer` has returned. `start` is the start
+  // time in the recording's header, on the steady clock.
   capture::RecordingId open(OpenWriter open_writer, capture::Clock::time_point start);
   // Writes the ending of every recording, and returns once all is written.
   void finish(bool complete);

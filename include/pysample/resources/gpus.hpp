@@ -21,7 +21,7 @@ struct OpenGpus {
 bool host_has_gpu();
 OpenGpus find_open_gpus(std::span<const pid_t> pids);
 
-// NVIDIA's, through NVML, and for older cards also DCGM.
+// Reads NVIDIA GPUs through NVML, and older cards also through DCGM.
 class NvidiaGpus {
  public:
   NvidiaGpus();
@@ -31,8 +31,8 @@ class NvidiaGpus {
   [[nodiscard]] const std::string& problem() const;
   // Starts a round: each device is asked at most once in it, however many ranks share it.
   void begin_round();
-  // The devices that NVML lists these processes on. If it lists them on none, as in a container,
-  // all that are in use.
+  // Reads the devices on which NVML lists these processes. If NVML lists them on no device, as in a
+  // container, this reads all devices that are in use.
   std::vector<profile::GpuReading> read(std::span<const pid_t> pids);
 
  private:
@@ -40,7 +40,8 @@ class NvidiaGpus {
   std::unique_ptr<State> state_;
 };
 
-// Intel's and AMD's, from what the kernel tells of each descriptor. It knows no device-wide figure.
+// Reads Intel and AMD GPUs from the kernel's figures for each open descriptor. The kernel gives no
+// figures for the whole device there.
 class DrmGpus {
  public:
   // Takes the texts of /proc/PID/fdinfo/FD.

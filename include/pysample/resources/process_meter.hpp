@@ -14,17 +14,18 @@ class ProcessMeter {
  public:
   ProcessMeter(pid_t pid, const std::filesystem::path& throttling_file);
 
-  // Sets those that can be read, as they stand since the process began, and leaves the others.
-  // False if the process has gone.
+  // Sets each readable counter to its total since the process began, and leaves the other counters
+  // unchanged. Returns false if the process has gone.
   bool read(profile::Usage& usage) const;
-  // Dearer, and needed only now and then.
+  // Reads the peak of resident memory, which costs more than `read` and is needed less often.
   void read_peak(profile::Usage& usage) const;
 
  private:
   os::KernelFile stat_, status_, io_, throttling_;
 };
 
-// Of a child that has ended and is not yet reaped, with the descendants that it waited for.
+// The peak resident memory of a child that has ended and is not yet reaped, including the
+// descendants that the child waited for.
 std::uint64_t final_peak_kib(pid_t child);
 
 }  // namespace pysample::resources

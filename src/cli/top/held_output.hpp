@@ -11,17 +11,17 @@
 
 namespace pysample::cli {
 
-// Keeps a launched program off the terminal while `top` draws there. Its output goes to a file
-// without a name: a pipe would block it, or kill it if pysample died.
+// Keeps a launched program off the terminal while `top` draws there. The program's output goes to
+// an unnamed file, since a pipe would block the program when full, or kill it if pysample died.
 class HeldOutput {
  public:
   HeldOutput()
-      : terminal_(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)),
-        errors_(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3)) {
+      : terminal_(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)),
+        errors_(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) {
     std::FILE* file = std::tmpfile();
     if (file == nullptr)
       throw std::system_error(errno, std::generic_category(), "cannot make a temporary file");
-    file_ = os::FileDescriptor(::fcntl(::fileno(file), F_DUPFD_CLOEXEC, 3));
+    file_ = os::FileDescriptor(::fcntl(::fileno(file), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     static_cast<void>(std::fclose(file));
     ::fcntl(file_.get(), F_SETFL, O_APPEND);
     ::dup2(os::FileDescriptor(::open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);

@@ -18,8 +18,8 @@ Screen::Screen() {
     throw UserError(
         "top needs a terminal; put it before mpiexec, or use `pysample dump` or `pysample record`");
   }
-  input_.reset(::fdopen(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3), "r"));
-  output_.reset(::fdopen(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3), "w"));
+  input_.reset(::fdopen(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "r"));
+  output_.reset(::fdopen(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w"));
   static_cast<void>(std::setlocale(LC_CTYPE, ""));
   screen_ = ::newterm(nullptr, output_.get(), input_.get());
   if (screen_ == nullptr)
@@ -44,7 +44,10 @@ void Screen::give_back() {
 std::pair<std::size_t, std::size_t> Screen::rows_and_columns() const {
   winsize size{};
   ::ioctl(::fileno(output_.get()), TIOCGWINSZ, &size);
-  return {size.ws_row > 0 ? size.ws_row : 24, size.ws_col > 0 ? size.ws_col : 80};
+  // For a terminal that does not report its size.
+  constexpr int kDefaultRows = 24, kDefaultColumns = 80;
+  return {size.ws_row > 0 ? size.ws_row : kDefaultRows,
+          size.ws_col > 0 ? size.ws_col : kDefaultColumns};
 }
 
 void Screen::draw(const std::vector<Line>& lines) {

@@ -9,7 +9,8 @@ struct screen;
 
 namespace pysample::cli {
 
-// The terminal, through ncurses, whose macros stay in one file. It is given back on destruction.
+// Draws on the terminal through ncurses, and keeps the ncurses macros out of other files. The
+// destructor restores the terminal.
 class Screen {
  public:
   static constexpr int kNoKey = -1;
@@ -27,7 +28,7 @@ class Screen {
   Screen& operator=(const Screen&) = delete;
   ~Screen();
 
-  // Until the next `draw`.
+  // Restores the terminal's normal mode until the next `draw`.
   void give_back();
   void draw(const std::vector<Line>& lines);
   // Never waits.

@@ -14,7 +14,7 @@ using Rows = std::vector<reporting::TextPage::Row>;
 
 constexpr std::array kOrderNames{"rank", "CPU", "MPI", "memory", "I/O"};
 
-// The head is marked, and so is the row at `marked`.
+// The header row is highlighted, and the row at `marked` gets a '>' unless `marked` is 0.
 void add_table(const Rows& rows, std::size_t columns, std::size_t marked,
                std::vector<Screen::Line>& lines) {
   reporting::TextPage page(columns - 1);
@@ -62,7 +62,7 @@ void TopView::sort() {
   });
 }
 
-// -1 for all.
+// The index of the picked rank, or -1 if the view shows all ranks.
 std::ptrdiff_t TopView::picked_index() const {
   return picked_ == nullptr ? -1
                             : std::ranges::find(ranks_, picked_, &Rank::recording) - ranks_.begin();
@@ -144,14 +144,16 @@ void TopView::add_hotspots(std::size_t count, std::size_t columns,
 }
 
 std::vector<Screen::Line> TopView::lines(std::size_t rows, std::size_t columns) const {
+  // The title, the line of keys, and the headers of the tables of ranks, functions and lines.
   constexpr std::size_t kFixedRows = 5;
-  columns = std::max<std::size_t>(columns, 20);
+  constexpr std::size_t kFewestDataRows = 3, kFewestColumns = 20;
+  columns = std::max(columns, kFewestColumns);
   if (ranks_.empty()) return {{"pysample top: waiting for the first samples; q quits"}};
   const std::string scope = picked_ == nullptr ? "all" : "rank " + ranks_[picked_index()].name;
   std::vector<Screen::Line> lines{{fmt::format(
       "pysample top: {}, sorted by {}; hotspots of {}{}", counted(ranks_.size(), "rank"),
       kOrderNames.at(static_cast<std::size_t>(order_)), scope, paused_ ? "; PAUSED" : "")}};
-  const std::size_t room = std::max(rows, kFixedRows + 3) - kFixedRows;
+  const std::size_t room = std::max(rows, kFixedRows + kFewestDataRows) - kFixedRows;
   const std::size_t rank_rows = std::min(ranks_.size(), std::max<std::size_t>(room / 2, 1));
   add_ranks(rank_rows, columns, lines);
   const std::size_t gpu_rows = std::min(gpus_.size(), (room - rank_rows) / 2);
