@@ -84,7 +84,8 @@ std::uint16_t roles_of(const Frame& frame) {
   if (frame.kind == FrameKind::Python) return python_roles(frame);
   if (frame.kind == FrameKind::Builtin) {
     if (holds_any(frame.name, {"StringIO", "BytesIO"})) return 0;
-    // A thread that runs inside one of these is not stopped, so no frame of the C library tells.
+    // A thread is not stopped while it runs in one of these calls, so its stack has no frame of the
+    // C library that would show the I/O.
     if (holds_any(frame.name,
                   {" posix.read",      " posix.pread",           " posix.write",   " posix.pwrite",
                    " posix.sendfile",  " posix.copy_file_range", " posix.splice",  " posix.fsync",
@@ -174,7 +175,8 @@ StackTraits Classifier::extend(StackTraits above, profile::FrameId id) {
               .has_python = true,
               .in_mpi = above.in_mpi};
     traits.talks_to_process = (roles & kOtherProcess) != 0;
-    // A module of the user's that works as it is imported is the program, not its start-up.
+    // If a module of the user's does work while it is imported, that work does not count as
+    // start-up.
     traits.in_startup = (roles & kImport) != 0 || (above.in_startup && (roles & kUser) == 0);
     traits.in_io_library =
         (roles & kIoLibrary) != 0 || (above.in_io_library && (roles & kUser) == 0);

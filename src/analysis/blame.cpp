@@ -23,7 +23,8 @@ class BlameAssigner final : public Accumulator {
   void add_tick(const profile::Tick& tick, profile::Micros time) override {
     if (tick.samples.empty()) return;
     const LeadSample& lead = scan_.lead();
-    // Before its first Python frame and after its last, the interpreter starts and ends.
+    // A stack without Python frames belongs to the interpreter's own start or end, which is no
+    // step.
     if (lead.activity == Activity::Mpi || lead.activity == Activity::Startup ||
         !lead.traits.has_python) {
       end_step();
@@ -65,10 +66,10 @@ class BlameAssigner final : public Accumulator {
   profile::Micros job_start_;
   RankSummary& summary_;
 
-  // Of the present step.
+  // The members below describe the present step.
   double own_work_ = 0, others_work_ = 0;
   std::vector<double> step_blame_ = std::vector<double>(summary_.costs.size());  // By site.
-  std::vector<SiteId> step_sites_;  // Those that have any.
+  std::vector<SiteId> step_sites_;  // The sites whose `step_blame_` is not 0.
 };
 
 }  // namespace

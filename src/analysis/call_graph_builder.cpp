@@ -84,9 +84,10 @@ std::vector<StackId> stack_ends(const CallTree& tree) {
     if (above == kEmptyStack) continue;
     const Frame& frame = tree.frame(node);
     const FrameKind kind = tree.frame(above).kind;
-    const bool is_plumbing =
+    const bool is_c_library_or_note =
         frame.is_in_c_library() || (frame.kind == FrameKind::Native && frame.is_note());
-    if (kind == FrameKind::Mpi || (kind == FrameKind::Builtin && is_plumbing)) ends[node] = above;
+    if (kind == FrameKind::Mpi || (kind == FrameKind::Builtin && is_c_library_or_note))
+      ends[node] = above;
   }
   return ends;
 }
@@ -133,7 +134,8 @@ CallGraph build_call_graph(const CallTree& sampled) {
   };
   walk(children, enter, leave);
 
-  // snakeviz draws a single root, and nothing of a lone function; tuna needs a root with no caller.
+  // snakeviz draws only one root, and nothing if the graph has only one function. tuna needs a root
+  // that has no caller. A root named [all] is added unless the graph already suits both.
   std::map<FunctionId, Cost> roots;
   for (const StackId node : children[kEmptyStack]) {
     charge(roots[function_at(node)], selves[node], totals[node], true);

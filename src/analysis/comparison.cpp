@@ -7,11 +7,25 @@ namespace {
 
 using profile::StackId;
 
+// Collapsed stacks do not state their interval. Their reader assumes this one, in seconds.
+constexpr double kAssumedInterval = 0.01;
+
+// A change is clear only beyond this many standard deviations of the sampling noise.
+constexpr double kClearDeviations = 3.5;
+
+// Two runs of one program differ, however many samples they have. A figure is taken to vary by this
+// share of itself, and at least by this share of the wall time.
+constexpr double kRerunShareOfFigure = 0.1;
+constexpr double kRerunShareOfWall = 0.02;
+
+// A change of the wall time must also exceed this many sampling intervals of each of the two runs.
+constexpr double kUncertainWallIntervals = 4;
+
 Run describe(const std::string& name, const Report& report, std::size_t plain_files) {
   Run run{name, plain_files, report.jobs.size()};
   if (report.jobs.empty()) {
     run.wall = report.tree.totals()[profile::kEmptyStack].seconds / static_cast<double>(run.ranks);
-    run.interval = report.tree.estimated ? 0 : 0.01;
+    run.interval = report.tree.estimated ? 0 : kAssumedInterval;
     return run;
   }
   Split time;
@@ -56,11 +70,11 @@ Change Comparer::judged(std::vector<double> seconds) const {
   const auto variance = [](const Run& run, double time) {
     return (time + run.interval) * run.interval / static_cast<double>(run.ranks);
   };
-  const double sampling = 3.5 * std::sqrt(variance(first, change.seconds.front()) +
-                                          variance(last, change.seconds.back()));
-  // No two runs of one program are alike, however many samples they have.
-  const double rerun = std::max(0.1 * std::max(change.seconds.front(), change.seconds.back()),
-                                0.02 * std::max(first.wall, last.wall));
+  const double sampling = kClearDeviations * std::sqrt(variance(first, change.seconds.front()) +
+                                                       variance(last, change.seconds.back()));
+  const double rerun =
+      std::max(kRerunShareOfFigure * std::max(change.seconds.front(), change.seconds.back()),
+               kRerunShareOfWall * std::max(first.wall, last.wall));
   change.is_clear = std::abs(change.step()) > std::hypot(sampling, rerun);
   return change;
 }
@@ -77,9 +91,10 @@ Comparison Comparer::finish() {
   };
   result_.wall = {by_run(&Run::wall)};
   const Change& wall = result_.wall;
-  result_.wall.is_clear = std::abs(wall.step()) >
-                          0.1 * wall.seconds.front() +
-                              4 * (result_.runs.front().interval + result_.runs.back().interval);
+  result_.wall.is_clear =
+      std::abs(wall.step()) >
+      kRerunShareOfFigure * wall.seconds.front() +
+          kUncertainWallIntervals * (result_.runs.front().interval + result_.runs.back().interval);
   for (std::size_t index = 0;
        index < kActivityCount &&
        std::ranges::all_of(result_.runs, [](const Run& run) { return run.time.has_value(); });

@@ -12,10 +12,12 @@ namespace {
 
 using profile::StackId;
 
+// The budget: at most this many calls are followed while the tree grows.
 constexpr std::size_t kMaxSteps = 100'000;
 constexpr std::uint32_t kMaxDepth = 256;  // Bounds the search for cycles in each step.
-constexpr double kSmallestShare = 1e-5;   // Of the total time: far below one pixel.
-constexpr std::size_t kTop = 0;           // The place above all roots.
+// A path with less of the total time than this would be far narrower than a pixel.
+constexpr double kSmallestShare = 1e-5;
+constexpr std::size_t kTop = 0;  // The place above all roots.
 
 double usable(double seconds) { return std::isfinite(seconds) && seconds > 0 ? seconds : 0; }
 
@@ -56,8 +58,8 @@ class Estimator {
     FunctionId function;
     std::size_t parent = kTop;
     std::uint32_t depth = 0;
-    double share = 1;  // Of the function's cumulative time.
-    double self = 0;   // In proportion to its other places.
+    double share = 1;  // This place's share of the function's cumulative time.
+    double self = 0;   // The function's own time is divided among its places by this weight.
   };
   struct Candidate {
     double seconds;
@@ -74,7 +76,8 @@ class Estimator {
       explained += edge.calls;
       if (caller != id) calls_[caller].push_back({id, usable(edge.cumulative), usable(edge.self)});
     }
-    // Counts, not callers, tell a root: `exec` runs the script, and is also called by each import.
+    // A function is a root if it has more calls than its callers account for. Having callers does
+    // not rule that out: `exec` runs the script, and is also called by each import.
     if (explained < cost.calls || functions_[id].callers.empty()) {
       const double share = ratio(static_cast<double>(cost.calls - explained),
                                  static_cast<double>(cost.primitive_calls));
@@ -158,7 +161,8 @@ class Estimator {
   }
 
   const std::vector<Function>& functions_;
-  std::vector<std::vector<Call>> calls_;  // By caller; the last are the roots.
+  // Indexed by caller. The extra last entry lists the roots.
+  std::vector<std::vector<Call>> calls_;
   std::vector<std::size_t> first_place_;
   std::vector<Place> places_;
   double total_ = 0;

@@ -31,7 +31,7 @@ class FinalWaitTracker {
   }
 
   [[nodiscard]] const FinalWait& result() const { return result_; }
-  // Those of the last tick of that wait.
+  // The samples of the last tick of that wait.
   [[nodiscard]] const std::vector<profile::Sample>& samples() const { return samples_; }
 
  private:

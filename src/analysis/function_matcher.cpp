@@ -16,7 +16,8 @@ using profile::StackId;
 // Files that agree in more parts than this are told apart only by their whole paths.
 constexpr int kMostParts = 8;
 
-// The last parts of a path, or all if it has no more. A package goes by its folder.
+// The last `parts` parts of a path, or the whole path if it has no more. The name __init__.py says
+// nothing, so it does not count as a part.
 std::string_view tail_of(std::string_view path, int parts) {
   if (parts > kMostParts) return path;
   if (path.ends_with("/__init__.py")) ++parts;
@@ -39,14 +40,15 @@ std::optional<std::string> script_of(const CallTree& tree) {
 
 std::string bare(const std::string& name) { return name.substr(name.rfind('.') + 1); }
 
-// cProfile and the older Pythons leave out the class.
+// cProfile and older Pythons leave the class out of a method's name.
 bool may_be_same(const Frame& a, const Frame& b) {
   return a.name == b.name ||
          (a.first_line == b.first_line && (a.name == bare(b.name) || b.name == bare(a.name)));
 }
 
-// What tells it from its namesakes. Lambdas and comprehensions are too alike to keep apart.
-std::pair<std::int64_t, std::string> mark_of(const Frame& frame) {
+// Tells a function from others of the same name, by its first line. Lambdas and comprehensions get
+// no line, because they are too alike to be matched one by one.
+std::pair<std::int64_t, std::string> line_and_name(const Frame& frame) {
   const bool has_line = frame.kind == FrameKind::Python && !frame.name.ends_with('>');
   return {has_line ? frame.first_line : 0, frame.name};
 }
@@ -87,16 +89,17 @@ std::map<std::string, std::size_t> FunctionMatcher::match_files(const CallTree& 
   return numbers;
 }
 
-// Namesakes pair up in their order if none has come or gone, and else by the nearest line.
+// Functions of the same name are paired in their order if both runs have as many of them, and
+// otherwise by the nearest line.
 std::vector<FrameId> FunctionMatcher::match_family(const std::vector<Frame>& members,
                                                    std::vector<FrameId>& known) {
-  std::ranges::sort(known, {}, [this](FrameId id) { return mark_of(functions_[id]); });
+  std::ranges::sort(known, {}, [this](FrameId id) { return line_and_name(functions_[id]); });
   std::vector<std::tuple<std::int64_t, std::size_t, FrameId>> pairs;
   for (std::int64_t now = 0; now < std::ssize(members); ++now) {
     for (std::int64_t then = 0; then < std::ssize(known); ++then) {
       const Frame& earlier = functions_[known[then]];
       if (!may_be_same(members[now], earlier)) continue;
-      const std::int64_t lines = mark_of(members[now]).first - mark_of(earlier).first;
+      const std::int64_t lines = line_and_name(members[now]).first - line_and_name(earlier).first;
       pairs.emplace_back(std::abs(members.size() == known.size() ? now - then : lines), now,
                          known[then]);
     }
@@ -132,15 +135,15 @@ std::vector<FrameId> FunctionMatcher::add_run(const CallTree& tree) {
     // A library's name may hold its version or a hash.
     if (frame.kind == FrameKind::Native)
       std::get<1>(family) = frame.library.substr(0, frame.library.find_first_of(".-"));
-    families[family][mark_of(frame)].push_back(id);
+    families[family][line_and_name(frame)].push_back(id);
   }
   std::vector<FrameId> function_of(frames.size());
   for (const auto& [family, functions] : families) {
     std::vector<Frame> members;
-    for (const auto& [mark, ids] : functions) members.push_back(frames[ids.front()]);
+    for (const auto& [key, ids] : functions) members.push_back(frames[ids.front()]);
     const std::vector<FrameId> matched = match_family(members, families_[family]);
     auto match = matched.begin();
-    for (const auto& [mark, ids] : functions) {
+    for (const auto& [key, ids] : functions) {
       for (const FrameId id : ids) function_of[id] = *match;
       ++match;
     }

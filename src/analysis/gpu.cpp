@@ -10,6 +10,13 @@ namespace pysample::analysis {
 
 using profile::GpuMetric;
 
+namespace {
+// A summary stops collecting the pids of other users of the GPU once it has this many.
+constexpr std::size_t kMaxOtherPids = 1000;
+// "GPU-" and the first eight digits of the UUID.
+constexpr std::size_t kShownUuidLength = 12;
+}  // namespace
+
 bool is_memory(GpuMetric metric) {
   return metric >= GpuMetric::MemoryUsed && metric <= GpuMetric::OwnMemory;
 }
@@ -22,7 +29,7 @@ std::optional<double> busy_share(const profile::GpuValues& values) {
 void GpuSummary::add(const profile::GpuReading& reading, double its_seconds) {
   device = reading.device;
   seconds += its_seconds;
-  if (other_pids.size() < 1000)
+  if (other_pids.size() < kMaxOtherPids)
     other_pids.insert(reading.other_pids.begin(), reading.other_pids.end());
   for (std::size_t index = 0; index < profile::kGpuMetricCount; ++index) {
     const auto& now = reading.values.values[index];
@@ -58,7 +65,7 @@ void join_into(std::vector<GpuSummary>& all, const GpuSummary& more) {
 }
 
 std::string GpuSummary::title() const {
-  return fmt::format("{} ({})", device.name, device.uuid.substr(0, 12));
+  return fmt::format("{} ({})", device.name, device.uuid.substr(0, kShownUuidLength));
 }
 
 std::string GpuSummary::text(GpuMetric metric) const {

@@ -4,7 +4,8 @@
 
 namespace pysample::analysis {
 
-// Sums a recording's GPU readings, and charges each one's idle time to the lines that ran in it.
+// Sums a recording's GPU readings. The idle time in each reading is charged to the lines that ran
+// since the reading before.
 class GpuTracker {
  public:
   explicit GpuTracker(RankSummary& summary) : summary_(summary) {}
@@ -69,7 +70,8 @@ class GpuTracker {
 
   RankSummary& summary_;
   bool has_readings_ = false, knows_own_ = false;
-  double elapsed_ = 0, startup_ = 0;  // These two and the next are since the last reading.
+  // These times, and `seconds_outside_gpu_`, count from the last reading.
+  double elapsed_ = 0, startup_ = 0;
   std::map<SiteId, double> seconds_outside_gpu_;
 };
 

@@ -8,9 +8,10 @@ namespace {
 
 using profile::Counter;
 
-// Rates are of about this long: enough for a hundred samples at the default rate, and more.
+// Rates are averaged over about this many seconds, which is 200 ticks at the default rate.
 constexpr double kWindowSeconds = 2;
-// A shorter time, as at the very start, would turn one reading into an absurd rate.
+// Rates are divided by at least this many seconds. A shorter window, as at the very start, would
+// turn one reading into an absurd rate.
 constexpr double kShortestWindowSeconds = 0.1;
 // The signature and the format version, which the writer hands over before the header.
 constexpr std::size_t kOpeningBytes = 20;
@@ -70,7 +71,7 @@ class RecentActivity final : public Accumulator {
   std::vector<GpuSummary> gpus;
 
  private:
-  // Since the start of the recording.
+  // These totals count from the start of the recording.
   struct Totals {
     double time = 0;
     Split spent;

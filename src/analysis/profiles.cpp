@@ -10,8 +10,7 @@ namespace {
 
 using Content = ProfileInfo::Content;
 
-// Each worker has a call tree of its own, so more of them would cost more memory than they save
-// time.
+// Each worker has a call tree of its own, so the number of workers is limited to bound the memory.
 constexpr std::size_t kMaxWorkers = 64;
 // Merging a worker's tree with the others takes about as long as reading a short recording.
 constexpr std::size_t kLeastProfilesPerWorker = 4;

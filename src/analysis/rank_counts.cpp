@@ -3,7 +3,7 @@
 namespace pysample::analysis {
 namespace {
 
-// Three hours at 100 Hz.
+// This bounds the memory. At 100 Hz, the bins are first widened after about three hours.
 constexpr std::int64_t kMaxCountBins = 1 << 20;
 // Making room for many bins at once saves a check of the capacity for each tick.
 constexpr std::int64_t kNewBinsAtOnce = 1024;

@@ -153,7 +153,7 @@ class RankSummarizer final : public Accumulator {
       process.process = reader_.processes()[id];
       ProcessSummary*& earlier = by_pid[process.process.pid];
       if (earlier != nullptr && earlier->usage(Counter::HasExited) == 0)
-        take_over(process, *earlier);
+        merge_across_exec(process, *earlier);
       earlier = &process;
       std::ranges::stable_sort(process.threads, std::greater(),
                                [](const ThreadSummary& thread) { return thread.times.on_cpu; });
@@ -173,7 +173,7 @@ class RankSummarizer final : public Accumulator {
   }
 
   // After exec, a recording has a second process with the same pid, which a report shows as one.
-  static void take_over(ProcessSummary& process, ProcessSummary& earlier) {
+  static void merge_across_exec(ProcessSummary& process, ProcessSummary& earlier) {
     process.usage.add_totals(earlier.usage);
     for (const profile::CounterInfo& counter : profile::kCounters) {
       if (counter.kind == profile::CounterInfo::Kind::Peak)

@@ -155,7 +155,8 @@ CallTree simplified(const CallTree& tree, double least, std::vector<profile::Sta
 }
 
 CallTree inverted(const CallTree& tree) {
-  // Each stack becomes a path of its own, so without a limit a deep recursion takes squared space.
+  // Each stack becomes a path of its own, so without a limit the memory for a deep recursion would
+  // grow with the square of its depth.
   constexpr int kMaxCallers = 64;
   CallTree result;
   result.estimated = tree.estimated;

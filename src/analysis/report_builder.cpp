@@ -17,7 +17,8 @@ struct Launch {
   bool needs_blame = false;
 };
 
-// A job id can come again, as after a requeue. The second launch shows by a rank that comes again.
+// A job id can be used again, as after a requeue. A rank number that appears a second time under
+// one id therefore begins a new launch.
 std::vector<Launch> find_launches(const Profiles& profiles) {
   const std::vector<ProfileInfo>& all = profiles.list();
   std::vector<std::size_t> order;
@@ -95,8 +96,8 @@ class ReportBuilder {
       const ProfileInfo& first = profiles_.list()[launch.members.front()];
       Job job{first.header.placement ? first.header.placement->job : first.label,
               report_.jobs.size()};
-      // With this room, and since a vector that is moved keeps its elements, the pointers stay
-      // valid.
+      // The pointers in `summary_of_` stay valid because this room is reserved, and because moving
+      // the vector does not move its elements.
       job.ranks.reserve(launch.members.size());
       for (const std::size_t index : launch.members) {
         if (summaries[index].ticks > 0)
@@ -128,7 +129,8 @@ class ReportBuilder {
   const ReportOptions& options_;
   Report report_;
   std::vector<Launch> launches_ = find_launches(profiles_);
-  // These two are by profile, and null for one that is no recording.
+  // These two are indexed by profile, and null for a profile that is not a recording. `summary_of_`
+  // is also null for a recording that has no sample in the view.
   std::vector<Launch*> launch_of_ = std::vector<Launch*>(profiles_.list().size());
   std::vector<RankSummary*> summary_of_ = std::vector<RankSummary*>(profiles_.list().size());
 };

@@ -9,7 +9,7 @@ using profile::Counter;
 
 // The curve of resident memory only has to show whether it grows all through the run.
 constexpr std::size_t kCurvePoints = 32;
-// Readings for that curve are kept at least this fraction of the time so far apart.
+// Two readings that are kept for that curve are at least the elapsed time divided by this apart.
 constexpr std::size_t kMaxKeptPoints = 1024;
 
 }  // namespace
@@ -21,15 +21,15 @@ void ResourceTracker::charge(const std::vector<SiteId>& sites, double SiteCost::
     summary_.costs[site].*cost += amount / static_cast<double>(sites.size());
 }
 
-// Memory that has grown is charged to the lines that were seen in malloc, memset and their kin. If
-// no sample has shown one for a while, as for objects that Python makes itself, it is charged to
-// all the lines that ran.
+// Memory that has grown is charged to the lines that were seen in malloc, memset and similar
+// functions. If no sample has shown such a function for a while, as for objects that Python makes
+// itself, the growth is charged to all the lines that ran.
 void ResourceTracker::charge_growth(bool is_last) {
-  constexpr double kPatience = 1;            // In seconds.
-  constexpr double kBytesPerSecond = 300e6;  // At this rate, page faults are most of what runs.
-  const bool is_slow = growth_ < kBytesPerSecond * (elapsed_ - growing_since_);
-  if (growth_ > 0 && filling_sites_.empty() && elapsed_ - growing_since_ < kPatience && is_slow &&
-      !is_last)
+  constexpr double kLongestWaitForSample = 1;    // In seconds.
+  constexpr double kFastBytesPerSecond = 300e6;  // At this rate, page faults are most of what runs.
+  const bool is_slow = growth_ < kFastBytesPerSecond * (elapsed_ - growing_since_);
+  if (growth_ > 0 && filling_sites_.empty() && elapsed_ - growing_since_ < kLongestWaitForSample &&
+      is_slow && !is_last)
     return;
   charge(filling_sites_.empty() ? running_sites_ : filling_sites_, &SiteCost::bytes_grown,
          std::exchange(growth_, 0));
@@ -38,7 +38,7 @@ void ResourceTracker::charge_growth(bool is_last) {
   growing_since_ = elapsed_;
 }
 
-void ResourceTracker::settle_limits() {
+void ResourceTracker::add_time_on_cores() {
   if (!limits_.cores.empty()) runnable_by_cores_[limits_.cores] += std::exchange(runnable_, 0);
 }
 
@@ -88,7 +88,7 @@ void ResourceTracker::take_readings(bool in_view) {
   cores.erase(std::unique(cores.begin(), cores.end()), cores.end());
   const auto& now = live_.size() > 1 ? cores : resources[live_.front()].limits.cores;
   if (now != limits_.cores) {
-    settle_limits();
+    add_time_on_cores();
     limits_.cores = now;
   }
   if (resident > 0 && (resident_.empty() || elapsed_ >= resident_.back().first + resident_step_)) {
@@ -107,7 +107,7 @@ void ResourceTracker::take_readings(bool in_view) {
 
 void ResourceTracker::finish() {
   charge_growth(true);
-  settle_limits();
+  add_time_on_cores();
   const auto& resources = reader_.resources();
   for (std::size_t id = 0; id < resources.size(); ++id) {
     summary_.processes[id].limits = resources[id].limits;

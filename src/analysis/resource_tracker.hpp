@@ -11,7 +11,7 @@ class ResourceTracker {
   ResourceTracker(const profile::RecordingReader& reader, RankSummary& summary)
       : reader_(reader), summary_(summary) {}
 
-  // A reading outside the view's time is only what the next one is compared with.
+  // A reading outside the view's time adds nothing, but is kept as the base for the next reading.
   void take_readings(bool in_view);
   void note(const LeadSample& lead, double weight, std::uint32_t runnable) {
     if (lead.traits.in_io_call || lead.traits.in_io_library) io_sites_.push_back(lead.traits.site);
@@ -28,7 +28,7 @@ class ResourceTracker {
  private:
   void charge(const std::vector<SiteId>& sites, double SiteCost::*cost, double amount);
   void charge_growth(bool is_last);
-  void settle_limits();
+  void add_time_on_cores();
 
   const profile::RecordingReader& reader_;
   RankSummary& summary_;
@@ -38,7 +38,7 @@ class ResourceTracker {
   std::vector<SiteId> io_sites_, running_sites_, filling_sites_;
   double growth_ = 0;  // Not yet charged.
   double growing_since_ = 0;
-  bool was_starting_ = false;  // Start-up was going on since the last reading.
+  bool was_starting_ = false;  // Whether any tick since the last reading was in start-up.
   profile::Limits limits_;
   double runnable_ = 0, elapsed_ = 0;
   std::map<std::vector<std::uint32_t>, double> runnable_by_cores_;

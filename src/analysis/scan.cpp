@@ -11,7 +11,7 @@ void Scan::read_available() {
     time_ = start + tick->time;
     is_in_view_ = (!view_.from || time_ >= *view_.from) && (!view_.to || time_ < *view_.to);
     samples_ = tick->samples;
-    // Most ticks of a rank that waits are just like the one before.
+    // The lead sample is kept while no sample changes, as in most ticks of a rank that waits.
     if (tick->has_changes) lead_ = {};
     if (!is_in_view_) continue;
     for (const auto& accumulator : accumulators_) accumulator->add_tick(*tick, time_);
@@ -33,7 +33,8 @@ void Scan::choose_lead() {
   for (const profile::Sample& sample : samples_) {
     const StackTraits traits = classifier_.traits(sample.stack);
     const bool is_main = is_main_thread(sample.thread);
-    // A library's threads are many, and lead only where there is no other.
+    // Threads without Python frames can be many, and are chosen only if there is no other thread.
+    // So only the first of them needs to be offered.
     if (is_main || traits.has_python || lead_.empty())
       lead_.offer(sample, classifier_.activity(sample), traits, is_main);
   }
@@ -45,7 +46,7 @@ void Scan::mark_new_stacks() {
     const profile::StackNode& node = stacks.nodes[marks_.size()];
     const profile::Frame& frame = stacks.frames[node.frame];
     StackMarks marks = marks_[node.parent];
-    // A rank may wait in MPI_Finalize after its last Python frame.
+    // An MPI frame counts too, since a rank may wait in MPI_Finalize after Python has ended.
     if (frame.kind == profile::FrameKind::Python || frame.kind == profile::FrameKind::Mpi)
       marks.has_python = true;
     if (frame.kind == profile::FrameKind::Task && std::ranges::count(view_.tasks, frame.name) > 0)

@@ -12,7 +12,7 @@ namespace {
 
 using profile::FrameKind;
 
-std::multiset<std::string> likeness(const ProcessSnapshot& process) {
+std::multiset<std::string> grouping_key(const ProcessSnapshot& process) {
   std::multiset<std::string> stacks;
   for (const ThreadSnapshot& thread : process.threads) {
     std::string text;
@@ -77,7 +77,7 @@ std::vector<Group> group_alike(std::vector<const ProcessSnapshot*> processes) {
   std::vector<Group> groups;
   for (const ProcessSnapshot* process : processes) {
     const auto [entry, is_new] =
-        indices.try_emplace({process->rank.has_value(), likeness(*process)}, groups.size());
+        indices.try_emplace({process->rank.has_value(), grouping_key(*process)}, groups.size());
     if (is_new) groups.push_back({.first = process});
     Group& group = groups[entry->second];
     if (process->rank && (group.ranks.empty() || group.ranks.back() != process->rank))

@@ -14,14 +14,15 @@ using profile::Counter;
 
 // Each thread that is followed takes a lane of bins, and a program may start threads without end.
 constexpr std::size_t kMaxFollowedThreads = 512;
-// In each round of shrinking, the rarer half of the stacks loses this many of its innermost frames.
+// In each round of shrinking, the rarest stacks lose this many of their innermost frames.
 constexpr int kFramesCutAtOnce = 4;
 // A bin shows a named task only if the task takes at least a tenth of it.
 constexpr double kTaskShareDivisor = 10;
-// In seconds. GPUs are read more often than this, so a longer gap has no figures.
+// A GPU reading covers at most this many seconds. GPUs are read more often than that, so the rest
+// of a longer gap gets no figures.
 constexpr double kLongestGpuReading = 1;
-// In seconds. An idle process has no readings, so what the next one shows has happened just before
-// it.
+// A reading of the counters covers at most this many seconds. An idle process has no readings, so
+// whatever a reading shows after a long gap has happened at the end of the gap.
 constexpr double kLongestReading = 0.5;
 
 void sum_equal(std::vector<Cell>& cells) {

@@ -38,6 +38,7 @@ std::string counted(std::size_t count, std::string_view noun) {
 }
 
 std::string ranges_text(std::vector<std::uint32_t> numbers) {
+  // After this many numbers or ranges, the rest are only counted.
   constexpr int kMaxParts = 12;
   std::ranges::sort(numbers);
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());

@@ -19,7 +19,7 @@ class TraceWriter {
  public:
   explicit TraceWriter(const Sink& sink) : sink_(sink) {}
 
-  // Ranks on different hosts can have one pid, so processes are simply numbered.
+  // Ranks on different hosts can have the same pid, so the trace numbers its processes from 1.
   void begin_process(const std::string& name) {
     ++pid_;
     tid_ = 0;
@@ -121,13 +121,16 @@ class TraceWriter {
   std::vector<std::string> names_, counters_;
 };
 
-// Several ranks may use one GPU. The figures of the whole device go with the first of them.
+// Several ranks may use one GPU. The figures of the whole device are shown only with the first rank
+// that uses it.
 class GpuCounters {
  public:
   explicit GpuCounters(TraceWriter& writer) : writer_(writer) {}
 
   void add(const profile::GpuReading& reading, const std::string& host, const std::string& label,
            Micros time) {
+    // "GPU-" and the first eight digits of the UUID.
+    constexpr std::size_t kUuidLength = 12;
     const bool is_first =
         first_users_.try_emplace({host, reading.device.uuid}, label).first->second == label;
     for (std::size_t index = 0; index < profile::kGpuMetricCount; ++index) {
@@ -139,7 +142,7 @@ class GpuCounters {
                          : metric == profile::GpuMetric::Power ? "W"
                                                                : "%";
       writer_.add_counter(time,
-                          fmt::format("{} {} ({}{})", reading.device.uuid.substr(0, 12),
+                          fmt::format("{} {} ({}{})", reading.device.uuid.substr(0, kUuidLength),
                                       analysis::kGpuMetricNames.at(index).label, unit,
                                       is_own ? "" : ", whole device"),
                           analysis::is_memory(metric) ? *value / (1 << 20) : *value);

@@ -22,7 +22,7 @@ using profile::Frame;
 using profile::FrameKind;
 using profile::StackId;
 
-// A browser stays responsive within these.
+// A browser stays responsive with up to this many boxes and rows.
 constexpr std::size_t kMaxBoxes = 20'000;
 constexpr std::uint32_t kMaxRows = 4'000;
 
@@ -49,7 +49,7 @@ struct Box {
   double start = 0;  // Seconds from the left edge.
 };
 
-// The widest boxes, callers first.
+// Places the boxes, and returns them row by row. If there are too many, only the widest are kept.
 std::vector<Box> lay_out(const CallTree& tree, const std::vector<Weight>& totals) {
   std::vector<Box> boxes(tree.size());
   auto children = tree.children();
@@ -76,7 +76,9 @@ std::vector<Box> lay_out(const CallTree& tree, const std::vector<Weight>& totals
 
 std::string duration_text(double seconds) {
   if (seconds >= 100) return fmt::format("{:.0f} s", seconds);
-  if (seconds >= 0.9995) return fmt::format("{:.2f} s", seconds);
+  // From here on, three digits of milliseconds would round to 1000.
+  constexpr double kRoundsToOneSecond = 0.9995;
+  if (seconds >= kRoundsToOneSecond) return fmt::format("{:.2f} s", seconds);
   return fmt::format("{:.3g} ms", seconds * 1e3);
 }
 
@@ -109,13 +111,17 @@ void write_header(const std::string& title, const std::string& summary, bool est
                    estimated ? R"( · <tspan id="estimate">stacks are estimated: a pstats file )"
                                R"(holds only caller edges</tspan>)"
                              : ""));
+  // The legend's measures, in pixels. The width of a character is an estimate.
+  constexpr std::size_t kTextOffset = 20;
+  constexpr std::size_t kKeyWidthWithoutText = 42;
+  constexpr std::size_t kCharacterWidth = 7;
   std::size_t left = 0;
   for (const Style& style : kStyles) {
     sink(fmt::format(R"(<g class="key {}"><rect x="{}" y="72" width="14" height="14" rx="3"/>)"
                      R"(<text x="{}" y="84">{}</text></g>)"
                      "\n",
-                     style.css_class, left, left + 20, style.legend));
-    left += 42 + 7 * std::strlen(style.legend);
+                     style.css_class, left, left + kTextOffset, style.legend));
+    left += kKeyWidthWithoutText + kCharacterWidth * std::strlen(style.legend);
   }
   sink("</svg>\n");
 }

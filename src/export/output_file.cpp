@@ -52,7 +52,7 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
   if (error) fail(error.value());
   struct stat earlier {};
   const bool replaces = ::stat(target_.c_str(), &earlier) == 0;
-  // A rename would go through a file that its owner has made read-only.
+  // A rename would replace even a file that its owner has made read-only, so that is checked first.
   if (replaces && ::access(target_.c_str(), W_OK) != 0) fail(errno);
 
   // Hidden, so that neither *.prof nor reading the folder picks up a half-written file.

@@ -13,7 +13,7 @@ namespace {
 
 using Labels = std::vector<std::pair<std::string, std::string>>;
 
-// So much of the message is held in memory before it is compressed and written.
+// This many bytes of the message are held in memory before they are compressed and written.
 constexpr std::size_t kCompressAtBytes = std::size_t{1} << 20;
 // The most that a signed 64-bit number of nanoseconds holds, roughly.
 constexpr double kMaxNanoseconds = 9e18;
@@ -28,6 +28,11 @@ enum Field : std::uint8_t {
   kTime = 9,
   kDuration = 10
 };
+
+// The fields of the messages within a Profile.
+constexpr unsigned kSampleLocations = 1, kSampleValues = 2, kSampleLabel = 3;
+constexpr unsigned kFunctionId = 1, kFunctionName = 2, kFunctionFile = 4, kFunctionLine = 5;
+constexpr unsigned kLocationId = 1, kLocationLine = 4;
 
 // pprof needs two of protobuf's wire types: numbers, and bytes with their length.
 struct Message {
@@ -52,8 +57,9 @@ class Gzip {
  public:
   explicit Gzip(const Sink& sink) : sink_(sink) {
     constexpr int kWithGzipHeader = 16;
-    if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + kWithGzipHeader, 8,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
+    constexpr int kDefaultMemoryLevel = 8;
+    if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + kWithGzipHeader,
+                     kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) != Z_OK)
       throw std::bad_alloc();
   }
   Gzip(const Gzip&) = delete;
@@ -90,8 +96,8 @@ class PprofWriter {
     values.packed(static_cast<std::uint64_t>(weight.samples))
         .packed(static_cast<std::uint64_t>(
             std::clamp(weight.seconds * 1e9 + 0.5, 0.0, kMaxNanoseconds)));
-    sample.block(1, locations.bytes).block(2, values.bytes);
-    for (const auto& [key, value] : labels) sample.pair(3, text(key), text(value));
+    sample.block(kSampleLocations, locations.bytes).block(kSampleValues, values.bytes);
+    for (const auto& [key, value] : labels) sample.pair(kSampleLabel, text(key), text(value));
     profile_.block(kSample, sample.bytes);
     has_samples_ = true;
     if (profile_.bytes.size() > kCompressAtBytes) gzip_.write(profile_.bytes, Z_NO_FLUSH);
@@ -127,11 +133,15 @@ class PprofWriter {
           functions.try_emplace({name, file, frame.first_line}, std::ssize(functions) + 1);
       if (is_new) {
         Message function;
-        function.number(1, entry->second).number(2, name).number(4, file);
-        profile_.block(kFunction, function.number(5, frame.first_line).bytes);
+        function.number(kFunctionId, entry->second)
+            .number(kFunctionName, name)
+            .number(kFunctionFile, file);
+        profile_.block(kFunction, function.number(kFunctionLine, frame.first_line).bytes);
       }
-      profile_.block(kLocation,
-                     Message().number(1, ++location_id).pair(4, entry->second, frame.line).bytes);
+      profile_.block(kLocation, Message()
+                                    .number(kLocationId, ++location_id)
+                                    .pair(kLocationLine, entry->second, frame.line)
+                                    .bytes);
     }
   }
 
@@ -144,7 +154,7 @@ class PprofWriter {
 // Sums the samples of one recording by all that their labels tell apart.
 class LabelledTally final : public analysis::Accumulator {
  public:
-  // It moves `end` on to its last tick, if that is later.
+  // The tally raises `end` to the time of the recording's last tick, if that is later.
   LabelledTally(analysis::Scan& scan, PprofWriter& writer, profile::Micros& end)
       : scan_(scan), writer_(writer), end_(end) {}
 

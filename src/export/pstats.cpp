@@ -20,6 +20,7 @@ class Marshaller {
       return;
     }
     std::vector<std::uint16_t> digits;
+    // Python stores a long in digits of 15 bits.
     for (; value != 0; value >>= 15) digits.push_back(value & 0x7FFFU);
     tagged('l', static_cast<std::int32_t>(digits.size()));
     for (const std::uint16_t digit : digits) raw(digit);
@@ -68,7 +69,8 @@ std::string encode(const analysis::CallGraph& graph) {
     for (const auto& [caller, cost] : function.callers) {
       out.key(graph.functions()[caller].key);
       out.tuple(4);
-      out.cost(cost.calls, cost.primitive_calls, cost);  // For callers, the counts swap places.
+      // pstats has a caller's two counts in the opposite order.
+      out.cost(cost.calls, cost.primitive_calls, cost);
     }
     out.code('0');
   }
@@ -83,7 +85,7 @@ std::string encode_pstats(const analysis::CallGraph& graph) {
 }
 
 std::string encode_pstats_note(const std::string& note) {
-  // tuna fails without a root of over 10 microseconds. pstats prints this as 0.000.
+  // tuna fails unless the root takes over 10 microseconds. pstats still prints this time as 0.000.
   constexpr double kTokenSeconds = 1e-4;
   analysis::CallGraph graph;
   graph[graph.intern({analysis::kNoFile, 0, note})].cost = {1, 1, kTokenSeconds, kTokenSeconds};

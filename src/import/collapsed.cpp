@@ -15,7 +15,9 @@ using profile::RecordingError;
 
 constexpr auto kNowhere = std::string_view::npos;
 constexpr std::size_t kMaxLineBytes = std::size_t{16} << 20;
+// A double holds every count up to this exactly.
 constexpr double kMaxCount = 1e15;
+// A file counts as collapsed stacks if at least half of this many first lines look like stacks.
 constexpr int kLinesToRecognise = 20;
 
 std::string_view trimmed(std::string_view text) {
@@ -31,7 +33,7 @@ std::optional<Number> number_in(std::string_view text) {
                                                                   : std::nullopt;
 }
 
-// The lines that are neither blank nor a comment, whatever ends them.
+// Gives the lines that are neither blank nor a comment. A line may end in LF, CR or CR LF.
 class Lines {
  public:
   explicit Lines(std::istream& input) : input_(*input.rdbuf()) {}
@@ -125,18 +127,18 @@ profile::StackId parse_stack(std::string_view text, profile::StackTable& table) 
 
 bool looks_collapsed(std::istream& input) {
   Lines lines(input);
-  int lead = 0;
+  int stacks_minus_others = 0;
   bool has_stack = false;
   for (int count = 0; count < kLinesToRecognise; ++count) {
     const auto line = lines.next();
     if (!line) break;
     const auto counted = split_count(*line);
-    // Unlike a line of a script, such as `steps = 100`.
+    // A line of a script, such as `steps = 100`, also ends in a number, but is not a stack.
     const bool is_stack = counted && !counted->stack.ends_with('=');
     has_stack = has_stack || (is_stack && !counted->stack.empty());
-    lead += is_stack ? 1 : -1;
+    stacks_minus_others += is_stack ? 1 : -1;
   }
-  return has_stack && lead >= 0;
+  return has_stack && stacks_minus_others >= 0;
 }
 
 CollapsedStacks read_collapsed(std::istream& input) {

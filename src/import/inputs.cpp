@@ -65,7 +65,8 @@ void Inputs::add_folder(const fs::path& folder) {
       add_file(path, true);
     }
   }
-  // Beside other profiles, collapsed stacks were most likely made from those.
+  // If a folder also holds other profiles, its collapsed stacks were most likely made from them,
+  // and would count the same time twice.
   if (!std::all_of(found_.begin() + earlier, found_.end(), is_collapsed)) {
     found_.erase(std::remove_if(found_.begin() + earlier, found_.end(), is_collapsed),
                  found_.end());
@@ -73,7 +74,8 @@ void Inputs::add_folder(const fs::path& folder) {
 }
 
 void Inputs::add_file(const fs::path& path, bool in_folder) {
-  // A folder may hold scripts, logs and data too; only what is named as a profile must be one.
+  // A folder may hold scripts, logs and data too, so an unreadable file there gives a notice only
+  // if its name says that it is a profile.
   const bool expected = !in_folder || path.extension() == ".prof" || path.extension() == ".pstats";
   try {
     const std::optional<ProfileFile> file = identify(path);
@@ -102,7 +104,8 @@ void Inputs::select() {
     if (file.is_recording()) origin_ = std::min(origin_, file.header.start);
     const auto [entry, is_new] = distinct.try_emplace(identity(file), &file);
     if (is_new) continue;
-    // A copy made while the job ran is the shorter one.
+    // Of two copies of a recording the longer is kept, since the shorter was made while the job
+    // ran.
     const ProfileFile* copy = &file;
     if (copy->recording_bytes > entry->second->recording_bytes) std::swap(copy, entry->second);
     notices_.insert({InputNotice::Kind::Duplicate, copy->path, entry->second->path});

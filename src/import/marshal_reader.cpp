@@ -17,15 +17,15 @@ struct CodeShape {
   std::size_t leading_integers;
   std::uint32_t trailing_objects;
 };
-// From 3.11, from 3.8, from 3.0, and 2.7.
+// How a code object is laid out in Python 3.11 and later, 3.8 to 3.10, 3.0 to 3.7, and 2.7.
 constexpr std::array<CodeShape, 4> kCodeShapes{{{5, 2}, {6, 1}, {5, 1}, {4, 1}}};
 
 }  // namespace
 
 void reject() { throw profile::RecordingError("it is damaged, or is not a profile"); }
 
-// `python -m profile` names one entry by the script's code object. Nothing says which version wrote
-// that, so each shape is tried.
+// `python -m profile` names one entry by the script's code object. The file does not say which
+// Python version wrote that object, so each layout is tried in turn.
 Document::Document(std::string_view bytes) : bytes_(bytes) {
   for (;; ++code_shape_) {
     try {
@@ -56,10 +56,14 @@ T Document::take_as() {
 }
 
 double Document::take_long() {
+  // Python stores a long in digits of 15 bits. The limit keeps the exponent from overflowing an
+  // int, and is far beyond the range of a double.
+  constexpr int kDigitBits = 15;
+  constexpr int kMaxDigitIndex = 100;
   const std::int64_t digits = take_as<std::int32_t>();
   double value = 0;
   for (int index = 0; index < std::abs(digits); ++index) {
-    value += std::ldexp(take_as<std::uint16_t>(), 15 * std::min(index, 100));
+    value += std::ldexp(take_as<std::uint16_t>(), kDigitBits * std::min(index, kMaxDigitIndex));
   }
   return digits < 0 ? -value : value;
 }
@@ -90,7 +94,9 @@ Document::Value Document::take_code(int depth) {
   holds_code_ = true;
   const CodeShape& shape = kCodeShapes.at(code_shape_);
   take(shape.leading_integers * sizeof(std::int32_t));
-  take_items(Type::Other, 8, depth);
+  // Every version has this many objects between the leading integers and the first line's number.
+  constexpr std::uint32_t kMiddleObjects = 8;
+  take_items(Type::Other, kMiddleObjects, depth);
   take(sizeof(std::int32_t));
   take_items(Type::Other, shape.trailing_objects, depth);
   return {};

@@ -12,9 +12,9 @@ using ValueId = std::uint32_t;
 
 enum class Type : std::uint8_t { Other, Number, Text, Tuple, Dict };
 
-// The first object in some bytes, which must outlive it. Back-references share a value and are
-// never expanded, so memory is bounded by the input's size. Whatever is malformed, or is not of
-// the type asked for, throws profile::RecordingError.
+// Parses the first object in `bytes`, which must outlive the document. Back-references share a
+// value and are never expanded, so memory is bounded by the input's size. Whatever is malformed, or
+// is not of the type asked for, throws profile::RecordingError.
 class Document {
  public:
   explicit Document(std::string_view bytes);

@@ -41,7 +41,7 @@ std::optional<ProfileFile> identify(const fs::path& path) {
   std::ifstream input = open(path);
   const std::streamoff size = size_of(input);
   if (size <= 0) throw RecordingError("it is empty; was its program killed before it wrote?");
-  // The first bytes spare us a search through a folder's large data files.
+  // Checking the first bytes avoids searching a folder's large data files for a recording.
   const std::string start = read_at(input, 0, std::ssize(kSummaryMark));
   const bool has_dict = starts_like_pstats(start);
   if (!has_dict && start.find('\0') == std::string::npos) {
@@ -62,7 +62,8 @@ std::optional<ProfileFile> identify(const fs::path& path) {
 }
 
 std::ifstream open_recording(const fs::path& path) {
-  // Searched for each time: the file of a job that has just ended has a new dict.
+  // The offset is searched for each time, because the dict before the recording is replaced when
+  // the job ends.
   std::ifstream input = open(path);
   const auto offset = profile::find_recording(input);
   if (!offset) throw RecordingError("it holds no recording");

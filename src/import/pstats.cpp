@@ -56,6 +56,7 @@ class Decoder {
   std::string name(ValueId id) {
     if (document_.type(id) == Type::Other) return "<code object>";
     const std::string_view text = document_.text(id);
+    // A byte that is not UTF-8 takes three bytes in marshal's form.
     if (text.size() > profile::kMaxNameBytes * 3 || text.size() > name_bytes_left_) {
       throw profile::RecordingError("its names are over the limit of 192 KiB each, 256 MiB in all");
     }

@@ -61,11 +61,16 @@ void read_opening(std::istream& input) {
 }
 
 std::string pack(std::string_view records) {
-  // Most chunks are small, and clearing the full tables would cost more than compressing.
-  const bool is_small = records.size() < 8192;
+  // Most chunks are small. They get a small window and hash table, because clearing zlib's
+  // full-sized tables would take longer than compressing.
+  constexpr std::size_t kSmallChunkBytes = 8192;
+  constexpr int kSmallWindowBits = 10;
+  constexpr int kSmallMemoryLevel = 4;
+  constexpr int kDefaultMemoryLevel = 8;
+  const bool is_small = records.size() < kSmallChunkBytes;
   z_stream stream{};
-  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, is_small ? 10 : MAX_WBITS, is_small ? 4 : 8,
-                   Z_DEFAULT_STRATEGY) != Z_OK)
+  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, is_small ? kSmallWindowBits : MAX_WBITS,
+                   is_small ? kSmallMemoryLevel : kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) != Z_OK)
     throw std::bad_alloc();
   std::string packed(deflateBound(&stream, records.size()), '\0');
   stream.next_in = const_cast<Bytef*>(data_of(records));

@@ -8,7 +8,8 @@
 
 namespace pysample::profile::chunk {
 
-// Not valid UTF-8, so no name in the pstats dict before it can imitate it.
+// The signature is not valid UTF-8, so no name in the pstats dict before the recording can imitate
+// it.
 inline constexpr std::string_view kSignature{"\xFF\x00pysample-rec\r\n", 16};
 inline constexpr std::uint32_t kFormatVersion = 1;
 

@@ -13,7 +13,7 @@ namespace {
 using wire::Decoder;
 using wire::Tag;
 
-// A dict of a million functions is smaller than this.
+// The search for the recording ends here. Even a pstats dict of a million functions is smaller.
 constexpr std::streamoff kMaxDictBytes = std::streamoff{256} << 20;
 constexpr std::size_t kSearchBlock = std::size_t{64} << 10;
 constexpr std::uint32_t kNotLive = std::numeric_limits<std::uint32_t>::max();
@@ -53,6 +53,7 @@ Attributes decode_attributes(Decoder fields) {
 }
 
 Limits decode_limits(Decoder fields) {
+  // This bounds the memory that a damaged list of cores or variables can take.
   constexpr std::size_t kMaxItems = 65'536;
   Limits limits;
   for (Decoder cores(fields.block()); !cores.empty() && limits.cores.size() < kMaxItems;) {
@@ -194,6 +195,7 @@ struct RecordingReader::State {
   }
 
   void read_gpu(Tag tag, Decoder fields) {
+    // This bounds the number of GPUs, of readings in one tick, and of pids in one reading.
     constexpr std::size_t kMaxItems = 256;
     if (tag == Tag::GpuDevice) {
       const std::size_t id = fields.below(std::min(gpus.size() + 1, kMaxItems));
@@ -204,6 +206,7 @@ struct RecordingReader::State {
     GpuReading reading{gpus[fields.below(gpus.size())]};
     Decoder values(fields.block());
     for (auto& value : reading.values.values) {
+      // A figure is stored in hundredths, plus 1, so that 0 can mean that it is missing.
       if (const std::uint64_t number = values.empty() ? 0 : values.number())
         value = static_cast<double>(number - 1) / 100;
     }

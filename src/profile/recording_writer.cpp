@@ -43,7 +43,8 @@ struct RecordingWriter::State {
   std::vector<Change> changes;
   std::map<Attributes, AttributesId> attribute_ids{{Attributes(), kNoAttributes}};
   std::vector<GpuDevice> gpus;
-  std::unordered_map<ProcessId, Usage> usages;  // Of those that have not exited.
+  // The last usage of each process that has not exited.
+  std::unordered_map<ProcessId, Usage> usages;
   std::vector<bool> has_exited;
   Micros last_tick{};
 
@@ -211,9 +212,12 @@ void RecordingWriter::add_gpu_reading(const GpuReading& reading) {
                   Encoder().number(id).text(device.uuid).text(device.name).text(device.note));
   known.resize(std::max(known.size(), id + 1));
   known[id] = device;
+  // A figure is stored in hundredths, plus 1, so that 0 can mean that it is missing. Below this
+  // limit, the result fits in a signed 64-bit number.
+  constexpr double kMaxGpuFigure = 1e16;
   Encoder values;
   for (const auto& value : reading.values.values) {
-    values.number(value && *value >= 0 && *value < 1e16
+    values.number(value && *value >= 0 && *value < kMaxGpuFigure
                       ? static_cast<std::uint64_t>(std::llround(*value * 100)) + 1
                       : 0);
   }

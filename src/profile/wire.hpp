@@ -43,7 +43,7 @@ class Encoder {
     append_leb128(bytes_, value);
     return *this;
   }
-  // The step from `before`, with its sign in the lowest bit.
+  // Writes the difference `now - before`, with its sign in the lowest bit (zigzag encoding).
   Encoder& change(std::uint64_t before, std::uint64_t now) {
     return number((now - before) << 1 ^ (0 - ((now - before) >> 63)));
   }
@@ -110,9 +110,11 @@ class Decoder {
     return value;
   }
 
-  // 142 years: sums of a few times, even in nanoseconds, cannot overflow.
+  // Times are limited to 2^52 microseconds, or 142 years, so that sums of times cannot overflow.
   static Micros checked_time(std::uint64_t micros) {
-    if (micros >> 52 != 0) throw RecordingError("a record holds a time that is out of range");
+    constexpr int kTimeBits = 52;
+    if (micros >> kTimeBits != 0)
+      throw RecordingError("a record holds a time that is out of range");
     return Micros(micros);
   }
 

@@ -1,4 +1,4 @@
-// The keys here are a promise: add to them, and never rename or remove one.
+// Users' scripts rely on these keys: add new ones, but never rename or remove one.
 #include "diff_js.hpp"
 #include "html_page.hpp"
 #include "pysample/report/comparison.hpp"

@@ -9,6 +9,7 @@ namespace {
 
 using analysis::ThreadSnapshot;
 
+// A frame that repeats, as in a recursion, is printed this many times, and the rest are counted.
 constexpr std::size_t kMaxRepeats = 3;
 
 bool is_idle_helper(const ThreadSnapshot& thread) {

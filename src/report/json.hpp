@@ -17,12 +17,12 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-// Null if it is empty.
+// An empty text becomes null.
 inline Json json_text(std::string_view bytes) {
   return bytes.empty() ? Json() : Json(profile::valid_utf8(bytes));
 }
 
-// Without the noise of summing.
+// Rounds to six decimals, which hides the rounding errors of floating-point sums.
 inline double rounded(double seconds) { return std::round(seconds * 1e6) / 1e6; }
 
 inline Json with_gpu_values(Json entry, const profile::GpuValues& values) {

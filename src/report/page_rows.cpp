@@ -10,7 +10,7 @@ namespace {
 
 using namespace analysis;
 
-// The largest number that takes one byte stands for a whole bin.
+// A share of a bin is stored as a number up to this, the largest that takes one byte in LEB128.
 constexpr double kWholeBin = 127;
 // JavaScript's numbers are exact up to a little more than this.
 constexpr double kLargestNumber = 1e15;

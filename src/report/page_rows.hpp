@@ -14,7 +14,7 @@ Json recording_row_json(const analysis::RankSummary& summary, std::size_t job,
                         const analysis::TimelineBins& binned,
                         const analysis::TimelineBins::Shape& shape,
                         const TaskNumbers& task_numbers);
-// For a profile that is no recording. `sums` are the seconds in each stack.
+// The row of a profile that is not a recording. `sums` are the seconds in each stack.
 Json untimed_row_json(const std::string& label, const std::map<profile::StackId, double>& sums);
 
 }  // namespace pysample::reporting

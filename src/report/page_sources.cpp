@@ -10,13 +10,13 @@ namespace {
 using namespace analysis;
 using profile::StackId;
 
-// A tenth of the size that a page may have.
+// All source files together may take a tenth of the 20 MB that a page may have.
 constexpr std::size_t kMaxSourceBytes = 2'000'000;
 // A library's file is included only if this share of all time passes through one of its lines.
 constexpr double kLeastLibraryShare = 0.005;
 
-const char* doubt_about(const std::string& path, const struct stat& status,
-                        const Profiles& profiles) {
+const char* mismatch_warning(const std::string& path, const struct stat& status,
+                             const Profiles& profiles) {
   const auto is_after_run = [&](const timespec& time) {
     return std::ranges::any_of(profiles.list(), [&](const ProfileInfo& file) {
       struct stat own {};
@@ -45,7 +45,7 @@ Json source_json(const std::string& path, std::size_t& room, const Profiles& pro
   if (!std::ifstream(path, std::ios::binary).read(text.data(), status.st_size))
     return {{"note", "This file could not be read when the page was made."}};
   room -= text.size();
-  return {{"text", profile::valid_utf8(text)}, {"note", doubt_about(path, status, profiles)}};
+  return {{"text", profile::valid_utf8(text)}, {"note", mismatch_warning(path, status, profiles)}};
 }
 
 }  // namespace

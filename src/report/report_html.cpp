@@ -34,6 +34,9 @@ constexpr std::size_t kMaxThreadLanes = 32;
 // However many ranks there are, each keeps this many cells.
 constexpr std::size_t kLeastCells = 16;
 
+// A tree with too many nodes first loses the calls that take less than this share of all time.
+constexpr double kFirstMergedShare = 1e-6;
+
 // Gathers the `data` that the page's scripts draw from.
 class ReportPageBuilder final : public ReportPage {
  public:
@@ -96,11 +99,13 @@ class ReportPageBuilder final : public ReportPage {
     std::map<std::string, std::vector<profile::GpuValues>> gpus;
   };
 
-  // Leaves out ever longer calls, from a millionth of all time on, until the tree is small enough.
+  // Merges short calls into their callers, and doubles the threshold until the tree is small
+  // enough.
   void simplify_tree(const Report& report) {
     const double whole = report.tree.totals()[profile::kEmptyStack].seconds;
     tree_ = simplified(report.tree, 0, &places_);
-    for (double least = whole * 1e-6; tree_.size() > kMaxNodes && least < whole; least *= 2) {
+    for (double least = whole * kFirstMergedShare; tree_.size() > kMaxNodes && least < whole;
+         least *= 2) {
       tree_ = simplified(report.tree, least, &places_);
       notes_ = {fmt::format("Calls of under {} count for their callers.",
                             least < 0.01 ? "0.01 s" : seconds_text(least))};
@@ -152,8 +157,8 @@ class ReportPageBuilder final : public ReportPage {
     return shape;
   }
 
-  // The node of the page's tree for a node of `table`, which began as a copy of the report's. A
-  // file that has grown since the first pass has added stacks to it, which count for their callers.
+  // Gives the node of the page's tree for a node of `table`, which began as a copy of the report's
+  // table. If a file has grown since the first pass, its new stacks count for their callers.
   [[nodiscard]] StackId place(StackId node, const profile::StackTable& table) const {
     while (node >= places_.size()) node = table.stacks().nodes[node].parent;
     return places_[node];
@@ -163,7 +168,7 @@ class ReportPageBuilder final : public ReportPage {
     for (Row& row : rows_) {
       if (!row.json.is_null()) data_["rows"].push_back(std::move(row.json));
     }
-    if (!rows_.empty()) note_losses();
+    if (!rows_.empty()) note_merged_detail();
     std::set<std::pair<std::string, std::string>> shown;
     for (const auto& [path, index] : row_by_path_) {
       const Row& row = rows_[index];
@@ -200,7 +205,7 @@ class ReportPageBuilder final : public ReportPage {
     }
   }
 
-  void note_losses() {
+  void note_merged_detail() {
     const std::size_t slices = std::ranges::min(rows_, {}, &Row::slices).slices;
     notes_.push_back(fmt::format("The timeline is in bins of {:.3g} s.",
                                  shape_.seconds / static_cast<double>(shape_.bins)));
@@ -273,7 +278,8 @@ class ReportPageBuilder final : public ReportPage {
   CallTree tree_;
   std::vector<StackId> places_;  // By node of the report's tree.
   TaskNumbers task_numbers_;
-  std::vector<std::string> notes_;  // On what the page has merged or left out.
+  // Notes that tell the reader what the page has merged or left out.
+  std::vector<std::string> notes_;
   Json data_;
 };
 

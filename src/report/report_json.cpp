@@ -1,4 +1,4 @@
-// The keys here are a promise: add to them, and never rename or remove one.
+// Users' scripts rely on these keys: add new ones, but never rename or remove one.
 #include "json.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/report/dump.hpp"
@@ -32,7 +32,8 @@ Json job_id(const Job& job) {
   return job.has_launcher() ? Json(profile::valid_utf8(job.name)) : Json();
 }
 
-// The times or else the other counters, in seconds or bytes. One that the recording lacks is null.
+// Adds the counters that are times if `times` is set, and otherwise all the other counters. Times
+// are in seconds and sizes in bytes. A counter that the recording lacks is null.
 Json with_counters(Json entry, const profile::Usage& usage, std::size_t counter_count, bool times) {
   using Unit = profile::CounterInfo::Unit;
   for (const profile::CounterInfo& counter : profile::kCounters) {

@@ -123,6 +123,7 @@ void write_ranks(const Job& job, std::size_t limit, TextPage& page) {
     std::ranges::stable_sort(shown, std::greater(), [](const RankSummary* rank) {
       return rank->time.total() - rank->time[Activity::Mpi];
     });
+    // Keeps the ranks with the most time outside MPI, and about half as many with the least.
     shown.erase(shown.begin() + static_cast<std::ptrdiff_t>(limit / 4 + 1),
                 shown.end() - static_cast<std::ptrdiff_t>(limit / 8 + 1));
   }
@@ -139,8 +140,8 @@ void write_ranks(const Job& job, std::size_t limit, TextPage& page) {
     }
     rows.push_back(rank_row("mean", job.time(), cpu, peak, static_cast<double>(job.ranks.size())));
   }
-  // In 80 characters there is room for the GPU column or the MPI column, so an unused one is
-  // dropped.
+  // In 80 characters there is room for either the GPU column or the MPI column, so one that is
+  // unused is dropped.
   const Split time = job.time();
   const Activity unused = time[Activity::Gpu] == 0 ? Activity::Gpu : Activity::Mpi;
   for (TextPage::Row& row : rows) {
@@ -266,6 +267,7 @@ void write_lines(const Report& report, std::size_t count, TextPage& page) {
 }
 
 void write_data(const Report& report, std::size_t count, TextPage& page) {
+  // A line that added less than this to the peak of memory is not listed.
   constexpr double kLeastBytes = 10 << 20;
   std::vector<const RankSummary*> ranks;
   for (const Job& job : report.jobs) std::ranges::copy(all_of(job), std::back_inserter(ranks));

@@ -7,6 +7,7 @@
 namespace pysample::reporting {
 namespace {
 
+// However little room is left, a text is not shortened to fewer characters than this.
 constexpr std::size_t kShortestText = 16;
 
 bool begins_character(char byte) { return (byte & 0xC0) != 0x80; }

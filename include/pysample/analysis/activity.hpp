@@ -13,8 +13,8 @@ namespace pysample::analysis {
 enum class Activity : std::uint8_t {
   Python,
   Native,
-  Mpi,      // Spinning or not: a rank that waits keeps its CPU busy.
-  Io,       // With the formatting and parsing that file libraries do.
+  Mpi,      // Even while it spins: a rank that waits in MPI keeps its CPU busy.
+  Io,       // This includes the formatting and parsing that file libraries do.
   Sleep,    // Also waiting for a lock, the GIL or another process.
   CpuWait,  // Ready to run, outside MPI, and without a CPU.
   Gpu,      // Blocked in a CUDA synchronisation or copy, or in NCCL.
@@ -46,7 +46,8 @@ struct Split {
     return std::accumulate(seconds.begin(), seconds.end(), 0.0);
   }
   [[nodiscard]] double after_startup() const { return total() - (*this)[Activity::Startup]; }
-  // What the program itself takes, however many CPUs there are and however late the others come.
+  // The time of the program's own work. It leaves out start-up, and the waits in MPI and for a CPU,
+  // which depend on other ranks and on the host.
   [[nodiscard]] double own() const {
     return after_startup() - (*this)[Activity::Mpi] - (*this)[Activity::CpuWait];
   }
@@ -57,8 +58,8 @@ struct Site {
   std::string function;
   std::string file;
   std::uint32_t line = 0;
-  std::string call;    // The MPI, CUDA or NCCL call that it is in, if any.
-  std::string caller;  // The user's function that called it, if any.
+  std::string call;    // The MPI, CUDA or NCCL call beneath the line, if any.
+  std::string caller;  // The user's function that called `function`, if any.
 
   [[nodiscard]] std::string place() const;  // x.py:12
   [[nodiscard]] std::string name() const;   // load_model (x.py:12)
@@ -70,8 +71,8 @@ bool is_user_code(const profile::Frame& frame);
 
 struct StackTraits {
   SiteId site = 0;
-  profile::StackId tasks =
-      profile::kEmptyStack;  // The part of the stack that holds its named tasks.
+  // The part of the stack that holds its named tasks.
+  profile::StackId tasks = profile::kEmptyStack;
   bool has_python : 1 = false;
   bool in_native : 1 = false;
   bool in_mpi : 1 = false;
@@ -88,7 +89,7 @@ struct StackTraits {
   [[nodiscard]] bool spins() const { return !has_python && (in_thread_pool || yields); }
 };
 
-// Looks at each stack of a growing table once.
+// Works out the traits of each stack once, and keeps up with a table that is still growing.
 class Classifier {
  public:
   explicit Classifier(const profile::Stacks& stacks) : stacks_(stacks) {}
@@ -98,7 +99,7 @@ class Classifier {
     return traits_[stack];
   }
   Activity activity(const profile::Sample& sample);
-  // The first is that of stacks without Python frames.
+  // Indexed by SiteId. Site 0 stands for all stacks that have no Python frame.
   [[nodiscard]] const std::vector<Site>& sites() const { return sites_; }
 
  private:

@@ -21,7 +21,7 @@ struct FunctionKey {
 };
 
 struct Cost {
-  std::uint64_t primitive_calls = 0;  // Those not made by recursion.
+  std::uint64_t primitive_calls = 0;  // The calls that are not recursive.
   std::uint64_t calls = 0;
   double self = 0;  // Seconds.
   double cumulative = 0;
@@ -38,14 +38,14 @@ struct Function {
   std::map<FunctionId, Cost> callers;
 };
 
-// Every caller has an entry of its own, which snakeviz and gprof2dot rely on.
+// Every caller is also a function of the graph, which snakeviz and gprof2dot rely on.
 class CallGraph {
  public:
   FunctionId intern(const FunctionKey& key);
   Function& operator[](FunctionId id) { return functions_[id]; }
   [[nodiscard]] const std::vector<Function>& functions() const { return functions_; }
 
-  // With `builtins` false, their own time goes to their callers.
+  // If `builtins` is false, built-in functions are left out, and their callers get their own time.
   void add(const CallGraph& other, bool builtins = true);
 
  private:
@@ -60,7 +60,8 @@ std::vector<FunctionKey> function_keys(const std::vector<profile::Frame>& frames
 // and at a built-in function that only calls the C library.
 std::vector<profile::StackId> stack_ends(const CallTree& tree);
 
-// Sums a sampled tree up as cProfile would, with samples for calls and with those ends.
+// Sums a sampled tree up as cProfile would. Sample counts take the place of call counts, and stacks
+// end where `stack_ends` says.
 CallGraph build_call_graph(const CallTree& sampled);
 
 // Guesses stacks from caller edges, in bounded time and space. Each function's own time is exact;

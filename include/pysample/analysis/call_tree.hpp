@@ -20,10 +20,10 @@ struct Weight {
   [[nodiscard]] bool empty() const { return seconds == 0 && samples == 0; }
 };
 
-// What a frame becomes in another tree; empty leaves it out.
+// Gives the frame to use in another tree, or nothing to leave the frame out.
 using FrameMap = std::function<std::optional<profile::Frame>(const profile::Frame&)>;
 
-// A frame that is not code: a note, or the rank, process or thread that the frames above it ran in.
+// A frame that is not code: a note, or the rank, process or thread that stacks are grouped under.
 profile::Frame marker(std::string name);
 
 // Stacks, with the time spent in each. A node's id is its stack's, so parents come first.
@@ -55,7 +55,7 @@ class CallTree {
   std::vector<Weight> self_;
 };
 
-// Of one or more.
+// Adds the trees up. There must be at least one.
 CallTree merged(std::vector<CallTree> trees);
 
 // Depth-first over everything but the root, without recursion: stacks can be 100,000 deep.

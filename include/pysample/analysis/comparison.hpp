@@ -9,23 +9,25 @@ namespace pysample::analysis {
 struct Run {
   std::string name;
   std::size_t ranks = 1;
-  std::size_t jobs = 0;  // That were recorded. Without any, `wall` is the time of all threads.
+  // The number of recorded jobs. If there is none, `wall` is the time of all threads.
+  std::size_t jobs = 0;
   double wall = 0;
-  double interval = 0;            // Of the samples; 0 for a run that was traced.
+  double interval = 0;            // The sampling interval in seconds; 0 for a run that was traced.
   std::optional<Split> time;      // Only a recording has it.
   std::optional<GpuSummary> gpu;  // The mean of its GPUs.
 };
 
-// From the first run to the last.
+// One figure in each run. The change is that from the first run to the last.
 struct Change {
   std::vector<double> seconds;  // By run.
-  bool is_clear = false;        // Beyond what sampling and a second run would change.
+  // Whether the change is larger than sampling noise and the usual differences between runs.
+  bool is_clear = false;
 
   [[nodiscard]] double step() const { return seconds.back() - seconds.front(); }
 };
 
 struct FunctionChange {
-  profile::Frame frame;  // As the last run that has it names it.
+  profile::Frame frame;  // The function, as it is named in the last run that has it.
   Change self, total;
 };
 
@@ -41,7 +43,7 @@ struct Comparison {
 
 class Comparer {
  public:
-  // Each file that is no recording counts as a rank.
+  // `plain_files` is the number of the run's files that are not recordings. Each counts as a rank.
   const Run& add(const std::string& name, const Report& report, std::size_t plain_files);
   Comparison finish();
 

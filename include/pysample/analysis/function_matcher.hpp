@@ -13,11 +13,12 @@ class FunctionMatcher {
   // The function of each of the run's frames, as an index into `functions`.
   std::vector<profile::FrameId> add_run(const CallTree& tree);
 
-  // As the last run that has each one names it.
+  // Each function has its name and place from the last run in which it appears.
   [[nodiscard]] const std::vector<profile::Frame>& functions() const { return functions_; }
 
  private:
-  // Kind; a Python file's number, or a library; and the name, without its class if in a file.
+  // Functions that may be the same one form a family. Its key is the kind of frame, the number of
+  // the Python file or the library's name, and the function's name (for Python, without its class).
   using Family = std::tuple<profile::FrameKind, std::string, std::string>;
 
   std::map<std::string, std::size_t> match_files(const CallTree& tree);

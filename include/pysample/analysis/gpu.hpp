@@ -36,12 +36,12 @@ struct GpuSummary {
   std::set<std::uint32_t> other_pids;
 
   void add(const profile::GpuReading& reading, double its_seconds);
-  // Another rank's view of the same device. What is of the whole device counts once.
+  // Adds another rank's summary of the same device. Figures of the whole device count only once.
   void join(const GpuSummary& other);
 
   // Such as "NVIDIA H100 (GPU-5f2c91d0)".
   [[nodiscard]] std::string title() const;
-  // "n/a" if it is missing.
+  // The figure with its unit, or "n/a" if the figure is missing.
   [[nodiscard]] std::string text(profile::GpuMetric metric) const;
 
  private:
@@ -49,9 +49,10 @@ struct GpuSummary {
 };
 
 bool is_memory(profile::GpuMetric metric);
-// The share of time in which the device worked, or if that is unknown the program's own work.
+// The percentage of time in which the device was busy, or else that of the program's own work on
+// the device.
 std::optional<double> busy_share(const profile::GpuValues& values);
-// Adds to the entry of that device, or makes one.
+// Joins `more` to the summary of the same device in `all`, or appends it if there is none.
 void join_into(std::vector<GpuSummary>& all, const GpuSummary& more);
 
 }  // namespace pysample::analysis

@@ -1,4 +1,5 @@
-// How frames, threads and recordings are named in the outputs. The results are still raw bytes.
+// How frames, threads and recordings are named in the outputs. The names are not escaped, and may
+// hold any bytes.
 #pragma once
 
 #include <span>
@@ -25,10 +26,10 @@ const char* state_name(profile::ThreadState state);
 // `file:line`, or the file alone if the line is unknown.
 std::string source_location(const profile::Frame& frame);
 
-// By thread. The kernel's id is added only where needed, so that the same thread of each rank
-// merges.
+// One label for each thread. The kernel's id is added only where the name is not enough, so that
+// threads of the same name in different ranks are merged.
 std::vector<std::string> thread_labels(const std::vector<profile::Thread>& threads);
-// Of the thread's process. Empty if the recording has only one.
+// The label of the thread's process. It is empty if the recording has only one process.
 std::optional<std::string> process_label(const profile::RecordingReader& reader,
                                          profile::ThreadId thread);
 

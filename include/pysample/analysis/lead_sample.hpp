@@ -30,7 +30,7 @@ class LeadSample {
     None,
     LibraryThread,  // It has no Python frames, like the workers of BLAS.
     Sleeps,
-    InMpi,  // Another thread than the main one is mostly there to wait for messages.
+    InMpi,  // Any thread but the main one that is in MPI mostly just waits for messages.
     MovesData,
     WaitsToCompute,
     Computes,

@@ -18,7 +18,7 @@ class LiveRecording {
     Split time;
     double cpu = 0;  // In cores.
     double resident_bytes = 0;
-    double bytes_read = 0, bytes_written = 0;  // A second.
+    double bytes_read = 0, bytes_written = 0;  // Per second.
     Site site;                                 // At the last tick.
     bool has_exited = false;
   };
@@ -26,13 +26,13 @@ class LiveRecording {
   // The one function that another thread may call.
   void append(std::string_view bytes);
 
-  // Reads what has come. False until the first tick has, and until then only `forget` may be
-  // called.
+  // Reads the bytes that have been appended. It returns false until there is a tick with samples,
+  // and until then the only function below that may be called is `forget`.
   bool update();
   [[nodiscard]] const profile::RecordingReader& reader() const { return *reader_; }
   [[nodiscard]] const std::vector<profile::Sample>& last_samples() const;
   [[nodiscard]] Rates rates() const;
-  [[nodiscard]] const std::vector<GpuSummary>& gpus() const;  // As last read.
+  [[nodiscard]] const std::vector<GpuSummary>& gpus() const;  // The latest reading of each GPU.
   // Adds the samples since the start, or since `forget`.
   void add_to(CallTree& tree) const { tally_->add_to(tree); }
   void forget() {

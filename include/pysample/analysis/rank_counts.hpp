@@ -32,8 +32,8 @@ class RankCounts {
   std::vector<Ranks> bins_;  // Means over each bin.
 };
 
-// Counts one rank, in bins of `bin` from `job_start` after the origin, and hands the counts to
-// `receive` at the end of the scan, unless the rank has no sample in the view.
+// Counts one rank, in bins of length `bin` that begin at `job_start` after the origin. At the end
+// of the scan `receive` gets the counts, unless the rank has no sample in the view.
 std::unique_ptr<Accumulator> count_rank(Scan& scan, profile::Micros job_start, profile::Micros bin,
                                         std::function<void(RankCounts)> receive);
 

@@ -10,16 +10,16 @@ namespace pysample::analysis {
 
 // What happened while a rank was at one site. The times are in seconds.
 struct SiteCost {
-  Split time;            // Of the rank's lead sample.
+  Split time;            // The time for which the rank's lead sample was here.
   double io_waits = 0;   // The part of the I/O time in which the thread was blocked.
   double gil_waits = 0;  // How long threads waited for the GIL at this site.
-  double gil_held = 0;   // How long other threads waited for it while its holder was at this site.
+  double gil_held = 0;   // How long other threads waited while the GIL's holder was at this site.
   double spin = 0;       // How long the idle workers of thread pools kept a CPU busy.
   double crowding = 0;   // The time of all runnable threads but one.
   double gpu_idle = 0;   // How long the rank's GPUs did nothing.
   double blame = 0;      // How long other ranks were in MPI, shared among the ranks outside it.
-  double proven_blame =
-      0;  // The part of the blame in which this rank had more to do than the others.
+  // The part of the blame from steps in which this rank clearly had more to do than the others.
+  double proven_blame = 0;
   double bytes_read = 0, bytes_written = 0, bytes_grown = 0;
 
   SiteCost& operator+=(const SiteCost& other);
@@ -38,7 +38,7 @@ struct ProcessSummary {
   Split time;
   std::uint64_t samples = 0;  // The number of ticks at which it was alive.
   std::uint64_t most_threads = 0;
-  std::vector<ThreadSummary> threads;  // The busiest.
+  std::vector<ThreadSummary> threads;  // Only the threads with the most CPU time.
 };
 
 // What a rank was waiting for when its recording ended, and for how long.
@@ -65,11 +65,14 @@ struct RankSummary {
   std::vector<SiteCost> costs;  // By site.
   std::vector<ProcessSummary> processes;
   std::vector<GpuSummary> gpus;
-  std::map<std::string, double> tasks;  // Seconds of all threads, with the tasks within.
+  // The seconds of all threads in each named task, including the tasks nested in it.
+  std::map<std::string, double> tasks;
 
-  profile::Limits limits;    // Those under which it ran longest; the cores are all its processes'.
+  // The limits of the first process. The cores, though, are the set on which all the processes
+  // together were runnable for longest.
+  profile::Limits limits;
   double runnable = 0;       // The time of all its runnable threads, after start-up.
-  double time_runnable = 0;  // How long at least one of them was runnable.
+  double time_runnable = 0;  // How long at least one thread was runnable.
   std::uint32_t most_runnable = 0;
   double peak_bytes = 0;
   std::vector<float> resident;  // Bytes, at even steps from start to end.

@@ -9,13 +9,13 @@ namespace pysample::analysis {
 // The ranks of one launch, in order; or one recording without a launcher.
 struct Job {
   std::string name;       // The launcher's id, or the file's name.
-  std::size_t index = 0;  // In the report.
+  std::size_t index = 0;  // The job's place in `Report::jobs`.
   std::vector<RankSummary> ranks;
 
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
   [[nodiscard]] double real_seconds() const;
   [[nodiscard]] Split time() const;
-  // Each once, however many ranks share it.
+  // Each GPU is listed once, however many ranks share it.
   [[nodiscard]] std::vector<GpuSummary> gpus() const;
   [[nodiscard]] double total(profile::Counter counter) const;
 };
@@ -27,14 +27,15 @@ struct Finding {
   double seconds = 0;  // Summed over ranks.
   std::vector<std::uint32_t> ranks;
   Site site;
-  std::vector<std::size_t> jobs;  // Indices.
+  std::vector<std::size_t> jobs;  // Indices into `Report::jobs`.
 };
 
 struct CallRow {
   std::size_t job = 0;
   Site site;
-  double seconds = 0, least = 0,
-         most = 0;  // The last two are of one rank, among those that call it.
+  // `seconds` is summed over the ranks that make the call. `least` and `most` are those of one
+  // rank.
+  double seconds = 0, least = 0, most = 0;
   std::vector<std::uint32_t> ranks;
   std::uint32_t least_rank = 0, most_rank = 0;
 };
@@ -46,8 +47,9 @@ struct LineRow {
 
 struct Report {
   std::vector<Job> jobs;
-  CallTree tree;    // Through the view.
-  CallGraph graph;  // The same, summed up, and with the numbers of plain pstats files as they are.
+  CallTree tree;  // Through the view.
+  // The tree summed up by function, plus the unchanged numbers of plain pstats files.
+  CallGraph graph;
   std::vector<Finding> findings;  // The largest first.
 };
 
@@ -61,12 +63,12 @@ std::vector<LineRow> line_rows(const CallTree& tree);
 std::vector<std::pair<std::string, double>> task_rows(const std::vector<Job>& jobs);
 std::vector<const Function*> function_rows(const CallGraph& graph);
 
-// By line, whoever calls it, and whatever it calls.
+// Sums the ranks' costs by source line, merging sites that differ only in their caller or call.
 SiteCosts costs_by_line(std::span<const RankSummary* const> ranks);
 std::vector<const RankSummary*> all_of(const Job& job);
 
-// Stacks end at their MPI calls, as in pstats, and each import is one frame. Branches of fewer
-// seconds than `least` count for their callers. `copies` gets what each node has become.
+// A copy in which stacks end at their MPI calls, as in pstats, and start-up is one frame. Branches
+// of fewer seconds than `least` count for their callers. `copies` gets the new node of each node.
 CallTree simplified(const CallTree& tree, double least = 0,
                     std::vector<profile::StackId>* copies = nullptr);
 

@@ -5,12 +5,14 @@
 
 namespace pysample::analysis {
 
-// For what can be gathered only once the whole job is known. It shares blame's pass over the files.
+// Gathers what needs the whole job to be known first. It shares the second reading of the files
+// with the blame.
 class SecondPass {
  public:
   virtual ~SecondPass() = default;
 
-  // `report` has all but the blame and the findings. It must not be kept, but its ranks may be.
+  // `report` lacks only the blame and the findings. Pointers to its ranks stay valid, but a
+  // reference to the report itself does not.
   virtual void begin(const Report& report) = 0;
   // Adds accumulators to the scan of one rank. Each worker calls it on a thread of its own.
   virtual void prepare(Scan& scan, const RankSummary& rank, std::size_t worker) = 0;

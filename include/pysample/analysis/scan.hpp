@@ -18,7 +18,7 @@ struct Context {
   std::string label;         // Such as "rank 3".
 };
 
-// All times that it is given count from the context's origin.
+// Sums up one aspect of a recording. All times that a scan passes count from the context's origin.
 class Accumulator {
  public:
   virtual ~Accumulator() = default;
@@ -62,12 +62,12 @@ class Scan {
     const StackMarks marks = marks_[sample.stack];
     return marks.in_chosen_task && view_.keeps(sample, marks.has_python);
   }
-  // Of the present tick, and for the recording as a whole.
+  // The lead sample of the present tick, chosen among the threads of all the recording's processes.
   const LeadSample& lead() {
     if (lead_.empty()) choose_lead();
     return lead_;
   }
-  // Whether it is the main thread of the recording's first process.
+  // Whether the thread is the main thread of the recording's first process.
   [[nodiscard]] bool is_main_thread(profile::ThreadId id) const {
     return threads_[id].tid == processes_.front().pid;
   }
@@ -91,7 +91,7 @@ class Scan {
   Classifier classifier_{reader_.stacks()};
   std::vector<StackMarks> marks_{{false, view_.tasks.empty()}};
 
-  // Of the latest tick.
+  // The next four members describe the latest tick.
   profile::Micros time_ = reader_.header().start - context_.origin;
   bool is_in_view_ = !view_.from;
   std::span<const profile::Sample> samples_;

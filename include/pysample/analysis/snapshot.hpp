@@ -17,7 +17,8 @@ struct ProcessSnapshot {
   std::vector<ThreadSnapshot> threads;  // Never empty. The main one is first.
 };
 
-// Of at most `max_threads` threads of each process, each cut to its innermost `max_frames`.
+// Keeps at most `max_threads` threads of each process, and the innermost `max_frames` frames of
+// each thread.
 std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& reader,
                                             std::vector<profile::Sample> samples,
                                             std::size_t max_threads, std::size_t max_frames);

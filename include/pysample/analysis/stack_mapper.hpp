@@ -12,7 +12,7 @@ namespace pysample::analysis {
 class StackMapper {
  public:
   StackMapper(const profile::Stacks& source, profile::StackTable& target, FrameMap map);
-  // As the view shows them. It must outlive the mapper.
+  // Copies the stacks as `view` shows them. The view must outlive the mapper.
   StackMapper(const profile::Stacks& source, profile::StackTable& target, const View& view);
 
   // The copy of `stack` beneath `root`. A stack left with no frame gets a marker that says so.

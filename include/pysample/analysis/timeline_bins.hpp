@@ -28,8 +28,9 @@ struct TimelineBins {
   enum Curve : std::uint8_t { kCpu, kMemory, kIo, kCurveCount };  // Cores, bytes, bytes a second.
 
   Lane lead;
-  std::vector<Lane> threads;  // The busiest, if it has several.
-  // By bin: the innermost named task that takes most of it, or empty. None if there are no tasks.
+  std::vector<Lane> threads;  // The busiest threads, if the recording has several.
+  // For each bin, the innermost named task that takes most of the bin, or an empty name. The list
+  // is empty if the recording has no tasks.
   std::vector<std::string> tasks;
   std::size_t threads_left_out = 0;
   std::array<std::vector<double>, kCurveCount> curves;

@@ -12,7 +12,7 @@ namespace pysample::analysis {
 struct Span {
   profile::StackId stack = profile::kEmptyStack;
   profile::Micros length{};
-  profile::Micros gap{};  // The time before it that the view leaves out.
+  profile::Micros gap{};  // The time that the view leaves out just before this span.
 };
 
 // One thread's kept samples.
@@ -23,8 +23,8 @@ struct Timeline {
   std::string thread;  // The part of the name that tells it from the others of its recording.
 };
 
-// At the end of the scan, it enters the stacks in `table` as `shown_as` shows them, and calls
-// `visit` for each thread that has a span.
+// At the end of the scan, the accumulator enters the stacks in `table` as `shown_as` shows them,
+// and calls `visit` for each thread that has a span.
 std::unique_ptr<Accumulator> collect_timelines(Scan& scan, const View& shown_as,
                                                profile::StackTable& table,
                                                std::function<void(const Timeline&)> visit);

@@ -22,11 +22,12 @@ struct View {
   bool by_function = false;
   bool by_rank = false;
   bool by_task = false;
-  std::string root_file;                // Stacks that pass through this file start there.
-  std::vector<std::string> tasks;       // Empty keeps all.
-  std::vector<RankRange> ranks;         // Empty keeps all.
-  std::vector<std::string> threads;     // Names or kernel ids; empty keeps all.
-  std::optional<profile::Micros> from;  // Both count from the earliest start among the recordings.
+  std::string root_file;             // Stacks that pass through this file start there.
+  std::vector<std::string> tasks;    // Empty keeps all.
+  std::vector<RankRange> ranks;      // Empty keeps all.
+  std::vector<std::string> threads;  // Names or kernel ids; empty keeps all.
+  // `from` and `to` count from the earliest start among the recordings.
+  std::optional<profile::Micros> from;
   std::optional<profile::Micros> to;
 
   [[nodiscard]] bool keeps(const std::optional<profile::Placement>& placement) const;

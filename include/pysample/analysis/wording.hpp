@@ -1,4 +1,4 @@
-// Numbers as a report says them.
+// How numbers are written in a report.
 #pragma once
 
 #include <cstdint>

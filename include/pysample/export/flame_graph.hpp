@@ -17,7 +17,8 @@ struct FlameGraphHeading {
 void write_flame_graph(const analysis::CallTree& tree, const FlameGraphHeading& heading,
                        const Sink& sink);
 
-// The HTML pages' flame graphs use these two as well, so that all order and search alike.
+// The HTML pages' flame graphs use the next two functions as well, so that all flame graphs order
+// and search alike.
 
 // Boxes go from left to right by name, with numbers in order, so that rank 2 precedes rank 10, and
 // then by line. A box thus keeps its place from run to run.

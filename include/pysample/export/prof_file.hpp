@@ -17,9 +17,9 @@ std::string unfinished_pstats();
 void write_prof_file(const analysis::CallGraph& graph, const std::filesystem::path& source,
                      const Sink& sink);
 
-// Replaces the dict by the real one for `view`, in one rename; the recording's bytes stay as they
-// are. On any failure the file is untouched, and a std::runtime_error names it and the cause.
-// False if the view holds no sample.
+// Replaces the placeholder dict by the real one for `view`, in one rename; the recording's bytes
+// stay as they are. On any failure the file is untouched, and a std::runtime_error names the file
+// and the cause. Returns false if the view holds no sample.
 bool finish_prof_file(const std::filesystem::path& path, const analysis::View& view);
 
 }  // namespace pysample::exporting

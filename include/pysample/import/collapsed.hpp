@@ -6,12 +6,14 @@
 
 namespace pysample::importing {
 
-// The format has no times. This is py-spy's default interval, and ours.
+// The format has no times, so each sample is taken to last for py-spy's and pysample's default
+// interval.
 inline constexpr double kCollapsedSampleSeconds = 0.01;
 
 struct CollapsedStacks {
   analysis::CallTree tree;
-  std::size_t first_bad_line = 0;  // Lines that end in no count are left out.
+  // The first line that ends in no count, or 0. Such lines are left out.
+  std::size_t first_bad_line = 0;
 };
 
 // These read what pysample, py-spy, Tachyon and perf's scripts write, and throw

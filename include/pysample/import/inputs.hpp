@@ -28,21 +28,21 @@ struct InputNotice {
 
   Kind kind = Kind::Unreadable;
   std::filesystem::path path;
-  std::string detail;  // A clause; for Duplicate the file that is read.
+  std::string detail;  // A clause for the message; for Duplicate, the file that is read instead.
 
   auto operator<=>(const InputNotice&) const = default;
 };
 
-// The profiles that some files and folders hold, seen through one view. None is held in memory. A
-// file that cannot be read gives a notice and is left out.
+// The profiles that some files and folders hold, seen through one view. A file is read anew each
+// time that it is needed. A file that cannot be read gives a notice and is left out.
 class Inputs final : public analysis::Profiles {
  public:
   // Throws a std::runtime_error for a path that does not exist.
   Inputs(const std::vector<std::filesystem::path>& paths, analysis::View view);
 
-  // Those that the view keeps, by job and rank.
+  // The files that the view keeps, by job and rank.
   [[nodiscard]] const std::vector<ProfileFile>& files() const { return files_; }
-  // Also those that it leaves out.
+  // All files that were found, including those that the view leaves out.
   [[nodiscard]] const std::vector<ProfileFile>& found() const { return found_; }
   [[nodiscard]] const std::set<InputNotice>& notices() const { return notices_; }
 

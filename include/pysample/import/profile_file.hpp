@@ -20,7 +20,7 @@ struct ProfileFile {
 
   std::filesystem::path path;
   Kind kind = Kind::Pstats;
-  profile::Header header;  // Of a recording.
+  profile::Header header;  // Only a recording has a header.
   std::uintmax_t recording_bytes = 0;
 
   [[nodiscard]] bool is_recording() const { return kind == Kind::Recording; }
@@ -28,7 +28,7 @@ struct ProfileFile {
 
 // All of these throw profile::RecordingError, with a clause that follows the file's name.
 
-// Empty if the file is of some other kind.
+// Returns nothing if the file is not a profile of any kind that pysample reads.
 std::optional<ProfileFile> identify(const std::filesystem::path& path);
 // The stream stands at the recording's start.
 std::ifstream open_recording(const std::filesystem::path& path);

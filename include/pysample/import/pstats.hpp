@@ -10,8 +10,8 @@ namespace pysample::importing {
 
 inline constexpr std::size_t kMaxPstatsBytes = std::size_t{256} << 20;
 
-// Follows the dict in a file that pysample summed up from other profiles, so that reading a folder
-// does not count it on top of them.
+// This mark follows the dict in a file that pysample has summed up from other profiles. Reading a
+// folder skips such a file, so that the same time is not counted twice.
 inline constexpr std::string_view kSummaryMark{"\xFF\x00pysample-sum\r\n", 16};
 
 // Whether a file with these first bytes could be a pstats file.

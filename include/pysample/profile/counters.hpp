@@ -34,13 +34,12 @@ enum class Counter : std::uint8_t { PYSAMPLE_COUNTERS(PYSAMPLE_COUNTER_NAME) };
 
 struct CounterInfo {
   enum class Kind : std::uint8_t {
-    // It grows from the start of the process, or of the recording if that is later.
+    // The value grows from the start of the process, or of the recording if that is later.
     Total,
-    // Likewise, and the kernel adds a child's total to it once the process has waited for the
-    // child.
+    // A total to which the kernel also adds a child's total, once the process has waited for it.
     TotalWithChildren,
-    Level,  // It is the value of the moment.
-    Peak,   // It is the highest level so far.
+    Level,  // The value at the moment of the reading.
+    Peak,   // The highest level so far.
   };
   enum class Unit : std::uint8_t { Count, Microseconds, Bytes, Kibibytes };
 

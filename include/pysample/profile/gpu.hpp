@@ -28,7 +28,8 @@ enum class GpuMetric : std::uint8_t {
   OwnUtilization,
 };
 inline constexpr auto kGpuMetricCount = static_cast<std::size_t>(GpuMetric::OwnUtilization) + 1;
-// From SmActive to Fp16Active, in the order of DCGM's fields from 1002.
+// The number of metrics from SmActive to Fp16Active. Their order is that of DCGM's fields, from
+// field 1002 on.
 inline constexpr std::size_t kProfilingMetricCount = 7;
 
 // A figure that could not be had is empty, and never 0.
@@ -53,7 +54,7 @@ struct GpuDevice {
   bool operator==(const GpuDevice&) const = default;
 };
 
-// Over the time since the last one.
+// The figures of one GPU, over the time since its previous reading.
 struct GpuReading {
   GpuDevice device;
   GpuValues values;

@@ -29,8 +29,8 @@ inline constexpr StackId kEmptyStack = 0;
 inline constexpr std::size_t kMaxStackDepth = 100'000;
 inline constexpr std::size_t kMaxNameBytes = std::size_t{64} << 10;
 inline constexpr std::size_t kMaxChunkBytes = std::size_t{16} << 20;
-inline constexpr std::size_t kMaxTableBytes = std::size_t{512}
-                                              << 20;  // Frames, stacks and threads, once read.
+// The memory that frames, stacks and threads take once they are read.
+inline constexpr std::size_t kMaxTableBytes = std::size_t{512} << 20;
 
 // The numbers are part of the file format.
 enum class FrameKind : std::uint8_t {
@@ -50,12 +50,12 @@ struct Frame {
   std::uint32_t line = 0;        // The executing line; 0 if unknown.
   std::uint32_t first_line = 0;  // Where a Python function begins.
 
-  // A note may be of the native kind, so that it goes when native frames are left out.
+  // Some notes have the kind Native, so that they are left out along with the native frames.
   [[nodiscard]] bool is_note() const {
     return kind == FrameKind::Marker ||
            (kind == FrameKind::Native && library.empty() && name.starts_with('['));
   }
-  // Whether `--no-native` and the pages' "Native frames" switch leave it out.
+  // Whether `--no-native` and the pages' "Native frames" switch leave this frame out.
   [[nodiscard]] bool is_native() const {
     return kind == FrameKind::Native || kind == FrameKind::Mpi || kind == FrameKind::Builtin;
   }
@@ -78,7 +78,8 @@ enum class ThreadState : std::uint8_t {
 using Attributes = std::map<std::string, std::variant<std::int64_t, std::string>>;
 using AttributesId = std::uint32_t;
 inline constexpr AttributesId kNoAttributes = 0;
-// Samples with a further set of attributes are recorded without it.
+// Once a recording has this many sets of attributes, samples with a new set are recorded without
+// attributes.
 inline constexpr std::size_t kMaxAttributeSets = 100'000;
 
 struct Sample {
@@ -121,7 +122,7 @@ struct Placement {
 };
 
 struct Header {
-  std::string version;  // Of the pysample that recorded.
+  std::string version;  // The version of the pysample that made the recording.
   std::string host;
   Micros start{};     // Since the Unix epoch: the one clock that hosts share.
   Micros interval{};  // The mean time between ticks that was asked for.

@@ -17,9 +17,10 @@ struct Tick {
   Micros time{};                    // After the header's start.
   Micros weight{};                  // The real time that each of its samples stands for.
   std::span<const Sample> samples;  // One per live thread; valid until the next tick is read.
-  bool follows_readings = false;    // The resources have changed, as of the tick before this.
-  std::span<const GpuReading> gpu_readings;  // Those since that tick.
-  bool has_changes = true;  // Whether its samples may differ from those of that tick.
+  // Whether the resources have changed. The new values are as of the previous tick.
+  bool follows_readings = false;
+  std::span<const GpuReading> gpu_readings;  // The readings since the previous tick.
+  bool has_changes = true;  // Whether the samples may differ from those of the previous tick.
 };
 
 // The offset at which the recording starts in a .prof file, past the pstats dict, if it has one.
@@ -34,14 +35,15 @@ class RecordingReader {
   RecordingReader& operator=(const RecordingReader&) = delete;
   ~RecordingReader();
 
-  // Empty at the first damage, and at the end. If more chunks come, reading can go on.
+  // Returns nothing at the end of the input, or at the first damage. If the input grows by more
+  // chunks, reading can go on.
   std::optional<Tick> next();
 
   [[nodiscard]] const Header& header() const;
   [[nodiscard]] const Stacks& stacks() const;
   [[nodiscard]] const std::vector<Attributes>& attributes() const;  // By id.
   [[nodiscard]] const std::vector<Process>& processes() const;
-  // A thread can be renamed at any time; the last name is the best.
+  // A thread can be renamed at any time. Each thread here has the latest name read so far.
   [[nodiscard]] const std::vector<Thread>& threads() const;
   [[nodiscard]] const std::vector<Resources>& resources() const;  // By process.
   // The recording has the counters with ids below this. The others read as 0.

@@ -15,7 +15,7 @@ namespace pysample::profile {
 // end_thread changes it, so an idle thread takes no space.
 class RecordingWriter {
  public:
-  // Gets whole chunks. What it throws passes through the writer.
+  // The sink is given whole chunks. The writer does not catch the sink's exceptions.
   using Sink = std::function<void(std::string_view)>;
 
   // Writes the signature and the header at once.
@@ -32,13 +32,14 @@ class RecordingWriter {
   void rename_thread(ThreadId thread, const std::string& name);
 
   void set_sample(const Sample& sample);
-  void hide_thread(ThreadId thread);  // Until its next sample.
+  // The thread is left out of the ticks until its next `set_sample`.
+  void hide_thread(ThreadId thread);
   void end_thread(ThreadId thread);
   // Samples every live thread at `time` after the header's start.
   void tick(Micros time);
   void add_missed_ticks(std::uint64_t count);
 
-  // As of the last tick.
+  // These readings count as taken at the last tick.
   void set_usage(ProcessId process, const Usage& usage);
   void set_limits(ProcessId process, const Limits& limits);
   void add_gpu_reading(const GpuReading& reading);

@@ -51,7 +51,7 @@ enum class MemoryLimit : std::uint8_t { Unknown = 0, Host = 1, Cgroup = 2, Slurm
 
 struct Limits {
   std::vector<std::uint32_t> cores;     // Where its busy threads may run, in order.
-  std::uint32_t available_cores = 0;    // Those of the host, or of the cpuset, before any binding.
+  std::uint32_t available_cores = 0;    // The cores of the host or cpuset, before any binding.
   std::uint32_t cpu_quota_percent = 0;  // Of one core; 0 for none.
   MemoryLimit memory_limit = MemoryLimit::Unknown;
   std::uint64_t memory_bytes = 0;

@@ -8,7 +8,7 @@
 namespace pysample::reporting {
 
 using Variables = std::vector<std::pair<std::string, std::string>>;
-// Those of a thread's frame at this index, or null.
+// Gives the variables of a thread's frame at this index, or null.
 using FindVariables = std::function<const Variables*(const analysis::ThreadSnapshot&, std::size_t)>;
 
 void write_dump(const std::vector<analysis::Group>& groups, const FindVariables& variables,

@@ -6,11 +6,12 @@
 
 namespace pysample::reporting {
 
-// The page's bins of time depend on the length of the whole job, so it takes part in the second
-// pass of `analysis::build_report`.
+// The page's bins of time depend on the length of the whole job, so the page takes part in the
+// second pass of `analysis::build_report`.
 class ReportPage : public analysis::SecondPass {
  public:
-  // `report` is the one that this page has taken part in. Source files are read now.
+  // `report` must come from the `build_report` that this page took part in. Source files are read
+  // during this call.
   virtual std::string html(const analysis::Report& report, bool with_sources) = 0;
 };
 

@@ -19,10 +19,10 @@ class TextPage {
   void heading(std::string_view text);
   // Wrapped at spaces. `lead` begins the first line, and the others are indented as far.
   void paragraph(std::string_view text, std::string_view lead = "  ");
-  // One line, as long as it is.
+  // Adds one line, which is neither wrapped nor shortened.
   void line(std::string_view text);
-  // The first row is the head. Columns are set to the right, but those from `text_from` on to the
-  // left; the last of those is shortened to fit.
+  // The first row is the heading. Columns before `text_from` are aligned to the right, and the
+  // others to the left. The last column, if aligned to the left, is shortened to fit.
   void table(const std::vector<Row>& rows, std::size_t text_from = SIZE_MAX);
 
   [[nodiscard]] std::size_t width() const { return width_; }

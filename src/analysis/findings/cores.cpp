@@ -9,23 +9,24 @@ namespace {
 using profile::Counter;
 using Cores = std::vector<std::uint32_t>;
 
-// A rank suffers if it waits for a CPU for this share of its time. Less is usual on a shared host.
+// A rank counts as starved or delayed if it waits for a CPU for this share of its time. Less is
+// usual on a shared host.
 constexpr double kLeastCpuWaitShare = 0.2;
 // Starved ranks are no finding if they lose less than this share of the whole job's time.
 constexpr double kLeastStarvedShareOfJob = 0.02;
 // The cgroup's limit is named as the cause if it held the rank back for this share of its time.
 constexpr double kLeastThrottledShare = 0.1;
-// Cores count as shared from this many busy ranks for each, and threads as too many from this many
-// runnable ones for each. Both leave room for helpers that run now and then.
+// Cores count as shared above this many busy ranks per core, and threads as too many above this
+// many runnable threads per core. Both limits leave room for helper threads that run now and then.
 constexpr double kCrowdedRanksPerCore = 1.25;
 constexpr double kCrowdedThreadsPerCore = 1.4;
-// With this many processes for each runnable thread, the rank is a pool of processes, not of
-// threads.
+// A rank with more processes than this per runnable thread is a pool of processes, not of threads.
 constexpr double kPoolProcessesPerThread = 0.7;
 
-// By the samples, which leave out waits for a CPU inside MPI: there a rank may have nothing to do.
+// The wait for a CPU according to the samples. Waits inside MPI are left out, because there the
+// rank may have nothing to do anyway.
 double sampled_cpu_wait(const RankSummary& rank) { return rank.time[Activity::CpuWait]; }
-// By the kernel, which counts every wait of every thread.
+// The wait for a CPU according to the kernel, which counts every wait of every thread.
 double run_queue_time(const RankSummary& rank) { return rank.total(Counter::RunQueueTime) / 1e6; }
 double runnable_threads(const RankSummary& rank) {
   return rank.time_runnable > 0 ? rank.runnable / rank.time_runnable : 0;
@@ -62,7 +63,7 @@ class RanksOnCores {
     });
   }
 
-  // How many of them want a CPU while `rank` runs, itself included.
+  // How many of these ranks want a CPU, on average, while `rank` runs. That includes `rank`.
   [[nodiscard]] double busy_during(const RankSummary& rank) const {
     double busy = 0;
     for (const JobRank& member : ranks_) {

@@ -8,19 +8,19 @@ using profile::MemoryLimit;
 
 constexpr double kMebibyte = 1 << 20;
 
-// I/O is a finding from this share of a rank's time. It names the line with the most, and any other
-// that takes the second share by itself.
+// I/O is a finding once it takes `kLeastIoShare` of a rank's time. The line with the most I/O is
+// named, and so is any other line that takes `kLeastIoShareOfLine` of the time by itself.
 constexpr double kLeastIoShare = 0.25;
 constexpr double kLeastIoShareOfLine = 0.2;
-// A file library can also work on memory alone. It then neither blocks nor moves this much a
-// second.
+// A file library can also work on memory alone. A line is taken to do so if it is blocked for less
+// than half of its I/O time, and moves fewer bytes than this per second.
 constexpr double kLeastIoBytesPerSecond = 10'000;
-// A line that writes also reads a little, and the other way round. Less than this share is not
-// told.
+// A line that writes also reads a little, and the other way round. A direction with less than this
+// share of the bytes is left out of the message.
 constexpr double kLeastDirectionShare = 0.01;
 
 // Memory grows all through the run if each fifth of the run has this share of the growth, where
-// even growth would give 0.2. Less growth in all than the second figure puts no job in danger.
+// even growth would give 0.2. A total growth below `kLeastGrowthBytes` is no finding.
 constexpr double kLeastGrowthShareOfFifth = 0.06;
 constexpr double kLeastGrowthBytes = 200 * kMebibyte;
 // Beyond this share of the limit, a slightly larger input would have the job killed.
@@ -31,6 +31,9 @@ constexpr double kLeastUnusedBytes = 2048 * kMebibyte;
 // The request that is suggested instead leaves this much room above the peak.
 constexpr double kSuggestedFactor = 1.5;
 constexpr double kSuggestedExtraMebibytes = 100;
+
+// Growth is judged only in a run this many times as long as the least that a finding needs.
+constexpr double kGrowthRunFactor = 4;
 
 double io_time(const SiteCost& cost) { return cost.time[Activity::Io]; }
 double peak_of(const RankSummary& rank) { return rank.peak_bytes; }
@@ -52,7 +55,8 @@ std::string rates(const SiteCost& cost) {
 // out, because a program frees its memory as it ends.
 bool keeps_growing(const RankSummary& rank) {
   const std::vector<float>& curve = rank.resident;
-  if (curve.empty() || !has_enough_samples(rank.time.after_startup() / 4, rank)) return false;
+  if (curve.empty() || !has_enough_samples(rank.time.after_startup() / kGrowthRunFactor, rank))
+    return false;
   const double growth = curve[curve.size() - 2] - curve.front();
   const std::size_t fifth = curve.size() / 5;
   for (std::size_t end = curve.size() - 2; end > fifth; end -= fifth) {

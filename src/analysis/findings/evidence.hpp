@@ -13,7 +13,7 @@ using Ranks = std::vector<const RankSummary*>;
 using Findings = std::vector<Finding>;
 using Measure = std::function<double(const SiteCost&)>;
 
-// Fewer samples than this, or less time, prove nothing.
+// No finding is made from fewer samples, or less time, than this.
 inline constexpr double kLeastSamples = 25;
 inline constexpr double kLeastSeconds = 0.2;
 

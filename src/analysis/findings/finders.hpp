@@ -1,5 +1,5 @@
-// Each finder is a function of the summaries alone, so they can run in any order. One that needs
-// another's verdict calls that finder itself.
+// Each finder is a function of the summaries alone, so the finders can run in any order. A finder
+// that depends on another finder's result calls that finder itself.
 #pragma once
 
 #include "evidence.hpp"

@@ -17,12 +17,13 @@ constexpr double kLeastIdleShareOfLine = 0.1;
 // for at most this share of that.
 constexpr double kLeastPercentToLookBusy = 60;
 constexpr double kMostActiveShareIfUnderused = 0.5;
-// Jobs that share a card should together fill no more than this of its memory and of its SMs' time.
-// Each needs CPU cores too, so no more than a few are suggested.
+// Jobs that share a card should together take no more than this share of its memory and this
+// percentage of its SMs' time. Each job needs CPU cores too, so only a few jobs are suggested.
 constexpr double kUsableMemoryShare = 0.95;
 constexpr double kEfficientSmPercent = 80;
 constexpr double kMostJobsOnCard = 8;
-// The line that waits for the GPU is named. A line's own time only decides where none waits.
+// The finding names the line that waits longest for the GPU. A line's own time is divided by this,
+// so that it decides only if no line waits.
 constexpr double kOwnTimeDivisor = 100;
 
 double idle_time(const RankSummary& rank) { return rank.total(&SiteCost::gpu_idle); }
@@ -44,8 +45,8 @@ bool is_listed(const GpuSummary& gpu) {
   return gpu.values[GpuMetric::OwnMemory] || gpu.values[GpuMetric::OwnUtilization];
 }
 
-// In a container the driver does not say which device is the program's. Then it must have been
-// seen to wait for one, and the device must have had a user.
+// In a container the driver does not say which device the program uses. A device then counts as the
+// program's if the program has waited for a GPU, and some process has used this device.
 bool may_be_own(const Job& job, const GpuSummary& gpu) {
   const auto waiting = [](const RankSummary& rank) { return rank.time[Activity::Gpu]; };
   return is_listed(gpu) || (sum(users_of(job, {gpu}), waiting) > 0 &&
@@ -65,7 +66,7 @@ std::string name_of(const std::vector<GpuSummary>& gpus) {
 }
 
 void find_idle(const Job& job, std::vector<GpuSummary> gpus, Findings& findings) {
-  // AMD's compute work is invisible, so an engine time of nothing proves nothing there.
+  // AMD's driver does not count compute work, so its GPUs look idle even when they are busy.
   std::erase_if(gpus, [](const GpuSummary& gpu) {
     return busy_share(gpu.values).value_or(100) > kMostBusyPercentIfIdle ||
            gpu.device.name == "amdgpu";

@@ -13,15 +13,15 @@ constexpr double kLeastLoss = 0.08;
 // many standard deviations of the sampling noise.
 constexpr double kMoreWorkFactor = 1.2;
 constexpr double kNoiseDeviations = 3;
-// Beside such a rank, another is blamed too only if it works at least this many times as long as
-// usual.
+// If some rank has more to do than is usual, any other rank is blamed only if it works at least
+// this many times as long as usual.
 constexpr double kSomeMoreWorkFactor = 1.1;
 // A rank is named if it has more than a quarter of the blame of the most blamed one.
 constexpr double kBlameDivisor = 4;
 // A rank with less than this share of the busiest rank's work only hands out work.
 constexpr double kMastersShareOfWork = 0.05;
-// If most ranks are late, the busiest must work this many times as long as the idlest for that to
-// show.
+// A late majority of ranks is looked for only if the busiest rank works this many times as long as
+// the idlest.
 constexpr double kMajorityWorkFactor = 1.5;
 
 double own_time(const RankSummary& rank) { return rank.time.own(); }
@@ -107,7 +107,8 @@ Findings find_late_ranks(const Job& job, double usual, bool as_one) {
   const Ranks busier =
       select(job, [&](const RankSummary& rank) { return has_more_to_do(rank, usual); });
   const SiteCosts usual_costs = costs_by_line(ordinary);
-  // Along a chain of neighbours, a delay reaches the others long after the late rank has moved on.
+  // If ranks talk only to their neighbours, a delay reaches distant ranks long after the late rank
+  // has moved on, and the blame misses it. So the waits are also estimated from the ranks' work.
   const double most_work = own_time(std::ranges::max(job.ranks, {}, own_time));
   const double imbalance = sum(ordinary, [&](const RankSummary& rank) {
     return std::min(rank.time[Activity::Mpi], most_work - own_time(rank));
@@ -127,7 +128,7 @@ Findings find_late_ranks(const Job& job, double usual, bool as_one) {
   std::map<std::pair<std::string, std::string>, Culprits> by_function;
   for (const RankSummary* rank :
        select(job, [&](const RankSummary& one) { return blame_of(one) > most / kBlameDivisor; })) {
-    // The line to name is the one that sets it apart, not the work that all ranks have.
+    // The finding names the line that sets this rank apart, not the work that all ranks have.
     const bool always_late = has_more_to_do(*rank, usual);
     SiteCosts evidence = costs_by_line(Ranks{rank});
     for (auto& [site, cost] : evidence) {
@@ -173,7 +174,7 @@ bool is_master(const RankSummary& rank, double most_work) {
 
 Findings find_stragglers(const Job& job) {
   if (job.ranks.size() < 2) return {};
-  // In a deadlock, a rank outside MPI is a bystander as often as a cause.
+  // In a deadlock, the ranks outside MPI are often not the cause, so they are not blamed.
   const Findings stuck = find_stuck(job);
   if (!stuck.empty() && stuck.front().seconds > job.time()[Activity::Mpi] / 2) return {};
   Ranks by_work = all_of(job);

@@ -4,7 +4,8 @@
 namespace pysample::analysis {
 namespace {
 
-// In seconds. A shorter wait is usual in a healthy job, and the longer one is suspect in any job.
+// These are in seconds. A wait below `kShortestStuckWait` is usual in a healthy job, and a wait of
+// `kSurelyStuckWait` counts however long the run was.
 constexpr double kShortestStuckWait = 1.5;
 constexpr double kSurelyStuckWait = 60;
 // A wait between those two must take this share of the run.
@@ -49,13 +50,13 @@ Findings find_stuck(const Job& job) {
     const RankSummary& rank = *summary_of(group);
     return rank.final_wait.wait != Wait::Sleep && !rank.sites[rank.final_wait.site].file.empty();
   });
-  const RankSummary& odd = *summary_of(waiting != groups.rend() ? *waiting : groups.back());
+  const RankSummary& named_rank = *summary_of(waiting != groups.rend() ? *waiting : groups.back());
   Finding finding = make_finding(
       "stuck", live, sum(live, [](const RankSummary& rank) { return rank.final_wait.seconds; }),
-      odd.sites[odd.final_wait.site]);
+      named_rank.sites[named_rank.final_wait.site]);
   finding.message = fmt::format("Nothing has moved for the last {}: {}.", seconds_text(seconds),
                                 fmt::join(places, "; "));
-  finding.remedy = odd.final_wait.wait == Wait::Lock && !job.has_launcher()
+  finding.remedy = named_rank.final_wait.wait == Wait::Lock && !job.has_launcher()
                        ? "Every thread waits for a lock. Take locks in one order; `pysample dump` "
                          "shows each thread's stack."
                        : "Check that every rank makes the same collective calls, and that each "

@@ -1,4 +1,4 @@
-// Threads that burn a CPU for nothing, and threads that take turns.
+// Threads that keep a CPU busy while they wait for work, and threads that wait for the GIL.
 #include "finders.hpp"
 
 namespace pysample::analysis {

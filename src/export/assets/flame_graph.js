@@ -9,6 +9,8 @@
   const NARROWEST_TEXT = 28;
   const NARROWEST_BOX = 0.25;
   const TOOLTIP_OFFSET = 14;
+  // The boxes take this share of the page's width, as set in flame_graph.cpp.
+  const GRAPH_SHARE = 0.98;
 
   /**
    * @typedef {object} Box
@@ -99,7 +101,7 @@
   }
 
   /**
-   * Boxes nest, so one lies within another if its middle does.
+   * Boxes never overlap in part, so testing the middle of `inner` is enough.
    * @param {Box} inner
    * @param {Box} outer
    * @returns {boolean}
@@ -113,7 +115,7 @@
   function zoom(target) {
     focus = target;
     reset.disabled = focus === root;
-    const graphPixels = background.getBoundingClientRect().width * 0.98;
+    const graphPixels = background.getBoundingClientRect().width * GRAPH_SHARE;
     for (const box of boxes) {
       const ancestor = box.y < focus.y && within(focus, box);
       const share = ancestor ? 1 : box.width / focus.width;

@@ -37,7 +37,8 @@
   };
 
   const how = { native: true, inverted: false };
-  let sized = comparison.wall.change_s < 0 ? 0 : 1; // What has gone shows only at its old size.
+  // The run that sets the widths. It is the slower one, since a function that has gone has no width in the other.
+  let sized = comparison.wall.change_s < 0 ? 0 : 1;
   const drawFlame = () => graph.show(buildTree(comparison.stacks, [comparison.before, comparison.after], how));
   /** @type {(label: string, checked: boolean, set: (checked: boolean) => void) => HTMLElement} */
   const option = (label, checked, set) =>
@@ -50,7 +51,8 @@
       width: ({ values }) => values[sized],
       describe: ({ frame, values: [before, after] }) => `${frame.label}\n${seconds(before)} → ${seconds(after)} (${signed(after - before)})`,
       colour: ({ values: [before, after] }) => {
-        // A few samples more or less get little colour.
+        // A box that is narrow in both runs gets little colour, since its change may be only a few
+        // samples.
         const strength = Math.abs(after - before) / Math.max(before, after, 0.1 * comparison.wall.seconds[sized]);
         const hue = after < before ? [86, 180, 233] : [245, 135, 60];
         return `rgb(${hue.map((part) => 228 + (part - 228) * strength).join(" ")})`;

@@ -81,7 +81,7 @@ const checkbox = (label, checked, changed) => {
  * @template Row
  * @typedef {object} Column
  * @property {string} title
- * @property {(row: Row) => number | string} key What it sorts by. Numbers are set to the right.
+ * @property {(row: Row) => number | string} key The value to sort by. Numbers are aligned to the right.
  * @property {(row: Row) => Node | string} show
  */
 

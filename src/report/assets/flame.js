@@ -18,7 +18,7 @@
  * @typedef {{parents: number[], frameOf: number[], frames: Frame[]}} Stacks
  * @typedef {object} Branch
  * @property {Frame} frame
- * @property {number[]} values One for each set of weights, with all that is beneath it.
+ * @property {number[]} values The branch's total, with all that is beneath it, for each set of weights.
  * @property {Branch | null} parent
  * @property {Map<string, Branch>} children
  * @property {boolean} inverted Whether its children are its callers.
@@ -73,6 +73,7 @@ function buildTree(stacks, weights, how) {
 function flameGraph(look, controls) {
   const ROW = 20;
   const NARROWEST = 0.002;
+  const NARROWEST_LABELLED = 0.02; // Like NARROWEST, this is a share of the graph's width.
   const MAX_ROWS = 400;
   const area = el("div", { class: "flame" });
   const matched = el("span", { class: "faint matched", "aria-live": "polite" });
@@ -125,7 +126,7 @@ function flameGraph(look, controls) {
       },
       mouseleave: hideTip,
       blur: hideTip,
-    }, width > 0.02 ? branch.frame.label : "");
+    }, width > NARROWEST_LABELLED ? branch.frame.label : "");
     if (look.colour) Object.assign(box.style, { background: look.colour(branch), color: "#111" });
     boxes.set(branch, area.appendChild(box));
   };
@@ -156,7 +157,8 @@ function flameGraph(look, controls) {
       if (!(width >= NARROWEST) || row >= above.length + MAX_ROWS) continue;
       addBox(branch, row, left, width, search.value !== "" && !matches(branch));
       rows = Math.max(rows, row + 1);
-      // From the right, so that the boxes come off the stack in reading order.
+      // The children are pushed from right to left, so that they come off the stack in reading
+      // order.
       const children = ordered(branch).reverse();
       let edge = children.reduce((sum, child) => sum + look.width(child) / look.width(zoom), left);
       for (const child of children) {

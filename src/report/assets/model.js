@@ -91,7 +91,7 @@ function select(change) {
   for (const listener of selectionListeners) listener();
 }
 
-/** @param {(row: Row, stack: number, seconds: number) => void} visit Gets what is selected. */
+/** @param {(row: Row, stack: number, seconds: number) => void} visit Is called with the seconds of each selected cell. */
 function weigh(visit) {
   for (const row of selection.rows.size ? selection.rows : rows) {
     const width = data.bins / row.slices;

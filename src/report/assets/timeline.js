@@ -5,9 +5,11 @@
 
 function timeline() {
   const GUTTER = 130;
-  const FULL = 127;
+  const FULL = 127; // The share that stands for a whole bin: kWholeBin in page_rows.cpp.
   const CURVE_HEIGHT = 38;
   const AXIS_HEIGHT = 20;
+  const MOST_ROWS_WITH_TASKS = 32; // With more rows, the lanes of tasks are hidden at first.
+  const LONGEST_CLICK = 3; // A drag of up to this many pixels counts as a click.
   const KINDS = data.activities.length;
   const timed = rows.filter((row) => row.lane);
   const lanesCanvas = el("canvas", { id: "lanes", role: "img", "aria-label": "What each rank does over time" });
@@ -21,7 +23,7 @@ function timeline() {
   /** @typedef {{row: Row, label: string, shares: Float64Array, isThread: boolean, tasks?: Float64Array}} Lane */
   /** @type {Lane[]} */
   const rankLanes = timed.map((row) => ({ row, label: row.label, shares: unpack(row.lane), isThread: false }));
-  const wanted = { threads: false, tasks: timed.length <= 32 };
+  const wanted = { threads: false, tasks: timed.length <= MOST_ROWS_WITH_TASKS };
   const rowCurves = timed.map((row) => row.curves.map(unpack));
   /** @type {{label: string, show: (value: number) => string}[]} */
   const CURVES = [
@@ -53,7 +55,7 @@ function timeline() {
       });
       for (let bin = 0; !tasks && bin < data.bins; bin++) {
         for (let y = 0, kind = 0, filled = shares[bin * KINDS]; y < height; y++) {
-          // A lane of one pixel dithers, so that a small share still shows.
+          // A lane of one or two pixels is dithered, so that a small share still shows.
           const level = ((y + (height > 2 ? 0.5 : (bin * 0.618 + index * 0.377) % 1)) / height) * FULL;
           while (filled <= level && ++kind < KINDS) filled += shares[bin * KINDS + kind];
           if (kind >= KINDS) break;
@@ -76,16 +78,16 @@ function timeline() {
   const xOf = (/** @type {number} */ bin) => GUTTER + (bin / data.bins) * (lanesCanvas.clientWidth - GUTTER);
 
   /** @type {(pen: CanvasRenderingContext2D, left: number, top: number, width: number, height: number) => void} */
-  const veil = (pen, left, top, width, height) => {
+  const dim = (pen, left, top, width, height) => {
     Object.assign(pen, { globalAlpha: 0.72, fillStyle: colour("card") }).fillRect(left, top, width, height);
     pen.globalAlpha = 1;
   };
 
   /** @type {(pen: CanvasRenderingContext2D, height: number) => void} */
-  const veilOutsideRange = (pen, height) => {
+  const dimOutsideRange = (pen, height) => {
     const { from, to } = dragged ?? selection;
-    veil(pen, GUTTER, 0, xOf(Math.min(from, to)) - GUTTER, height);
-    veil(pen, xOf(Math.max(from, to)), 0, xOf(data.bins) - xOf(Math.max(from, to)), height);
+    dim(pen, GUTTER, 0, xOf(Math.min(from, to)) - GUTTER, height);
+    dim(pen, xOf(Math.max(from, to)), 0, xOf(data.bins) - xOf(Math.max(from, to)), height);
   };
 
   function drawLanes() {
@@ -105,8 +107,8 @@ function timeline() {
         if (name && pen.measureText(name).width + 4 < xOf(to) - xOf(from)) pen.fillText(name, xOf(from) + 2, (index + 0.5) * laneHeight - 1);
       }
     });
-    lanes.forEach(({ row }, index) => isChosen(row) || veil(pen, GUTTER, index * laneHeight, xOf(data.bins), laneHeight));
-    veilOutsideRange(pen, picture.height);
+    lanes.forEach(({ row }, index) => isChosen(row) || dim(pen, GUTTER, index * laneHeight, xOf(data.bins), laneHeight));
+    dimOutsideRange(pen, picture.height);
   }
 
   function drawCurves() {
@@ -133,7 +135,7 @@ function timeline() {
       Object.assign(pen, { fillStyle: colour("accent"), globalAlpha: 0.55 }).fill();
       pen.globalAlpha = 1;
     });
-    veilOutsideRange(pen, curvesCanvas.clientHeight);
+    dimOutsideRange(pen, curvesCanvas.clientHeight);
   }
 
   /** @type {(shares: Float64Array, from: number, to: number, sums: number[]) => number[]} */
@@ -195,7 +197,7 @@ function timeline() {
     const [from, to] = [dragged.from, binAt(event)].sort((a, b) => a - b);
     dragged = null;
     const row = laneAt(event)?.row;
-    if (xOf(to) - xOf(from) > 3) return select({ from: Math.floor(from), to: Math.ceil(to) });
+    if (xOf(to) - xOf(from) > LONGEST_CLICK) return select({ from: Math.floor(from), to: Math.ceil(to) });
     const chosen = new Set(event.ctrlKey || event.shiftKey || event.metaKey ? selection.rows : []);
     if (row && selection.rows.has(row) && (chosen.size || selection.rows.size === 1)) chosen.delete(row);
     else if (row) chosen.add(row);
