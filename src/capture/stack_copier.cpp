@@ -171,18 +171,9 @@ RawStack StackCopier::append_to(Batch& batch, const std::optional<os::SystemCall
 RawStack StackCopier::append_with_gap(Batch& batch, os::Address callee, bool is_built_in) {
   native_.clear();
   Target& target = *subject_.target;
-  // A ctypes function may be in a new library at the address of an unloaded one that the module map
-  // still lists.
-  const native::Module* module = callee != 0 ? target.module_at(callee) : nullptr;
-  if (module != nullptr && target.modules->confirm_new_modules()) {
-    if (target.is_interpreter(*module) || module->fingerprint.holds_in(memory_)) {
-      native_ = {{{{module, callee, callee}}}, {module}};
-    } else {
-      target.modules->refresh();
-    }
-  }
   const std::string* name =
       is_built_in ? target.python.called_method_name(memory_, *subject_.live, python_) : nullptr;
+  if (callee != 0) target.unwinder.locate(callee, *this, native_);
   return append_frames(batch, {.method_name = name, .native_is_unread = true});
 }
 

@@ -41,17 +41,39 @@ Unwound ProcessUnwinder::unwind(const os::Registers& registers, const os::StackC
       code_.clear();
       continue;
     }
-    // A fingerprint that was not predicted is read after the thread has resumed. If libraries are
-    // being loaded and unloaded, that fingerprint is trusted only if a second copy of the memory
-    // shows the same fingerprint together with the same Python calls.
     const bool was_read_late = beyond == nullptr && predicted.misses() != misses;
-    if (!was_read_late || !may_be_replaced_soon(result, sampled)) return unwound;
-    if (predicted.second_look_finds_same_calls() && fingerprints_hold(result, predicted.memory()))
-      return unwound;
+    if (!was_read_late || trusts_late_fingerprints(result, predicted, sampled)) return unwound;
     break;
   }
   result.clear();
   return Unwound::Cut;
+}
+
+void ProcessUnwinder::locate(Address function, PredictedMemory& predicted, NativeStack& result) {
+  const std::uint64_t misses = predicted.misses();
+  const auto sampled = modules_.space().now();
+  result.clear();
+  if (!modules_.is_code(function)) modules_.refresh();
+  const Module* module = modules_.find(function);
+  if (module == nullptr || !modules_.confirm_new_modules()) return;
+  result.frames.push_back({{module, function, function}});
+  result.modules.push_back(module);
+  if (!fingerprints_hold(result, predicted.memory())) {
+    modules_.refresh();
+    result.clear();
+  } else if (predicted.misses() != misses &&
+             !trusts_late_fingerprints(result, predicted, sampled)) {
+    result.clear();
+  }
+}
+
+// A fingerprint that was not predicted is read after the thread has resumed. If libraries are being
+// loaded and unloaded, that fingerprint is trusted only if a second copy of the memory shows the
+// same fingerprint together with the same Python calls.
+bool ProcessUnwinder::trusts_late_fingerprints(const NativeStack& stack, PredictedMemory& predicted,
+                                               os::AddressSpace::TimePoint sampled) {
+  return !may_be_replaced_soon(stack, sampled) ||
+         (predicted.second_look_finds_same_calls() && fingerprints_hold(stack, predicted.memory()));
 }
 
 bool ProcessUnwinder::fingerprints_hold(const NativeStack& stack, os::Memory& memory) {

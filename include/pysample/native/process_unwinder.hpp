@@ -48,6 +48,10 @@ class ProcessUnwinder {
   Unwound unwind(const os::Registers& registers, const os::StackCopy& stack, os::Memory* beyond,
                  PredictedMemory& predicted, NativeStack& result);
 
+  // Replaces `result` with the one frame of a function that the thread is known to be in, and
+  // leaves it empty if the function's module remains in doubt.
+  void locate(Address function, PredictedMemory& predicted, NativeStack& result);
+
   // Cheap enough to ask after every sample.
   [[nodiscard]] bool has_too_many_unloaded() const { return modules_.has_too_many_unloaded(); }
   // Forgets the modules that the process has unloaded, and returns a pointer that keeps them alive.
@@ -57,6 +61,8 @@ class ProcessUnwinder {
 
  private:
   bool fingerprints_hold(const NativeStack& stack, os::Memory& memory);
+  bool trusts_late_fingerprints(const NativeStack& stack, PredictedMemory& predicted,
+                                os::AddressSpace::TimePoint sampled);
   [[nodiscard]] bool may_be_replaced_soon(const NativeStack& stack,
                                           os::AddressSpace::TimePoint sampled) const;
 

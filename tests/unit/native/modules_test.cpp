@@ -139,6 +139,22 @@ TEST_CASE_METHOD(SampledProcess, "A fingerprint that is read late does not name 
   CHECK(stack.modules.empty());
 }
 
+TEST_CASE_METHOD(SampledProcess, "A callee is not put in the library that came after its own") {
+  const os::Address callee = load("alpha", kHere).function("alpha");
+  prediction.take();
+  SECTION("the thread stays in the call") {
+    unwinder.locate(callee, prediction, stack);
+    REQUIRE(stack.frames.size() == 1);
+    CHECK(name_of(stack.frames[0].location) == "libalpha.so:alpha");
+  }
+  SECTION("the thread goes on into another library at the same address") {
+    load("omega", kHere);
+    prediction.has_same_calls = false;
+    unwinder.locate(callee, prediction, stack);
+    CHECK(stack.frames.empty());
+  }
+}
+
 TEST_CASE_METHOD(SampledProcess, "A second look is taken only where there is doubt") {
   const auto alpha = load("alpha", kHere);
   modules.refresh();
