@@ -43,6 +43,23 @@ fs::path output_path(const Arguments& arguments, std::string_view default_name) 
   return !path.has_filename() || fs::is_directory(path, unknown) ? path / default_name : path;
 }
 
+// In `convert -o r/*.prof`, the output's name has been forgotten, and the shell has put the first
+// of the files in its place. A script that writes one file again and again must go on working, so
+// this looks for the marks of a wildcard: the inputs follow the output, in order, and have its
+// folder or its name.
+void refuse_forgotten_output(const Words& args, const Arguments& arguments, const Output& output) {
+  Words files = arguments.operands();
+  files.insert(files.begin(), arguments.text("output"));
+  const fs::path next = files[1];
+  const bool is_wildcard = !std::ranges::search(args, files).empty() &&
+                           std::ranges::is_sorted(files) && next != output.path &&
+                           next.extension() == output.path.extension() &&
+                           (next.parent_path() == output.path.parent_path() ||
+                            next.filename() == output.path.filename());
+  if (is_wildcard && holds_recording(output.path))
+    refuse_output(output, "its recording would be lost");
+}
+
 void write(const Arguments& arguments, const std::vector<Output>& outputs) {
   const Words& paths = arguments.operands();
   write_outputs({paths.begin(), paths.end()}, outputs, parse_view(arguments));
@@ -70,6 +87,7 @@ int run_convert(const Words& args) {
   if (exporting::is_stream(output) && (chosen.size() > 1 || (names.empty() && output == "-"))) {
     throw UsageError("a pipe takes exactly one format; choose it with -f");
   }
+  refuse_forgotten_output(args, *arguments, {chosen[0], output});
   write(*arguments, name_outputs(chosen, output));
   return 0;
 }

@@ -153,9 +153,9 @@ void refuse_to_destroy(const Output& output, const Inputs& inputs, const View& v
   const bool is_recording = earlier->kind == ProfileFile::Kind::Recording;
   const ProfileFile* kept =
       output.format == Format::Pstats ? kept_recording(inputs, view) : nullptr;
-  // A recording may be replaced only by itself, with at least as many samples.
-  if (is_recording && (kept == nullptr || kept->header != earlier->header ||
-                       kept->recording_bytes < earlier->recording_bytes)) {
+  // A recording may be replaced only by a whole recording, and not by a shorter copy of itself.
+  if (is_recording && (kept == nullptr || (kept->header == earlier->header &&
+                                           kept->recording_bytes < earlier->recording_bytes))) {
     refuse("its recording would be lost");
   } else if (!is_recording && std::ranges::any_of(inputs.found(), is_output)) {
     refuse("it is one of the inputs");

@@ -157,6 +157,14 @@ def test_no_output_destroys_a_recording(pysample, job, tmp_path, command):
     assert (job / "r0.prof").read_bytes() == recording(rank=0)
 
 
+@pytest.mark.parametrize("command", ["{} -o job/copy.prof", "-o copy.prof {}"])
+def test_a_script_can_write_one_copy_again_and_again(pysample, job, tmp_path, command):
+    for rank in 0, 2:
+        pysample("convert", *command.format(f"job/r{rank}.prof").split())
+        (copy,) = tmp_path.rglob("copy.prof")
+        assert f'"rank": {rank}' in pysample("report", "--json", copy).stdout
+
+
 def test_a_named_pipe_is_written_to(pysample, one, tmp_path):
     pipe, received = tmp_path / "pipe.txt", []
     os.mkfifo(pipe)

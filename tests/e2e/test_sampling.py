@@ -78,6 +78,7 @@ PHASES = """
 """
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("period", [0.002, 0.5], ids=["as the sampling", "long"])
 def test_times_agree_with_the_programs_own_clock(pysample, python, script, tmp_path, period):
     result = pysample("record", "-r", 500, "-o", "out.prof", "--", python(), script(PHASES), period)

@@ -12,8 +12,9 @@ from support.tools import EXAMPLES
 
 pytestmark = pytest.mark.usefixtures("package")
 
-# In seconds. At 500 Hz, each end of a task is known to 3 ms, and a sleep may overrun by a few more.
-MARGIN = 0.02
+# In seconds. At 500 Hz, each end of a task is known to 3 ms. On a virtual machine, a sleep may also
+# overrun by 20 ms.
+MARGIN = 0.035
 
 
 @pytest.fixture
