@@ -157,11 +157,12 @@ void refuse_to_destroy(const Output& output, const Inputs& inputs, const View& v
   if (is_recording && (kept == nullptr || (kept->header == earlier->header &&
                                            kept->recording_bytes < earlier->recording_bytes))) {
     refuse("its recording would be lost");
-  } else if (!is_recording && std::ranges::any_of(inputs.found(), is_output)) {
+  }
+  const bool rewrites_itself = is_recording && same_file(kept->path, output.path);
+  if (!rewrites_itself && std::ranges::any_of(inputs.found(), is_output)) {
     refuse("it is one of the inputs");
   }
-  if (is_recording && kept != nullptr && same_file(kept->path, output.path) &&
-      is_unfinished(output.path) && is_growing(output.path)) {
+  if (rewrites_itself && is_unfinished(output.path) && is_growing(output.path)) {
     refuse("it is still being recorded");
   }
 }
