@@ -169,6 +169,8 @@ def initializer(opcode: Opcode, minor: int) -> str:
         fields["arguments"] = f"CallArguments::{CALL_ARGUMENTS[opcode.name]}"
     if opcode.name == "PRECALL":
         fields["is_precall"] = "true"
+    if opcode.name == "KW_NAMES":
+        fields["names_keywords"] = "true"
     if opcode.name in EXCEPT_BEGINNINGS and minor < 9:
         fields["begins_except"] = "true"
     return "{" + ", ".join(f".{name}={value}" for name, value in fields.items() if value) + "}"

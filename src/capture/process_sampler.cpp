@@ -39,6 +39,7 @@ ProcessSampler::~ProcessSampler() {
     thread->end();
     usage_.end_thread(*thread);
   }
+  mpi_.finish();
   usage_.finish(context_.tick);
   context_.batch.ended_processes.push_back(target_.get());
 }
@@ -52,6 +53,7 @@ void ProcessSampler::tick(const std::function<void()>& collect_stops) {
   if (context_.options.asyncio && target_->asyncio.collect_asyncio(*target_->space)) {
     for (const auto& thread : threads_) thread->expect_new_stack();
   }
+  mpi_.tick();
   find_changed_threads();
   usage_.update(threads_, context_.tick, context_.tick_time);
   if (context_.options.asyncio && !changed_.empty()) look_for_asyncio();
@@ -209,6 +211,7 @@ bool ProcessSampler::take_stop(os::StoppedThread& stop) {
 }
 
 void ProcessSampler::resume_samples() {
+  if (const auto now = Clock::now(); now >= mpi_.next_deadline()) mpi_.look_for_table(now);
   for (ThreadSampler* thread : std::vector(under_way_)) {
     const bool is_due = Clock::now() >= thread->sample().deadline;
     thread->observe(is_due ? Observation::TimeIsUp : Observation::Woken);
@@ -224,7 +227,7 @@ void ProcessSampler::cancel_samples() {
 }
 
 Clock::time_point ProcessSampler::next_deadline() const {
-  auto first = Clock::time_point::max();
+  auto first = mpi_.next_deadline();
   for (const ThreadSampler* thread : under_way_) first = std::min(first, thread->sample().deadline);
   return first;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "live_thread.hpp"
+#include "mpi_watch.hpp"
 #include "pysample/capture/sampler.hpp"
 #include "thread_sampler.hpp"
 #include "usage_watch.hpp"
@@ -59,6 +60,7 @@ class ProcessSampler {
   RecordingId recording_;
   os::ProcessProbe probe_;
   UsageWatch usage_;
+  MpiWatch mpi_{context_, *target_};
   std::vector<std::unique_ptr<ThreadSampler>> threads_;
   std::vector<ThreadSampler*> under_way_;
   std::vector<ThreadSampler*> changed_;

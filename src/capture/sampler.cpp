@@ -127,6 +127,8 @@ struct Sampler::State {
       goes_on = task.get_future().get();
     }
     loop->finish();
+    const std::scoped_lock lock(mutex);
+    move_all(loop->news().notices, news.notices);
   }
 
   void run() {

@@ -65,6 +65,8 @@ StackCopier::Copied StackCopier::copy(const Subject& subject, const os::Register
   } else if (expects_registers && prediction.stack.size() < MemoryCopy::kMaxStackBytes) {
     stack = prediction.stack;
   }
+  const MpiCurrentCall published =
+      target.mpi_layer ? target.mpi_layer->current_call(subject.tid_inside) : MpiCurrentCall{};
   memory_.take(*subject.live, prediction.plan, stack, target.named_tasks.probe());
   if (!target.runs_same_program(memory_)) return Copied::OtherProgram;
   python_.keeps_addresses = static_cast<bool>(options_.on_locals);
@@ -77,6 +79,8 @@ StackCopier::Copied StackCopier::copy(const Subject& subject, const os::Register
   }
   target.named_tasks.read(memory_, memory_.probed(), *subject.live, subject.tid_inside,
                           named_tasks_);
+  mpi_call_ =
+      target.mpi_calls.read(target, memory_, *subject.live, subject.tid_inside, python_, published);
   target.asyncio.read(memory_, subject.tid_inside, asyncio_tasks_);
   // A stack too big to copy may hold gigabytes of Fortran arrays. It is unwound now, while the
   // thread stands still, by reading only the words that unwinding needs.
@@ -137,6 +141,8 @@ bool StackCopier::second_look_finds_same_calls() {
   }
   has_moved_on_ = second_look_.instruction != python_.instruction ||
                   second_look_.innermost_frame != python_.innermost_frame;
+  // The operands of a thread that has moved on may have been read after the call's end.
+  if (has_moved_on_) mpi_call_ = {};
   const auto& first = python_.frames;
   const auto& second = second_look_.frames;
   if (second_look_.has_idle_frame != python_.has_idle_frame) return false;
@@ -184,6 +190,11 @@ RawStack StackCopier::append_frames(Batch& batch, RawStack stack) {
   stack.too_deep = python_.too_deep;
   stack.holds_gil = python_.holds_gil;
   stack.collecting = python_.collecting;
+  stack.mpi_call_identity = mpi_call_.identity;
+  if (!mpi_call_.empty()) {
+    stack.mpi_call = {static_cast<std::uint32_t>(batch.mpi_calls.size()), 1};
+    batch.mpi_calls.push_back(mpi_call_);
+  }
   const std::uint64_t hash = hash_of(stack);
   stack.slot = static_cast<std::uint16_t>(hash % kStackSlots);
   stack.is_repeat = std::exchange(target.stack_hashes[stack.slot], hash) == hash;
@@ -208,7 +219,8 @@ std::uint64_t StackCopier::hash_of(const RawStack& stack) const {
              sp);
   }
   hash.mix(python_.frames);
-  hash.mix(reinterpret_cast<std::uintptr_t>(stack.method_name), 0);
+  hash.mix(reinterpret_cast<std::uintptr_t>(stack.method_name),
+           mpi_call_.layer != nullptr ? mpi_call_.published.function + 1 : 0);
   for (const std::string* name : named_tasks_) hash.mix(reinterpret_cast<std::uintptr_t>(name), 1);
   for (const bool flag : {stack.native_is_cut, stack.native_is_unread, stack.too_deep,
                           stack.waits_for_gil, stack.collecting}) {

@@ -73,6 +73,7 @@ class StackCopier final : native::PredictedMemory {
   [[nodiscard]] std::uint64_t hash_of(const RawStack& stack) const;
 
   const Options& options_;
+  RawMpiCall mpi_call_;
   os::MemoryCopy memory_;
   Subject subject_;
   std::uint64_t copy_number_ = 0;

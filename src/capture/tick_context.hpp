@@ -19,6 +19,7 @@ struct TickContext {
   Clock::time_point tick_time;
   std::chrono::nanoseconds tick_weight{};  // The time since the tick before.
   ThreadKey next_thread_key = 0;
+  bool has_seen_mpi_library = false;  // Through the MPI layer, in any process.
 };
 
 // What the samplers of one process's threads share.

@@ -189,6 +189,8 @@ void TickLoop::release_threads() {
 
 void TickLoop::finish() {
   processes_.clear();
+  if (context_.options.expects_mpi_layer && !context_.has_seen_mpi_library && counts_.ticks > 0)
+    notify({Notice::Kind::NoMpi});
   hand_over();
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "messages.hpp"
+#include "pysample/collector/mpi_table.h"
 #include "pysample/export/output_file.hpp"
 #include "record_messages.hpp"
 #include "refusals.hpp"
@@ -16,14 +17,38 @@ std::filesystem::path given_output(const job::OutputPlan& plan) {
   return plan.folder.empty() ? "./" : plan.folder;
 }
 
+std::filesystem::path collector_path(const char* name) {
+  std::error_code unknown;
+  const auto binary = std::filesystem::read_symlink("/proc/self/exe", unknown);
+  return (binary.parent_path() / PYSAMPLE_COLLECTOR_FOLDER / name).lexically_normal();
+}
+
 // Points ITT and NVTX at pysample's collector, except where the user has set the variable already.
 void offer_collector() {
   std::error_code unknown;
-  const auto library = std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path() /
-                       PYSAMPLE_COLLECTOR_FOLDER / "libpysample_tasks.so";
+  const auto library = collector_path("libpysample_tasks.so");
   if (!std::filesystem::exists(library, unknown)) return;
   for (const char* variable : {"INTEL_LIBITTNOTIFY64", "NVTX_INJECTION64_PATH"})
-    ::setenv(variable, library.lexically_normal().c_str(), 0);
+    ::setenv(variable, library.c_str(), 0);
+}
+
+// The layer comes after the user's own preloads, since some of those must be the first.
+void preload_mpi_layer() {
+  std::error_code unknown;
+  const std::string library = collector_path(PYSAMPLE_MPI_LAYER_NAME);
+  if (!std::filesystem::exists(library, unknown)) {
+    throw UserError(fmt::format("--mpi needs {}, which is missing; install pysample again",
+                                shell_word(library)));
+  }
+  if (library.find_first_of(" :") != std::string::npos) {
+    throw UserError(fmt::format(
+        "--mpi cannot preload {}, since LD_PRELOAD takes no path with a space or a colon; install "
+        "pysample in another folder",
+        shell_word(library)));
+  }
+  const char* others = std::getenv("LD_PRELOAD");  // NOLINT(concurrency-mt-unsafe): one thread yet.
+  const std::string all = others != nullptr && *others != 0 ? others + (':' + library) : library;
+  ::setenv("LD_PRELOAD", all.c_str(), 1);
 }
 
 }  // namespace
@@ -39,6 +64,7 @@ int run_record(const std::vector<std::string>& args) {
       return messages.wrote_outputs() ? 0 : 1;
     }
     if (options->collects_tasks) offer_collector();
+    if (options->request.sampling.expects_mpi_layer) preload_mpi_layer();
     const job::Exit exit = job::record_command(options->command, options->request, messages);
     if (exit.signal != 0) job::die_by(exit.signal);
     return exit.status;

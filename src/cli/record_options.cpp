@@ -40,6 +40,7 @@ po::options_description record_options() {
   add("no-subprocesses", "leave out the children of a Python process");
   add("nonblocking", "never stop a thread: a running one then has no native frames");
   add("async", "also show where suspended asyncio tasks wait (Python 3.14 and later)");
+  add("mpi", "also record MPI's peers, calls and bytes, by a library loaded into the program");
   add("gpu", "record the GPUs from the start, rather than once the program has opened one");
   add("no-gpu", "never record them");
   add("no-tasks", "do not collect the ITT tasks and NVTX ranges of a launched program");
@@ -119,6 +120,12 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   if (arguments->has("gpu")) request.sampling.gpus = capture::Options::Gpus::AtOnce;
   if (arguments->has("no-gpu")) request.sampling.gpus = capture::Options::Gpus::Never;
   request.sampling.asyncio = arguments->has("async");
+  request.sampling.expects_mpi_layer = arguments->has("mpi");
+  if (arguments->has("mpi") && chosen.pid != 0) {
+    throw UsageError(
+        "--mpi loads a library as the program starts, so it needs a command; with --pid, leave it "
+        "out, and the operands of mpi4py's calls are still read");
+  }
   if (arguments->has("duration") && arguments->text("duration") != "unlimited") {
     request.duration =
         job::Seconds(arguments->number("duration", 1e-6, 1e9, "seconds, such as 30").value_or(0));

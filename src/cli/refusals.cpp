@@ -110,6 +110,14 @@ std::string explain(const capture::Notice& notice) {
           notice.pid, notice.detail);
     case capture::Notice::Kind::NoGpu:
       return fmt::format("no GPU figures: {}; the recording goes on without them", notice.detail);
+    case capture::Notice::Kind::UnknownMpi:
+      return fmt::format(
+          "--mpi knows Open MPI, the MPICH family and the standard ABI, but not {}; the program "
+          "runs as without --mpi",
+          shell_word(notice.detail));
+    case capture::Notice::Kind::NoMpi:
+      return "--mpi has seen no MPI library, so there are no counts of calls. If the program uses "
+             "MPI, put pysample right before python, so that nothing between them drops LD_PRELOAD";
     case capture::Notice::Kind::Stalled:
       return "warning: the file system has not answered for 5 s; the program goes on, and pysample "
              "waits until it answers or SIGTERM comes. Use -o to write to a local disk";

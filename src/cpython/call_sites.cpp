@@ -29,6 +29,7 @@ struct Stack {
   std::int64_t depth = 0;
   // The depth below the outermost finally clause that is running. Above it, `depth` is not exact.
   std::optional<std::int64_t> finally_base;
+  std::optional<std::uint32_t> names_constant;  // For the call that comes next.
 
   [[nodiscard]] Stack changed_by(std::int64_t effect) const {
     const std::int64_t after = depth + effect;
@@ -151,11 +152,14 @@ class CallSites::Analysis {
 
     const Stack before = stacks_[unit].value_or(Stack{});
     const std::int64_t varying = opcode.factor * measure_of(opcode.measure, instruction->argument);
-    const Stack after = before.changed_by(opcode.effect + varying);
+    Stack after = before.changed_by(opcode.effect + varying);
+    if (opcode.names_keywords)
+      after.names_constant = static_cast<std::uint32_t>(instruction->argument);
+    if (opcode.is_precall) after.names_constant = before.names_constant;
     const bool is_call = opcode.call != CallSlots::NotACall;
     if (!is_call || !before.finally_base) {
       std::fill(result_.known_.begin() + unit, result_.known_.begin() + instruction->next, true);
-      if (is_call && !add_call(*instruction, after.depth)) return false;
+      if (is_call && !add_call(*instruction, before, after.depth)) return false;
     }
 
     const Stack after_jump = before.changed_by(opcode.jump_effect + varying);
@@ -181,15 +185,15 @@ class CallSites::Analysis {
   }
 
   // The result of a call takes the place of its first slot, and is then the top of the stack.
-  bool add_call(const Instruction& call, std::int64_t depth_after) {
+  bool add_call(const Instruction& call, const Stack& before, std::int64_t depth_after) {
     const Opcode& opcode = *call.opcode;
     const std::int64_t slot = depth_after - (opcode.is_precall ? 2 : 1);
     if (slot < 0) return false;
     const std::int64_t count = opcode.arguments == CallArguments::Packed ? 0 : call.argument;
     const CallSite site{static_cast<std::uint32_t>(slot), opcode.call, opcode.arguments,
-                        static_cast<std::uint32_t>(count)};
+                        static_cast<std::uint32_t>(count), before.names_constant};
     for (std::int64_t unit = call.first; unit <= call.last; ++unit) {
-      result_.calls_.push_back({static_cast<std::uint32_t>(unit), site});
+      result_.calls_.push_back({static_cast<std::uint32_t>(unit), static_cast<std::uint32_t>(call.next), site});
     }
     return true;
   }
@@ -215,6 +219,12 @@ const CallSite* CallSites::call_at(std::uint32_t byte_offset) const {
   const std::uint32_t unit = byte_offset / kUnitBytes;
   const auto row = std::ranges::lower_bound(calls_, unit, {}, &Row::unit);
   return row != calls_.end() && row->unit == unit ? &row->site : nullptr;
+}
+
+const CallSite* CallSites::call_around(std::uint32_t byte_offset) const {
+  const std::uint32_t unit = byte_offset / kUnitBytes;
+  const auto row = std::ranges::upper_bound(calls_, unit, {}, &Row::end);
+  return row != calls_.end() && row->unit <= unit ? &row->site : nullptr;
 }
 
 }  // namespace pysample::cpython

@@ -37,10 +37,6 @@ Callee running(Address function, Callee::Kind kind = Callee::Kind::Compiled) {
   return function == 0 ? kUnknownCallee : Callee{kind, function, {function, 0}};
 }
 
-std::string name_of_type(os::Memory& memory, const Layout& layout, Address type) {
-  return memory.c_string(memory.pointer(type + layout.object.type_name()), kMaxNameBytes);
-}
-
 // A subclass that defines __call__ does not count.
 bool is_function_pointer_type(os::Memory& memory, const Layout& layout, Address type) {
   const Address call = memory.pointer(type + layout.object.type_call());
@@ -93,6 +89,34 @@ const std::string* CallableCache::method_name(os::Memory& memory, os::Memory& li
   if (name.empty() || names_.size() == kMaxMethodNames) return nullptr;
   return &(names_[{owner, method}] = fmt::format("<method '{}' of '{}' objects>", name,
                                                  name_of_type(live, layout_, owner)));
+}
+
+CallableCache::BoundMethod CallableCache::bound_method(os::Memory& memory, os::Memory& live,
+                                                       Address object) {
+  const auto& shape = layout_.object;
+  const auto type_of = [&](Address other) {
+    return type_at(live, memory.pointer(other + shape.type()));
+  };
+  BoundMethod method;
+  const Type* type = type_of(object);
+  if (type != nullptr && type->is_bound_method) {
+    method.self = memory.pointer(object + shape.header + sizeof(Address));
+    object = memory.pointer(object + shape.header);
+    type = type_of(object);
+  }
+  const Instances kind = type != nullptr ? type->instances : Instances::NotCompiled;
+  if (kind == Instances::MethodDescriptors) {
+    method.definition = memory.pointer(object + shape.descriptor_method());
+  } else if (kind == Instances::BuiltIns) {
+    method.definition = memory.pointer(object + shape.header);
+    if (method.self == 0) method.self = memory.pointer(object + shape.built_in_self());
+  } else if (kind == Instances::CythonFunctions) {
+    method.definition = memory.pointer(object + shape.header);
+    // Built for the limited API, a Cython function holds a built-in instead of a PyMethodDef.
+    if (method_at(live, method.definition, object, kind) == nullptr)
+      method.definition = memory.pointer(method.definition + shape.header);
+  }
+  return method;
 }
 
 CallableCache::Answer CallableCache::examine(os::Memory& memory, os::Memory& live, Address object) {
@@ -184,6 +208,7 @@ std::optional<CallableCache::Type> CallableCache::read_type(os::Memory& live,
   };
   return Type{.instances = instances(),
               .is_module = is_static("module"),
+              .is_bound_method = is_static("method"),
               .is_permanent = (flags & kHeapType) == 0 || (flags & kImmutableType) != 0,
               .call_and_dealloc = {field(shape.type_call()), field(shape.type_dealloc())},
               .new_and_init = {field(shape.type_new()), field(shape.type_init())}};

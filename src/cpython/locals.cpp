@@ -49,7 +49,7 @@ class Describer {
   }
 
   std::string type_name(Address object) {
-    return name_of_type(memory_.pointer(object + layout_.object.type()));
+    return shown_name_of_type(memory_.pointer(object + layout_.object.type()));
   }
   // The word at this index after the object's header.
   Address field(Address object, Address index) {
@@ -57,7 +57,7 @@ class Describer {
   }
 
  private:
-  std::string name_of_type(Address type) {
+  std::string shown_name_of_type(Address type) {
     return memory_.c_string(memory_.pointer(type + layout_.object.type_name()),
                             kMaxShownTypeNameBytes);
   }
@@ -121,7 +121,7 @@ class Describer {
   std::string array(Address object) {
     const auto rank = std::min(static_cast<std::uint32_t>(field(object, 1)), kMaxDimensions);
     const auto shape = memory_.array<std::int64_t>(field(object, 2), rank);
-    const std::string element = name_of_type(field(field(object, 5), 0));
+    const std::string element = shown_name_of_type(field(field(object, 5), 0));
     return fmt::format("ndarray(shape=({}{}), dtype={})", fmt::join(shape, ", "),
                        rank == 1 ? "," : "", element.substr(element.rfind('.') + 1));
   }

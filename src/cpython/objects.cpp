@@ -104,6 +104,25 @@ std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Ad
   return text;
 }
 
+std::string name_of_type(os::Memory& memory, const Layout& layout, Address type) {
+  // Enough for the names that C++ binding generators make up.
+  constexpr std::size_t kMaxTypeNameBytes = 512;
+  return memory.c_string(memory.pointer(type + layout.object.type_name()), kMaxTypeNameBytes);
+}
+
+std::optional<std::int32_t> read_small_int(os::Memory& memory, const Layout& layout,
+                                           Address object) {
+  const auto word = memory.read<std::int64_t>(object + layout.object.length());
+  if (!word) return std::nullopt;
+  // The lowest two bits of a tag are 0 for a positive number, 1 for zero and 2 for a negative one.
+  const std::int64_t digits = layout.object.int_has_tag ? (*word >> 3) * (1 - (*word & 3)) : *word;
+  if (digits == 0) return 0;
+  if (digits != 1 && digits != -1) return std::nullopt;
+  const auto digit = memory.read<std::int32_t>(object + layout.object.length() + sizeof(Address));
+  if (!digit || *digit < 0) return std::nullopt;
+  return digits < 0 ? -*digit : *digit;
+}
+
 std::vector<std::pair<Address, Address>> first_items(os::Memory& memory, const Layout& layout,
                                                      Address dict, std::size_t count) {
   const Address keys = dict + layout.object.dict_keys();

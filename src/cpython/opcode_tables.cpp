@@ -265,8 +265,9 @@ OpcodeTable opcodes_3_11() {
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::LowFourBitsSet}, {132});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .names_keywords=true}, {172});
   table.define({.flow=Flow::Next}, {9, 10, 11, 12, 15, 36, 37, 50, 68, 69, 82, 85, 86, 87, 91, 98,
-      99, 126, 131, 135, 139, 149, 150, 151, 172});
+      99, 126, 131, 135, 139, 149, 150, 151});
   table.define({.flow=Flow::Prefix}, {34, 144});
   table.define({.flow=Flow::Stop}, {83, 119, 130});
   return table;
@@ -309,8 +310,9 @@ OpcodeTable opcodes_3_12() {
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::LowFourBitsSet}, {132});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .names_keywords=true}, {172});
   table.define({.flow=Flow::Next}, {9, 11, 12, 15, 36, 37, 50, 68, 69, 85, 91, 98, 99, 126, 131,
-      135, 139, 149, 150, 151, 172, 173, 175, 176, 240, 243});
+      135, 139, 149, 150, 151, 173, 175, 176, 240, 243});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::Stop}, {83, 119, 121, 130, 242, 247});
   return table;

@@ -76,6 +76,7 @@ StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, Pyth
   if (history_ != nullptr) history_->begin_stack();
   stack.frames.clear();
   stack.addresses.clear();
+  stack.callers = {};
   stack.has_idle_frame = stack.too_deep = stack.holds_gil = stack.collecting = false;
   stack.gil = runtime_.gil;
   const auto states = states_.of(tid);
@@ -226,6 +227,8 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
     stack.instruction = known.offset;
     stack.innermost_frame = address;
     stack.innermost_code = code;
+  } else if (stack.frames.size() <= stack.callers.size()) {
+    stack.callers[stack.frames.size() - 1] = {address, code, known.offset};
   }
   stack.frames.push_back({known.function, known.line});
   stack.outermost_frame = address;
@@ -263,45 +266,6 @@ bool StackReader::decode(os::Memory& memory, std::uint32_t bytecode_copy, bool i
 
 bool StackReader::read_frame(os::Memory& memory, Address address, PythonStack& stack) {
   return read_linked_frame(memory, address, stack).has_value();
-}
-
-Callee StackReader::callee(os::Memory& memory, os::Memory& live, const PythonStack& stack) {
-  const auto object = called_object(memory, live, stack);
-  if (!object) return kUnknownCallee;
-  return *object == 0 ? Callee{} : callables_.find(memory, live, *object);
-}
-
-const std::string* StackReader::called_method_name(os::Memory& memory, os::Memory& live,
-                                                   const PythonStack& stack) {
-  const Address object = called_object(memory, live, stack).value_or(0);
-  return object == 0 ? nullptr : callables_.method_name(memory, live, object);
-}
-
-// 0 if the innermost frame calls nothing, and empty if that is not known.
-std::optional<Address> StackReader::called_object(os::Memory& memory, os::Memory& live,
-                                                  const PythonStack& stack) {
-  if (stack.frames.empty() || stack.instruction < 0) return 0;
-  const CodeCalls* calls =
-      stack.innermost_code != 0 ? codes_.find_calls(live, stack.innermost_code) : nullptr;
-  const auto offset = static_cast<std::uint32_t>(stack.instruction);
-  if (calls == nullptr || !calls->sites.knows(offset)) return std::nullopt;
-  const CallSite* site = calls->sites.call_at(offset);
-  if (site == nullptr) return 0;
-
-  const auto& shape = layout_.frame;
-  const Address values =
-      shape.value_stack != kAbsent
-          ? memory.pointer(stack.innermost_frame + shape.value_stack)
-          : stack.innermost_frame + shape.locals + calls->local_count * sizeof(Address);
-  const Address slot = values + site->slot * sizeof(Address);
-  auto reference = memory.read<Address>(slot);
-  if (reference == 0 && site->slots == CallSlots::MethodOrNull) {
-    reference = memory.read<Address>(slot + sizeof(Address));
-  }
-  if (!reference) return std::nullopt;
-  // A reference with all its tag bits set is a small integer.
-  const bool is_integer = shape.tag_bits != 0 && (*reference & shape.tag_bits) == shape.tag_bits;
-  return is_integer ? 0 : *reference & ~shape.tag_bits;
 }
 
 bool StackReader::has_frames(os::Memory& memory, const ThreadState& state) const {

@@ -16,6 +16,8 @@ using wire::Tag;
 // The search for the recording ends here. Even a pstats dict of a million functions is smaller.
 constexpr std::streamoff kMaxDictBytes = std::streamoff{256} << 20;
 constexpr std::size_t kSearchBlock = std::size_t{64} << 10;
+// About what a map takes for one entry, without the letters of its texts.
+constexpr std::size_t kMapEntryBytes = 128;
 constexpr std::uint32_t kNotLive = std::numeric_limits<std::uint32_t>::max();
 
 Header decode_header(Decoder fields) {
@@ -40,8 +42,10 @@ Process decode_process(Decoder fields) {
 }
 
 Attributes decode_attributes(Decoder fields) {
+  // This bounds the memory that a damaged record can take.
+  constexpr std::size_t kMaxAttributes = 1024;
   Attributes attributes;
-  for (Decoder list(fields.block()); !list.empty();) {
+  for (Decoder list(fields.block()); !list.empty() && attributes.size() < kMaxAttributes;) {
     auto& value = attributes[list.text()];
     if (list.flag()) {
       value = list.text();
@@ -110,6 +114,7 @@ struct RecordingReader::State {
   bool has_readings = false;
   std::vector<GpuDevice> gpus;
   std::vector<GpuReading> gpu_readings;
+  std::optional<MpiCounts> mpi_counts;
   std::vector<Sample> live;
   std::vector<std::uint32_t> live_index;  // By thread.
   Micros last_tick{};
@@ -183,7 +188,8 @@ struct RecordingReader::State {
                    state,
                    (flags & wire::kHoldsGil) != 0,
                    (flags & wire::kWaitsForEver) != 0,
-                   attributes_id};
+                   attributes_id,
+                   (flags & wire::kCallParity) != 0};
   }
 
   Tick read_tick() {
@@ -229,17 +235,48 @@ struct RecordingReader::State {
     counter_count = std::max(counter_count, id);
   }
 
+  template <typename Key>
+  void add_increases(Decoder list, std::map<Key, MpiCount>& totals) {
+    while (!list.empty()) {
+      Key key{};
+      std::size_t bytes = kMapEntryBytes;
+      if constexpr (std::is_integral_v<Key>) {
+        key = list.number32();
+      } else {
+        key = list.text();
+        bytes += key.size();
+      }
+      const auto [entry, is_new] = totals.try_emplace(std::move(key));
+      if (is_new) charge_tables(bytes);
+      entry->second += {list.number(), list.number()};
+    }
+  }
+
+  void read_mpi_counts(Decoder fields) {
+    fields.below(processes.size());
+    MpiCounts& counts = mpi_counts ? *mpi_counts : mpi_counts.emplace();
+    counts.is_complete = fields.flag() && counts.is_complete;
+    for (auto* totals : {&counts.functions, &counts.collectives})
+      add_increases(fields.block(), *totals);
+    for (auto* totals : {&counts.sent, &counts.received, &counts.sizes})
+      add_increases(fields.block(), *totals);
+  }
+
   void read_sized_record(Tag tag) {
     if (tag < Tag::Header) throw RecordingError("a record is of an unknown kind");
     const std::string_view bytes = decoder.block();
     // In a list of texts, each byte may stand for a whole empty string.
-    const bool is_list = tag == Tag::Process || tag == Tag::Attributes;
-    if (tag == Tag::Frame || tag == Tag::Thread || is_list) {
-      charge_tables(2 * sizeof(Frame) + bytes.size() * (is_list ? sizeof(std::string) : 1));
+    if (tag == Tag::Frame || tag == Tag::Thread || tag == Tag::Process) {
+      charge_tables(2 * sizeof(Frame) +
+                    bytes.size() * (tag == Tag::Process ? sizeof(std::string) : 1));
     }
     Decoder fields(bytes);
     if (tag == Tag::Frame) stacks.frames.push_back(decode_frame(fields));
-    if (tag == Tag::Attributes) attributes.push_back(decode_attributes(fields));
+    if (tag == Tag::Attributes) {
+      attributes.push_back(decode_attributes(fields));
+      charge_tables((attributes.back().size() + 1) * kMapEntryBytes + bytes.size());
+    }
+    if (tag == Tag::MpiCounts) read_mpi_counts(fields);
     if (tag == Tag::Process) {
       processes.push_back(decode_process(fields));
       resources.emplace_back();
@@ -295,6 +332,7 @@ const std::vector<ThreadTimes>& RecordingReader::thread_times() const {
   return state_->thread_times;
 }
 const std::vector<GpuDevice>& RecordingReader::gpus() const { return state_->gpus; }
+const std::optional<MpiCounts>& RecordingReader::mpi_counts() const { return state_->mpi_counts; }
 std::uint64_t RecordingReader::missed_ticks() const { return state_->missed; }
 const std::optional<Ending>& RecordingReader::ending() const { return state_->ending; }
 const std::string& RecordingReader::damage() const { return state_->damage; }

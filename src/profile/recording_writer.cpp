@@ -29,6 +29,24 @@ struct Change {
   std::uint32_t flags;
 };
 
+// The counts that have grown, each as its key and the two increases.
+template <typename Key>
+Encoder increases(const std::map<Key, MpiCount>& before, const std::map<Key, MpiCount>& now) {
+  Encoder list;
+  for (const auto& [key, total] : now) {
+    const auto known = before.find(key);
+    const MpiCount old = known == before.end() ? MpiCount() : known->second;
+    if (total == old) continue;
+    if constexpr (std::is_integral_v<Key>) {
+      list.number(key);
+    } else {
+      list.text(key);
+    }
+    list.number(total.count - old.count).number(total.bytes - old.bytes);
+  }
+  return list;
+}
+
 }  // namespace
 
 struct RecordingWriter::State {
@@ -46,6 +64,7 @@ struct RecordingWriter::State {
   // The last usage of each process that has not exited.
   std::unordered_map<ProcessId, Usage> usages;
   std::vector<bool> has_exited;
+  std::unordered_map<ProcessId, MpiCounts> mpi_counts;
   Micros last_tick{};
 
   void flush() {
@@ -120,6 +139,12 @@ AttributesId RecordingWriter::intern(const Attributes& attributes) {
   return ids.emplace(attributes, ids.size()).first->second;
 }
 
+bool RecordingWriter::knows(const Attributes& attributes) const {
+  return state_->attribute_ids.contains(attributes);
+}
+
+std::size_t RecordingWriter::attribute_sets() const { return state_->attribute_ids.size(); }
+
 ProcessId RecordingWriter::add_process(const Process& process) {
   Encoder words;
   for (const std::string& word : process.command) {
@@ -148,6 +173,7 @@ void RecordingWriter::set_sample(const Sample& sample) {
   const std::uint32_t flags = static_cast<std::uint32_t>(sample.state) |
                               (sample.holds_gil ? wire::kHoldsGil : 0) |
                               (sample.waits_for_ever ? wire::kWaitsForEver : 0) |
+                              (sample.call_parity ? wire::kCallParity : 0) |
                               sample.attributes << wire::kAttributesShift;
   state_->changes.push_back({sample.thread, sample.stack, flags});
 }
@@ -200,6 +226,19 @@ void RecordingWriter::set_limits(ProcessId process, const Limits& limits) {
   fields.number(limits.cpu_quota_percent).number(static_cast<std::uint8_t>(limits.memory_limit));
   fields.number(limits.memory_bytes).text(limits.memory_scope).block(variables.bytes());
   state_->write(Tag::Limits, fields);
+}
+
+void RecordingWriter::set_mpi_counts(ProcessId process, const MpiCounts& counts) {
+  const MpiCounts before = std::exchange(state_->mpi_counts[process], counts);
+  Encoder fields;
+  fields.number(process).flag(counts.is_complete);
+  for (const auto list : {&MpiCounts::functions, &MpiCounts::collectives})
+    fields.block(increases(before.*list, counts.*list).bytes());
+  for (const auto list : {&MpiCounts::sent, &MpiCounts::received, &MpiCounts::sizes})
+    fields.block(increases(before.*list, counts.*list).bytes());
+  // The record can take most of a chunk.
+  if (fields.bytes().size() > kFlushBytes) flush();
+  state_->write(Tag::MpiCounts, fields);
 }
 
 void RecordingWriter::add_gpu_reading(const GpuReading& reading) {

@@ -28,12 +28,14 @@ enum class Tag : std::uint8_t {
   GpuDevice = 25,
   GpuReading = 26,
   Attributes = 27,
+  MpiCounts = 28,
 };
 
 inline constexpr std::uint8_t kStateMask = 0x07;
 inline constexpr std::uint8_t kHoldsGil = 0x08;
 inline constexpr std::uint8_t kThreadEnded = 0x10;
 inline constexpr std::uint8_t kWaitsForEver = 0x20;
+inline constexpr std::uint8_t kCallParity = 0x40;
 // The bits from this one up hold the id of the sample's attributes.
 inline constexpr unsigned kAttributesShift = 8;
 

@@ -50,20 +50,35 @@ void SampleWriter::add_processes_and_threads(const Batch& batch) {
   }
 }
 
+// The result lacks the thread's id.
+profile::Sample SampleWriter::sample_of(const Batch& batch, const Update& update) {
+  profile::Sample sample{.state = update.state};
+  if (update.kind != Update::Kind::Stack) return sample;
+  const RawStack& stack = update.stack;
+  Thread& thread = threads_.at(update.thread);
+  Process& process = *thread.process;
+  const bool is_same_call = stack.mpi_call_identity == thread.mpi_call_identity;
+  if (!is_same_call && stack.mpi_call_identity != 0) {
+    thread.mpi_call_identity = stack.mpi_call_identity;
+    thread.call_parity = !thread.call_parity;
+  }
+  guarded(*process.recording, [&](auto& writer) {
+    sample.stack = process.symbolizer->intern(batch, stack);
+    if (stack.mpi_call.count == 0) return;
+    sample.attributes = process.mpi_attributes.intern(
+        batch.mpi_calls[stack.mpi_call.start],
+        is_same_call || update.state == profile::ThreadState::Sleeping, writer);
+  });
+  sample.holds_gil = stack.holds_gil;
+  sample.waits_for_ever = stack.waits_for_ever;
+  sample.call_parity = thread.call_parity;
+  return sample;
+}
+
 void SampleWriter::write(const Batch& batch) {
   add_processes_and_threads(batch);
-  for (const Update& update : batch.updates) {
-    Change change{update.tick, update.thread, update.kind, {.state = update.state}};
-    if (update.kind == Update::Kind::Stack) {
-      Process& process = *threads_.at(update.thread).process;
-      guarded(*process.recording, [&](auto& /*writer*/) {
-        change.sample.stack = process.symbolizer->intern(batch, update.stack);
-      });
-      change.sample.holds_gil = update.stack.holds_gil;
-      change.sample.waits_for_ever = update.stack.waits_for_ever;
-    }
-    changes_.push_back(change);
-  }
+  for (const Update& update : batch.updates)
+    changes_.push_back({update.tick, update.thread, update.kind, sample_of(batch, update)});
   for (const auto& times : batch.thread_times) {
     const Thread& thread = threads_.at(times.first);
     guarded(*thread.process->recording,
@@ -101,9 +116,9 @@ void SampleWriter::apply(const Change& change) {
     thread.sample.state = change.sample.state;
   }
   if (change.kind == Update::Kind::Stack) {
-    thread.sample.stack = change.sample.stack;
-    thread.sample.holds_gil = change.sample.holds_gil;
-    thread.sample.waits_for_ever = change.sample.waits_for_ever;
+    const profile::ThreadId id = thread.sample.thread;
+    thread.sample = change.sample;
+    thread.sample.thread = id;
   }
   recording.has_begun = true;
   guarded(recording, [&](auto& writer) {
@@ -144,6 +159,8 @@ void SampleWriter::write_readings_until(TickNumber tick) {
     guarded(*reading.process->recording, [&](auto& writer) {
       if (const auto* usage = std::get_if<profile::Usage>(&reading.taken.value)) {
         writer.set_usage(reading.process->id, *usage);
+      } else if (const auto* counts = std::get_if<profile::MpiCounts>(&reading.taken.value)) {
+        writer.set_mpi_counts(reading.process->id, *counts);
       } else {
         writer.set_limits(reading.process->id, std::get<profile::Limits>(reading.taken.value));
       }

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "mpi_attributes.hpp"
 #include "pysample/recorder/recorder.hpp"
 #include "symbolizer.hpp"
 
@@ -33,11 +34,15 @@ class SampleWriter {
     std::shared_ptr<Recording> recording;
     profile::ProcessId id;
     std::optional<Symbolizer> symbolizer;  // Empty if the recording could not be opened.
+    MpiAttributes mpi_attributes;
   };
   struct Thread {
     std::shared_ptr<Process> process;
     profile::Sample sample;
     bool is_paused = false;
+    // These two are as of the latest update, which may be ahead of `sample`.
+    std::uint64_t mpi_call_identity = 0;
+    bool call_parity = false;
   };
   struct Change {
     TickNumber tick;
@@ -53,6 +58,7 @@ class SampleWriter {
 
   void write_readings_until(TickNumber tick);
   void add_processes_and_threads(const Batch& batch);
+  profile::Sample sample_of(const Batch& batch, const Update& update);
   void apply(const Change& change);
   void write_settled_ticks(TickNumber before);
   // A recording whose sink has thrown is left as it is: readable up to there.

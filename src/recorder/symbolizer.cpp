@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "pysample/native/names.hpp"
 
@@ -106,6 +107,8 @@ const Symbolizer::Named& Symbolizer::named(const native::Location& location) {
   const auto [entry, is_new] = native_names_.try_emplace({location.module, location.pc});
   Named& named = entry->second;
   if (!is_new) return named;
+  named.is_in_mpi_layer = location.module->name == PYSAMPLE_MPI_LAYER_NAME;
+  if (named.is_in_mpi_layer) return named;
   named.mpi_callee = mpi_call_at(location.callee_module, location.callee);
   if (location.function != 0 && location.function == target_.runtime.eval_loop) {
     named.role = Role::EvalLoop;
@@ -117,11 +120,22 @@ const Symbolizer::Named& Symbolizer::named(const native::Location& location) {
   return named;
 }
 
-void Symbolizer::list_native(std::span<const native::NativeFrame> frames) {
+std::optional<FrameId> Symbolizer::published_frame(const Batch& batch, const RawStack& stack) {
+  if (stack.mpi_call.count == 0) return std::nullopt;
+  const capture::RawMpiCall& call = batch.mpi_calls[stack.mpi_call.start];
+  if (call.layer == nullptr) return std::nullopt;
+  const std::filesystem::path library = call.layer->library();
+  return table_.intern(
+      {FrameKind::Mpi, call.layer->function_name(call.published.function), "", library.filename()});
+}
+
+void Symbolizer::list_native(std::span<const native::NativeFrame> frames,
+                             std::optional<FrameId> published) {
   native_.clear();
   if (native_names_.size() > kMaxNames) native_names_.clear();
   std::size_t callee_name = 0;
   os::Address callee_function = 0;
+  std::optional<std::size_t> outermost_layer_frame;
   for (const native::NativeFrame& frame : frames) {
     const Named& name = named(frame.location);
     // An MPI function that ended in a tail call is not on the stack, so its frame is restored from
@@ -137,7 +151,18 @@ void Symbolizer::list_native(std::span<const native::NativeFrame> frames) {
         {name.frame, name.name_hash != 0 && wraps_callee ? Role::Hidden : name.role, frame.sp});
     callee_name = name.name_hash;
     callee_function = frame.location.function;
+    if (name.is_in_mpi_layer) outermost_layer_frame = native_.size() - 1;
   }
+  if (!published || !outermost_layer_frame) return;
+  // The call takes the place of the layer's wrapper, so that it has the same frame whether the
+  // thread is in the layer, in MPI's function, or beyond a tail call of that function.
+  const std::string& call = table_.stacks().frames[*published].name;
+  for (NativeItem& item : std::span(native_).first(*outermost_layer_frame)) {
+    if (item.role == Role::Shown && table_.stacks().frames[item.frame].name == call)
+      item.role = Role::Hidden;
+  }
+  native_[*outermost_layer_frame].frame = *published;
+  native_[*outermost_layer_frame].role = Role::Shown;
 }
 
 void Symbolizer::list_python(std::span<const cpython::PythonFrame> frames) {
@@ -183,12 +208,22 @@ void Symbolizer::add_notes(const RawStack& stack) {
 
 profile::StackId Symbolizer::intern(const Batch& batch, const RawStack& stack) {
   if (stack.is_repeat) return recent_[stack.slot];
-  list_native(std::span(batch.native_frames).subspan(stack.native.start, stack.native.count));
+  const auto published = published_frame(batch, stack);
+  list_native(std::span(batch.native_frames).subspan(stack.native.start, stack.native.count),
+              published);
   list_python(std::span(batch.python_frames).subspan(stack.python.start, stack.python.count));
   if (stack.method_name != nullptr && (native_.empty() || native_.front().role == Role::Hidden))
     native_ = {{table_.intern({FrameKind::Builtin, *stack.method_name})}};
   if (!gap_) gap_ = table_.intern({FrameKind::Native, "[native stack cut]"});
   merge({native_, python_, stack.native_is_cut, *gap_, stack.native_is_unread}, merged_);
+  // Without native frames, the layer still tells the call.
+  if (published && std::ranges::none_of(merged_, [this](FrameId frame) {
+        return kind_of(frame) == FrameKind::Mpi;
+      })) {
+    merged_.insert(std::ranges::find_if(merged_, [this](FrameId frame) {
+                     return frame == *gap_ || kind_of(frame) == FrameKind::Python;
+                   }), *published);
+  }
   add_notes(stack);
 
   profile::StackId id = profile::kEmptyStack;

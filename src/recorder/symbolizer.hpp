@@ -26,6 +26,7 @@ class Symbolizer {
     Role role = Role::Hidden;
     profile::FrameId frame = 0;
     std::size_t name_hash = 0;
+    bool is_in_mpi_layer = false;
     std::optional<profile::FrameId> mpi_callee;  // The MPI call that this instruction makes.
   };
   using Key = std::pair<const void*, std::uint64_t>;
@@ -35,7 +36,10 @@ class Symbolizer {
     }
   };
 
-  void list_native(std::span<const native::NativeFrame> frames);
+  // `published` is the frame of the call that the MPI layer says the thread is in, if any.
+  void list_native(std::span<const native::NativeFrame> frames,
+                   std::optional<profile::FrameId> published);
+  std::optional<profile::FrameId> published_frame(const Batch& batch, const RawStack& stack);
   void list_python(std::span<const cpython::PythonFrame> frames);
   const Named& named(const native::Location& location);
   std::optional<profile::Frame> describe(const native::Location& location);

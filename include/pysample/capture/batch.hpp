@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "pysample/capture/mpi_calls.hpp"
 #include "pysample/capture/options.hpp"
 #include "pysample/cpython/stack_reader.hpp"
 #include "pysample/native/unwinder.hpp"
@@ -14,8 +15,6 @@
 #include "pysample/profile/usage.hpp"
 
 namespace pysample::capture {
-
-class Target;
 
 using RecordingId = std::size_t;
 using TickNumber = std::uint64_t;
@@ -38,6 +37,8 @@ Slice append(std::vector<T>& all, const std::vector<T>& more) {
 
 struct RawStack {
   Slice native, python, named_tasks;  // In the batch's frames.
+  Slice mpi_call;                     // In the batch's calls: one or none.
+  std::uint64_t mpi_call_identity = 0;  // See RawMpiCall.
   // The name of the called built-in method, for when several methods share one C function.
   const std::string* method_name = nullptr;
   bool native_is_cut = false;
@@ -86,7 +87,7 @@ struct Batch {
   struct Reading {
     TickNumber tick;
     const Target* target;
-    std::variant<profile::Usage, profile::Limits> value;
+    std::variant<profile::Usage, profile::Limits, profile::MpiCounts> value;
   };
 
   struct GpuReading {
@@ -112,6 +113,7 @@ struct Batch {
   std::vector<native::NativeFrame> native_frames;
   std::vector<cpython::PythonFrame> python_frames;
   std::vector<const std::string*> task_names;
+  std::vector<RawMpiCall> mpi_calls;
   std::vector<Retired> retired;
   std::vector<const Target*> ended_processes;
   TickNumber settled_before = 0;  // Earlier ticks get no more updates.
@@ -124,7 +126,7 @@ struct Batch {
   [[nodiscard]] std::size_t bytes() const {
     return ticks.size() * sizeof(Tick) + updates.size() * sizeof(Update) +
            native_frames.size() * sizeof(native::NativeFrame) +
-           python_frames.size() * sizeof(cpython::PythonFrame);
+           python_frames.size() * sizeof(cpython::PythonFrame) + mpi_calls.size() * sizeof(RawMpiCall);
   }
 
   // Keeps the memory, so that a tick allocates nothing.
@@ -140,6 +142,7 @@ struct Batch {
     native_frames.clear();
     python_frames.clear();
     task_names.clear();
+    mpi_calls.clear();
     retired.clear();
     ended_processes.clear();
     urgent = flush = false;

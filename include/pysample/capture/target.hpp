@@ -52,6 +52,8 @@ class Target {
   cpython::StackReader python{runtime};
   cpython::AsyncioReader asyncio{runtime.layout, python};
   NamedTasks named_tasks;
+  MpiCallReader mpi_calls{runtime.layout};
+  std::unique_ptr<const MpiLayer> mpi_layer;  // Null until its table has been found.
   native::ProcessUnwinder unwinder{
       *modules, [this](const native::Module& module) { return is_interpreter(module); }};
   std::unordered_set<const native::Module*> modules_seen;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +21,8 @@ struct CallSite {
   CallSlots slots = CallSlots::NotACall;
   CallArguments arguments = CallArguments::Listed;
   std::uint32_t argument_count = 0;  // With keyword arguments, without self. 0 if they are packed.
+  // In 3.11 and 3.12: the index of the constant that names the keyword arguments.
+  std::optional<std::uint32_t> names_constant;
 
   bool operator==(const CallSite&) const = default;
 };
@@ -38,11 +41,15 @@ class CallSites {
   // Null if no call is known there. A call's EXTENDED_ARG prefixes count as part of it, because
   // before 3.11 a frame points at the first of them during the call.
   [[nodiscard]] const CallSite* call_at(std::uint32_t byte_offset) const;
+  // Like call_at, but also for the caches that follow a call. From 3.11, a frame points at the last
+  // of them while it calls a Python function.
+  [[nodiscard]] const CallSite* call_around(std::uint32_t byte_offset) const;
 
  private:
   class Analysis;
   struct Row {
     std::uint32_t unit;
+    std::uint32_t end;  // The unit after the call's caches.
     CallSite site;
   };
 

@@ -21,6 +21,12 @@ class CallableCache {
   // long as the cache.
   const std::string* method_name(os::Memory& memory, os::Memory& live, Address object);
 
+  struct BoundMethod {
+    Address definition = 0;  // The PyMethodDef, or 0 if `object` is no compiled method.
+    Address self = 0;        // What `object` is bound to, if anything.
+  };
+  BoundMethod bound_method(os::Memory& memory, os::Memory& live, Address object);
+
  private:
   // What the instances of a type are.
   enum class Instances : std::uint8_t {
@@ -38,6 +44,7 @@ class CallableCache {
   struct Type {
     Instances instances = Instances::NotCompiled;
     bool is_module = false;
+    bool is_bound_method = false;
     bool is_permanent = false;
     std::array<Address, 2> call_and_dealloc{};
     std::array<Address, 2> new_and_init{};

@@ -103,6 +103,7 @@ struct Layout {
     Offset bytecode_copies = kAbsent;
     // Tuples of the variables' names, in the order of a frame's slots. They lie before `file`.
     std::array<Offset, 3> names_before_file{32, 16, 24};
+    Offset constants = 24;  // Needed only in 3.11 and 3.12.
 
     [[nodiscard]] Offset stack_size() const { return first_line - (bytecode == kAbsent ? 8 : 4); }
   } code;

@@ -20,6 +20,13 @@ std::optional<Content> content_of_bytes(os::Memory& memory, const Layout& layout
 // As UTF-8, but with the undecodable bytes of a file name as they were. A very long one is cut.
 std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Address object);
 
+// Empty if the object is not a type.
+std::string name_of_type(os::Memory& memory, const Layout& layout, Address type);
+
+// The value of an int of at most 30 bits. The caller must know that the object is an int.
+std::optional<std::int32_t> read_small_int(os::Memory& memory, const Layout& layout,
+                                           Address object);
+
 // Up to `count` pairs of key and value. Empty for a dict that shares its keys, as the dict of an
 // instance does.
 std::vector<std::pair<Address, Address>> first_items(os::Memory& memory, const Layout& layout,

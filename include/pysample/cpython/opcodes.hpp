@@ -58,6 +58,8 @@ struct Opcode {
   CallArguments arguments = CallArguments::Listed;
   // 3.11's PRECALL leaves both slots for the CALL after it, unless it makes the call itself.
   bool is_precall = false;
+  // KW_NAMES: its argument is the constant that names the last arguments of the next call.
+  bool names_keywords = false;
   // Before 3.9: an except clause can begin with this opcode, and a finally clause cannot.
   bool begins_except = false;
 };

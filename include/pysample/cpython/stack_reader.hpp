@@ -26,6 +26,26 @@ struct PythonFrame {
   bool operator==(const PythonFrame&) const = default;
 };
 
+// Where a frame lies, and the instruction that it is at, in bytes.
+struct FramePlace {
+  Address frame = 0;
+  Address code = 0;
+  std::int64_t instruction = 0;
+};
+
+// The objects that a call has been given.
+struct CallOperands {
+  static constexpr std::size_t kMaxArguments = 8;
+
+  Address definition = 0;  // The PyMethodDef of the compiled method that is called, or 0.
+  Address self = 0;
+  // False if the arguments are packed, as in f(*args), or are too many.
+  bool has_arguments = false;
+  std::size_t argument_count = 0;
+  std::array<Address, kMaxArguments> arguments{};
+  Address keyword_names = 0;  // A tuple that names the last arguments, or 0.
+};
+
 struct PythonStack {
   std::vector<PythonFrame> frames;  // Innermost first.
   bool too_deep = false;            // Outer frames are missing.
@@ -39,6 +59,8 @@ struct PythonStack {
   // The frame that `instruction` belongs to, and its code object. 0 if that is not the innermost.
   Address innermost_frame = 0;
   Address innermost_code = 0;
+  // The frames that have called the innermost, nearest first. Unused places are zero.
+  std::array<FramePlace, 3> callers{};
   Address outermost_frame = 0;
   bool keeps_addresses = false;
   std::vector<Address> addresses;  // Of the frames, if they are kept.
@@ -108,6 +130,12 @@ class StackReader {
   // Call this right after `read` too. The name stays valid after retire_functions().
   const std::string* called_method_name(os::Memory& memory, os::Memory& live,
                                         const PythonStack& stack);
+  // Call these two right after `read` too. A call may drop or replace its operands as it ends, so
+  // the objects can be trusted only while the thread lacks the GIL.
+  CallOperands operands(os::Memory& memory, os::Memory& live, const PythonStack& stack);
+  // A hash of the innermost frames' variables and loops. It cannot change during one call, and
+  // mostly differs between two calls at one line.
+  std::uint64_t hash_of_loop_state(os::Memory& memory, os::Memory& live, const PythonStack& stack);
 
   // A program that keeps generating code adds PythonFunctions without end. When there are too many,
   // retire them between two reads, and replace every FrameHistory with a new one. Pointers to the
@@ -130,12 +158,23 @@ class StackReader {
     Address generator_instruction = 0;  // 0 for other frames.
   };
 
+  // A frame's value stack, and the call that the frame is at. `site` is null if it is at none.
+  struct FrameCall {
+    Address values = 0;
+    const CallSite* site = nullptr;
+  };
+
   Result read_states(os::Memory& memory, pid_t tid, PythonStack& stack);
   Result read_state(os::Memory& memory, const ThreadState& state, PythonStack& stack);
   bool read_frames(os::Memory& memory, Address frame, Address cframe, PythonStack& stack);
   std::optional<Link> read_linked_frame(os::Memory& memory, Address address, PythonStack& stack);
   bool decode(os::Memory& memory, std::uint32_t bytecode_copy, bool is_generator,
               FrameHistory::Frame& frame);
+  std::optional<FrameCall> innermost_call(os::Memory& memory, os::Memory& live,
+                                          const PythonStack& stack);
+  Address value_stack(os::Memory& memory, Address frame, const CodeCalls& calls) const;
+  [[nodiscard]] Address object_of(Address reference) const;
+  bool is_iterator(os::Memory& memory, os::Memory& live, Address object);
   std::optional<Address> called_object(os::Memory& memory, os::Memory& live,
                                        const PythonStack& stack);
   bool has_frames(os::Memory& memory, const ThreadState& state) const;
@@ -152,6 +191,7 @@ class StackReader {
   os::Memory* code_memory_ = nullptr;
   Address collector_ = 0;  // The thread state that was last seen in a finalizer.
   std::unordered_map<pid_t, std::uint32_t> reads_without_state_;
+  std::unordered_map<Address, bool> is_iterator_type_;
 };
 
 }  // namespace pysample::cpython

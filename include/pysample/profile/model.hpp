@@ -89,6 +89,8 @@ struct Sample {
   bool holds_gil = false;
   bool waits_for_ever = false;  // For a lock or a condition, without a timeout.
   AttributesId attributes = kNoAttributes;
+  // This flips whenever the thread is known to have begun another MPI call since its last sample.
+  bool call_parity = false;
 
   bool operator==(const Sample&) const = default;
 };

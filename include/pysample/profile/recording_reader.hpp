@@ -7,6 +7,7 @@
 
 #include "pysample/profile/gpu.hpp"
 #include "pysample/profile/model.hpp"
+#include "pysample/profile/mpi.hpp"
 #include "pysample/profile/recording_error.hpp"
 #include "pysample/profile/stack_table.hpp"
 #include "pysample/profile/usage.hpp"
@@ -50,6 +51,8 @@ class RecordingReader {
   [[nodiscard]] std::size_t counter_count() const;
   [[nodiscard]] const std::vector<ThreadTimes>& thread_times() const;
   [[nodiscard]] const std::vector<GpuDevice>& gpus() const;
+  // Of all processes together. Empty if none of them had the MPI layer.
+  [[nodiscard]] const std::optional<MpiCounts>& mpi_counts() const;
   [[nodiscard]] std::uint64_t missed_ticks() const;
   // Empty if the recording is still growing or its profiler was killed.
   [[nodiscard]] const std::optional<Ending>& ending() const;

@@ -6,6 +6,7 @@
 
 #include "pysample/profile/gpu.hpp"
 #include "pysample/profile/model.hpp"
+#include "pysample/profile/mpi.hpp"
 #include "pysample/profile/stack_table.hpp"
 #include "pysample/profile/usage.hpp"
 
@@ -27,6 +28,8 @@ class RecordingWriter {
   // New frames and stacks are written before the first tick that follows them.
   StackTable& table();
   AttributesId intern(const Attributes& attributes);
+  [[nodiscard]] bool knows(const Attributes& attributes) const;
+  [[nodiscard]] std::size_t attribute_sets() const;
   ProcessId add_process(const Process& process);
   ThreadId add_thread(const Thread& thread);
   void rename_thread(ThreadId thread, const std::string& name);
@@ -42,6 +45,7 @@ class RecordingWriter {
   // These readings count as taken at the last tick.
   void set_usage(ProcessId process, const Usage& usage);
   void set_limits(ProcessId process, const Limits& limits);
+  void set_mpi_counts(ProcessId process, const MpiCounts& counts);
   void add_gpu_reading(const GpuReading& reading);
   void set_times(ThreadId thread, const ThreadTimes& times);
 

@@ -1,0 +1,59 @@
+#include "pysample/capture/mpi_calls.hpp"
+
+#include "pysample/capture/target.hpp"
+#include "pysample/native/exports.hpp"
+
+namespace pysample::capture {
+namespace {
+
+// Bounds the size of `is_of_mpi4py_`.
+constexpr std::size_t kMaxKnownFunctions = 8192;
+
+os::Address open_mpi_world(Target& target, os::Memory& live) {
+  constexpr std::string_view kName = "ompi_mpi_comm_world";
+  const auto is_mpi = [](const std::string& path) {
+    return path.find("/libmpi") != std::string::npos;
+  };
+  for (const native::Module* module : target.modules->select(is_mpi)) {
+    if (!native::may_export(live, *module, kName)) continue;
+    if (const auto address = native::Exports(live, *module).find(kName)) return *address;
+  }
+  return 0;
+}
+
+}  // namespace
+
+bool MpiCallReader::is_of_mpi4py(Target& target, os::Memory& live, os::Address function) {
+  if (is_of_mpi4py_.size() > kMaxKnownFunctions) is_of_mpi4py_.clear();
+  const auto [entry, is_new] = is_of_mpi4py_.try_emplace(function);
+  if (!is_new) return entry->second;
+  const native::Module* module = target.module_at(function);
+  entry->second = module != nullptr && module->path.find("/mpi4py/MPI.") != std::string::npos;
+  if (entry->second && !std::exchange(has_looked_for_open_mpi_, true))
+    mpi4py_.set_open_mpi_world(open_mpi_world(target, live));
+  return entry->second;
+}
+
+RawMpiCall MpiCallReader::read(Target& target, os::Memory& memory, os::Memory& live,
+                               pid_t tid_inside, const cpython::PythonStack& stack,
+                               const MpiCurrentCall& before) {
+  RawMpiCall call;
+  const cpython::Callee callee = target.python.callee(memory, live, stack);
+  if (callee.kind == cpython::Callee::Kind::Compiled && callee.function != 0 &&
+      is_of_mpi4py(target, live, callee.function)) {
+    call.operands =
+        mpi4py_.read(memory, live, target.python.operands(memory, live, stack), !stack.holds_gil);
+    if (!target.mpi_layer) call.identity = target.python.hash_of_loop_state(memory, live, stack);
+  }
+  if (!target.mpi_layer) return call;
+  const std::uint64_t stamp = target.mpi_layer->stamp_of(tid_inside);
+  call.identity = stamp / kMpiStampStep;
+  // A thread that could not be held may have left the call while its stack was copied.
+  if (stamp == before.stamp && stamp % kMpiStampStep != kMpiOutside) {
+    call.layer = target.mpi_layer.get();
+    call.published = before;
+  }
+  return call;
+}
+
+}  // namespace pysample::capture

@@ -1,0 +1,131 @@
+// What is published and counted for the calls that begin a transfer.
+#include "call.h"
+#include "pending.h"
+
+static uint64_t publish_bytes(const struct Call* call) {
+  if (functions[call->index].size_rule != kNoData) call->published->flags |= kMpiHasBytes;
+  return call->published->bytes = bytes_of(call);
+}
+
+static void add_request(const struct Call* call, struct Pending pending) {
+  add_pending(handle_in(argument(call, kNewRequest), 0), pending);
+}
+
+// For calls whose bytes go to no one rank. A read from a file may be short, which its status tells.
+static int pass_data(const struct Call* call, struct Pending pending) {
+  uint64_t own_status[kLargestStatusBytes / sizeof(uint64_t)] = {0};
+  const char* status = has(call, kStatus) ? use_statuses(call, own_status) : NULL;
+  pending.bytes = publish_bytes(call);
+  const int result = proceed(call);
+  if (result != kMpiSuccess || table == NULL) return result;
+  // Some MPIs leave the status as it was if there is nothing to read.
+  if (status != NULL && pending.bytes > 0) pending.bytes = bytes_in_status(status);
+  if (!pending.is_persistent) count_bytes(call, call->index, pending.bytes);
+  if (has(call, kNewRequest)) add_request(call, pending);
+  return result;
+}
+
+int pass_plain(const struct Call* call) { return pass_data(call, new_pending(call->index)); }
+
+static struct Peers peers_of_collective(const struct Call* call) {
+  if (has(call, kCommunicator)) return peers_of(as_handle(argument(call, kCommunicator)));
+  if (has(call, kFile)) return (struct Peers){group_of_file(argument(call, kFile))};
+  if (!has(call, kClosedFile)) return (struct Peers){kMpiWorldGroup};
+  const Word* file = (const Word*)argument(call, kClosedFile);
+  if (file == NULL) return (struct Peers){kMpiNoGroup};
+  const struct Peers peers = {group_of_file(*file)};
+  forget_handle(*file);
+  return peers;
+}
+
+int pass_collective(const struct Call* call) {
+  const struct Peers peers = peers_of_collective(call);
+  struct Pending pending = new_pending(call->index);
+  pending.is_collective = true;
+  // A collective on an intercommunicator involves both its groups.
+  pending.group = (int16_t)(peers.is_inter ? kMpiNoGroup : peers.group);
+  if (!has(call, kNewRequest)) {
+    struct MpiCurrentCall* published = call->published;
+    published->flags |= kMpiIsCollective;
+    published->group = pending.group;
+    if (has(call, kRoot)) published->root = world_rank(pending.group, int_argument(call, kRoot));
+    if (pending.group != kMpiNoGroup)
+      add_to(call->thread, &call->thread->counters->collectives[pending.group], 1, 0);
+  }
+  const int result = pass_data(call, pending);
+  if (result == kMpiSuccess && has(call, kNewFile))
+    remember_file(*(const Word*)argument(call, kNewFile), pending.group);
+  return result;
+}
+
+// The peers and the tag of a send, a receive or a probe.
+static struct Pending read_envelope(const struct Call* call) {
+  struct Pending pending = new_pending(call->index);
+  const int group = peers_of(as_handle(argument(call, kCommunicator))).group;
+  pending.group = (int16_t)group;
+  if (has(call, kDestination)) {
+    pending.destination = world_rank(group, int_argument(call, kDestination));
+    pending.tag = int_argument(call, kSendTag);
+  }
+  if (has(call, kSource)) {
+    pending.source = world_rank(group, int_argument(call, kSource));
+    if (pending.source != kMpiNoRank) pending.tag = int_argument(call, kReceiveTag);
+  }
+  if (pending.tag < 0) pending.tag = kMpiNoTag;
+  return pending;
+}
+
+// MPI_Mrecv has no envelope but that of the probe which has matched its message.
+static struct Pending take_matched_envelope(const struct Call* call) {
+  struct Pending matched = {0};
+  if (argument(call, kMessage) != 0) find_pending(argument(call, kMessage), 1, &matched);
+  if (matched.handle == 0) return new_pending(call->index);
+  remove_pending(&matched);
+  matched.function = call->index;
+  return matched;
+}
+
+static void publish_envelope(const struct Call* call, const struct Pending* pending) {
+  call->published->group = pending->group;
+  call->published->tag = pending->tag;
+  publish_source(call, pending->source);
+  publish_destination(call, pending->destination);
+}
+
+int pass_exchange(const struct Call* call) {
+  struct Pending pending = has(call, kMessage) ? take_matched_envelope(call) : read_envelope(call);
+  // A call that both sends and receives counts the bytes that it sends.
+  pending.counts_received_bytes = !has(call, kDestination);
+  publish_envelope(call, &pending);
+  pending.bytes = publish_bytes(call);
+  uint64_t own_status[kLargestStatusBytes / sizeof(uint64_t)] = {0};
+  const char* status = has(call, kStatus) ? use_statuses(call, own_status) : NULL;
+
+  const int result = proceed(call);
+  if (result != kMpiSuccess || table == NULL) return result;
+  if (!pending.is_persistent && pending.destination != kMpiNoRank) {
+    count_bytes(call, call->index, pending.bytes);
+    count_sent(call, pending.destination, pending.bytes);
+  }
+  if (status != NULL && pending.source != kMpiNoRank) {
+    const uint64_t bytes = bytes_in_status(status);
+    if (pending.counts_received_bytes) count_bytes(call, call->index, bytes);
+    count_received(call, world_rank(pending.group, source_in_status(status)), bytes);
+  }
+  if (has(call, kNewRequest)) add_request(call, pending);
+  return result;
+}
+
+int pass_probe(const struct Call* call) {
+  struct Pending pending = read_envelope(call);
+  publish_envelope(call, &pending);
+  if (!has(call, kMessage)) return proceed(call);
+  uint64_t own_status[kLargestStatusBytes / sizeof(uint64_t)] = {0};
+  const char* status = use_statuses(call, own_status);
+  const int result = proceed(call);
+  if (result == kMpiSuccess && table != NULL && has_found(call)) {
+    pending.source = world_rank(pending.group, source_in_status(status));
+    add_pending(handle_in(argument(call, kMessage), 0), pending);
+  }
+  return result;
+}
