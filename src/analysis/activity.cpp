@@ -23,6 +23,7 @@ enum Role : std::uint16_t {
   kAllocation = 128,
   kOtherProcess = 256,
   kGpuWait = 512,
+  kCopy = 1024,
 };
 
 bool holds_any(std::string_view text, Words words) {
@@ -55,8 +56,9 @@ std::uint16_t c_library_roles(std::string_view name) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   if (name == "sched_yield") return kYield;
-  if (starts_with_any(
-          name, {"memset", "memcpy", "memmove", "malloc", "calloc", "realloc", "mmap", "mremap"}))
+  if (starts_with_any(name, {"memcpy", "memmove"})) return kAllocation | kCopy;
+  if (name.starts_with("process_vm_")) return kCopy;
+  if (starts_with_any(name, {"memset", "malloc", "calloc", "realloc", "mmap", "mremap"}))
     return kAllocation;
   const bool is_io = starts_with_any(
       name, {"read",  "pread",     "write", "pwrite", "fread",    "fwrite",          "fflush",
@@ -104,6 +106,10 @@ std::uint16_t roles_of(const Frame& frame) {
   }
   if (frame.kind != FrameKind::Native) return 0;
   if (waits_for_gpu(frame.name)) return kGpuWait;
+  if (starts_with_any(frame.name, {"ompi_op_", "opal_convertor_pack", "opal_convertor_unpack",
+                                   "MPIR_Reduce_local", "MPIR_Localcopy", "MPIR_Typerep_"})) {
+    return kCopy;
+  }
   if (frame.is_in_c_library() || frame.is_note()) return kCLibrary | c_library_roles(frame.name);
   if (starts_with_any(frame.library, {"libhdf5", "libnetcdf", "_csv.", "libparquet"}) ||
       frame.name == "ndarray.tofile")
@@ -196,6 +202,7 @@ StackTraits Classifier::extend(StackTraits above, profile::FrameId id) {
     traits.in_io_library = above.in_io_library || (roles & kIoLibrary) != 0;
     traits.in_io_call = above.in_io_call || ((roles & kIoCall) != 0 && !above.talks_to_process);
     traits.fills_memory = above.fills_memory || (roles & kAllocation) != 0;
+    traits.moves_data = above.moves_data || (above.in_mpi && (roles & kCopy) != 0);
     traits.yields = above.yields || (roles & kYield) != 0;
     if ((roles & kCLibrary) == 0) traits.in_thread_pool = (roles & kThreadPool) != 0;
   }

@@ -21,6 +21,17 @@ constexpr double kRerunShareOfWall = 0.02;
 // A change of the wall time must also exceed this many sampling intervals of each of the two runs.
 constexpr double kUncertainWallIntervals = 4;
 
+std::optional<Efficiency> mean_efficiency(const std::vector<Job>& jobs) {
+  Efficiency mean;
+  for (const Job& job : jobs) {
+    const auto efficiency = job.efficiency();
+    if (!efficiency) return std::nullopt;
+    mean.load_balance += efficiency->load_balance / static_cast<double>(jobs.size());
+    mean.communication += efficiency->communication / static_cast<double>(jobs.size());
+  }
+  return mean;
+}
+
 Run describe(const std::string& name, const Report& report, std::size_t plain_files) {
   Run run{name, plain_files, report.jobs.size()};
   if (report.jobs.empty()) {
@@ -43,7 +54,23 @@ Run describe(const std::string& name, const Report& report, std::size_t plain_fi
   for (double& seconds : time.seconds) seconds /= static_cast<double>(recorded);
   run.ranks += recorded;
   run.time = time;
+  run.efficiency = mean_efficiency(report.jobs);
   return run;
+}
+
+void add_scaling(std::vector<Run>& runs) {
+  if (std::ranges::any_of(runs, [](const Run& run) { return run.jobs == 0 || run.wall <= 0; }))
+    return;
+  const Run& first = runs.front();
+  const auto size_of = [](const Run& run) {
+    return static_cast<double>(run.ranks) / static_cast<double>(run.jobs);
+  };
+  if (std::ranges::all_of(runs, [&](const Run& run) { return size_of(run) == size_of(first); }))
+    return;
+  for (Run& run : runs) {
+    run.speedup = first.wall / run.wall;
+    run.scaling_efficiency = first.wall / run.wall * size_of(first) / size_of(run);
+  }
 }
 
 }  // namespace
@@ -80,6 +107,7 @@ Change Comparer::judged(std::vector<double> seconds) const {
 }
 
 Comparison Comparer::finish() {
+  add_scaling(result_.runs);
   const std::size_t runs = result_.runs.size();
   const std::vector<profile::Frame>& shown = matcher_.functions();
   result_.stacks = {shown, table_.stacks().nodes};

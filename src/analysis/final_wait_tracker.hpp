@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "pysample/analysis/rank_summary.hpp"
 
 namespace pysample::analysis {
@@ -18,7 +20,11 @@ class FinalWaitTracker {
       present_.seconds += weight;
       return;
     }
-    if (wait != present_.wait || lead.traits.site != present_.site)
+    // Many calls at one line are no wait, and neither is a call that is seen to move data.
+    const bool has_new_call =
+        std::exchange(call_parity_, lead.sample.call_parity) != lead.sample.call_parity;
+    const bool advances = wait == Wait::Mpi && (has_new_call || lead.traits.moves_data);
+    if (advances || wait != present_.wait || lead.traits.site != present_.site)
       present_ = {wait, lead.traits.site};
     present_.seconds += weight;
     seconds_since_result_ += weight;
@@ -30,6 +36,7 @@ class FinalWaitTracker {
     samples_.assign(tick.samples.begin(), tick.samples.end());
   }
 
+  [[nodiscard]] const FinalWait& present() const { return present_; }
   [[nodiscard]] const FinalWait& result() const { return result_; }
   // The samples of the last tick of that wait.
   [[nodiscard]] const std::vector<profile::Sample>& samples() const { return samples_; }
@@ -53,6 +60,7 @@ class FinalWaitTracker {
   const Classifier& classifier_;
   FinalWait present_, result_;
   double seconds_since_result_ = 0;
+  bool call_parity_ = false;
   std::vector<profile::Sample> samples_;
 };
 

@@ -3,6 +3,8 @@
 #include <deque>
 #include <utility>
 
+#include "final_wait_tracker.hpp"
+
 namespace pysample::analysis {
 namespace {
 
@@ -30,6 +32,7 @@ class RecentActivity final : public Accumulator {
     if (tick.samples.empty()) return;
     spent_[scan_.lead().activity] += profile::in_seconds(tick.weight);
     site_ = scan_.lead().traits.site;
+    final_wait_.add_tick(tick, scan_.lead(), false);
     last_samples.assign(tick.samples.begin(), tick.samples.end());
     if (totals_.empty()) note_totals();
   }
@@ -67,6 +70,8 @@ class RecentActivity final : public Accumulator {
     return rates;
   }
 
+  [[nodiscard]] double seconds_in_place() const { return final_wait_.present().seconds; }
+
   std::vector<profile::Sample> last_samples;
   std::vector<GpuSummary> gpus;
 
@@ -79,6 +84,7 @@ class RecentActivity final : public Accumulator {
   };
 
   Scan& scan_;
+  FinalWaitTracker final_wait_{scan_.classifier()};
   double latest_ = 0;
   SiteId site_ = 0;
   Split spent_;
@@ -108,8 +114,9 @@ bool LiveRecording::update() {
   return !recent_->last_samples.empty();
 }
 
-const std::vector<profile::Sample>& LiveRecording::last_samples() const {
-  return recent_->last_samples;
+std::vector<ProcessSnapshot> LiveRecording::snapshots() const {
+  return take_snapshots(*reader_, recent_->last_samples, recent_->seconds_in_place(), SIZE_MAX,
+                        SIZE_MAX);
 }
 LiveRecording::Rates LiveRecording::rates() const { return recent_->rates(); }
 const std::vector<GpuSummary>& LiveRecording::gpus() const { return recent_->gpus; }

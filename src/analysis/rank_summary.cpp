@@ -5,6 +5,7 @@
 
 #include "final_wait_tracker.hpp"
 #include "gpu_tracker.hpp"
+#include "mpi/call_tracker.hpp"
 #include "resource_tracker.hpp"
 
 namespace pysample::analysis {
@@ -51,6 +52,7 @@ class RankSummarizer final : public Accumulator {
     if (!tick.gpu_readings.empty()) gpus_.add(tick.gpu_readings);
     gpus_.note(lead, weight);
     if (lead.activity != Activity::Startup) add_thread_costs(tick, threads, weight, cost);
+    mpi_calls_.note(lead, weight);
     final_wait_.add_tick(tick, lead, threads.all_wait_for_locks);
   }
 
@@ -64,8 +66,10 @@ class RankSummarizer final : public Accumulator {
     summary_.complete = reader_.ending() && reader_.ending()->complete;
     summary_.profiler_cpu = reader_.ending().value_or(profile::Ending{}).profiler_cpu;
     if (!summary_.complete || !summary_.has_exited)
-      summary_.last =
-          take_snapshots(reader_, final_wait_.samples(), kSnapshotThreads, kSnapshotFrames);
+      summary_.last = take_snapshots(reader_, final_wait_.samples(), summary_.final_wait.seconds,
+                                     kSnapshotThreads, kSnapshotFrames);
+    if (reader_.mpi_counts() && !scan_.view().from && !scan_.view().to)
+      summary_.mpi_counts = std::make_shared<profile::MpiCounts>(*reader_.mpi_counts());
     finish_processes();
     for (const auto& [stack, time] : task_times_) {
       const auto frames = reader_.stacks().outermost_first(stack);
@@ -190,6 +194,7 @@ class RankSummarizer final : public Accumulator {
   FinalWaitTracker final_wait_{classifier_};
   ResourceTracker resources_{reader_, summary_};
   GpuTracker gpus_{summary_};
+  MpiCallTracker mpi_calls_{reader_, summary_};
   std::vector<LeadSample> leads_;  // By process.
   std::map<profile::StackId, Micros> task_times_;
 };
@@ -201,7 +206,8 @@ SiteCost& SiteCost::operator+=(const SiteCost& other) {
   for (const auto cost :
        {&SiteCost::io_waits, &SiteCost::gil_waits, &SiteCost::gil_held, &SiteCost::spin,
         &SiteCost::crowding, &SiteCost::gpu_idle, &SiteCost::blame, &SiteCost::proven_blame,
-        &SiteCost::bytes_read, &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
+        &SiteCost::inferred_blame, &SiteCost::bytes_read, &SiteCost::bytes_written,
+        &SiteCost::bytes_grown}) {
     this->*cost += other.*cost;
   }
   return *this;
@@ -216,6 +222,12 @@ double RankSummary::total(Counter counter) const {
 double RankSummary::total(double SiteCost::*cost) const {
   double sum = 0;
   for (const SiteCost& site : costs) sum += site.*cost;
+  return sum;
+}
+
+double RankSummary::mpi_wait() const {
+  double sum = 0;
+  for (const auto& [site, cost] : mpi) sum += cost.wait;
   return sum;
 }
 

@@ -13,6 +13,66 @@ Split Job::time() const {
   return sum;
 }
 
+std::uint32_t Job::world_size() const {
+  std::uint32_t size = 1;
+  for (const RankSummary& rank : ranks) {
+    if (const auto& place = rank.header.placement)
+      size = std::max({size, place->rank + 1, place->size.value_or(0)});
+  }
+  return size;
+}
+
+std::optional<Efficiency> Job::efficiency() const {
+  double sum = 0, most = 0, length = 0;
+  bool has_seen_mpi = false;
+  for (const RankSummary& rank : ranks) {
+    const double useful = rank.time.after_startup() - rank.time[Activity::Mpi];
+    sum += useful;
+    most = std::max(most, useful);
+    length = std::max(length, rank.time.after_startup());
+    // Without native frames, only the blocked ranks would be seen in MPI.
+    if (!rank.mpi_counts && (!rank.header.native || rank.header.nonblocking)) return std::nullopt;
+    has_seen_mpi = has_seen_mpi || std::ranges::any_of(rank.sites, [](const Site& site) {
+                     return site.call.starts_with("MPI_");
+                   });
+  }
+  if (!has_launcher() || !has_seen_mpi || ranks.size() < world_size() || length <= 0)
+    return std::nullopt;
+  return Efficiency{most > 0 ? sum / static_cast<double>(ranks.size()) / most : 1, most / length};
+}
+
+std::optional<profile::MpiCounts> Job::mpi_counts() const {
+  if (std::ranges::none_of(ranks,
+                           [](const RankSummary& rank) { return rank.mpi_counts != nullptr; }))
+    return std::nullopt;
+  profile::MpiCounts sum;
+  for (const RankSummary& rank : ranks) {
+    sum.is_complete = sum.is_complete && rank.mpi_counts && rank.mpi_counts->is_complete;
+    if (!rank.mpi_counts) continue;
+    for (const auto& [call, count] : rank.mpi_counts->functions) sum.functions[call] += count;
+    for (const auto& [bits, count] : rank.mpi_counts->sizes) sum.sizes[bits] += count;
+  }
+  return sum;
+}
+
+std::vector<const ProcessSnapshot*> Job::last_places() const {
+  std::vector<const ProcessSnapshot*> places;
+  for (const RankSummary& rank : ranks) {
+    if (!rank.last.empty()) places.push_back(&rank.last.front());
+  }
+  return places;
+}
+
+Waits Job::waits() const {
+  std::vector<const ProcessSnapshot*> processes;
+  profile::RankList ended;
+  for (const RankSummary& rank : ranks) {
+    for (const ProcessSnapshot& process : rank.last) processes.push_back(&process);
+    if (rank.last.empty()) ended.push_back(rank.rank().value_or(0));
+  }
+  return find_waits(processes, ended);
+}
+
 std::vector<GpuSummary> Job::gpus() const {
   std::vector<GpuSummary> all;
   for (const RankSummary& rank : ranks) {
@@ -52,22 +112,40 @@ SiteCosts costs_by_line(std::span<const RankSummary* const> ranks) {
   return sums;
 }
 
+namespace {
+
+void add_mpi_cost(MpiSiteCost& sum, const MpiSiteCost& more) {
+  if (sum.method.empty()) sum.method = more.method;
+  sum.is_split_known = sum.is_split_known && more.is_split_known;
+  sum.longest = std::max(sum.longest, more.longest);
+  for (const auto part : {&MpiSiteCost::wait, &MpiSiteCost::inferred,
+                          &MpiSiteCost::seconds_with_size, &MpiSiteCost::byte_seconds}) {
+    sum.*part += more.*part;
+  }
+}
+
+}  // namespace
+
 std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity) {
   std::map<std::pair<std::size_t, Site>, std::map<std::uint32_t, double>> times;
+  std::map<std::pair<std::size_t, Site>, MpiSiteCost> mpi;
   for (std::size_t job = 0; job < jobs.size(); ++job) {
     for (const RankSummary& rank : jobs[job].ranks) {
       for (SiteId id = 0; id < rank.sites.size(); ++id) {
         const Site& site = rank.sites[id];
         const double seconds = rank.costs[id].time[activity];
-        if (seconds > 0)
-          times[{job, {site.function, site.file, site.line, site.call}}][rank.rank().value_or(0)] +=
-              seconds;
+        if (seconds <= 0) continue;
+        const std::pair key(job, Site{site.function, site.file, site.line, site.call});
+        times[key][rank.rank().value_or(0)] += seconds;
+        if (const auto cost = rank.mpi.find(id); cost != rank.mpi.end())
+          add_mpi_cost(mpi[key], cost->second);
       }
     }
   }
   std::vector<CallRow> rows;
   for (const auto& [key, by_rank] : times) {
     CallRow& row = rows.emplace_back(CallRow{key.first, key.second, 0, by_rank.begin()->second});
+    row.mpi = mpi[key];
     for (const auto& [rank, seconds] : by_rank) {
       row.seconds += seconds;
       row.ranks.push_back(rank);
@@ -76,6 +154,18 @@ std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity) 
     }
   }
   std::ranges::stable_sort(rows, std::greater(), &CallRow::seconds);
+  return rows;
+}
+
+std::vector<MessageRow> message_rows(const Job& job) {
+  std::vector<MessageRow> rows;
+  for (const RankSummary& rank : job.ranks) {
+    if (!rank.mpi_counts) continue;
+    for (const auto& [destination, sent] : rank.mpi_counts->sent)
+      rows.push_back({rank.rank().value_or(0), destination, sent});
+  }
+  std::ranges::stable_sort(rows, std::greater(),
+                           [](const MessageRow& row) { return row.sent.bytes; });
   return rows;
 }
 

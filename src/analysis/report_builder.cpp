@@ -1,20 +1,23 @@
 #include "pysample/analysis/report_builder.hpp"
 
-#include <mutex>
 #include <set>
 
-#include "blame.hpp"
+#include "mpi/wait_analysis.hpp"
 #include "pysample/analysis/stack_tally.hpp"
 
 namespace pysample::analysis {
 namespace {
 
+// The timelines of all recordings together have at most this many cells, of two bytes each. That is
+// enough for 1,024 ranks of 10 minutes at 100 Hz. A longer job's cells are further apart.
+constexpr std::size_t kMaxTimelineCells = std::size_t{1} << 26;
+constexpr std::size_t kLeastCellsOfRank = 1024;
+
 // The recordings of one start of a launcher, or one recording without a launcher.
 struct Launch {
   std::vector<std::size_t> members;  // Indices among the profiles.
   profile::Micros start{};           // After the origin.
-  RankCounts counts;
-  bool needs_blame = false;
+  profile::Micros interval{};
 };
 
 // A job id can be used again, as after a requeue. A rank number that appears a second time under
@@ -38,7 +41,7 @@ std::vector<Launch> find_launches(const Profiles& profiles) {
       launch = latest;
     }
     if (launch == launches.size())
-      launches.push_back({{}, header.start - profiles.origin(), RankCounts(header.interval)});
+      launches.push_back({{}, header.start - profiles.origin(), header.interval});
     launches[launch].members.push_back(index);
   }
   for (Launch& launch : launches) std::ranges::sort(launch.members);
@@ -59,33 +62,27 @@ class ReportBuilder {
     add_measured_others(profiles_, report_.tree, report_.graph);
     report_.graph.add(build_call_graph(simplified(report_.tree)));
     add_estimated_others(profiles_, report_.tree);
-    scan_again();
+    if (options_.second_pass != nullptr) scan_again(*options_.second_pass);
     if (options_.with_findings) report_.findings = diagnose(report_.jobs);
     return std::move(report_);
   }
 
  private:
-  [[nodiscard]] bool may_need_blame(const Launch& launch) const {
-    return options_.with_findings && launch.members.size() > 1;
-  }
-
-  // Makes the tree and each launch's counts, and gives a summary for each profile.
+  // Makes the tree and the timelines, and gives a summary for each profile.
   std::vector<RankSummary> scan_first() {
     const std::vector<ProfileInfo>& all = profiles_.list();
     std::vector<RankSummary> summaries(all.size());
     std::vector<CallTree> trees(worker_count(profiles_));
-    std::mutex counts_mutex;
+    const std::size_t max_cells =
+        std::max(kMaxTimelineCells / std::max<std::size_t>(all.size(), 1), kLeastCellsOfRank);
     scan_in_parallel(profiles_, [&](Scan& scan, std::size_t index, std::size_t worker) {
       summaries[index].path = all[index].path;
       scan.add(summarize_rank(scan, summaries[index]));
       scan.add(std::make_unique<StackTally>(scan, &trees[worker]));
-      Launch& launch = *launch_of_[index];
-      if (!may_need_blame(launch)) return;
-      scan.add(count_rank(scan, launch.start, all[launch.members.front()].header.interval,
-                          [&launch, &counts_mutex](RankCounts counts) {
-                            const std::scoped_lock lock(counts_mutex);
-                            launch.counts.add(std::move(counts));
-                          }));
+      if (!options_.with_findings || !all[index].header.placement) return;
+      const Launch& launch = *launch_of_[index];
+      timelines_[index].step = std::max(launch.interval, profile::Micros(1));
+      scan.add(follow_rank(scan, launch.start, max_cells, timelines_[index]));
     });
     report_.tree = merged(std::move(trees));
     return summaries;
@@ -99,36 +96,33 @@ class ReportBuilder {
       // The pointers in `summary_of_` stay valid because this room is reserved, and because moving
       // the vector does not move its elements.
       job.ranks.reserve(launch.members.size());
+      std::vector<RankTimeline> timelines;
       for (const std::size_t index : launch.members) {
-        if (summaries[index].ticks > 0)
-          summary_of_[index] = &job.ranks.emplace_back(std::move(summaries[index]));
+        if (summaries[index].ticks == 0) continue;
+        summary_of_[index] = &job.ranks.emplace_back(std::move(summaries[index]));
+        timelines.push_back(std::move(timelines_[index]));
       }
-      launch.needs_blame = may_need_blame(launch) && job.time()[Activity::Mpi] > 0;
+      if (options_.with_findings && job.time()[Activity::Mpi] > 0 && job.has_launcher())
+        analyse_waits(std::move(timelines), job);
       if (!job.ranks.empty()) report_.jobs.push_back(std::move(job));
     }
   }
 
-  void scan_again() {
-    SecondPass* const extra = options_.second_pass;
-    if (extra != nullptr) extra->begin(report_);
+  void scan_again(SecondPass& pass) {
+    pass.begin(report_);
     scan_in_parallel(
         profiles_,
         [&](Scan& scan, std::size_t index, std::size_t worker) {
-          const Launch& launch = *launch_of_[index];
-          if (launch.needs_blame)
-            scan.add(assign_blame(scan, launch.counts, launch.start, *summary_of_[index]));
-          if (extra != nullptr) extra->prepare(scan, *summary_of_[index], worker);
+          pass.prepare(scan, *summary_of_[index], worker);
         },
-        [&](std::size_t index) {
-          return summary_of_[index] != nullptr &&
-                 (extra != nullptr || launch_of_[index]->needs_blame);
-        });
+        [&](std::size_t index) { return summary_of_[index] != nullptr; });
   }
 
   Profiles& profiles_;
   const ReportOptions& options_;
   Report report_;
   std::vector<Launch> launches_ = find_launches(profiles_);
+  std::vector<RankTimeline> timelines_ = std::vector<RankTimeline>(profiles_.list().size());
   // These two are indexed by profile, and null for a profile that is not a recording. `summary_of_`
   // is also null for a recording that has no sample in the view.
   std::vector<Launch*> launch_of_ = std::vector<Launch*>(profiles_.list().size());

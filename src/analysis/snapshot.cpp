@@ -28,6 +28,8 @@ std::multiset<std::string> grouping_key(const ProcessSnapshot& process) {
   return stacks;
 }
 
+}  // namespace
+
 Site site_of(const ThreadSnapshot& thread) {
   profile::StackTable table;
   profile::StackId stack = profile::kEmptyStack;
@@ -37,21 +39,26 @@ Site site_of(const ThreadSnapshot& thread) {
   return classifier.sites()[site];
 }
 
-}  // namespace
-
 std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& reader,
                                             std::vector<profile::Sample> samples,
-                                            std::size_t max_threads, std::size_t max_frames) {
+                                            double seconds_in_place, std::size_t max_threads,
+                                            std::size_t max_frames) {
   std::ranges::sort(samples, {}, &profile::Sample::thread);
   const auto& placement = reader.header().placement;
+  const auto counts =
+      reader.mpi_counts() ? std::make_shared<profile::MpiCounts>(*reader.mpi_counts()) : nullptr;
   std::map<profile::ProcessId, ProcessSnapshot> by_process;
   for (const profile::Sample& sample : samples) {
     const profile::Thread& thread = reader.threads()[sample.thread];
     ProcessSnapshot& process = by_process[thread.process];
     if (process.threads.size() == max_threads) continue;
-    if (placement) process.rank = placement->rank;
+    if (placement)
+      std::tie(process.rank, process.world_size) = std::pair(placement->rank, placement->size);
+    process.mpi_counts = counts;
+    process.seconds_in_place = seconds_in_place;
     process.process = reader.processes()[thread.process];
     auto& frames = process.threads.emplace_back(ThreadSnapshot{thread, sample}).frames;
+    process.threads.back().mpi = profile::mpi_call_of(reader.attributes()[sample.attributes]);
     const auto path = reader.stacks().outermost_first(sample.stack);
     for (const auto frame : std::span(path).last(std::min(path.size(), max_frames)))
       frames.push_back(reader.stacks().frames[frame]);

@@ -90,7 +90,8 @@ profile::MpiCounts MpiLayer::counts() const {
   const auto ranks = std::min<std::uint32_t>(load(header.world_size), kMpiRanks);
   for (const MpiCounters& counters : table().counters) {
     for (std::uint32_t index = 0; index < kMpiFunctions; ++index)
-      add_counter(counts.functions, counters.functions[index], [&] { return function_name(index); });
+      add_counter(counts.functions, counters.functions[index],
+                  [&] { return function_name(index); });
     for (std::uint32_t bits = 0; bits < kMpiSizeClasses; ++bits)
       add_counter(counts.sizes, counters.sizes[bits], [&] { return bits; });
     for (std::uint32_t group = 0; group < groups; ++group) {

@@ -92,21 +92,21 @@ int run_dump(const Words& args) {
 
   std::vector<analysis::ProcessSnapshot> snapshots;
   for (const auto* recording : job.update()) {
-    std::ranges::move(analysis::take_snapshots(recording->reader(), recording->last_samples(),
-                                               SIZE_MAX, SIZE_MAX),
-                      std::back_inserter(snapshots));
+    std::ranges::move(recording->snapshots(), std::back_inserter(snapshots));
   }
   if (snapshots.empty()) return 1;
   std::vector<const analysis::ProcessSnapshot*> all;
   all.reserve(snapshots.size());
   for (const auto& snapshot : snapshots) all.push_back(&snapshot);
   const auto groups = analysis::group_alike(all);
+  const analysis::Waits waits = analysis::find_waits(all);
   const auto variables = [&](const analysis::ThreadSnapshot& thread, std::size_t index) {
     return locals.find(thread, index);
   };
   reporting::TextPage page = page_for(STDOUT_FILENO);
-  reporting::write_dump(groups, variables, page);
-  write_text("-", arguments->has("json") ? reporting::dump_json(groups, variables) : page.text());
+  reporting::write_dump(groups, waits, variables, page);
+  write_text("-",
+             arguments->has("json") ? reporting::dump_json(groups, waits, variables) : page.text());
   return 0;
 }
 

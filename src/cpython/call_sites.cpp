@@ -193,7 +193,8 @@ class CallSites::Analysis {
     const CallSite site{static_cast<std::uint32_t>(slot), opcode.call, opcode.arguments,
                         static_cast<std::uint32_t>(count), before.names_constant};
     for (std::int64_t unit = call.first; unit <= call.last; ++unit) {
-      result_.calls_.push_back({static_cast<std::uint32_t>(unit), static_cast<std::uint32_t>(call.next), site});
+      result_.calls_.push_back(
+          {static_cast<std::uint32_t>(unit), static_cast<std::uint32_t>(call.next), site});
     }
     return true;
   }

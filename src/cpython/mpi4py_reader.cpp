@@ -228,7 +228,8 @@ Mpi4pyCall Mpi4pyReader::read(os::Memory& memory, os::Memory& live, CallOperands
     --operands.argument_count;
   }
   const Type& type = type_of(memory, live, operands.self);
-  const std::string& mpi_class = (type.name == "type" ? type_at(live, operands.self) : type).mpi_class;
+  const std::string& mpi_class =
+      (type.name == "type" ? type_at(live, operands.self) : type).mpi_class;
   const Method* method =
       mpi_class.empty() ? nullptr : find_method(live, operands.definition, mpi_class);
   if (method == nullptr) return {};
@@ -237,7 +238,8 @@ Mpi4pyCall Mpi4pyReader::read(os::Memory& memory, os::Memory& live, CallOperands
 
   const Address handle = memory.pointer(operands.self + layout_.object.header);
   std::optional<std::int64_t> any_source;
-  if (open_mpi_world_ != 0 ? handle == open_mpi_world_ : handle == kStandardAbiWorld) any_source = -1;
+  if (open_mpi_world_ != 0 ? handle == open_mpi_world_ : handle == kStandardAbiWorld)
+    any_source = -1;
   if (open_mpi_world_ == 0 && static_cast<std::uint32_t>(handle) == kMpichWorld) any_source = -2;
   call.is_on_world = any_source.has_value();
   Arguments arguments(*this, memory, live, *method);

@@ -257,9 +257,9 @@ struct RecordingReader::State {
     MpiCounts& counts = mpi_counts ? *mpi_counts : mpi_counts.emplace();
     counts.is_complete = fields.flag() && counts.is_complete;
     for (auto* totals : {&counts.functions, &counts.collectives})
-      add_increases(fields.block(), *totals);
+      add_increases(Decoder(fields.block()), *totals);
     for (auto* totals : {&counts.sent, &counts.received, &counts.sizes})
-      add_increases(fields.block(), *totals);
+      add_increases(Decoder(fields.block()), *totals);
   }
 
   void read_sized_record(Tag tag) {

@@ -170,11 +170,10 @@ void RecordingWriter::rename_thread(ThreadId thread, const std::string& name) {
 
 void RecordingWriter::set_sample(const Sample& sample) {
   if (std::exchange(state_->threads.at(sample.thread).sample, sample) == sample) return;
-  const std::uint32_t flags = static_cast<std::uint32_t>(sample.state) |
-                              (sample.holds_gil ? wire::kHoldsGil : 0) |
-                              (sample.waits_for_ever ? wire::kWaitsForEver : 0) |
-                              (sample.call_parity ? wire::kCallParity : 0) |
-                              sample.attributes << wire::kAttributesShift;
+  const std::uint32_t flags =
+      static_cast<std::uint32_t>(sample.state) | (sample.holds_gil ? wire::kHoldsGil : 0) |
+      (sample.waits_for_ever ? wire::kWaitsForEver : 0) |
+      (sample.call_parity ? wire::kCallParity : 0) | sample.attributes << wire::kAttributesShift;
   state_->changes.push_back({sample.thread, sample.stack, flags});
 }
 

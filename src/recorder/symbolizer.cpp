@@ -220,9 +220,12 @@ profile::StackId Symbolizer::intern(const Batch& batch, const RawStack& stack) {
   if (published && std::ranges::none_of(merged_, [this](FrameId frame) {
         return kind_of(frame) == FrameKind::Mpi;
       })) {
-    merged_.insert(std::ranges::find_if(merged_, [this](FrameId frame) {
-                     return frame == *gap_ || kind_of(frame) == FrameKind::Python;
-                   }), *published);
+    merged_.insert(std::ranges::find_if(merged_,
+                                        [this](FrameId frame) {
+                                          return frame == *gap_ ||
+                                                 kind_of(frame) == FrameKind::Python;
+                                        }),
+                   *published);
   }
   add_notes(stack);
 

@@ -29,6 +29,9 @@ Json to_json(const Comparison& comparison) {
         {{"path", profile::valid_utf8(run.name)},
          {"ranks", run.ranks},
          {"wall_s", rounded(run.wall)},
+         {"speedup", rounded_or_null(run.speedup)},
+         {"scaling_efficiency", rounded_or_null(run.scaling_efficiency)},
+         {"efficiency", efficiency_json(run.efficiency)},
          {"gpu", run.gpu ? with_gpu_values(Json::object(), run.gpu->values) : Json()}});
   for (std::size_t index = 0; index < comparison.activities.size(); ++index) {
     result["categories"]

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <functional>
 
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/wording.hpp"
@@ -80,6 +81,35 @@ void write_gpus(const Comparison& comparison, TextPage& page) {
   page.table(rows, comparison.runs.size());
 }
 
+void write_scaling(const Comparison& comparison, TextPage& page) {
+  std::vector<TextPage::Row> rows{Table(comparison, "").run_names()};
+  const auto add = [&](const char* name, const std::function<std::string(const Run&)>& cell) {
+    TextPage::Row& row = rows.emplace_back();
+    std::ranges::transform(comparison.runs, std::back_inserter(row), cell);
+    row.emplace_back(name);
+  };
+  if (comparison.runs.front().speedup) {
+    add("ranks", [](const Run& run) { return std::to_string(run.ranks / run.jobs); });
+    add("speed-up", [](const Run& run) { return fmt::format("{:.2f}", run.speedup.value_or(0)); });
+    add("scaling efficiency, if the problem has the same size",
+        [](const Run& run) { return percent_text(run.scaling_efficiency.value_or(0), 1); });
+  }
+  const auto add_efficiency = [&](const char* name, auto part) {
+    add(name, [&](const Run& run) {
+      return run.efficiency ? percent_text(std::invoke(part, *run.efficiency), 1) : "-";
+    });
+  };
+  if (std::ranges::any_of(comparison.runs,
+                          [](const Run& run) { return run.efficiency.has_value(); })) {
+    add_efficiency("parallel efficiency", &Efficiency::parallel);
+    add_efficiency("load balance", &Efficiency::load_balance);
+    add_efficiency("communication efficiency", &Efficiency::communication);
+  }
+  if (rows.size() == 1) return;
+  page.heading("Efficiency");
+  page.table(rows, comparison.runs.size());
+}
+
 }  // namespace
 
 std::string verdict(const Comparison& comparison) {
@@ -115,6 +145,7 @@ void write_comparison(const Comparison& comparison, std::size_t rows, TextPage& 
       table.add(comparison.activities[index], kActivityNames.at(index).label);
   }
   table.write(page);
+  write_scaling(comparison, page);
   write_gpus(comparison, page);
   write_functions(comparison, &FunctionChange::total, rows, page);
   write_functions(comparison, &FunctionChange::self, rows, page);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "mpi_text.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/report/dump.hpp"
 
@@ -36,11 +37,12 @@ void write_frames(const ThreadSnapshot& thread, const FindVariables& variables, 
 
 }  // namespace
 
-void write_dump(const std::vector<analysis::Group>& groups, const FindVariables& variables,
-                TextPage& page) {
+void write_dump(const std::vector<analysis::Group>& groups, const analysis::Waits& waits,
+                const FindVariables& variables, TextPage& page) {
   for (const analysis::Group& group : groups) {
     if (groups.size() > 1 || group.pids.size() > 1) page.paragraph(group.headline(), "");
   }
+  write_waits(waits, "", page);
   for (const analysis::Group& group : groups) {
     const analysis::ProcessSnapshot& process = *group.first;
     page.heading(fmt::format(

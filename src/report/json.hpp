@@ -5,7 +5,7 @@
 
 #include <cmath>
 #include "pysample/analysis/gpu.hpp"
-#include "pysample/analysis/snapshot.hpp"
+#include "pysample/analysis/report.hpp"
 #include "pysample/profile/text.hpp"
 
 namespace pysample::reporting {
@@ -24,6 +24,18 @@ inline Json json_text(std::string_view bytes) {
 
 // Rounds to six decimals, which hides the rounding errors of floating-point sums.
 inline double rounded(double seconds) { return std::round(seconds * 1e6) / 1e6; }
+
+inline Json rounded_or_null(std::optional<double> value) {
+  return value ? Json(rounded(*value)) : Json();
+}
+
+inline Json efficiency_json(const std::optional<analysis::Efficiency>& efficiency) {
+  if (!efficiency)
+    return {{"parallel", nullptr}, {"load_balance", nullptr}, {"communication", nullptr}};
+  return {{"parallel", rounded(efficiency->parallel())},
+          {"load_balance", rounded(efficiency->load_balance)},
+          {"communication", rounded(efficiency->communication)}};
+}
 
 inline Json with_gpu_values(Json entry, const profile::GpuValues& values) {
   for (std::size_t index = 0; index < profile::kGpuMetricCount; ++index) {

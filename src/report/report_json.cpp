@@ -1,5 +1,5 @@
 // Users' scripts rely on these keys: add new ones, but never rename or remove one.
-#include "json.hpp"
+#include "mpi_json.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/report/dump.hpp"
 #include "pysample/report/report.hpp"
@@ -81,6 +81,7 @@ Json process_json(const Job& job, const RankSummary& rank, const ProcessSummary&
 }
 
 Json job_json(const Job& job) {
+  const auto counts = job.mpi_counts();
   double profiler = 0;
   for (const RankSummary& rank : job.ranks) profiler += profile::in_seconds(rank.profiler_cpu);
   return with_split({{"job", job_id(job)},
@@ -89,7 +90,9 @@ Json job_json(const Job& job) {
                      {"real_s", rounded(job.real_seconds())},
                      {"user_s", job.total(Counter::UserTime) / 1e6},
                      {"system_s", job.total(Counter::SystemTime) / 1e6},
-                     {"profiler_cpu_s", rounded(profiler)}},
+                     {"profiler_cpu_s", rounded(profiler)},
+                     {"efficiency", efficiency_json(job.efficiency())},
+                     {"mpi_counts_complete", counts ? Json(counts->is_complete) : Json()}},
                     job.time());
 }
 
@@ -173,7 +176,7 @@ void add_hotspots(const Report& report, Json& result) {
 std::string report_json(const Report& report) {
   Json result;
   for (const char* key : {"findings", "jobs", "processes", "mpi", "gpus", "gpu_calls", "tasks",
-                          "functions", "lines", "groups"})
+                          "functions", "lines", "groups", "waits", "mpi_calls", "message_sizes"})
     result[key] = Json::array();
   for (const Finding& finding : report.findings) {
     Json& entry = result["findings"].emplace_back(
@@ -182,6 +185,7 @@ std::string report_json(const Report& report) {
                    {"remedy", profile::valid_utf8(finding.remedy)},
                    {"seconds", rounded(finding.seconds)},
                    {"ranks", finding.ranks},
+                   {"inferred", finding.is_inferred},
                    {"jobs", Json::array()}},
                   finding.site));
     for (const std::size_t job : finding.jobs)
@@ -190,29 +194,38 @@ std::string report_json(const Report& report) {
   for (const Job& job : report.jobs) {
     result["jobs"].push_back(job_json(job));
     for (const GpuSummary& gpu : job.gpus()) result["gpus"].push_back(gpu_json(job, gpu));
-    std::vector<const ProcessSnapshot*> last;
     for (const RankSummary& rank : job.ranks) {
       for (const ProcessSummary& process : rank.processes)
         result["processes"].push_back(process_json(job, rank, process));
-      if (!rank.last.empty()) last.push_back(&rank.last.front());
     }
-    for (const Group& group : group_alike(last))
+    for (const Group& group : group_alike(job.last_places()))
       result["groups"].emplace_back(group_json(group, {}))["job"] = job_id(job);
+    add_waits(job.waits(), {{"job", job_id(job)}}, result);
+    add_mpi_counts(job, job_id(job), result);
   }
   for (const CallRow& row : call_rows(report.jobs, Activity::Mpi))
-    result["mpi"].push_back(call_json(report, row));
+    result["mpi"].push_back(with_mpi_cost(call_json(report, row), row));
   for (const CallRow& row : call_rows(report.jobs, Activity::Gpu))
     result["gpu_calls"].push_back(call_json(report, row));
   for (const auto& [name, seconds] : task_rows(report.jobs))
     result["tasks"].push_back({{"name", profile::valid_utf8(name)}, {"seconds", rounded(seconds)}});
   add_hotspots(report, result);
-  return result.dump(1) + '\n';
+  std::string messages;
+  for (const Job& job : report.jobs) append_messages(job, job_id(job), messages);
+  // The list takes the place of the newline and the brace that end the object.
+  std::string text = result.dump(1);
+  text.resize(text.size() - 2);
+  text += ",\n \"messages\": [";
+  if (!messages.empty()) text.append(messages, 1).append("\n ");
+  return text += "]\n}\n";
 }
 
-std::string dump_json(const std::vector<Group>& groups, const FindVariables& variables) {
-  Json list = Json::array();
-  for (const Group& group : groups) list.push_back(group_json(group, variables));
-  return Json{{"groups", list}}.dump(1) + '\n';
+std::string dump_json(const std::vector<Group>& groups, const Waits& waits,
+                      const FindVariables& variables) {
+  Json result{{"groups", Json::array()}, {"waits", Json::array()}};
+  for (const Group& group : groups) result["groups"].push_back(group_json(group, variables));
+  add_waits(waits, Json::object(), result);
+  return result.dump(1) + '\n';
 }
 
 }  // namespace pysample::reporting

@@ -4,9 +4,11 @@
 #include <set>
 
 #include <cmath>
+#include "mpi_text.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/wording.hpp"
 #include "pysample/report/report.hpp"
+#include "text_tables.hpp"
 
 namespace pysample::reporting {
 namespace {
@@ -17,22 +19,12 @@ using Rows = std::vector<TextPage::Row>;
 
 // These keep a report of any job to a few screens.
 constexpr std::size_t kMaxRankRows = 16;
-constexpr std::size_t kMaxJobSections = 8;
 constexpr std::size_t kShortRows = 3;
 constexpr std::size_t kLeastFindingsShown = 20;
 // With fewer ticks than this, having no finding says nothing.
 constexpr std::uint64_t kLeastTicksToJudge = 50;
 // A line with less I/O time than this has only a few samples, which give no rate.
 constexpr double kLeastIoSeconds = 0.05;
-
-template <typename T>
-std::span<const T> first_of(const std::vector<T>& all, std::size_t count) {
-  return std::span(all).first(std::min(all.size(), count));
-}
-
-std::string number(double seconds) {
-  return fmt::format("{:.{}f}", seconds, seconds < 100 ? 2 : 0);
-}
 
 void write_findings(const Report& report, std::size_t count, TextPage& page) {
   page.heading("Findings");
@@ -98,7 +90,8 @@ void write_totals(const Job& job, TextPage& page) {
       profiler > 0
           ? fmt::format("{} ({:.1f}%)", seconds_text(profiler), 100 * profiler / time.total())
           : "unknown"));
-  if (!first.header.native || first.header.nonblocking) {
+  write_efficiency(job, page);
+  if ((!first.header.native || first.header.nonblocking) && !first.mpi_counts) {
     page.paragraph(
         "Recorded without the native frames of running threads, so MPI and most I/O count as "
         "Python.");
@@ -107,7 +100,7 @@ void write_totals(const Job& job, TextPage& page) {
 
 TextPage::Row rank_row(std::string name, const Split& time, double cpu, double peak,
                        double ranks = 1) {
-  TextPage::Row row{std::move(name), number(time.total() / ranks)};
+  TextPage::Row row{std::move(name), seconds_cell(time.total() / ranks)};
   for (const double seconds : time.seconds) row.push_back(percent_text(seconds, time.total()));
   row.push_back(percent_text(cpu, time.total()));
   row.push_back(bytes_text(peak / ranks));
@@ -185,16 +178,14 @@ void write_gpus(const Job& job, TextPage& page) {
 }
 
 void write_last_places(const Job& job, TextPage& page) {
-  std::vector<const ProcessSnapshot*> snapshots;
-  for (const RankSummary& rank : job.ranks) {
-    if (!rank.last.empty()) snapshots.push_back(&rank.last.front());
-  }
+  const std::vector<const ProcessSnapshot*> snapshots = job.last_places();
   if (snapshots.empty()) return;
   page.line("");
   page.paragraph("At the last sample:");
   const std::vector<Group> groups = group_alike(snapshots);
   for (const Group& group : first_of(groups, kMaxRankRows))
     page.paragraph(group.headline(), "    ");
+  write_waits(job.waits(), "  ", page);
 }
 
 void write_jobs(const Report& report, TextPage& page) {
@@ -220,12 +211,9 @@ void write_calls(const Report& report, Activity activity, std::size_t count, Tex
   Rows rows{{"total", "ranks", "min", "mean", "max", "(rank)", "call"}};
   for (const CallRow& row : first_of(all, count)) {
     rows.push_back(
-        {number(row.seconds), std::to_string(row.ranks.size()), number(row.least),
-         number(row.seconds / static_cast<double>(row.ranks.size())), number(row.most),
-         fmt::format("({})", row.most_rank),
-         fmt::format("{}{}{}", row.site.call,
-                     row.site.file.empty() ? "" : " at " + row.site.place(),
-                     report.jobs.size() > 1 ? fmt::format(", job {}", row.job + 1) : "")});
+        {seconds_cell(row.seconds), std::to_string(row.ranks.size()), seconds_cell(row.least),
+         seconds_cell(row.seconds / static_cast<double>(row.ranks.size())), seconds_cell(row.most),
+         fmt::format("({})", row.most_rank), call_label(report, row)});
   }
   page.table(rows, 6);
 }
@@ -235,7 +223,8 @@ void write_tasks(const Report& report, std::size_t count, TextPage& page) {
   if (all.empty()) return;
   page.heading("Named tasks, with those within them; --task NAME shows one");
   Rows rows{{"s", "task"}};
-  for (const auto& [name, seconds] : first_of(all, count)) rows.push_back({number(seconds), name});
+  for (const auto& [name, seconds] : first_of(all, count))
+    rows.push_back({seconds_cell(seconds), name});
   page.table(rows, 1);
 }
 
@@ -249,8 +238,9 @@ void write_functions(const Report& report, std::size_t count, TextPage& page) {
   for (const Function* function : first_of(all, count)) {
     const Cost& cost = function->cost;
     if (cost.self <= 0) break;
-    rows.push_back({number(cost.self), percent_text(cost.self, whole), number(cost.cumulative),
-                    std::to_string(cost.calls), short_label(function->key)});
+    rows.push_back({seconds_cell(cost.self), percent_text(cost.self, whole),
+                    seconds_cell(cost.cumulative), std::to_string(cost.calls),
+                    short_label(function->key)});
   }
   page.table(rows, 4);
 }
@@ -262,7 +252,7 @@ void write_lines(const Report& report, std::size_t count, TextPage& page) {
   page.heading("Hotspots by line, with the libraries that each calls");
   Rows rows{{"s", "", "line"}};
   for (const LineRow& row : first_of(all, count))
-    rows.push_back({number(row.seconds), percent_text(row.seconds, whole), row.site.name()});
+    rows.push_back({seconds_cell(row.seconds), percent_text(row.seconds, whole), row.site.name()});
   page.table(rows, 2);
 }
 
@@ -280,7 +270,8 @@ void write_data(const Report& report, std::size_t count, TextPage& page) {
   for (const auto& [site, cost] : first_of(lines, count)) {
     const double seconds = cost.time[Activity::Io];
     if (seconds < kLeastIoSeconds) break;
-    io.push_back({number(seconds), bytes_text(cost.bytes_read), bytes_text(cost.bytes_written),
+    io.push_back({seconds_cell(seconds), bytes_text(cost.bytes_read),
+                  bytes_text(cost.bytes_written),
                   bytes_text((cost.bytes_read + cost.bytes_written) / seconds), site.name()});
   }
   if (io.size() > 1) {
@@ -308,6 +299,7 @@ void write_report(const Report& report, std::size_t rows, TextPage& page) {
     write_findings(report, std::max<std::size_t>(rows, kLeastFindingsShown), page);
   write_jobs(report, page);
   write_calls(report, Activity::Mpi, rows, page);
+  write_mpi_details(report, rows, page);
   write_calls(report, Activity::Gpu, rows, page);
   write_tasks(report, rows, page);
   write_functions(report, rows, page);

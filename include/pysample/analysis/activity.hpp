@@ -85,6 +85,7 @@ struct StackTraits {
   bool talks_to_process : 1 = false;
   bool fills_memory : 1 = false;
   bool waits_for_gil : 1 = false;
+  bool moves_data : 1 = false;  // Within MPI, it copies or reduces a message.
 
   [[nodiscard]] bool spins() const { return !has_python && (in_thread_pool || yields); }
 };

@@ -15,6 +15,10 @@ struct Run {
   double interval = 0;            // The sampling interval in seconds; 0 for a run that was traced.
   std::optional<Split> time;      // Only a recording has it.
   std::optional<GpuSummary> gpu;  // The mean of its GPUs.
+  std::optional<Efficiency> efficiency;  // The mean of its jobs.
+  // Against the first run, if the runs are recordings with different numbers of ranks: how many
+  // times as fast this run is, and that figure over how many times as many ranks it has.
+  std::optional<double> speedup, scaling_efficiency;
 };
 
 // One figure in each run. The change is that from the first run to the last.

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "pysample/analysis/gpu.hpp"
+#include "pysample/analysis/snapshot.hpp"
 #include "pysample/analysis/stack_tally.hpp"
 
 namespace pysample::analysis {
@@ -30,7 +31,7 @@ class LiveRecording {
   // and until then the only function below that may be called is `forget`.
   bool update();
   [[nodiscard]] const profile::RecordingReader& reader() const { return *reader_; }
-  [[nodiscard]] const std::vector<profile::Sample>& last_samples() const;
+  [[nodiscard]] std::vector<ProcessSnapshot> snapshots() const;  // As of the last tick.
   [[nodiscard]] Rates rates() const;
   [[nodiscard]] const std::vector<GpuSummary>& gpus() const;  // The latest reading of each GPU.
   // Adds the samples since the start, or since `forget`.

@@ -17,14 +17,25 @@ struct SiteCost {
   double spin = 0;       // How long the idle workers of thread pools kept a CPU busy.
   double crowding = 0;   // The time of all runnable threads but one.
   double gpu_idle = 0;   // How long the rank's GPUs did nothing.
-  double blame = 0;      // How long other ranks were in MPI, shared among the ranks outside it.
-  // The part of the blame from steps in which this rank clearly had more to do than the others.
+  double blame = 0;      // How long other ranks waited in MPI because of this site.
+  // The part of the blame from steps in which this rank clearly had more to do than the waiter.
   double proven_blame = 0;
+  double inferred_blame = 0;  // The part from calls whose peers are not known.
   double bytes_read = 0, bytes_written = 0, bytes_grown = 0;
 
   SiteCost& operator+=(const SiteCost& other);
 };
 using SiteCosts = std::map<Site, SiteCost>;
+
+// What is known of the MPI calls at one site, beyond their time. The times are in seconds.
+struct MpiSiteCost {
+  std::string method;          // mpi4py's.
+  double wait = 0;             // The time in which a rank that the call needs was elsewhere.
+  double inferred = 0;         // The time in calls whose peers are not known.
+  bool is_split_known = true;  // False without the recordings of some of its peers.
+  double longest = 0;          // The longest time without a sign of a new call. 0 if not known.
+  double seconds_with_size = 0, byte_seconds = 0;  // Their quotient is the mean size.
+};
 
 struct ThreadSummary {
   profile::Thread thread;
@@ -63,6 +74,11 @@ struct RankSummary {
   Split time;
   std::vector<Site> sites;
   std::vector<SiteCost> costs;  // By site.
+  std::map<SiteId, MpiSiteCost> mpi;
+  // Of the whole run. Null without the MPI layer, or if the view keeps only a part of the time.
+  std::shared_ptr<const profile::MpiCounts> mpi_counts;
+  // Ranks that spend much time waiting for each other, directly or not, have the same team.
+  std::uint32_t team = 0;
   std::vector<ProcessSummary> processes;
   std::vector<GpuSummary> gpus;
   // The seconds of all threads in each named task, including the tasks nested in it.
@@ -87,10 +103,11 @@ struct RankSummary {
   [[nodiscard]] double interval() const { return profile::in_seconds(header.interval); }
   [[nodiscard]] double total(profile::Counter counter) const;
   [[nodiscard]] double cpu_seconds() const;
+  [[nodiscard]] double mpi_wait() const;
   [[nodiscard]] double total(double SiteCost::*cost) const;
 };
 
-// Fills in all of `summary` but its path and the blame.
+// Fills in all of `summary` but its path, and what needs the wait-for graph.
 std::unique_ptr<Accumulator> summarize_rank(Scan& scan, RankSummary& summary);
 
 }  // namespace pysample::analysis

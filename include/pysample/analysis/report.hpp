@@ -3,8 +3,17 @@
 
 #include "pysample/analysis/call_graph.hpp"
 #include "pysample/analysis/rank_summary.hpp"
+#include "pysample/analysis/waits.hpp"
 
 namespace pysample::analysis {
+
+// The measures of the POP Centre of Excellence, from 0 to 1. A rank's time outside MPI is useful.
+struct Efficiency {
+  double load_balance = 0;   // The mean useful time over the largest.
+  double communication = 0;  // The largest useful time over the length of the run.
+
+  [[nodiscard]] double parallel() const { return load_balance * communication; }
+};
 
 // The ranks of one launch, in order; or one recording without a launcher.
 struct Job {
@@ -15,6 +24,14 @@ struct Job {
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
   [[nodiscard]] double real_seconds() const;
   [[nodiscard]] Split time() const;
+  [[nodiscard]] std::uint32_t world_size() const;
+  // After start-up. Empty unless MPI has been seen, and all ranks are there.
+  [[nodiscard]] std::optional<Efficiency> efficiency() const;
+  // The sum over the ranks, without their peers. Empty if no rank has counts.
+  [[nodiscard]] std::optional<profile::MpiCounts> mpi_counts() const;
+  // Where the ranks were that had not ended at the last sample, and whom they waited for.
+  [[nodiscard]] std::vector<const ProcessSnapshot*> last_places() const;
+  [[nodiscard]] Waits waits() const;
   // Each GPU is listed once, however many ranks share it.
   [[nodiscard]] std::vector<GpuSummary> gpus() const;
   [[nodiscard]] double total(profile::Counter counter) const;
@@ -28,6 +45,7 @@ struct Finding {
   std::vector<std::uint32_t> ranks;
   Site site;
   std::vector<std::size_t> jobs;  // Indices into `Report::jobs`.
+  bool is_inferred = false;       // It rests on waits whose peers are not known.
 };
 
 struct CallRow {
@@ -38,6 +56,19 @@ struct CallRow {
   double seconds = 0, least = 0, most = 0;
   std::vector<std::uint32_t> ranks;
   std::uint32_t least_rank = 0, most_rank = 0;
+  MpiSiteCost mpi;  // Summed over the ranks, but for the longest call.
+
+  [[nodiscard]] bool is_split_inferred() const { return mpi.inferred > seconds / 2; }
+  // The size of the calls, weighted by their time. Empty if it is mostly not known.
+  [[nodiscard]] std::optional<double> mean_bytes() const {
+    if (mpi.seconds_with_size <= seconds / 2) return std::nullopt;
+    return mpi.byte_seconds / mpi.seconds_with_size;
+  }
+};
+
+struct MessageRow {
+  std::uint32_t source = 0, destination = 0;
+  profile::MpiCount sent;
 };
 
 struct LineRow {
@@ -58,6 +89,7 @@ std::vector<Finding> diagnose(const std::vector<Job>& jobs);
 
 // These are sorted, with the largest first.
 std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity);  // For Mpi or Gpu.
+std::vector<MessageRow> message_rows(const Job& job);
 // Each stack counts for its Site, so a line has the time of the libraries that it calls.
 std::vector<LineRow> line_rows(const CallTree& tree);
 std::vector<std::pair<std::string, double>> task_rows(const std::vector<Job>& jobs);

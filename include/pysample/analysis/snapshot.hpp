@@ -1,6 +1,7 @@
 // Where processes are at one instant.
 #pragma once
 
+#include "pysample/analysis/activity.hpp"
 #include "pysample/profile/recording_reader.hpp"
 
 namespace pysample::analysis {
@@ -9,19 +10,26 @@ struct ThreadSnapshot {
   profile::Thread thread;
   profile::Sample sample;
   std::vector<profile::Frame> frames;  // Outermost first.
+  profile::MpiCall mpi;
 };
+
+Site site_of(const ThreadSnapshot& thread);
 
 struct ProcessSnapshot {
   std::optional<std::uint32_t> rank;
   profile::Process process;
   std::vector<ThreadSnapshot> threads;  // Never empty. The main one is first.
+  std::optional<std::uint32_t> world_size;
+  std::shared_ptr<const profile::MpiCounts> mpi_counts;  // Of its whole rank. Null without them.
+  double seconds_in_place = 0;                           // For how long its rank has not moved.
 };
 
 // Keeps at most `max_threads` threads of each process, and the innermost `max_frames` frames of
 // each thread.
 std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& reader,
                                             std::vector<profile::Sample> samples,
-                                            std::size_t max_threads, std::size_t max_frames);
+                                            double seconds_in_place, std::size_t max_threads,
+                                            std::size_t max_frames);
 
 // Processes whose threads have the same Python stacks and MPI calls.
 struct Group {

@@ -36,8 +36,8 @@ Slice append(std::vector<T>& all, const std::vector<T>& more) {
 }
 
 struct RawStack {
-  Slice native, python, named_tasks;  // In the batch's frames.
-  Slice mpi_call;                     // In the batch's calls: one or none.
+  Slice native, python, named_tasks;    // In the batch's frames.
+  Slice mpi_call;                       // In the batch's calls: one or none.
   std::uint64_t mpi_call_identity = 0;  // See RawMpiCall.
   // The name of the called built-in method, for when several methods share one C function.
   const std::string* method_name = nullptr;
@@ -126,7 +126,8 @@ struct Batch {
   [[nodiscard]] std::size_t bytes() const {
     return ticks.size() * sizeof(Tick) + updates.size() * sizeof(Update) +
            native_frames.size() * sizeof(native::NativeFrame) +
-           python_frames.size() * sizeof(cpython::PythonFrame) + mpi_calls.size() * sizeof(RawMpiCall);
+           python_frames.size() * sizeof(cpython::PythonFrame) +
+           mpi_calls.size() * sizeof(RawMpiCall);
   }
 
   // Keeps the memory, so that a tick allocates nothing.

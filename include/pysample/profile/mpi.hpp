@@ -52,6 +52,12 @@ struct MpiCount {
   bool operator==(const MpiCount&) const = default;
 };
 
+// The least and the greatest size that has this many bits.
+inline std::pair<std::uint64_t, std::uint64_t> size_range(std::uint32_t bits) {
+  const std::uint64_t least = bits == 0 ? 0 : std::uint64_t{1} << std::min(bits - 1, 63U);
+  return {least, bits == 0 ? 0 : 2 * least - 1};
+}
+
 // The MPI layer's exact totals.
 struct MpiCounts {
   bool is_complete = true;  // False if the layer could not count some message or size.

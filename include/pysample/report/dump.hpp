@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include "pysample/analysis/snapshot.hpp"
+#include "pysample/analysis/waits.hpp"
 #include "pysample/report/text_page.hpp"
 
 namespace pysample::reporting {
@@ -11,8 +11,9 @@ using Variables = std::vector<std::pair<std::string, std::string>>;
 // Gives the variables of a thread's frame at this index, or null.
 using FindVariables = std::function<const Variables*(const analysis::ThreadSnapshot&, std::size_t)>;
 
-void write_dump(const std::vector<analysis::Group>& groups, const FindVariables& variables,
-                TextPage& page);
-std::string dump_json(const std::vector<analysis::Group>& groups, const FindVariables& variables);
+void write_dump(const std::vector<analysis::Group>& groups, const analysis::Waits& waits,
+                const FindVariables& variables, TextPage& page);
+std::string dump_json(const std::vector<analysis::Group>& groups, const analysis::Waits& waits,
+                      const FindVariables& variables);
 
 }  // namespace pysample::reporting

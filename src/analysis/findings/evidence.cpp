@@ -5,7 +5,10 @@
 namespace pysample::analysis {
 
 Ranks select(const Job& job, const std::function<bool(const RankSummary&)>& is_wanted) {
-  Ranks ranks = all_of(job);
+  return select(all_of(job), is_wanted);
+}
+
+Ranks select(Ranks ranks, const std::function<bool(const RankSummary&)>& is_wanted) {
   std::erase_if(ranks, [&](const RankSummary* rank) { return !is_wanted(*rank); });
   return ranks;
 }

@@ -22,6 +22,7 @@ inline bool has_enough_samples(double seconds, const RankSummary& rank) {
 }
 
 Ranks select(const Job& job, const std::function<bool(const RankSummary&)>& is_wanted);
+Ranks select(Ranks ranks, const std::function<bool(const RankSummary&)>& is_wanted);
 double sum(const Ranks& ranks, const std::function<double(const RankSummary&)>& measure);
 double mean(const Ranks& ranks, const std::function<double(const RankSummary&)>& measure);
 double run_time(const Ranks& ranks);  // Summed, without start-up.

@@ -25,6 +25,7 @@ constexpr double kMastersShareOfWork = 0.05;
 constexpr double kMajorityWorkFactor = 1.5;
 
 double own_time(const RankSummary& rank) { return rank.time.own(); }
+double own_time_at(const RankSummary* rank) { return rank->time.own(); }
 
 // This compares the whole run, so it also shows a late rank whose steps are too short for blame to
 // be proven in any one of them.
@@ -71,14 +72,13 @@ struct Culprits {
   bool take_turns = true;
 };
 
-Finding straggler(const Job& job, const Culprits& culprits) {
+Finding straggler(const Ranks& team, const Culprits& culprits) {
   const Site site = heaviest(culprits.evidence, &SiteCost::blame);
   Finding finding = make_finding("straggler", culprits.ranks, culprits.seconds, site);
   const std::set<const RankSummary*> late(culprits.ranks.begin(), culprits.ranks.end());
-  const bool take_turns =
-      late.size() == job.ranks.size() || (culprits.take_turns && late.size() > 1);
+  const bool take_turns = late.size() == team.size() || (culprits.take_turns && late.size() > 1);
   const Ranks waiters =
-      select(job, [&](const RankSummary& rank) { return take_turns || !late.contains(&rank); });
+      select(team, [&](const RankSummary& rank) { return take_turns || !late.contains(&rank); });
   const std::string share =
       percent_text(std::min(culprits.seconds, run_time(waiters)), run_time(waiters));
   const std::string where = site.name() + caller_clause(culprits.ranks, site);
@@ -96,22 +96,30 @@ Finding straggler(const Job& job, const Culprits& culprits) {
                     commonest_wait(waiters), share, late.size() == 1 ? "it is" : "they are", where);
     finding.remedy = "Spread that work over the ranks, move it out of the loop, or make it faster.";
   }
+  const auto total = [&](double SiteCost::*cost) {
+    return sum(culprits.ranks, [&](const RankSummary& rank) { return rank.total(cost); });
+  };
+  finding.is_inferred = total(&SiteCost::inferred_blame) > total(&SiteCost::blame) / 2;
+  if (finding.is_inferred) {
+    finding.message += " This is inferred from which ranks are outside MPI";
+    finding.message += team.front()->mpi_counts ? "." : "; `record --mpi` shows the peers.";
+  }
   return finding;
 }
 
 // `usual` is the own time of a rank that is not late. Late ranks make one finding for each function
 // that they are late in, or with `as_one` a single finding.
-Findings find_late_ranks(const Job& job, double usual, bool as_one) {
+Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool as_one) {
   const Ranks ordinary =
-      select(job, [&](const RankSummary& rank) { return !has_more_to_do(rank, usual); });
+      select(team, [&](const RankSummary& rank) { return !has_more_to_do(rank, usual); });
   const Ranks busier =
-      select(job, [&](const RankSummary& rank) { return has_more_to_do(rank, usual); });
+      select(team, [&](const RankSummary& rank) { return has_more_to_do(rank, usual); });
   const SiteCosts usual_costs = costs_by_line(ordinary);
-  // If ranks talk only to their neighbours, a delay reaches distant ranks long after the late rank
-  // has moved on, and the blame misses it. So the waits are also estimated from the ranks' work.
-  const double most_work = own_time(std::ranges::max(job.ranks, {}, own_time));
+  // If steps are shorter than the ticks, a delay cannot be followed along the ranks, and much of
+  // the blame goes astray. So the waits are also estimated from the ranks' work.
+  const double most_work = own_time(*std::ranges::max(team, {}, own_time_at));
   const double imbalance = sum(ordinary, [&](const RankSummary& rank) {
-    return std::min(rank.time[Activity::Mpi], most_work - own_time(rank));
+    return std::min(rank.mpi_wait(), most_work - own_time(rank));
   });
   const double excess =
       sum(busier, [&](const RankSummary& rank) { return own_time(rank) - usual; });
@@ -123,11 +131,11 @@ Findings find_late_ranks(const Job& job, double usual, bool as_one) {
                : 0;
   };
   double most = 0;
-  for (const RankSummary& rank : job.ranks) most = std::max(most, blame_of(rank));
+  for (const RankSummary* rank : team) most = std::max(most, blame_of(*rank));
 
   std::map<std::pair<std::string, std::string>, Culprits> by_function;
   for (const RankSummary* rank :
-       select(job, [&](const RankSummary& one) { return blame_of(one) > most / kBlameDivisor; })) {
+       select(team, [&](const RankSummary& one) { return blame_of(one) > most / kBlameDivisor; })) {
     // The finding names the line that sets this rank apart, not the work that all ranks have.
     const bool always_late = has_more_to_do(*rank, usual);
     SiteCosts evidence = costs_by_line(Ranks{rank});
@@ -151,23 +159,50 @@ Findings find_late_ranks(const Job& job, double usual, bool as_one) {
   for (const auto& [function, culprits] : by_function) {
     const double per_waiter =
         culprits.seconds /
-        static_cast<double>(culprits.take_turns ? job.ranks.size() - 1 : ordinary.size());
+        static_cast<double>(culprits.take_turns ? team.size() - 1 : ordinary.size());
     if (culprits.seconds >= kLeastLoss * run_time(all_of(job)) &&
         has_enough_samples(per_waiter, job.ranks.front())) {
-      findings.push_back(straggler(job, culprits));
+      findings.push_back(straggler(team, culprits));
     }
   }
   return findings;
 }
 
-// A master does little, and waits for its workers' messages by design.
-bool is_master(const RankSummary& rank, double most_work) {
+bool mostly_receives(const RankSummary& rank) {
   const std::string wait = commonest_wait({&rank});
-  const auto waits_in = [&](std::string_view call) { return wait.starts_with(call); };
   constexpr std::array kReceivingCalls{"MPI_Recv",   "MPI_Wait",   "MPI_Probe",
                                        "MPI_Iprobe", "MPI_Mprobe", "MPI_Improbe"};
-  return own_time(rank) < kMastersShareOfWork * most_work ||
-         std::ranges::any_of(kReceivingCalls, waits_in);
+  return std::ranges::any_of(kReceivingCalls, [&](auto call) { return wait.starts_with(call); });
+}
+
+// A master does little, and waits for its workers' messages by design.
+bool is_master(const RankSummary& rank, double most_work) {
+  return own_time(rank) < kMastersShareOfWork * most_work || mostly_receives(rank);
+}
+
+// Whether one rank does nearly all of the team's waiting, and does so as a master.
+bool only_master_waits(const Job& job, const Ranks& team, double most_work) {
+  const RankSummary& waiter = *std::ranges::max(team, {}, &RankSummary::mpi_wait);
+  const double others = sum(team, &RankSummary::mpi_wait) - waiter.mpi_wait();
+  const bool has_workers = team.size() > 2 || own_time(waiter) < kMastersShareOfWork * most_work;
+  return job.ranks.size() > 2 && has_workers && others < kLeastLoss * run_time(team) &&
+         mostly_receives(waiter);
+}
+
+Findings find_in_team(const Job& job, const Ranks& team) {
+  Ranks by_work = team;
+  std::ranges::sort(by_work, {}, own_time_at);
+  const double most_work = own_time(*by_work.back());
+  if (only_master_waits(job, team, most_work)) return {};
+  const double median_work = own_time(*by_work[(by_work.size() - 1) / 2]);
+  if (Findings findings = find_late_ranks(job, team, median_work, false); !findings.empty())
+    return findings;
+
+  // If most ranks are late, the median is late too, so the idlest rank is taken as the usual one.
+  const auto idlest = std::ranges::find_if(
+      by_work, [&](const RankSummary* rank) { return !is_master(*rank, most_work); });
+  if (idlest == by_work.end() || kMajorityWorkFactor * own_time(**idlest) >= most_work) return {};
+  return find_late_ranks(job, team, own_time(**idlest), true);
 }
 
 }  // namespace
@@ -177,18 +212,14 @@ Findings find_stragglers(const Job& job) {
   // In a deadlock, the ranks outside MPI are often not the cause, so they are not blamed.
   const Findings stuck = find_stuck(job);
   if (!stuck.empty() && stuck.front().seconds > job.time()[Activity::Mpi] / 2) return {};
-  Ranks by_work = all_of(job);
-  std::ranges::sort(by_work, {}, [](const RankSummary* rank) { return own_time(*rank); });
-  const double median_work = own_time(*by_work[(by_work.size() - 1) / 2]);
-  if (Findings findings = find_late_ranks(job, median_work, false); !findings.empty())
-    return findings;
-
-  // If most ranks are late, the median is late too, so the idlest rank is taken as the usual one.
-  const double most_work = own_time(*by_work.back());
-  const auto idlest = std::ranges::find_if(
-      by_work, [&](const RankSummary* rank) { return !is_master(*rank, most_work); });
-  if (idlest == by_work.end() || kMajorityWorkFactor * own_time(**idlest) >= most_work) return {};
-  return find_late_ranks(job, own_time(**idlest), true);
+  // A rank is compared only with those that it waits for, or that wait for it.
+  std::map<std::uint32_t, Ranks> teams;
+  for (const RankSummary& rank : job.ranks) teams[rank.team].push_back(&rank);
+  Findings findings;
+  for (const auto& [leader, team] : teams) {
+    if (team.size() > 1) std::ranges::move(find_in_team(job, team), std::back_inserter(findings));
+  }
+  return findings;
 }
 
 }  // namespace pysample::analysis

@@ -13,27 +13,59 @@ constexpr double kLeastStuckShare = 0.3;
 // The message says where this many groups of ranks are. The report's table has the rest.
 constexpr std::size_t kMostGroupsTold = 6;
 
+bool has_waited_long(const RankSummary& rank) {
+  const FinalWait& wait = rank.final_wait;
+  return wait.wait != FinalWait::Wait::None && wait.seconds >= kShortestStuckWait &&
+         has_enough_samples(wait.seconds, rank);
+}
+
+// Ranks that have met may just have much data to move. A barrier has none.
+bool may_be_transfer(const Waits& waits) {
+  return std::ranges::any_of(waits.waits, [](const RankWait& wait) {
+    return wait.has_met && wait.call.function != "MPI_Barrier" &&
+           wait.call.function != "MPI_Finalize";
+  });
+}
+
+std::string explanation(const Waits& waits) {
+  const std::vector<std::string> clauses = waits.clauses(kMostGroupsTold);
+  std::string text;
+  if (!clauses.empty()) text = fmt::format(" Of these, {}.", fmt::join(clauses, "; "));
+  if (!waits.cycle.empty()) text += fmt::format(" This is a deadlock: {}.", waits.cycle_text());
+  return text;
+}
+
 }  // namespace
 
 Findings find_stuck(const Job& job) {
   using Wait = FinalWait::Wait;
-  const Ranks live = select(job, [](const RankSummary& rank) { return !rank.last.empty(); });
+  Ranks live = select(job, [](const RankSummary& rank) { return !rank.last.empty(); });
+  if (std::ranges::none_of(live, [](const RankSummary* rank) { return has_waited_long(*rank); }))
+    return {};
+  const Waits waits = job.waits();
+  // A cycle never ends, whatever the other ranks do and however long the run has been.
+  const Ranks in_cycle = select(live, [&](const RankSummary& rank) {
+    return std::ranges::count(waits.cycle, rank.rank()) > 0;
+  });
+  const bool is_deadlock = !in_cycle.empty() && select(in_cycle, has_waited_long) == in_cycle;
+  if (is_deadlock) {
+    live = select(live, [](const RankSummary& rank) {
+      return has_waited_long(rank) && rank.final_wait.wait == Wait::Mpi;
+    });
+  }
   double seconds = INFINITY;
   bool waits_for_another = false;
   std::vector<const ProcessSnapshot*> snapshots;
   for (const RankSummary* rank : live) {
     const FinalWait& last_wait = rank->final_wait;
-    if (last_wait.wait == Wait::None || last_wait.seconds < kShortestStuckWait ||
-        !has_enough_samples(last_wait.seconds, *rank) ||
-        last_wait.seconds <
-            std::min(kSurelyStuckWait, kLeastStuckShare * rank->time.after_startup())) {
-      return {};
-    }
+    const double least = std::min(kSurelyStuckWait, kLeastStuckShare * rank->time.after_startup());
+    if (!is_deadlock && (!has_waited_long(*rank) || last_wait.seconds < least)) return {};
     seconds = std::min(seconds, last_wait.seconds);
     waits_for_another = waits_for_another || last_wait.wait != Wait::Sleep;
     snapshots.push_back(&rank->last.front());
   }
   if (!waits_for_another) return {};
+  if (!is_deadlock && seconds < kSurelyStuckWait && may_be_transfer(waits)) return {};
 
   const std::vector<Group> groups = group_alike(snapshots);
   std::vector<std::string> places;
@@ -55,7 +87,8 @@ Findings find_stuck(const Job& job) {
       "stuck", live, sum(live, [](const RankSummary& rank) { return rank.final_wait.seconds; }),
       named_rank.sites[named_rank.final_wait.site]);
   finding.message = fmt::format("Nothing has moved for the last {}: {}.", seconds_text(seconds),
-                                fmt::join(places, "; "));
+                                fmt::join(places, "; ")) +
+                    explanation(waits);
   finding.remedy = named_rank.final_wait.wait == Wait::Lock && !job.has_launcher()
                        ? "Every thread waits for a lock. Take locks in one order; `pysample dump` "
                          "shows each thread's stack."

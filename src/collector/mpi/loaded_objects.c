@@ -107,7 +107,8 @@ static uintptr_t look_up_by_gnu_hash(const struct Object* object, const char* na
   uint32_t index = bucket_count == 0 ? 0 : buckets[hash % bucket_count];
   for (bool is_last = index == 0; !is_last; ++index) {
     const uint32_t stored = buckets[bucket_count + index - first_symbol];
-    const uintptr_t address = (stored | 1) == (hash | 1) ? address_if_named(object, index, name) : 0;
+    const uintptr_t address =
+        (stored | 1) == (hash | 1) ? address_if_named(object, index, name) : 0;
     if (address != 0) return address;
     is_last = stored & 1;
   }

@@ -68,8 +68,9 @@ static void publish_requests(const struct Call* call, const struct Pending* requ
 static void complete(const struct Call* call, const struct Pending* request, const char* status) {
   if (!request->is_active) return;
   // A cancelled receive has no source.
-  const int source =
-      request->source == kMpiNoRank ? kMpiNoRank : world_rank(request->group, source_in_status(status));
+  const int source = request->source == kMpiNoRank
+                         ? kMpiNoRank
+                         : world_rank(request->group, source_in_status(status));
   if (source != kMpiNoRank && source != kMpiAnyRank) {
     const uint64_t bytes = bytes_in_status(status);
     if (request->counts_received_bytes) count_bytes(call, request->function, bytes);
