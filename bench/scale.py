@@ -32,7 +32,7 @@ def open_page(page: Path) -> str:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        record = ["pysample", "record", "-q", "-o", "real/", *EXAMPLE, "--steps", "1000"]
+        record = ["pysample", "record", "--mpi", "-q", "-o", "real/", *EXAMPLE, "--steps", "1000"]
         subprocess.run(["mpiexec.openmpi", "-n", "2", *record], cwd=folder, check=True, timeout=600)
         real = sorted(map(str, Path(folder, "real").iterdir()))
         for ranks, seconds in (1024, 60), (1024, 600), (4096, 10), (1, 86400):

@@ -27,6 +27,8 @@ struct Model {
   Limits limits;
   std::vector<Thread> threads;
   std::vector<Step> steps;
+  std::vector<Attributes> attributes;
+  std::optional<MpiCounts> mpi_counts;
 };
 
 Model read_model(const char* path) {
@@ -42,10 +44,13 @@ Model read_model(const char* path) {
           reader.processes().front(),
           reader.resources().front().limits,
           reader.threads(),
-          std::move(steps)};
+          std::move(steps),
+          reader.attributes(),
+          reader.mpi_counts()};
 }
 
-void write_rank(const Model& model, const Header& header, Micros length, const std::string& path) {
+void write_rank(const Model& model, const Header& header, Micros length, std::uint32_t first_rank,
+                const std::string& path) {
   constexpr std::size_t kTicksInChunk = 60;
   std::ofstream file(path, std::ios::binary);
   file << exporting::unfinished_pstats();
@@ -53,6 +58,16 @@ void write_rank(const Model& model, const Header& header, Micros length, const s
   for (const Frame& frame : model.stacks.frames) writer.table().intern(frame);
   for (const StackNode& node : std::span(model.stacks.nodes).subspan(1))
     writer.table().push(node.parent, node.frame);
+  // Each copy of the real job has the peers of its own ranks.
+  const auto move_peers = [first_rank](RankList& peers) {
+    for (std::uint32_t& peer : peers) peer += first_rank;
+  };
+  for (const Attributes& attributes : model.attributes) {
+    MpiCall call = mpi_call_of(attributes);
+    move_peers(call.sources);
+    move_peers(call.destinations);
+    writer.intern(to_attributes(call));
+  }
   writer.set_limits(writer.add_process(model.process), model.limits);
   for (const Thread& thread : model.threads) writer.add_thread({0, thread.tid, thread.name});
 
@@ -67,6 +82,7 @@ void write_rank(const Model& model, const Header& header, Micros length, const s
     if (step.usage) writer.set_usage(0, *step.usage);
     if (count % kTicksInChunk == 0) writer.flush();
   }
+  if (model.mpi_counts) writer.set_mpi_counts(0, *model.mpi_counts);
   writer.finish({});
 }
 
@@ -84,7 +100,7 @@ int main(int argc, char** argv) try {
     Header header = model.header;
     header.host = fmt::format("node{}", rank / models.size());
     header.placement = {"bench", "1", rank, ranks};
-    write_rank(model, header, std::chrono::seconds(std::stol(argv[3])),
+    write_rank(model, header, std::chrono::seconds(std::stol(argv[3])), rank - rank % models.size(),
                fmt::format("{}/rank{:04}.prof", argv[1], rank));
   }
 } catch (const std::exception& error) {

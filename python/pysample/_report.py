@@ -68,6 +68,36 @@ class MpiCall:
     min_s: float
     mean_s: float
     max_s: float
+    method: str | None = None
+    wait_s: float | None = None
+    transfer_s: float | None = None
+
+
+@dataclass(frozen=True)
+class MpiCount:
+    job: str | None
+    call: str
+    calls: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Messages:
+    """All that one rank has sent to another."""
+
+    job: str | None
+    source: int
+    destination: int
+    count: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Wait:
+    rank: int
+    call: str | None
+    waits_for: list[int] | None
+    tag: int | None
 
 
 @dataclass(frozen=True)
@@ -106,6 +136,9 @@ class Report:
         self.findings = self._table(Finding, "findings")
         self.ranks = self.processes = self._table(Process, "processes")
         self.mpi = self._table(MpiCall, "mpi")
+        self.mpi_calls = self._table(MpiCount, "mpi_calls")
+        self.messages = self._table(Messages, "messages")
+        self.waits = self._table(Wait, "waits")
         self.hotspots = self._table(Hotspot, "functions")
         self.lines = self._table(Line, "lines")
         self.tasks = self._table(Task, "tasks")

@@ -157,6 +157,16 @@ std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity) 
   return rows;
 }
 
+std::vector<std::pair<std::string, profile::MpiCount>> count_rows(
+    const profile::MpiCounts& counts) {
+  std::vector<std::pair<std::string, profile::MpiCount>> rows(counts.functions.begin(),
+                                                              counts.functions.end());
+  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) {
+    return std::pair(row.second.bytes, row.second.count);
+  });
+  return rows;
+}
+
 std::vector<MessageRow> message_rows(const Job& job) {
   std::vector<MessageRow> rows;
   for (const RankSummary& rank : job.ranks) {

@@ -20,7 +20,7 @@ Json with_mpi_cost(Json entry, const analysis::CallRow& row) {
 void add_mpi_counts(const analysis::Job& job, const Json& job_id, Json& result) {
   const auto counts = job.mpi_counts();
   if (!counts) return;
-  for (const auto& [name, total] : counts->functions) {
+  for (const auto& [name, total] : analysis::count_rows(*counts)) {
     result["mpi_calls"].push_back({{"job", job_id},
                                    {"call", profile::valid_utf8(name)},
                                    {"calls", total.count},

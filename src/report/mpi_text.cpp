@@ -12,6 +12,14 @@ using analysis::bytes_text;
 
 std::string size_text(std::uint64_t bytes) { return bytes_text(static_cast<double>(bytes)); }
 
+// Such as "Comm.recv (MPI_Mprobe)". The C call is left out where it has the method's name.
+std::string method_and_call(const analysis::CallRow& row) {
+  const std::string& method = row.mpi.method;
+  if (method.empty()) return row.site.call;
+  const bool has_same_name = "MPI_" + method.substr(method.find('.') + 1) == row.site.call;
+  return has_same_name ? method : fmt::format("{} ({})", method, row.site.call);
+}
+
 void write_splits(const analysis::Report& report, std::size_t count, TextPage& page) {
   std::vector<TextPage::Row> rows{{"waiting", "transfer", "longest", "size", "call"}};
   bool has_inferred = false, has_unknown = false;
@@ -27,7 +35,7 @@ void write_splits(const analysis::Report& report, std::size_t count, TextPage& p
     rows.push_back({part(cost.wait), part(row.seconds - cost.wait),
                     cost.longest > 0 ? seconds_cell(cost.longest) : "-",
                     row.mean_bytes() ? bytes_text(row.mean_bytes().value_or(0)) : "-",
-                    (cost.method.empty() ? "" : cost.method + ": ") + call_label(report, row)});
+                    call_label(report, row, method_and_call(row))});
   }
   if (rows.size() == 1) return;
   page.heading("Waiting for a late rank, moving data, and the longest call, in seconds");
@@ -41,11 +49,7 @@ void write_counts(const analysis::Job& job, const std::string& suffix, std::size
                   TextPage& page) {
   const auto counts = job.mpi_counts();
   if (!counts || counts->functions.empty()) return;
-  std::vector<std::pair<std::string, profile::MpiCount>> functions(counts->functions.begin(),
-                                                                   counts->functions.end());
-  std::ranges::stable_sort(functions, std::greater(), [](const auto& function) {
-    return std::pair(function.second.bytes, function.second.count);
-  });
+  const auto functions = analysis::count_rows(*counts);
   std::vector<TextPage::Row> rows{{"calls", "bytes", "function"}};
   for (const auto& [name, total] : first_of(functions, count))
     rows.push_back({std::to_string(total.count), size_text(total.bytes), name});

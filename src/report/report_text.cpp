@@ -213,7 +213,7 @@ void write_calls(const Report& report, Activity activity, std::size_t count, Tex
     rows.push_back(
         {seconds_cell(row.seconds), std::to_string(row.ranks.size()), seconds_cell(row.least),
          seconds_cell(row.seconds / static_cast<double>(row.ranks.size())), seconds_cell(row.most),
-         fmt::format("({})", row.most_rank), call_label(report, row)});
+         fmt::format("({})", row.most_rank), call_label(report, row, row.site.call)});
   }
   page.table(rows, 6);
 }

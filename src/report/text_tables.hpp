@@ -22,9 +22,9 @@ inline std::string seconds_cell(double seconds) {
 }
 
 // Such as "MPI_Recv at x.py:12".
-inline std::string call_label(const analysis::Report& report, const analysis::CallRow& row) {
-  return fmt::format("{}{}{}", row.site.call,
-                     row.site.file.empty() ? "" : " at " + row.site.place(),
+inline std::string call_label(const analysis::Report& report, const analysis::CallRow& row,
+                              const std::string& call) {
+  return fmt::format("{}{}{}", call, row.site.file.empty() ? "" : " at " + row.site.place(),
                      report.jobs.size() > 1 ? fmt::format(", job {}", row.job + 1) : "");
 }
 

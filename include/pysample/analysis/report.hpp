@@ -89,6 +89,7 @@ std::vector<Finding> diagnose(const std::vector<Job>& jobs);
 
 // These are sorted, with the largest first.
 std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity);  // For Mpi or Gpu.
+std::vector<std::pair<std::string, profile::MpiCount>> count_rows(const profile::MpiCounts& counts);
 std::vector<MessageRow> message_rows(const Job& job);
 // Each stack counts for its Site, so a line has the time of the libraries that it calls.
 std::vector<LineRow> line_rows(const CallTree& tree);

@@ -81,7 +81,7 @@ class WaitAnalysis {
   void follow(Index rank, std::uint32_t cell) {
     Followed& followed = followed_[rank];
     const WaitGraph::Node& node = graph_.node(rank);
-    if (node.begins_wait) end_delay(followed);
+    if (node.ends_call) end_delay(followed);
     const RankTimeline::StateId state = timelines_[rank].state_id(cell);
     ++followed.states[state].all;
     if (node.waits_for == WaitGraph::kNobody) return;

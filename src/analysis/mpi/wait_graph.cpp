@@ -124,16 +124,13 @@ void WaitGraph::add_edge(Index waiter) {
   const bool is_same_call = needs != nullptr && next.kind == StateKind::InMpi &&
                             next.call == now.call && next.site == now.site &&
                             !timeline.begins_call(cell_ + 1);
-  Node& node = nodes_[waiter] = {.begins_wait = !is_same_call};
+  Node& node = nodes_[waiter] = {.ends_call = !is_same_call};
   Index& awaited = last_to_arrive_[waiter];
   if (!is_same_call) awaited = kNobody;
   if (needs == nullptr || !needs->can_wait || now.moves_data) return;
 
-  if (awaited != kNobody && !is_elsewhere(awaited, waiter, *needs)) {
-    awaited = kNobody;
-    node.begins_wait = true;
-  }
-  if (awaited == kNobody) awaited = choose_awaited(waiter, *needs);
+  if (awaited == kNobody || !is_elsewhere(awaited, waiter, *needs))
+    awaited = choose_awaited(waiter, *needs);
   node.waits_for = awaited;
   node.is_inferred = !needs->is_known;
   if (awaited == kNobody && !needs->peers.empty()) undecided_.push_back(waiter);

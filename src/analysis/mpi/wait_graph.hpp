@@ -19,7 +19,7 @@ class WaitGraph {
     // Where the chain of waits ends: a rank that does not wait. kNobody in a cycle.
     Index root = kNobody;
     bool is_inferred = false;  // Some edge of that chain is inferred.
-    bool begins_wait = false;  // The wait at the cell after this one, if any, was another wait.
+    bool ends_call = false;    // At the next cell, the rank is no longer in the same call.
   };
 
   // What a call needs, worked out once for each call of each rank.

@@ -90,15 +90,8 @@ TEST_CASE("blame keeps to the view's time") {
   CHECK(report.jobs.at(0).ranks[1].total(&SiteCost::blame) == Approx(10 * 0.14));
 }
 
-TEST_CASE("recordings are read a second time only for blame") {
+TEST_CASE("each recording is read once") {
   Recordings job({kPrompt, kLate});
-  build_report(job, {.with_findings = false});
-  CHECK(job.readings == std::vector{1, 1});
   build_report(job);
-  CHECK(job.readings == std::vector{3, 3});
-
-  const Rank alone = repeating({{1, computing("solve", 10)}});
-  Recordings without_mpi({alone, alone});
-  build_report(without_mpi);
-  CHECK(without_mpi.readings == std::vector{1, 1});
+  CHECK(job.readings == std::vector{1, 1});
 }

@@ -20,6 +20,7 @@ struct Doing {
   ThreadState state = ThreadState::Running;
   bool holds_gil = false;
   bool waits_for_ever = false;
+  MpiCall mpi;
 
   [[nodiscard]] Doing in(const Frame& frame) const {
     Doing deeper = *this;
@@ -41,6 +42,13 @@ inline Doing in_mpi(const std::string& call, std::uint32_t line = 50) {
       .while_in(ThreadState::Running);
 }
 
+// As the MPI layer shows a call.
+inline Doing calling(const MpiCall& call, std::uint32_t line = 50) {
+  Doing doing = in_mpi(call.function, line);
+  doing.mpi = call;
+  return doing;
+}
+
 struct Rank {
   std::function<std::vector<Doing>(int tick)> threads;  // The main thread is the first.
   int ticks = 400;
@@ -49,6 +57,9 @@ struct Rank {
   std::optional<GpuReading> gpu;  // Each reading of its GPU is like this.
   bool ends_well = true;
   std::string job = "7";
+  // With these, the rank has the MPI layer, and `calls` gives how many calls it has begun.
+  std::optional<MpiCounts> counts;
+  std::function<int(int tick)> calls = [](int) { return 0; };
 };
 
 // One thread that repeats a step: so many ticks of each of these, in turn.
@@ -104,7 +115,8 @@ class Recordings final : public Profiles {
         StackId stack = kEmptyStack;
         for (const Frame& frame : doing.frames)
           stack = writer.table().push(stack, writer.table().intern(frame));
-        writer.set_sample({thread++, stack, doing.state, doing.holds_gil, doing.waits_for_ever});
+        writer.set_sample({thread++, stack, doing.state, doing.holds_gil, doing.waits_for_ever,
+                           writer.intern(to_attributes(doing.mpi)), rank.calls(tick) % 2 == 1});
         if (doing.state == ThreadState::Running) usage[Counter::UserTime] += kInterval.count();
         if (doing.state == ThreadState::WaitingForCpu)
           usage[Counter::RunQueueTime] += kInterval.count();
@@ -117,6 +129,7 @@ class Recordings final : public Profiles {
     }
     usage[Counter::HasExited] = rank.ends_well ? 1 : 0;
     writer.set_usage(0, usage);
+    if (rank.counts) writer.set_mpi_counts(0, *rank.counts);
     writer.finish({rank.ends_well});
     return bytes;
   }

@@ -1,0 +1,173 @@
+"""`record --mpi`: exact counts, and a program that notices nothing."""
+
+import collections
+import json
+from pathlib import Path
+
+import pytest
+
+from support.collapsed import read_collapsed
+from support.mpi import MPI_STACKS
+from support.tools import ENVS, require, system_tool
+
+COUNTED = Path(__file__).with_name("mpi_programs") / "counted.py"
+# A library in C, such as PETSc, that makes its own calls.
+LIBRARY = """
+    #include <mpi.h>
+    int exchange(void) {
+        int rank, value = 0;
+        MPI_Init(0, 0);
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+        for (int step = 0; step < 7; ++step) {
+            if (rank == 0) MPI_Send(&step, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+            else MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        }
+        MPI_Finalize();
+        return value;
+    }
+"""
+CALLS_LIBRARY = """
+import ctypes, os, sys, time
+library = ctypes.CDLL("./library.so", getattr(os, "RTLD_" + sys.argv[1].upper()))
+time.sleep(0.5)
+print(library.exchange())
+"""
+
+
+@pytest.fixture
+def compile_library(run, script):
+    def compile_to(name, source, *flags):
+        path = script(source, f"{name}.c")
+        run([system_tool("cc"), "-shared", "-fPIC", path, "-o", f"{name}.so", *flags])
+        return path.with_suffix(".so")
+
+    return compile_to
+
+
+@pytest.fixture
+def with_layer(run, binary):
+    """with_layer(stack, ranks, *python's arguments, options=[]) records a job into job/."""
+
+    def record_job(stack, ranks, *words, options=(), **more):
+        record = [binary, "record", "--mpi", "-q", "-o", "job/", *options, "--", stack.python]
+        return run([*stack.mpiexec(ranks), *record, *words], **more)
+
+    return record_job
+
+
+def totals_of(result):
+    return {row["call"]: [row["calls"], row["bytes"]] for row in result["mpi_calls"]}
+
+
+@pytest.mark.parametrize("name", MPI_STACKS)
+def test_counts_and_bytes_are_exact(with_layer, report, mpi, tmp_path, name):
+    # At this rate the last counts come long after the last tick.
+    assert with_layer(mpi(name), 4, COUNTED, options=["-r", 5]).stderr == ""
+    calls, messages = collections.defaultdict(lambda: [0, 0]), {}
+    for rank in range(4):
+        own = json.loads((tmp_path / f"rank{rank}.json").read_text())
+        for call, totals in own["calls"].items():
+            calls[f"MPI_{call}"] = [sum(pair) for pair in zip(calls[f"MPI_{call}"], totals)]
+        messages |= {(rank, int(to)): totals for to, totals in own["messages"].items()}
+
+    result = report("job")
+    assert {call: totals_of(result).get(call) for call in calls} == calls
+    rows = result["messages"]
+    assert {(r["source"], r["destination"]): [r["count"], r["bytes"]] for r in rows} == messages
+    assert result["jobs"][0]["mpi_counts_complete"] is True
+    sizes = {row["min_bytes"]: row for row in result["message_sizes"]}
+    assert sum(row["count"] for row in sizes.values()) == sum(row["count"] for row in rows)
+    assert [sizes[65536][key] for key in ("max_bytes", "count", "bytes")] == [131071, 4, 400_000]
+    assert report("job", "--from", 0.1)["mpi_calls"] == [], "counts are of the whole run"
+
+
+@pytest.mark.parametrize("binding", ["lazy", "now"])
+@pytest.mark.parametrize("abi", ["mpi", "mpi_abi"])
+def test_calls_from_a_c_library(with_layer, compile_library, report, mpi, abi, binding):
+    folder = require(ENVS / "mpich", "scripts/install-envs mpich")
+    flags = [f"-I{folder}/include", f"-L{folder}/lib", f"-l{abi}", f"-Wl,-rpath,{folder}/lib"]
+    source = LIBRARY.replace("<mpi.h>", f"<{abi}.h>")
+    compile_library("library", source, *flags, f"-Wl,-z,relro,-z,{binding}")
+    output = with_layer(mpi("mpich"), 2, "-c", CALLS_LIBRARY, binding).stdout
+    assert sorted(output.split()) == ["0", "6"]
+    totals = totals_of(report("job"))
+    assert totals["MPI_Send"] == totals["MPI_Recv"] == [7, 28]
+
+
+def test_an_unknown_mpi_is_left_alone(pysample, compile_library, report, python):
+    compile_library("libother", "int PMPI_Init() { return 0; } int MPI_Send() { return 42; }")
+    source = "int MPI_Send(); int exchange() { return MPI_Send(); }"
+    compile_library("library", source, "-L.", "-lother", "-Wl,-rpath,$ORIGIN")
+    result = pysample(
+        "record", "--mpi", "-q", "-o", "out.prof", python(), "-c", CALLS_LIBRARY, "now"
+    )
+    assert result.stdout == "42\n"
+    assert "libother.so; the program runs as without --mpi" in result.stderr
+    assert report("out.prof")["mpi_calls"] == []
+
+
+def test_another_tool_still_sees_the_calls(with_layer, compile_library, report, mpi):
+    tool = compile_library(
+        "tool",
+        """
+        #include <stdio.h>
+        int PMPI_Barrier(void*) __attribute__((weak));
+        int MPI_Barrier(void* comm) { puts("seen"); fflush(stdout); return PMPI_Barrier(comm); }
+        """,
+        "-Wl,--no-as-needed",
+        "-l:libmpi.so.40",
+    )
+    program = "from mpi4py import MPI; MPI.COMM_WORLD.Barrier()"
+    result = with_layer(mpi("openmpi4"), 2, "-c", program, env={"LD_PRELOAD": tool})
+    assert result.stdout.split() == ["seen", "seen"]
+    assert totals_of(report("job"))["MPI_Barrier"] == [2, 0]
+
+
+def test_a_program_without_mpi_notices_nothing(pysample, script, python):
+    program = script("""
+        import ctypes, subprocess, time
+        time.sleep(0.2)
+        print(hasattr(ctypes.CDLL(None), "MPI_Send"), "SYSV" in open("/proc/self/maps").read())
+        subprocess.run("echo child | cat", shell=True, check=True)
+    """)
+    result = pysample("record", "--mpi", "-q", "-o", "out.prof", python(), "-u", program)
+    assert result.stdout == "False False\nchild\n"
+    assert "--mpi has seen no MPI library" in result.stderr
+
+
+def test_a_forked_child_is_not_counted_twice(with_layer, report, mpi, script):
+    program = script("""
+        import os, time
+        from mpi4py import MPI
+        MPI.COMM_WORLD.Barrier()
+        if os.fork() == 0:
+            time.sleep(0.3)
+            os._exit(0)
+        os.wait()
+    """)
+    with_layer(mpi("openmpi4"), 2, program)
+    assert totals_of(report("job"))["MPI_Barrier"] == [2, 0]
+
+
+@pytest.mark.parametrize("options", [[], ["--nonblocking"]])
+def test_stacks_show_the_call_and_not_the_layer(
+    with_layer, pysample, mpi, script, tmp_path, options
+):
+    program = script("""
+        import time
+        from mpi4py import MPI
+        if MPI.COMM_WORLD.rank == 0:
+            time.sleep(0.5)
+        MPI.COMM_WORLD.Barrier()
+    """)
+    with_layer(mpi("openmpi4"), 2, program, options=options)
+    pysample("convert", "job", "-o", "out.txt")
+    assert read_collapsed(tmp_path / "out.txt").having("MPI_Barrier").samples > 0
+    text = (tmp_path / "out.txt").read_text()
+    assert "pysample_mpi" not in text
+    assert all(line.count("MPI_Barrier") <= 1 for line in text.splitlines())
+
+
+def test_it_needs_a_command(pysample):
+    result = pysample("record", "--mpi", "--pid", 1, check=False)
+    assert result.returncode == 2 and "needs a command" in result.stderr
