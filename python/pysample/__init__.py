@@ -4,7 +4,19 @@ from typing import Any
 
 from ._binary import Error
 from ._recording import profile
-from ._report import Finding, Hotspot, Line, MpiCall, Process, Report, Task, load
+from ._report import (
+    Finding,
+    Hotspot,
+    Line,
+    Messages,
+    MpiCall,
+    MpiCount,
+    Process,
+    Report,
+    Task,
+    Wait,
+    load,
+)
 from ._tasks import task
 
 __all__ = [
@@ -12,10 +24,13 @@ __all__ = [
     "Finding",
     "Hotspot",
     "Line",
+    "Messages",
     "MpiCall",
+    "MpiCount",
     "Process",
     "Report",
     "Task",
+    "Wait",
     "load",
     "profile",
     "task",

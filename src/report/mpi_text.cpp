@@ -28,7 +28,8 @@ void write_splits(const analysis::Report& report, std::size_t count, TextPage& p
     const analysis::MpiSiteCost& cost = row.mpi;
     const char* mark = row.is_split_inferred() ? "~" : "";
     const auto part = [&](double seconds) {
-      return cost.is_split_known ? mark + seconds_cell(std::max(seconds, 0.0)) : "-";
+      if (!cost.is_split_known) return std::string("-");
+      return fmt::format("{}{}", mark, seconds_cell(std::max(seconds, 0.0)));
     };
     has_inferred = has_inferred || (cost.is_split_known && row.is_split_inferred());
     has_unknown = has_unknown || !cost.is_split_known;

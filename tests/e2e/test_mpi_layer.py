@@ -59,7 +59,7 @@ def totals_of(result):
     return {row["call"]: [row["calls"], row["bytes"]] for row in result["mpi_calls"]}
 
 
-@pytest.mark.parametrize("name", MPI_STACKS)
+@pytest.mark.parametrize("name", [*MPI_STACKS, "wheel"])
 def test_counts_and_bytes_are_exact(with_layer, report, mpi, tmp_path, name):
     # At this rate the last counts come long after the last tick.
     assert with_layer(mpi(name), 4, COUNTED, options=["-r", 5]).stderr == ""

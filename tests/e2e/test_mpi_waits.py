@@ -33,7 +33,7 @@ def hang(start, binary, pysample, mpi, script):
     return start_and_dump
 
 
-@pytest.mark.parametrize("name", MPI_STACKS)
+@pytest.mark.parametrize("name", [*MPI_STACKS, "wheel"])
 def test_a_cycle_is_read_from_outside(hang, pysample, name):
     source = """
 if r == 0: c.Recv(np.zeros(100), source=r + 1, tag=3 + 4)

@@ -30,10 +30,11 @@ class BlameAssigner {
     std::uint32_t& after_last_wait =
         last_waits_[delay.waiter][timelines_[delay.waiter].at(delay.last).site];
     const std::uint32_t look_back = kLookBackFactor * delay.cells + kLookBackCells;
-    const std::uint32_t from = std::max(std::min(after_last_wait, delay.first),
-                                        delay.first - std::min(delay.first, look_back));
+    std::uint32_t from = std::max(std::min(after_last_wait, delay.first),
+                                  delay.first - std::min(delay.first, look_back));
     after_last_wait = delay.last + 1;
     if (delay.late == WaitGraph::kNobody) return;
+    from = after_reverse_wait(delay, from);
 
     shares_.clear();
     const Totals waiter = tally(delay.waiter, from, delay.last, &Tally::waiter_cells);
@@ -73,6 +74,15 @@ class BlameAssigner {
   struct Totals {
     double work = 0, in_mpi = 0;
   };
+
+  // When the late rank last waited for the waiter, the two came level, so nothing before counts.
+  [[nodiscard]] std::uint32_t after_reverse_wait(const Delay& delay, std::uint32_t from) const {
+    const std::vector<Explained>& waits = explained_[delay.late];
+    for (auto wait = waits.rbegin(); wait != waits.rend() && wait->last >= from; ++wait) {
+      if (wait->cause.rank == delay.waiter) return std::min(wait->last + 1, delay.first);
+    }
+    return from;
+  }
 
   Totals tally(WaitGraph::Index rank, std::uint32_t from, std::uint32_t last,
                std::uint32_t Tally::*count) {

@@ -273,7 +273,7 @@ std::vector<std::string> Waits::clauses(std::size_t limit) const {
     if (awaited.empty()) continue;
     const std::string& name = wait.call.method.empty() ? wait.call.function : wait.call.method;
     std::string text = name.substr(name.find_first_of("._") + 1) + awaited;
-    if (!wait.site.file.empty()) text += ", at " + wait.site.place();
+    if (!wait.site.file.empty()) text += fmt::format(", at {}", wait.site.place());
     const auto [entry, is_new] = indices.try_emplace(text, groups.size());
     if (is_new) groups.emplace_back(std::move(text), RankList());
     groups[entry->second].second.push_back(wait.rank);

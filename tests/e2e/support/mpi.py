@@ -1,5 +1,6 @@
 """MPI installations by name, each with a Python that has mpi4py and NumPy."""
 
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,8 +37,10 @@ class Mpi:
 
 
 def find_mpi(name, scratch):
-    if name == "openmpi4":
+    if name in ("openmpi4", "wheel"):
         launcher = require("/usr/bin/mpiexec.openmpi", "scripts/install-packages test")
-        return Mpi(name, launcher, find_python("debian"), scratch)
+        # The tests' own environment has mpi4py from PyPI, which loads MPI only when it is imported.
+        python = Path(sys.executable) if name == "wheel" else find_python("debian")
+        return Mpi("openmpi4", launcher, python, scratch)
     environment = {"openmpi5": "openmpi", "mpich": "mpich"}[name]
     return Mpi(name, conda_tool(environment, "mpiexec"), conda_tool(environment, "python"), scratch)
