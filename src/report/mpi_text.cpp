@@ -101,8 +101,7 @@ void write_waits(const analysis::Waits& waits, const std::string& indent, TextPa
   page.line("");
   page.paragraph("Who waits for whom:", indent);
   for (const std::string& clause : clauses) page.paragraph(clause, indent + "  ");
-  if (!waits.cycle.empty())
-    page.paragraph("This is a deadlock: " + waits.cycle_text(), indent + "  ");
+  if (!waits.cycle.empty()) page.paragraph(waits.verdict(), indent + "  ");
 }
 
 void write_mpi_details(const analysis::Report& report, std::size_t count, TextPage& page) {

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.processes import wait_until
 from support.tools import conda_tool, system_tool
 
 LIBRARIES = 3000
@@ -63,6 +64,11 @@ def test_dump_names_numba_functions(pysample, target):
     """
     program = target(source, python=conda_tool("mpich", "python"), env={"PYTHONUNBUFFERED": 1})
     assert program.read_line() == "ready"
-    stack = pysample("dump", "--pid", program.pid).stdout
-    assert "__main__::spin" in stack
+
+    # The thread's native frames can be read only once it has left print and has a CPU.
+    def dump_in_spin():
+        stack = pysample("dump", "--pid", program.pid).stdout
+        return "__main__::spin" in stack and stack
+
+    stack = wait_until(dump_in_spin, "numba's frame", 30)
     assert "[native stack cut]" not in stack

@@ -123,6 +123,27 @@ def test_another_tool_still_sees_the_calls(with_layer, compile_library, report, 
     assert totals_of(report("job"))["MPI_Barrier"] == [2, 0]
 
 
+@pytest.mark.parametrize("name", MPI_STACKS)
+def test_the_error_of_a_request_reaches_the_program(with_layer, mpi, script, name):
+    program = script("""
+        import mpi4py
+        mpi4py.rc.threads = False
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        if world.rank == 1:
+            world.Send(bytearray(16), 0)
+        else:
+            world.Probe(1)
+            request = world.Recv_init(bytearray(4), 1)
+            request.Start()
+            try:
+                MPI.Request.Waitall([request])
+            except MPI.Exception as error:
+                print(error.Get_error_class() == MPI.ERR_IN_STATUS)
+    """)
+    assert with_layer(mpi(name), 2, program).stdout == "True\n"
+
+
 def test_a_program_without_mpi_notices_nothing(pysample, script, python):
     program = script("""
         import ctypes, subprocess, time

@@ -96,6 +96,18 @@ def test_the_layer_knows_communicators_and_requests(hang, pysample, name):
     assert "This is a deadlock: 0 -> 2 -> 0." in result["findings"][0]["message"]
 
 
+def test_the_two_ends_of_an_intercommunicator_meet(run, binary, report, mpi, script):
+    source = """
+inter = MPI.COMM_SELF.Create_intercomm(0, c, 1 - r)
+data = np.ones(8_000_000)
+for step in range(100): inter.Send(data, 0) if r else inter.Recv(data, 0)
+"""
+    stack, program = mpi("openmpi4"), script(PRELUDE + source)
+    run([*stack.mpiexec(2), binary, "record", "--mpi", "-o", "job/", stack.python, program])
+    (send,) = [row for row in report("job")["mpi"] if row["call"] == "MPI_Send"]
+    assert send["transfer_s"] > send["wait_s"]
+
+
 @pytest.mark.parametrize("options", [[], ["--mpi"]])
 def test_one_long_call_and_many_short_ones(run, binary, report, mpi, script, options):
     program = script(f"""

@@ -15,12 +15,15 @@ struct RankWait {
   bool needs_all = false;    // Otherwise, any one of those ranks may end the call.
   bool is_inferred = false;  // Some of those ranks may not be needed.
   bool has_met = false;      // The ranks that it needs are in calls that match it.
+  // Its peer may have started the other end without blocking, and the data may still be on its way.
+  bool may_be_transfer = false;
 };
 
 struct Waits {
   std::vector<RankWait> waits;  // By rank.
   // Ranks that can never go on, each waiting for the next, and the last for the first.
   profile::RankList cycle;
+  bool is_cycle_certain = true;  // False if one of its waits may yet prove to be a transfer.
   // Where the ranks are that others wait for, and that wait for none.
   std::vector<std::string> absent;
 
@@ -29,6 +32,8 @@ struct Waits {
   [[nodiscard]] std::vector<std::string> clauses(std::size_t limit) const;
   // Such as "0 -> 1 -> 0".
   [[nodiscard]] std::string cycle_text() const;
+  // Such as "This is a deadlock: 0 -> 1 -> 0".
+  [[nodiscard]] std::string verdict() const;
 };
 
 // The processes are of one job. `ended` are its ranks that have run to their end.

@@ -22,6 +22,7 @@ bool has_waited_long(const RankSummary& rank) {
 // Ranks that have met may just have much data to move. A barrier has none.
 bool may_be_transfer(const Waits& waits) {
   return std::ranges::any_of(waits.waits, [](const RankWait& wait) {
+    if (wait.may_be_transfer && wait.call.bytes) return true;
     return wait.has_met && wait.call.function != "MPI_Barrier" &&
            wait.call.function != "MPI_Finalize";
   });
@@ -31,7 +32,7 @@ std::string explanation(const Waits& waits) {
   const std::vector<std::string> clauses = waits.clauses(kMostGroupsTold);
   std::string text;
   if (!clauses.empty()) text = fmt::format(" Of these, {}.", fmt::join(clauses, "; "));
-  if (!waits.cycle.empty()) text += fmt::format(" This is a deadlock: {}.", waits.cycle_text());
+  if (!waits.cycle.empty()) text += fmt::format(" {}.", waits.verdict());
   return text;
 }
 
@@ -47,7 +48,8 @@ Findings find_stuck(const Job& job) {
   const Ranks in_cycle = select(live, [&](const RankSummary& rank) {
     return std::ranges::count(waits.cycle, rank.rank()) > 0;
   });
-  const bool is_deadlock = !in_cycle.empty() && select(in_cycle, has_waited_long) == in_cycle;
+  const bool is_deadlock =
+      !in_cycle.empty() && waits.is_cycle_certain && select(in_cycle, has_waited_long) == in_cycle;
   if (is_deadlock) {
     live = select(live, [](const RankSummary& rank) {
       return has_waited_long(rank) && rank.final_wait.wait == Wait::Mpi;

@@ -75,8 +75,17 @@ bool can_wait(const MpiCall& call) {
 }
 
 bool has_known_peers(const MpiCall& call) {
-  return call.is_collective ? !call.members.empty()
-                            : !call.has_unknown_peers && !call.from_any_source;
+  if (!call.is_collective) return !call.has_unknown_peers && !call.from_any_source;
+  // These collectives need only some of their communicator's ranks.
+  return !call.members.empty() && !is_named(call.function, {"Neighbor_", "Scan", "Exscan"});
+}
+
+std::optional<double> longest_transfer(const MpiCall& call) {
+  // Less than half of what gigabit Ethernet moves.
+  constexpr double kSlowestBytesPerSecond = 50e6;
+  if (is_named(call.function, {"Probe", "Mprobe"})) return 0;
+  if (!call.bytes) return std::nullopt;
+  return static_cast<double>(*call.bytes) / kSlowestBytesPerSecond;
 }
 
 bool lets_ranks_leave(const MpiCall& call) {

@@ -16,6 +16,7 @@ using profile::RankList;
 // The ranks' samples are not of exactly the same moment, so calls that have only just begun can
 // look like a cycle.
 constexpr double kLeastSecondsInCycle = 0.05;
+constexpr double kLongestTransferOfUnknownSize = 60;  // In seconds.
 
 template <typename Key>
 std::uint64_t count_of(const std::map<Key, profile::MpiCount>& counts, const Key& key) {
@@ -48,6 +49,9 @@ class WaitFinder {
       result.waits.push_back(wait);
     }
     result.cycle = find_cycle();
+    result.is_cycle_certain = std::ranges::none_of(result.cycle, [&](std::uint32_t number) {
+      return find_rank(number)->wait->may_be_transfer;
+    });
     result.absent = describe_absent();
     return result;
   }
@@ -121,8 +125,8 @@ class WaitFinder {
     common.bytes = entered;
     auto& [absent, lacks_ranks] = absent_by_call_[to_attributes(common)];
     if (!absent) {
-      RankList list =
-          profile::parse_rank_set(is_known ? call.members : profile::kAllRanks, world_size_);
+      RankList list = profile::parse_rank_set(
+          call.members.empty() ? profile::kAllRanks : call.members, world_size_);
       lacks_ranks =
           std::erase_if(list, [&](auto member) { return find_rank(member) == nullptr; }) > 0;
       std::erase_if(list, [&](auto member) { return !has_not_entered(member, call, entered); });
@@ -171,6 +175,8 @@ class WaitFinder {
       std::ranges::set_union(wait.call.sources, wait.call.destinations, std::back_inserter(peers));
       const auto has_met = [&](std::uint32_t peer) { return meets(wait, peer); };
       wait.has_met = std::ranges::all_of(peers, has_met);
+      wait.may_be_transfer = rank.process->seconds_in_place <
+                             longest_transfer(wait.call).value_or(kLongestTransferOfUnknownSize);
       wait.is_inferred = peers.size() > 1 && !wait.call.needs_only_one;
       if (!wait.has_met) std::erase_if(peers, has_met);
     }
@@ -253,7 +259,9 @@ std::string awaited_text(const RankWait& wait) {
   if (call.local_peer && !call.is_collective)
     return fmt::format(" for rank {} of another communicator{}", *call.local_peer, tag);
   if (!wait.waits_for) return {};
-  if (wait.waits_for->empty()) return wait.is_inferred ? "" : ", which all its ranks have entered";
+  // Communicators are told apart only by their ranks.
+  if (wait.waits_for->empty())
+    return wait.is_inferred ? "" : " with all its ranks, though perhaps on different communicators";
   const bool is_one = wait.waits_for->size() == 1;
   return fmt::format("{} for {}{}{}", wait.is_inferred ? ", probably" : "",
                      call.needs_only_one && !is_one ? "one of " : "",
@@ -301,6 +309,11 @@ std::string Waits::cycle_text() const {
     }
   }
   return cycle.empty() ? "" : text + std::to_string(cycle.front());
+}
+
+std::string Waits::verdict() const {
+  return fmt::format("{} a deadlock: {}", is_cycle_certain ? "This is" : "If this lasts, it is",
+                     cycle_text());
 }
 
 Waits find_waits(const std::vector<const ProcessSnapshot*>& processes, const RankList& ended) {

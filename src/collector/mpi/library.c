@@ -38,6 +38,8 @@ static const struct Library kMpich = {.handle_bytes = sizeof(int),
 static struct Library open_mpi(void) {
   return (struct Library){.handle_bytes = sizeof(void*),
                           .status_bytes = 24,
+                          .error_in_status = 8,
+                          .error_in_status_code = 18,
                           .world = find_definitions("ompi_mpi_comm_world").address,
                           .null_communicator = find_definitions("ompi_mpi_comm_null").address,
                           .null_type = find_definitions("ompi_mpi_datatype_null").address,

@@ -12,6 +12,9 @@ struct Library {
   size_t handle_bytes;  // Files are pointers in every MPI.
   size_t status_bytes;
   size_t source_in_status;  // In bytes.
+  // Set only for an MPI whose Waitall can leave an error in a status without returning one.
+  size_t error_in_status;
+  int error_in_status_code;
   Word world, null_communicator, null_type, byte_type;
   Word in_place, no_status;
   int any_source, no_process;

@@ -61,7 +61,9 @@ int pass_collective(const struct Call* call) {
 // The peers and the tag of a send, a receive or a probe.
 static struct Pending read_envelope(const struct Call* call) {
   struct Pending pending = new_pending(call->index);
-  const int group = peers_of(as_handle(argument(call, kCommunicator))).group;
+  const struct Peers peers = peers_of(as_handle(argument(call, kCommunicator)));
+  const int group = peers.group;
+  pending.is_inter = peers.is_inter;
   pending.group = (int16_t)group;
   if (has(call, kDestination)) {
     pending.destination = world_rank(group, int_argument(call, kDestination));
@@ -86,7 +88,7 @@ static struct Pending take_matched_envelope(const struct Call* call) {
 }
 
 static void publish_envelope(const struct Call* call, const struct Pending* pending) {
-  call->published->group = pending->group;
+  call->published->group = pending->is_inter ? kMpiNoGroup : pending->group;
   call->published->tag = pending->tag;
   publish_source(call, pending->source);
   publish_destination(call, pending->destination);

@@ -13,6 +13,7 @@ struct Pending {
   int32_t tag;
   int16_t group;
   uint8_t function;
+  bool is_inter : 1;  // Then `group` is only the remote half of the communicator.
   bool is_collective : 1;
   bool is_persistent : 1;
   bool is_active : 1;

@@ -48,7 +48,7 @@ static void publish_requests(const struct Call* call, const struct Pending* requ
     if (first == NULL) first = request;
     has_collective = has_collective || request->is_collective;
     has_one_tag = has_one_tag && request->tag == first->tag;
-    has_one_group = has_one_group && request->group == first->group;
+    has_one_group = has_one_group && request->group == first->group && !request->is_inter;
     has_one_kind = has_one_kind && request->is_collective == first->is_collective;
     publish_source(call, request->source);
     publish_destination(call, request->destination);
@@ -103,6 +103,17 @@ static void complete_those_done(const struct Call* call, const struct Pending* r
   }
 }
 
+// Open MPI 4 returns the error of a persistent request only to a program that ignores the statuses.
+// Such a program must still get that error when the layer has asked for the statuses.
+static int error_in_statuses(const char* statuses, size_t count) {
+  for (size_t index = 0; mpi.error_in_status != 0 && index < count; ++index) {
+    int error = 0;
+    memcpy(&error, statuses + index * mpi.status_bytes + mpi.error_in_status, sizeof error);
+    if (error != kMpiSuccess) return mpi.error_in_status_code;
+  }
+  return kMpiSuccess;
+}
+
 // `requests` and `own_statuses` have room for all the call's requests.
 static int complete_requests(const struct Call* call, size_t count, struct Pending* requests,
                              void* own_statuses) {
@@ -111,7 +122,9 @@ static int complete_requests(const struct Call* call, size_t count, struct Pendi
   memset(own_statuses, 0, count * mpi.status_bytes);
   const char* statuses = use_statuses(call, own_statuses);
 
-  const int result = proceed(call);
+  int result = proceed(call);
+  if (result == kMpiSuccess && statuses == own_statuses && call->index == kFunctionWaitall)
+    result = error_in_statuses(statuses, count);
   if (table == NULL) return result;
   if (result != kMpiSuccess) {
     mark_incomplete();

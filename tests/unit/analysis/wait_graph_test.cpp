@@ -12,10 +12,14 @@ MpiCall collective(const std::string& function, const std::string& members = "al
   return {.function = function, .is_collective = true, .members = members};
 }
 MpiCall receive_from(std::uint32_t source, std::optional<std::uint32_t> tag = {}) {
-  return {.function = "MPI_Recv", .members = "all", .sources = {source}, .tag = tag};
+  return {.function = "MPI_Recv", .members = "all", .sources = {source}, .tag = tag, .bytes = 8};
 }
 MpiCall send_to(std::uint32_t destination, std::uint32_t tag) {
-  return {.function = "MPI_Send", .members = "all", .destinations = {destination}, .tag = tag};
+  return {.function = "MPI_Send",
+          .members = "all",
+          .destinations = {destination},
+          .tag = tag,
+          .bytes = 8};
 }
 
 // Plays a job whose ranks work and then make one call in each step. The call ends `transfer` ticks
@@ -158,6 +162,23 @@ TEST_CASE("a cycle is a deadlock even while other ranks work") {
   CHECK(report.jobs[0].waits().clauses(1).at(0) ==
         "rank 0 waits in Recv for rank 1, tag 7, at x.py:50");
   CHECK(report.jobs[0].waits().cycle_text() == "0 -> 1 -> 0");
+}
+
+TEST_CASE("large receives that follow an Isend are not called a deadlock while their data moves") {
+  std::vector<Rank> ranks;
+  for (const std::uint32_t source : {1, 0}) {
+    MpiCall call = receive_from(source);
+    call.bytes = 1'000'000'000;
+    ranks.push_back(hanging_in(calling(call)));
+  }
+  CHECK(waits_of(ranks).verdict() == "If this lasts, it is a deadlock: 0 -> 1 -> 0");
+  CHECK(kinds_of(report_of(ranks)).empty());
+}
+
+TEST_CASE("a collective among neighbours is not known to need every rank") {
+  const Waits waits = waits_of({hanging_in(calling(collective("MPI_Neighbor_allgather"))),
+                                hanging_in(kAsleep), hanging_in(kAsleep)});
+  CHECK(waits.waits.at(0).is_inferred);
 }
 
 TEST_CASE("calls that may yet end are no cycle") {
