@@ -7,35 +7,23 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
-# Runs with and without the layer take turns, since the machine's speed drifts.
-PAIRS = 15
-PROGRAM = """
-import statistics, time
-from mpi4py import MPI
-world, buffer = MPI.COMM_WORLD, bytearray(8)
-def round_trips(count):
-    start = time.perf_counter()
-    if world.rank == 0:
-        for _ in range(count):
-            world.Send(buffer, 1)
-            world.Recv(buffer, 1)
-    else:
-        for _ in range(count):
-            world.Recv(buffer, 0)
-            world.Send(buffer, 0)
-    return (time.perf_counter() - start) / count
-seconds = statistics.median(round_trips(1000) for _ in range(400))
-if world.rank == 0:
-    print(seconds)
-"""
+RUNS = 3
 
 
-def round_trip(launcher: list[str], python: str, *options: str) -> float:
+def measure(launcher: list[str], python: str) -> list[float]:
+    """The seconds of a round trip without the layer, and the share that the layer adds."""
     with tempfile.TemporaryDirectory() as folder:
-        record = ["pysample", "record", "-q", "-o", f"{folder}/", *options]
-        command = [*launcher, "-n", "2", *record, "--", python, "-c", PROGRAM]
-        return float(subprocess.check_output(command, timeout=120))
+        record = ["pysample", "record", "--mpi", "-q", "-o", f"{folder}/", "--", python]
+        command = [
+            *launcher,
+            "-n",
+            "2",
+            *record,
+            str(Path(__file__).with_name("ping_pong_ranks.py")),
+        ]
+        return list(map(float, subprocess.check_output(command, timeout=120).split()))
 
 
 def main(environments: str) -> None:
@@ -49,10 +37,11 @@ def main(environments: str) -> None:
         "MPICH": ([f"{mpich}/mpiexec", *hydra.split()], f"{mpich}/python"),
     }
     for name, stack in stacks.items():
-        pairs = [(round_trip(*stack), round_trip(*stack, "--mpi")) for _ in range(PAIRS)]
-        low, middle, high = statistics.quantiles(layer / plain - 1 for plain, layer in pairs)
-        plain = statistics.median(pair[0] for pair in pairs)
-        print(f"{name}: {plain * 1e6:.2f} us; --mpi adds {middle:.1%} ({low:.1%} to {high:.1%})")
+        seconds, added = zip(*(measure(*stack) for _ in range(RUNS)), strict=True)
+        print(
+            f"{name}: {statistics.median(seconds) * 1e6:.2f} us; --mpi adds"
+            f" {statistics.median(added):.1%} ({min(added):.1%} to {max(added):.1%})"
+        )
 
 
 if __name__ == "__main__":

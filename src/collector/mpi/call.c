@@ -52,14 +52,19 @@ void publish_destination(const struct Call* call, int rank) {
 }
 
 const char* use_statuses(const struct Call* call, void* own) {
-  Word* statuses = &call->arguments[call->binding->places[kStatus] - 1];
+  Word* statuses = &call->arguments[place_of(call, kStatus) - 1];
   if (*statuses == mpi.no_status) *statuses = (Word)own;
   return (const char*)*statuses;
 }
 
 uint64_t bytes_in_status(const char* status) {
   int64_t bytes = 0;
-  return mpi.get_elements(status, mpi.byte_type, &bytes) == kMpiSuccess && bytes > 0 ? bytes : 0;
+  if (mpi.size_in_status != 0) {
+    memcpy(&bytes, status + mpi.size_in_status, sizeof bytes);
+  } else if (mpi.get_elements(status, mpi.byte_type, &bytes) != kMpiSuccess) {
+    return 0;
+  }
+  return bytes > 0 ? bytes : 0;
 }
 
 int source_in_status(const char* status) {

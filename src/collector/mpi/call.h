@@ -1,6 +1,8 @@
 // One call of an MPI function on its way through the layer.
 #pragma once
 
+#include <stddef.h>
+
 #include "communicators.h"
 #include "functions.h"
 #include "table.h"
@@ -16,11 +18,18 @@ struct Call {
 
 int intercept(enum FunctionIndex index, bool has_large_counts, Word* arguments);
 
+// The argument's index plus 1, or 0. Where the compiler knows the function, it knows this too.
+static inline size_t place_of(const struct Call* call, enum Letter letter) {
+  const char* letters = functions[call->index].letters;
+  if (!__builtin_constant_p(call->index)) return call->binding->places[letter];
+  const char* found = __builtin_strchr(letters, letter);
+  return found != NULL ? (size_t)(found - letters) + 1 : 0;
+}
 static inline bool has(const struct Call* call, enum Letter letter) {
-  return call->binding->places[letter] != 0;
+  return place_of(call, letter) != 0;
 }
 static inline Word argument(const struct Call* call, enum Letter letter) {
-  return call->arguments[call->binding->places[letter] - 1];
+  return call->arguments[place_of(call, letter) - 1];
 }
 static inline int int_argument(const struct Call* call, enum Letter letter) {
   return (int)argument(call, letter);

@@ -18,7 +18,8 @@ static enum { kNotInitialised, kUsable, kFinalised } stage;
 
 bool is_mpi_usable(void) {
   const int known = __atomic_load_n(&stage, __ATOMIC_ACQUIRE);
-  if (known != kNotInitialised) return known == kUsable;
+  if (__builtin_expect(known == kUsable, 1)) return true;
+  if (known == kFinalised) return false;
   int has_begun = 0;
   int has_ended = 0;
   int size = 0;
@@ -109,7 +110,7 @@ static int translate_group(Word group, int size) {
   return result;
 }
 
-static struct Peers ask_for_peers(Word communicator) {
+__attribute__((cold, noinline)) static struct Peers ask_for_peers(Word communicator) {
   int is_inter = 0;
   int size = 0;
   Word group = 0;

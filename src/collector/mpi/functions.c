@@ -4,6 +4,10 @@
 
 _Static_assert((int)kFunctionCount <= (int)kMpiFunctions, "The table has no room for a function.");
 
+// These can be the shortest calls of all. Each gets its own copy of the layer's code, from which
+// the compiler drops every test of what kind of function it is.
+__attribute__((flatten)) static MpiFunction wrap_Send, wrap_Send_c, wrap_Recv, wrap_Recv_c;
+
 // A wrapper takes and passes on as many arguments as any function has. Those beyond the function's
 // own are whatever lies in the registers and on the stack, and nobody looks at them.
 #define WRAPPER(wrapper, index, has_large_counts)                                            \

@@ -3,6 +3,7 @@
 #include <string.h>
 
 struct Library mpi;
+static struct Object mpi_object;
 
 // The constants below are those of each family's mpi.h, which its binary interface fixes.
 static const struct Library kStandardAbi = {.handle_bytes = sizeof(void*),
@@ -38,6 +39,7 @@ static const struct Library kMpich = {.handle_bytes = sizeof(int),
 static struct Library open_mpi(void) {
   return (struct Library){.handle_bytes = sizeof(void*),
                           .status_bytes = 24,
+                          .size_in_status = 16,
                           .error_in_status = 8,
                           .error_in_status_code = 18,
                           .world = find_definitions("ompi_mpi_comm_world").address,
@@ -94,5 +96,15 @@ bool recognise_library(const struct Object* library) {
   }
   if (found.byte_type == 0 || !find_functions(library, &found)) return false;
   mpi = found;
+  mpi_object = *library;
   return true;
+}
+
+// The standard ABI's are small numbers, MPICH's have the upper byte of MPI_BYTE, and Open MPI's are
+// variables of the library.
+bool is_predefined_type(Word type) {
+  enum { kStandardAbiLimit = 0x400, kMpichKindShift = 24 };
+  if (mpi.handle_bytes == sizeof(int))
+    return type >> kMpichKindShift == mpi.byte_type >> kMpichKindShift;
+  return type < kStandardAbiLimit || contains(&mpi_object, type);
 }

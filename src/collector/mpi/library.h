@@ -12,6 +12,7 @@ struct Library {
   size_t handle_bytes;  // Files are pointers in every MPI.
   size_t status_bytes;
   size_t source_in_status;  // In bytes.
+  size_t size_in_status;    // Where a status has its 64-bit count of bytes. 0 if MPI must be asked.
   // Set only for an MPI whose Waitall can leave an error in a status without returning one.
   size_t error_in_status;
   int error_in_status_code;
@@ -43,6 +44,8 @@ extern struct Library mpi;
 
 // Fills in `mpi`, and returns false if the library is of no family that the layer knows.
 bool recognise_library(const struct Object* library);
+
+bool is_predefined_type(Word type);
 
 static inline Word as_handle(Word argument) {
   return mpi.handle_bytes == sizeof(uint32_t) ? (uint32_t)argument : argument;

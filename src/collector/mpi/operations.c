@@ -58,23 +58,21 @@ int pass_collective(const struct Call* call) {
   return result;
 }
 
-// The peers and the tag of a send, a receive or a probe.
-static struct Pending read_envelope(const struct Call* call) {
-  struct Pending pending = new_pending(call->index);
+// Adds the peers and the tag of a send, a receive or a probe. It fills the caller's struct in
+// place, since copying one whose fields have just been written stalls the processor.
+static void read_envelope(const struct Call* call, struct Pending* pending) {
   const struct Peers peers = peers_of(as_handle(argument(call, kCommunicator)));
-  const int group = peers.group;
-  pending.is_inter = peers.is_inter;
-  pending.group = (int16_t)group;
+  pending->group = (int16_t)peers.group;
+  pending->is_inter = peers.is_inter;
   if (has(call, kDestination)) {
-    pending.destination = world_rank(group, int_argument(call, kDestination));
-    pending.tag = int_argument(call, kSendTag);
+    pending->destination = world_rank(peers.group, int_argument(call, kDestination));
+    pending->tag = int_argument(call, kSendTag);
   }
   if (has(call, kSource)) {
-    pending.source = world_rank(group, int_argument(call, kSource));
-    if (pending.source != kMpiNoRank) pending.tag = int_argument(call, kReceiveTag);
+    pending->source = world_rank(peers.group, int_argument(call, kSource));
+    if (pending->source != kMpiNoRank) pending->tag = int_argument(call, kReceiveTag);
   }
-  if (pending.tag < 0) pending.tag = kMpiNoTag;
-  return pending;
+  if (pending->tag < 0) pending->tag = kMpiNoTag;
 }
 
 // MPI_Mrecv has no envelope but that of the probe which has matched its message.
@@ -95,7 +93,12 @@ static void publish_envelope(const struct Call* call, const struct Pending* pend
 }
 
 int pass_exchange(const struct Call* call) {
-  struct Pending pending = has(call, kMessage) ? take_matched_envelope(call) : read_envelope(call);
+  struct Pending pending = new_pending(call->index);
+  if (has(call, kMessage)) {
+    pending = take_matched_envelope(call);
+  } else {
+    read_envelope(call, &pending);
+  }
   // A call that both sends and receives counts the bytes that it sends.
   pending.counts_received_bytes = !has(call, kDestination);
   publish_envelope(call, &pending);
@@ -119,7 +122,8 @@ int pass_exchange(const struct Call* call) {
 }
 
 int pass_probe(const struct Call* call) {
-  struct Pending pending = read_envelope(call);
+  struct Pending pending = new_pending(call->index);
+  read_envelope(call, &pending);
   publish_envelope(call, &pending);
   if (!has(call, kMessage)) return proceed(call);
   uint64_t own_status[kLargestStatusBytes / sizeof(uint64_t)] = {0};

@@ -2,11 +2,22 @@
 // others may be anything.
 #include "call.h"
 
+// The sizes of predefined types, which are never freed. An entry is one word, so that threads need
+// no lock. It holds the handle above the size.
+enum { kKnownSizeBits = 8, kKnownTypes = 61 };
+static uint64_t known_sizes[kKnownTypes];
+
 static uint64_t size_of_type(Word type) {
+  uint64_t* entry = &known_sizes[type % kKnownTypes];
+  const uint64_t known = __atomic_load_n(entry, __ATOMIC_RELAXED);
+  if (known >> kKnownSizeBits == type) return known % (1 << kKnownSizeBits);
   int64_t size = 0;
   // A question about a null handle would call an error handler that the program's call does not.
-  if (type == 0 || type == mpi.null_type || mpi.type_size(type, &size) != kMpiSuccess) return 0;
-  return size > 0 ? size : 0;
+  if (type == 0 || type == mpi.null_type || mpi.type_size(type, &size) != kMpiSuccess || size <= 0)
+    return 0;
+  if (is_predefined_type(type) && size < 1 << kKnownSizeBits)
+    __atomic_store_n(entry, type << kKnownSizeBits | size, __ATOMIC_RELAXED);
+  return size;
 }
 
 // The letters of the count and type arguments that describe one buffer.

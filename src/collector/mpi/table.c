@@ -48,7 +48,7 @@ bool create_table(const char* library_path) {
   return true;
 }
 
-static void take_slot(void) {
+__attribute__((cold, noinline)) static void take_slot(void) {
   use_no_slot();
   const int32_t tid = (int32_t)syscall(SYS_gettid);
   for (uint32_t slot = 0; slot < kMpiThreads; ++slot) {
