@@ -1,7 +1,7 @@
 """The two ranks of ping_pong.py, which runs them under `record --mpi`.
 
-Separate runs differ by more than the layer costs. So one run switches the layer off and on every few
-milliseconds, by pointing mpi4py's imports of MPI_Send and MPI_Recv at MPI itself and back.
+Separate runs differ by more than the layer costs. So one run switches the layer off and on every
+few milliseconds, by pointing mpi4py's imports of MPI_Send and MPI_Recv at MPI itself and back.
 """
 
 import ctypes
