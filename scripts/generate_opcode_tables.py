@@ -171,6 +171,8 @@ def initializer(opcode: Opcode, minor: int) -> str:
         fields["is_precall"] = "true"
     if opcode.name == "KW_NAMES":
         fields["names_keywords"] = "true"
+    if opcode.name in ("LOAD_ATTR", "LOAD_METHOD"):
+        fields["name_divisor"] = 2 if minor >= 12 else 1
     if opcode.name in EXCEPT_BEGINNINGS and minor < 9:
         fields["begins_except"] = "true"
     return "{" + ", ".join(f".{name}={value}" for name, value in fields.items() if value) + "}"

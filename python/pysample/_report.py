@@ -28,6 +28,7 @@ class Finding:
     function: str | None
     file: str | None
     line: int | None
+    saving_s: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include "frame_roles.hpp"
+#include "pysample/analysis/labels.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -10,117 +11,47 @@ namespace {
 using profile::Frame;
 using profile::FrameKind;
 using profile::ThreadState;
-using Words = std::initializer_list<std::string_view>;
 
-enum Role : std::uint16_t {
-  kUser = 1,
-  kImport = 2,
-  kIoLibrary = 4,
-  kIoCall = 8,
-  kThreadPool = 16,
-  kYield = 32,
-  kCLibrary = 64,
-  kAllocation = 128,
-  kOtherProcess = 256,
-  kGpuWait = 512,
-  kCopy = 1024,
-};
-
-bool holds_any(std::string_view text, Words words) {
-  return std::ranges::any_of(words,
-                             [&](auto word) { return text.find(word) != std::string_view::npos; });
-}
-
-bool starts_with_any(std::string_view text, Words words) {
-  return std::ranges::any_of(words, [&](auto word) { return text.starts_with(word); });
-}
-
-std::uint16_t python_roles(const Frame& frame) {
-  if (is_user_code(frame)) return kUser;
-  if (frame.file.starts_with("<frozen importlib") || frame.file == "<frozen site>" ||
-      frame.file.ends_with("importlib/_bootstrap.py")) {
-    return kImport;
-  }
-  if (holds_any(frame.file, {"/multiprocessing/", "/subprocess.py"})) return kOtherProcess;
-  const bool is_io =
-      holds_any(frame.file,
-                {"npyio", "/pandas/io/", "/h5py/", "/netCDF4/", "/zarr/", "/tables/", "/scipy/io/",
-                 "/astropy/io/", "/pyarrow/parquet", "/torch/serialization", "/csv.py", "/gzip.py",
-                 "/shutil.py", "/tarfile.py", "/zipfile"}) ||
-      (frame.file.ends_with("/json/__init__.py") && (frame.name == "load" || frame.name == "dump"));
-  return is_io ? kIoLibrary : 0;
-}
-
-std::uint16_t c_library_roles(std::string_view name) {
-  for (const std::string_view prefix : {"__GI_", "__", "_", "libc_"}) {
-    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
-  }
-  if (name == "sched_yield") return kYield;
-  if (starts_with_any(name, {"memcpy", "memmove"})) return kAllocation | kCopy;
-  if (name.starts_with("process_vm_")) return kCopy;
-  if (starts_with_any(name, {"memset", "malloc", "calloc", "realloc", "mmap", "mremap"}))
-    return kAllocation;
-  const bool is_io = starts_with_any(
-      name, {"read",  "pread",     "write", "pwrite", "fread",    "fwrite",          "fflush",
-             "fsync", "fdatasync", "msync", "open",   "fopen",    "close",           "stat",
-             "fstat", "lstat",     "xstat", "fxstat", "getdents", "unlink",          "rename",
-             "mkdir", "ftruncate", "recv",  "send",   "connect",  "copy_file_range", "flock"});
-  return is_io ? kIoCall : 0;
-}
-
-bool waits_for_gpu(std::string_view name) {
-  const bool is_nccl = name.size() > 4 && name.starts_with("nccl") &&
-                       std::isupper(static_cast<unsigned char>(name[4])) != 0;
-  if (is_nccl || holds_any(name, {"WorkNCCL::wait", "WorkNCCL::synchronize"})) return true;
-  for (const std::string_view prefix : {"cuda", "cu", "hip"}) {
-    if (!name.starts_with(prefix)) continue;
-    // Freeing device memory waits for the device too.
-    return starts_with_any(name.substr(prefix.size()),
-                           {"Memcpy", "DeviceSynchronize", "StreamSynchronize", "EventSynchronize",
-                            "CtxSynchronize", "Free", "MemFree"});
-  }
-  return false;
-}
-
-std::uint16_t roles_of(const Frame& frame) {
-  if (frame.kind == FrameKind::Python) return python_roles(frame);
-  if (frame.kind == FrameKind::Builtin) {
-    if (holds_any(frame.name, {"StringIO", "BytesIO"})) return 0;
-    // A thread is not stopped while it runs in one of these calls, so its stack has no frame of the
-    // C library that would show the I/O.
-    if (holds_any(frame.name,
-                  {" posix.read",      " posix.pread",           " posix.write",   " posix.pwrite",
-                   " posix.sendfile",  " posix.copy_file_range", " posix.splice",  " posix.fsync",
-                   " posix.fdatasync", " posix.open>",           " posix.close>",  " posix.stat>",
-                   " posix.lstat>",    " posix.fstat>",          " posix.listdir", " posix.scandir",
-                   " posix.unlink",    " posix.remove>",         " posix.rename",  " posix.replace",
-                   " posix.mkdir",     " posix.ftruncate"}) ||
-        (frame.name.ends_with("of '_socket.socket' objects>") &&
-         holds_any(frame.name, {"'send", "'recv", "'connect"}))) {
-      return kIoCall;
-    }
-    return holds_any(frame.name, {"'_io.", " io.open", " _io.open", "_csv.", "_pickle.dump>",
-                                  "_pickle.load>", "'tofile'", ".fromfile"})
-               ? kIoCall
-               : 0;
-  }
-  if (frame.kind != FrameKind::Native) return 0;
-  if (waits_for_gpu(frame.name)) return kGpuWait;
-  if (starts_with_any(frame.name, {"ompi_op_", "opal_convertor_pack", "opal_convertor_unpack",
-                                   "MPIR_Reduce_local", "MPIR_Localcopy", "MPIR_Typerep_"})) {
-    return kCopy;
-  }
-  if (frame.is_in_c_library() || frame.is_note()) return kCLibrary | c_library_roles(frame.name);
-  if (starts_with_any(frame.library, {"libhdf5", "libnetcdf", "_csv.", "libparquet"}) ||
-      frame.name == "ndarray.tofile")
-    return kIoLibrary;
-  const bool is_pool = starts_with_any(frame.library, {"libgomp", "libomp", "libiomp", "libtbb"}) ||
-                       holds_any(frame.name, {"blas_thread_server", "SpinPause", "::WorkerLoop"});
-  return is_pool ? kThreadPool : 0;
-}
+constexpr std::string_view kUnnamedStartup = "start-up";
 
 bool is_comprehension(const std::string& name) {
   return name.ends_with("comp>") || name.ends_with("<genexpr>");
+}
+
+// A decorator's wrapper says nothing of what the user has called.
+bool is_wrapper(const Frame& frame) {
+  return frame.kind == FrameKind::Python &&
+         (holds_any(frame.name, {"<locals>", "wrapper", "wrapped", "error_handler"}) ||
+          frame.name == "inner" || frame.file.starts_with('<'));
+}
+
+// Such as "time.sleep", "Comm.bcast" or "DataFrame.sort [polars]".
+std::string callee_name(const Frame& frame) {
+  if (frame.kind == FrameKind::Python) {
+    const std::string_view package = package_of(frame.file);
+    return package.empty() ? frame.name : fmt::format("{} [{}]", frame.name, package);
+  }
+  constexpr std::string_view kBuiltIn = "<built-in method ";
+  if (!frame.name.starts_with(kBuiltIn)) return display_name(frame);
+  return frame.name.substr(kBuiltIn.size(), frame.name.size() - kBuiltIn.size() - 1);
+}
+
+// The C function that an mpi4py method stands for, such as MPI_Recv for "Comm.recv".
+std::string function_of_method(const std::string& method) {
+  std::string name = method.substr(method.find('.') + 1);
+  if (name.empty()) return name;
+  name.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(name.front())));
+  return "MPI_" + name;
+}
+
+bool communicates(const profile::MpiCall& call) {
+  return starts_with_any(call.method, {"Comm.", "Request."}) &&
+         starts_with_any(
+             function_of_method(call.method),
+             {"MPI_Send",   "MPI_Ssend",   "MPI_Bsend",  "MPI_Rsend",  "MPI_Isend",   "MPI_Recv",
+              "MPI_Irecv",  "MPI_Probe",   "MPI_Iprobe", "MPI_Mprobe", "MPI_Improbe", "MPI_Wait",
+              "MPI_Test",   "MPI_Barrier", "MPI_Bcast",  "MPI_All",    "MPI_Gather",  "MPI_Scatter",
+              "MPI_Reduce", "MPI_Scan",    "MPI_Exscan"});
 }
 
 }  // namespace
@@ -131,104 +62,195 @@ Split& Split::operator+=(const Split& other) {
 }
 
 std::string Site::place() const {
-  return file.empty() ? "outside Python"
-                      : fmt::format("{}:{}", file.substr(file.rfind('/') + 1), line);
+  return file.empty() ? "outside Python" : fmt::format("{}:{}", short_path(file), line);
 }
 
 std::string Site::name() const {
   return file.empty() ? "code outside Python" : fmt::format("{} ({})", function, place());
 }
 
-bool is_user_code(const Frame& frame) {
-  return frame.kind == FrameKind::Python && !frame.file.starts_with("<frozen ") &&
-         !frame.file.starts_with("<__array_function__") &&
-         !holds_any(frame.file,
-                    {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"});
+std::string Site::name_with_callee() const {
+  return callee.empty() ? name() : fmt::format("{} > {}", name(), callee);
+}
+
+SiteId Classifier::intern(Site site, SiteState state) {
+  const auto [entry, is_new] =
+      site_ids_.try_emplace({site, site.callee}, static_cast<SiteId>(sites_.size()));
+  if (is_new) {
+    site_states_.push_back(state);
+    sites_.push_back(std::move(site));
+  }
+  return entry->second;
 }
 
 SiteId Classifier::site_below(SiteId above, profile::FrameId id) {
   const Frame& frame = stacks_.frames[id];
+  const SiteState outer = site_states_[above];
   const bool is_users = (frame_roles_[id] & kUser) != 0;
-  const bool is_python = frame.kind == FrameKind::Python;
-  if (is_python && is_users_[above] && !is_users) return above;
+  const bool is_new_line = is_users || (frame.kind == FrameKind::Python && !outer.is_users);
+  if (!is_new_line && (!outer.seeks_callee || frame.is_note() || !is_familiar(frame))) return above;
   const auto [step, is_new] = steps_.try_emplace({above, id});
   if (!is_new) return step->second;
 
   Site site = sites_[above];
-  if (!is_python) {
-    site.call = frame.name;
-  } else if (is_comprehension(frame.name) && site.file == frame.file) {
+  if (!is_new_line) {
+    const bool imports = (frame_roles_[id] & kImport) != 0;
+    site.callee = imports ? "import" : callee_name(frame);
+    return step->second = intern(std::move(site), {true, !imports && is_wrapper(frame)});
+  }
+  if (is_comprehension(frame.name) && site.file == frame.file) {
     site.line = frame.line;
+    site.callee.clear();
   } else {
-    const bool has_caller = is_users_[above] && site.function != "<module>";
+    const bool has_caller = outer.is_users && site.function != "<module>";
     site = {frame.name, frame.file, frame.line, site.call, has_caller ? site.name() : ""};
   }
-  const auto [entry, is_new_site] = site_ids_.try_emplace(site, static_cast<SiteId>(sites_.size()));
-  if (is_new_site) {
-    is_users_.push_back(is_python ? is_users : static_cast<bool>(is_users_[above]));
-    sites_.push_back(std::move(site));
-  }
-  return step->second = entry->second;
+  return step->second = intern(std::move(site), {is_users, is_users});
 }
 
-StackTraits Classifier::extend(StackTraits above, profile::FrameId id) {
+SiteId Classifier::site_calling(SiteId above, const std::string& call) {
+  const auto [step, is_new] = calling_sites_.try_emplace({above, call});
+  if (!is_new) return step->second;
+  Site site = sites_[above];
+  site.call = call;
+  // All samples of one call have one site, whether or not they show mpi4py's own frame.
+  site.callee.clear();
+  return step->second = intern(std::move(site), {site_states_[above].is_users});
+}
+
+std::uint16_t Classifier::phase_named(const std::string& name) {
+  // Beyond this many, the packages share one phase.
+  constexpr std::size_t kMaxPhases = 1000;
+  const auto found = std::ranges::find(phases_, name);
+  if (found != phases_.end()) return static_cast<std::uint16_t>(found - phases_.begin());
+  phases_.push_back(phases_.size() < kMaxPhases ? name : std::string(kUnnamedStartup));
+  if (phases_.size() > kMaxPhases + 1) phases_.pop_back();
+  return static_cast<std::uint16_t>(phases_.size() - 1);
+}
+
+StackTraits Classifier::extend_by_python(StackTraits above, profile::FrameId id) {
   const Frame& frame = stacks_.frames[id];
-  const std::uint16_t roles = frame_roles_[id];
-  StackTraits traits = above;
-  if (frame.kind == FrameKind::Python) {
-    traits = {.site = site_below(above.site, id),
-              .tasks = above.tasks,
-              .has_python = true,
-              .in_mpi = above.in_mpi};
-    traits.talks_to_process = (roles & kOtherProcess) != 0;
-    // If a module of the user's does work while it is imported, that work does not count as
-    // start-up.
-    traits.in_startup = (roles & kImport) != 0 || (above.in_startup && (roles & kUser) == 0);
-    traits.in_io_library =
-        (roles & kIoLibrary) != 0 || (above.in_io_library && (roles & kUser) == 0);
-  } else if (frame.kind == FrameKind::Mpi && !above.in_mpi) {
+  const auto has = [roles = frame_roles_[id]](Role role) { return (roles & role) != 0; };
+  // A forked worker still has its parent's frames, which say nothing of what it does.
+  if (has(kChildStart)) above = {.tasks = above.tasks};
+  StackTraits traits{.site = site_below(above.site, id),
+                     .tasks = above.tasks,
+                     .has_python = true,
+                     .has_user_code = above.has_user_code || has(kUser),
+                     .is_called_by_user = has(kUser),
+                     .in_mpi = above.in_mpi};
+  traits.pickles = above.pickles;
+  // What a module of the user's does while it is imported is work, and not start-up.
+  if (has(kUser)) return traits;
+
+  traits.in_startup = above.in_startup || has(kImport);
+  traits.in_io_library = above.in_io_library || has(kIoLibrary);
+  traits.talks_to_process = has(kOtherProcess);
+  traits.in_pool = above.in_pool || has(kPool);
+  traits.in_queue = above.in_queue || has(kQueue);
+  traits.in_loader = above.in_loader || has(kLoader);
+  traits.in_distributed = above.in_distributed || has(kDistributed);
+  traits.phase = above.phase;
+  const std::string_view package = package_of(frame.file);
+  if (traits.in_startup && !above.in_startup) {
+    traits.phase = phase_named(std::string(kUnnamedStartup));
+  } else if (above.in_startup && frame.name == "<module>" && !package.empty() &&
+             phases_[above.phase] == kUnnamedStartup) {
+    traits.phase = phase_named(fmt::format("import {}", package));
+  } else if (has(kCompiler) && above.phase == 0) {
+    traits.phase = phase_named(fmt::format("compiling with {}", package));
+  }
+  if (has(kRankWait) && !above.in_mpi) {
     traits.in_mpi = true;
-    traits.in_startup = above.in_startup || frame.name.starts_with("MPI_Init");
-    traits.site = site_below(above.site, id);
-  } else if ((roles & kGpuWait) != 0 && !above.in_mpi && !above.in_gpu_wait) {
-    traits.in_gpu_wait = true;
-    traits.site = site_below(above.site, id);
-  } else if (frame.kind == FrameKind::Task) {
+    traits.site = site_calling(traits.site, "mpi4py.futures");
+  }
+  return traits;
+}
+
+StackTraits Classifier::extend(const StackTraits& above, profile::FrameId id) {
+  const Frame& frame = stacks_.frames[id];
+  if (frame.kind == FrameKind::Python) return extend_by_python(above, id);
+  const auto has = [roles = frame_roles_[id]](Role role) { return (roles & role) != 0; };
+  StackTraits traits = above;
+  const bool is_in_call = above.in_mpi || above.in_gpu_wait;
+  if (frame.kind == FrameKind::Task) {
     traits.tasks = static_cast<profile::StackId>(traits_.size());
   } else if (frame.kind == FrameKind::Marker) {
     traits.waits_for_gil = frame.name == "[waiting for the GIL]";
+  } else if (frame.kind == FrameKind::Mpi && !above.in_mpi) {
+    traits.in_mpi = true;
+    traits.pickles = false;
+    traits.in_io_library = above.in_io_library || has(kIoLibrary);
+    traits.in_file_upkeep = traits.in_io_library && (!has(kIoLibrary) || has(kFileUpkeep));
+    traits.site = site_calling(above.site, frame.name);
+    if (frame.name.starts_with("MPI_Init")) {
+      traits.in_startup = true;
+      traits.phase = phase_named("MPI_Init");
+    }
+  } else if ((has(kGpuWait) || has(kRankWait)) && !is_in_call) {
+    traits.in_gpu_wait = has(kGpuWait);
+    traits.in_mpi = has(kRankWait) || above.in_distributed;
+    traits.site = site_calling(above.site, has(kGpuWait) ? frame.name : "torch.distributed");
   } else {
     traits.in_native = true;
-    traits.in_io_library = above.in_io_library || (roles & kIoLibrary) != 0;
-    traits.in_io_call = above.in_io_call || ((roles & kIoCall) != 0 && !above.talks_to_process);
-    traits.fills_memory = above.fills_memory || (roles & kAllocation) != 0;
-    traits.moves_data = above.moves_data || (above.in_mpi && (roles & kCopy) != 0);
-    traits.yields = above.yields || (roles & kYield) != 0;
-    if ((roles & kCLibrary) == 0) traits.in_thread_pool = (roles & kThreadPool) != 0;
+    traits.site = site_below(above.site, id);
+    traits.in_io_library = above.in_io_library || has(kIoLibrary);
+    traits.in_io_call = above.in_io_call || (has(kIoCall) && !above.talks_to_process);
+    traits.in_file_upkeep = above.in_file_upkeep || has(kFileUpkeep);
+    traits.fills_memory = above.fills_memory || has(kAllocation);
+    traits.moves_data = above.moves_data || (above.in_mpi && has(kCopy));
+    traits.yields = above.yields || has(kYield);
+    traits.in_timer = above.in_timer || has(kTimer);
+    traits.in_queue = above.in_queue || has(kQueue);
+    traits.in_mpi4py = above.in_mpi4py || has(kMpi4py);
+    traits.pickles = above.pickles || (has(kPickling) && !above.in_mpi);
+    if (!has(kCLibrary)) traits.in_thread_pool = has(kThreadPool);
   }
+  return traits;
+}
+
+StackTraits Classifier::with_call(StackTraits traits, const profile::Sample& sample) {
+  if (attributes_ == nullptr || traits.waits_for_gil) return traits;
+  while (calls_.size() <= sample.attributes) {
+    const profile::MpiCall call = profile::mpi_call_of((*attributes_)[calls_.size()]);
+    calls_.push_back(
+        {communicates(call) ? function_of_method(call.method) : "",
+         function_of_method(call.polls_with), call.only_polls,
+         std::islower(static_cast<unsigned char>(call.method[call.method.find('.') + 1])) != 0});
+  }
+  const Call& call = calls_[sample.attributes];
+  const bool sleeps =
+      traits.in_timer || (!traits.in_native && sample.state == ThreadState::Sleeping);
+  const bool polls = !call.poll.empty() && (call.only_polls || sleeps);
+  if (!polls && call.function.empty()) return traits;
+  // mpi4py lets go of the GIL for as long as MPI has the call.
+  traits.pickles = !polls && call.takes_objects && sample.holds_gil;
+  if (traits.pickles) return traits;
+  traits.in_mpi = true;
+  traits.site = site_calling(traits.site, polls ? call.poll : call.function);
   return traits;
 }
 
 void Classifier::catch_up() {
   while (frame_roles_.size() < stacks_.frames.size())
-    frame_roles_.push_back(roles_of(stacks_.frames[frame_roles_.size()]));
+    frame_roles_.push_back(roles_of(stacks_.frames[frame_roles_.size()], own_));
   while (traits_.size() < stacks_.nodes.size()) {
     const profile::StackNode& node = stacks_.nodes[traits_.size()];
     traits_.push_back(extend(traits_[node.parent], node.frame));
   }
 }
 
-Activity Classifier::activity(const profile::Sample& sample) {
-  const StackTraits& stack = traits(sample.stack);
-  if (stack.in_startup) return Activity::Startup;
-  if (stack.in_mpi) return Activity::Mpi;
-  if (stack.in_gpu_wait) return Activity::Gpu;
+Activity activity_of(const profile::Sample& sample, const StackTraits& traits) {
+  if (traits.in_startup) return Activity::Startup;
+  if (traits.in_gpu_wait) return Activity::Gpu;
+  if (traits.in_mpi) return traits.in_io_library ? Activity::Io : Activity::Mpi;
   if (sample.state == ThreadState::WaitingForCpu) return Activity::CpuWait;
-  if (stack.waits_for_gil || sample.state == ThreadState::Stopped) return Activity::Sleep;
-  if (stack.in_io_call || stack.in_io_library || sample.state == ThreadState::DiskWait)
+  if (traits.waits_for_gil) return Activity::Gil;
+  if (sample.state == ThreadState::Stopped) return Activity::Sleep;
+  if (traits.in_io_call || traits.in_io_library || sample.state == ThreadState::DiskWait)
     return Activity::Io;
   if (sample.state == ThreadState::Sleeping) return Activity::Sleep;
-  return stack.in_native ? Activity::Native : Activity::Python;
+  return traits.in_native ? Activity::Native : Activity::Python;
 }
 
 }  // namespace pysample::analysis

@@ -6,6 +6,7 @@ Cost& Cost::operator+=(const Cost& other) {
   primitive_calls += other.primitive_calls;
   calls += other.calls;
   self += other.self;
+  waiting += other.waiting;
   cumulative += other.cumulative;
   return *this;
 }

@@ -62,6 +62,7 @@ class Keys {
 
 void charge(Cost& cost, const Weight& self, const Weight& total, bool is_outermost) {
   cost.self += self.seconds;
+  cost.waiting += self.waiting;
   if (!is_outermost) return;
   cost += Cost{total.samples, total.samples, 0, total.seconds};
 }

@@ -124,7 +124,7 @@ Comparison Comparer::finish() {
       kRerunShareOfFigure * wall.seconds.front() +
           kUncertainWallIntervals * (result_.runs.front().interval + result_.runs.back().interval);
   for (std::size_t index = 0;
-       index < kActivityCount &&
+       index < kRankActivityCount &&
        std::ranges::all_of(result_.runs, [](const Run& run) { return run.time.has_value(); });
        ++index) {
     result_.activities.push_back(judged(

@@ -15,7 +15,7 @@ class FinalWaitTracker {
     const double weight = profile::in_seconds(tick.weight);
     Wait wait = lead.sample.state == profile::ThreadState::Sleeping ? Wait::Sleep : Wait::None;
     if (all_wait_for_locks && lead.sample.waits_for_ever) wait = Wait::Lock;
-    if (lead.activity == Activity::Mpi) wait = Wait::Mpi;
+    if (lead.is_in_call() && !lead.traits.in_gpu_wait) wait = Wait::Mpi;
     if (wait == Wait::None && only_lacks_mpi_call(lead)) {
       present_.seconds += weight;
       return;

@@ -9,6 +9,12 @@ namespace pysample::analysis {
 
 using profile::FrameKind;
 
+std::string_view short_path(std::string_view file) {
+  const std::size_t name = file.rfind('/') + 1;
+  if (name < 2 || !file.substr(name).starts_with("__")) return file.substr(name);
+  return file.substr(file.rfind('/', name - 2) + 1);
+}
+
 std::string display_name(const profile::Frame& frame) {
   const std::string& name = frame.name;
   if (frame.kind == FrameKind::Task) return fmt::format("[task {}]", name);
@@ -30,7 +36,7 @@ std::string short_label(const profile::Frame& frame) {
   if (!frame.library.empty() && frame.name.starts_with(frame.library)) return frame.name;
   if (frame.file.empty()) return frame_label(frame);
   const std::string location = source_location(frame);
-  return fmt::format("{} ({})", frame.name, location.substr(location.rfind('/') + 1));
+  return fmt::format("{} ({})", frame.name, short_path(location));
 }
 
 std::string short_label(const analysis::FunctionKey& function) {

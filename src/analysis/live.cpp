@@ -115,8 +115,8 @@ bool LiveRecording::update() {
 }
 
 std::vector<ProcessSnapshot> LiveRecording::snapshots() const {
-  return take_snapshots(*reader_, recent_->last_samples, recent_->seconds_in_place(), SIZE_MAX,
-                        SIZE_MAX);
+  return take_snapshots(*reader_, scan_->classifier(), recent_->last_samples,
+                        recent_->seconds_in_place(), SIZE_MAX, SIZE_MAX);
 }
 LiveRecording::Rates LiveRecording::rates() const { return recent_->rates(); }
 const std::vector<GpuSummary>& LiveRecording::gpus() const { return recent_->gpus; }

@@ -5,6 +5,7 @@
 
 #include "final_wait_tracker.hpp"
 #include "gpu_tracker.hpp"
+#include "input_tracker.hpp"
 #include "mpi/call_tracker.hpp"
 #include "resource_tracker.hpp"
 
@@ -34,7 +35,10 @@ class RankSummarizer final : public Accumulator {
 
   void add_tick(const profile::Tick& tick, Micros time) override {
     if (tick.samples.empty()) return;
-    if (summary_.ticks == 0) summary_.start = profile::in_seconds(time - tick.weight);
+    if (summary_.ticks == 0) {
+      summary_.start = profile::in_seconds(time - tick.weight);
+      children_cpu_micros_ = children_.cpu_micros;
+    }
     summary_.end = profile::in_seconds(time);
     const double weight = profile::in_seconds(tick.weight);
     const LeadSample& lead = scan_.lead();
@@ -48,26 +52,37 @@ class RankSummarizer final : public Accumulator {
     cost.time[lead.activity] += weight;
     if (lead.activity == Activity::Io && lead.sample.state != ThreadState::Running)
       cost.io_waits += weight;
+    if (lead.traits.pickles && lead.activity != Activity::CpuWait) cost.pickling += weight;
+    if (lead.activity == Activity::Sleep && lead.traits.sleeps_on_purpose())
+      cost.wanted_sleep += weight;
+    if (lead.activity == Activity::Gpu && lead.traits.in_mpi) cost.nccl += weight;
+    if (lead.traits.phase != 0) summary_.phases[classifier_.phases()[lead.traits.phase]] += weight;
+    if (lead.is_compiled_child) summary_.compiled_children[children_.busiest] += weight;
+    if (children_.cpu_micros != children_cpu_micros_) add_children_cpu();
     resources_.note(lead, weight, threads.runnable);
     if (!tick.gpu_readings.empty()) gpus_.add(tick.gpu_readings);
     gpus_.note(lead, weight);
     if (lead.activity != Activity::Startup) add_thread_costs(tick, threads, weight, cost);
     mpi_calls_.note(lead, weight);
+    input_.add_tick(tick, lead, weight);
     final_wait_.add_tick(tick, lead, threads.all_wait_for_locks);
   }
 
   void finish() override {
     resources_.finish();
-    summary_.sites = classifier_.sites();
-    summary_.costs.resize(summary_.sites.size());
+    if (!scan_.view().to) add_children_cpu();
+    summary_.competitors = reader_.competitors();
     summary_.final_wait = final_wait_.result();
     summary_.counter_count = reader_.counter_count();
     summary_.missed = reader_.missed_ticks();
     summary_.complete = reader_.ending() && reader_.ending()->complete;
     summary_.profiler_cpu = reader_.ending().value_or(profile::Ending{}).profiler_cpu;
     if (!summary_.complete || !summary_.has_exited)
-      summary_.last = take_snapshots(reader_, final_wait_.samples(), summary_.final_wait.seconds,
-                                     kSnapshotThreads, kSnapshotFrames);
+      summary_.last =
+          take_snapshots(reader_, classifier_, final_wait_.samples(), summary_.final_wait.seconds,
+                         kSnapshotThreads, kSnapshotFrames);
+    summary_.sites = classifier_.sites();
+    summary_.costs.resize(summary_.sites.size());
     if (reader_.mpi_counts() && !scan_.view().from && !scan_.view().to)
       summary_.mpi_counts = std::make_shared<profile::MpiCounts>(*reader_.mpi_counts());
     finish_processes();
@@ -83,6 +98,11 @@ class RankSummarizer final : public Accumulator {
     std::uint32_t runnable = 0, spinning = 0, gil_waiters = 0;
     bool all_wait_for_locks = true;
   };
+
+  void add_children_cpu() {
+    const std::uint64_t before = std::exchange(children_cpu_micros_, children_.cpu_micros);
+    summary_.compiled_children_cpu += static_cast<double>(children_.cpu_micros - before) / 1e6;
+  }
 
   // Also adds to the times of the named tasks.
   ThreadCounts count_threads(const profile::Tick& tick) {
@@ -117,13 +137,14 @@ class RankSummarizer final : public Accumulator {
     leads_.resize(summary_.processes.size());
     for (const Sample& sample : tick.samples) {
       const profile::Thread& thread = reader_.threads()[sample.thread];
-      leads_[thread.process].offer(sample, classifier_.activity(sample),
-                                   classifier_.traits(sample.stack),
+      leads_[thread.process].offer(sample, classifier_.traits(sample),
                                    thread.tid == reader_.processes()[thread.process].pid);
     }
     for (const Sample& sample : tick.samples) {
       const profile::ProcessId id = reader_.threads()[sample.thread].process;
-      if (!leads_[id].empty()) charge(id, std::exchange(leads_[id], {}).activity);
+      if (leads_[id].empty()) continue;
+      leads_[id].settle(id == 0 && lead.is_compiled_child);
+      charge(id, std::exchange(leads_[id], {}).activity);
     }
   }
 
@@ -195,6 +216,9 @@ class RankSummarizer final : public Accumulator {
   ResourceTracker resources_{reader_, summary_};
   GpuTracker gpus_{summary_};
   MpiCallTracker mpi_calls_{reader_, summary_};
+  InputTracker input_{scan_, summary_};
+  const profile::CompiledChildren& children_ = reader_.compiled_children();
+  std::uint64_t children_cpu_micros_ = 0;
   std::vector<LeadSample> leads_;  // By process.
   std::map<profile::StackId, Micros> task_times_;
 };
@@ -206,8 +230,9 @@ SiteCost& SiteCost::operator+=(const SiteCost& other) {
   for (const auto cost :
        {&SiteCost::io_waits, &SiteCost::gil_waits, &SiteCost::gil_held, &SiteCost::spin,
         &SiteCost::crowding, &SiteCost::gpu_idle, &SiteCost::blame, &SiteCost::proven_blame,
-        &SiteCost::inferred_blame, &SiteCost::bytes_read, &SiteCost::bytes_written,
-        &SiteCost::bytes_grown}) {
+        &SiteCost::inferred_blame, &SiteCost::turns, &SiteCost::pickling, &SiteCost::wanted_sleep,
+        &SiteCost::nccl, &SiteCost::input_waits, &SiteCost::feeding, &SiteCost::bytes_read,
+        &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
     this->*cost += other.*cost;
   }
   return *this;
@@ -232,7 +257,7 @@ double RankSummary::mpi_wait() const {
 }
 
 double RankSummary::cpu_seconds() const {
-  return (total(Counter::UserTime) + total(Counter::SystemTime)) / 1e6;
+  return (total(Counter::UserTime) + total(Counter::SystemTime)) / 1e6 + compiled_children_cpu;
 }
 
 std::unique_ptr<Accumulator> summarize_rank(Scan& scan, RankSummary& summary) {

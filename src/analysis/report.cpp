@@ -1,5 +1,7 @@
 #include "pysample/analysis/report.hpp"
 
+#include <set>
+
 namespace pysample::analysis {
 
 double Job::real_seconds() const {
@@ -22,7 +24,33 @@ std::uint32_t Job::world_size() const {
   return size;
 }
 
+std::size_t Job::cores() const {
+  std::map<std::string, std::pair<std::set<std::uint32_t>, std::size_t>> hosts;
+  for (const RankSummary& rank : ranks) {
+    auto& [allowed, count] = hosts[rank.header.host];
+    allowed.insert(rank.limits.cores.begin(), rank.limits.cores.end());
+    ++count;
+  }
+  std::size_t sum = 0;
+  for (const auto& [host, use] : hosts)
+    sum += use.first.empty() ? use.second : std::min(use.first.size(), use.second);
+  return sum;
+}
+
+bool Job::shows_mpi() const {
+  return std::ranges::all_of(ranks,
+                             [](const RankSummary& rank) {
+                               return rank.mpi_counts ||
+                                      (rank.header.native && !rank.header.nonblocking);
+                             }) ||
+         std::ranges::any_of(ranks, [](const RankSummary& rank) {
+           return std::ranges::any_of(rank.mpi,
+                                      [](const auto& site) { return !site.second.method.empty(); });
+         });
+}
+
 std::optional<Efficiency> Job::efficiency() const {
+  if (!shows_mpi()) return std::nullopt;
   double sum = 0, most = 0, length = 0;
   bool has_seen_mpi = false;
   for (const RankSummary& rank : ranks) {
@@ -30,10 +58,8 @@ std::optional<Efficiency> Job::efficiency() const {
     sum += useful;
     most = std::max(most, useful);
     length = std::max(length, rank.time.after_startup());
-    // Without native frames, only the blocked ranks would be seen in MPI.
-    if (!rank.mpi_counts && (!rank.header.native || rank.header.nonblocking)) return std::nullopt;
     has_seen_mpi = has_seen_mpi || std::ranges::any_of(rank.sites, [](const Site& site) {
-                     return site.call.starts_with("MPI_");
+                     return site.call.starts_with("MPI_") || site.call == "torch.distributed";
                    });
   }
   if (!has_launcher() || !has_seen_mpi || ranks.size() < world_size() || length <= 0)
@@ -101,15 +127,51 @@ std::vector<const RankSummary*> all_of(const Job& job) {
   return ranks;
 }
 
+namespace {
+
+// Sums something by source line, and finds the callee that has most of each line's seconds.
+template <typename Sum>
+class LineSums {
+ public:
+  Sum& add(const Site& site, double seconds) {
+    Line& line = lines_[{site.function, site.file, site.line}];
+    line.seconds += seconds;
+    line.callees[site.call.empty() ? site.callee : site.call] += seconds;
+    return line.sum;
+  }
+
+  [[nodiscard]] std::map<Site, Sum> result() const {
+    std::map<Site, Sum> sums;
+    for (const auto& [place, line] : lines_) {
+      Site site = place;
+      for (const auto& [callee, seconds] : line.callees) {
+        if (seconds > line.seconds / 2) site.callee = callee;
+      }
+      sums.emplace_hint(sums.end(), std::move(site), line.sum);
+    }
+    return sums;
+  }
+
+ private:
+  struct Line {
+    Sum sum;
+    double seconds = 0;
+    std::map<std::string, double> callees;
+  };
+  std::map<Site, Line> lines_;
+};
+
+}  // namespace
+
 SiteCosts costs_by_line(std::span<const RankSummary* const> ranks) {
-  SiteCosts sums;
+  LineSums<SiteCost> sums;
   for (const RankSummary* rank : ranks) {
     for (SiteId id = 0; id < rank->sites.size(); ++id) {
-      const Site& site = rank->sites[id];
-      sums[{site.function, site.file, site.line}] += rank->costs[id];
+      const SiteCost& cost = rank->costs[id];
+      sums.add(rank->sites[id], cost.time.total() + cost.feeding) += cost;
     }
   }
-  return sums;
+  return sums.result();
 }
 
 namespace {
@@ -133,7 +195,9 @@ std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity) 
     for (const RankSummary& rank : jobs[job].ranks) {
       for (SiteId id = 0; id < rank.sites.size(); ++id) {
         const Site& site = rank.sites[id];
-        const double seconds = rank.costs[id].time[activity];
+        const Split& time = rank.costs[id].time;
+        const bool has_file_calls = activity == Activity::Mpi && !site.call.empty();
+        const double seconds = time[activity] + (has_file_calls ? time[Activity::Io] : 0);
         if (seconds <= 0) continue;
         const std::pair key(job, Site{site.function, site.file, site.line, site.call});
         times[key][rank.rank().value_or(0)] += seconds;
@@ -179,20 +243,20 @@ std::vector<MessageRow> message_rows(const Job& job) {
   return rows;
 }
 
-std::vector<LineRow> line_rows(const CallTree& tree) {
-  Classifier classifier(tree.stacks());
-  std::map<SiteId, double> by_site;
+std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own) {
+  Classifier classifier(tree.stacks(), own);
+  std::map<SiteId, Weight> by_site;
   for (profile::StackId node = 0; node < tree.size(); ++node) {
-    if (!tree.self(node).empty()) by_site[classifier.traits(node).site] += tree.self(node).seconds;
+    if (!tree.self(node).empty()) by_site[classifier.traits(node).site] += tree.self(node);
   }
-  std::map<Site, double> by_line;
-  for (const auto& [id, seconds] : by_site) {
+  LineSums<Weight> by_line;
+  for (const auto& [id, weight] : by_site) {
     const Site& site = classifier.sites()[id];
-    if (!site.file.empty()) by_line[{site.function, site.file, site.line}] += seconds;
+    if (!site.file.empty()) by_line.add(site, weight.seconds) += weight;
   }
   std::vector<LineRow> rows;
-  rows.reserve(by_line.size());
-  for (const auto& [site, seconds] : by_line) rows.push_back({site, seconds});
+  for (const auto& [site, weight] : by_line.result())
+    rows.push_back({site, weight.seconds, weight.waiting});
   std::ranges::stable_sort(rows, std::greater(), &LineRow::seconds);
   return rows;
 }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "hotspot_tally.hpp"
 #include "mpi/wait_analysis.hpp"
 #include "pysample/analysis/stack_tally.hpp"
 
@@ -58,16 +59,32 @@ class ReportBuilder {
   }
 
   Report build() {
+    find_own_packages();
     form_jobs(scan_first());
     add_measured_others(profiles_, report_.tree, report_.graph);
     report_.graph.add(build_call_graph(simplified(report_.tree)));
     add_estimated_others(profiles_, report_.tree);
+    if (options_.with_findings) {
+      report_.findings = diagnose(report_.jobs);
+      if (report_.findings.empty()) report_.summary = describe_without_findings(report_.jobs);
+    }
+    keep_chosen_ranks();
     if (options_.second_pass != nullptr) scan_again(*options_.second_pass);
-    if (options_.with_findings) report_.findings = diagnose(report_.jobs);
     return std::move(report_);
   }
 
  private:
+  void find_own_packages() {
+    if (!launches_.empty()) {
+      profiles_.read_recording(
+          launches_.front().members.front(), [&](profile::RecordingReader& reader) {
+            if (const std::string package = find_application(reader); !package.empty())
+              profiles_.add_own_package(package);
+          });
+    }
+    report_.own = profiles_.view().own;
+  }
+
   // Makes the tree and the timelines, and gives a summary for each profile.
   std::vector<RankSummary> scan_first() {
     const std::vector<ProfileInfo>& all = profiles_.list();
@@ -78,8 +95,11 @@ class ReportBuilder {
     scan_in_parallel(profiles_, [&](Scan& scan, std::size_t index, std::size_t worker) {
       summaries[index].path = all[index].path;
       scan.add(summarize_rank(scan, summaries[index]));
-      scan.add(std::make_unique<StackTally>(scan, &trees[worker]));
-      if (!options_.with_findings || !all[index].header.placement) return;
+      if (profiles_.view().keeps(all[index].header.placement)) {
+        scan.add(options_.with_whole_stacks ? std::make_unique<StackTally>(scan, &trees[worker])
+                                            : tally_hotspots(scan, trees[worker]));
+      }
+      if (!all[index].header.placement) return;
       const Launch& launch = *launch_of_[index];
       timelines_[index].step = std::max(launch.interval, profile::Micros(1));
       scan.add(follow_rank(scan, launch.start, max_cells, timelines_[index]));
@@ -93,29 +113,42 @@ class ReportBuilder {
       const ProfileInfo& first = profiles_.list()[launch.members.front()];
       Job job{first.header.placement ? first.header.placement->job : first.label,
               report_.jobs.size()};
-      // The pointers in `summary_of_` stay valid because this room is reserved, and because moving
-      // the vector does not move its elements.
-      job.ranks.reserve(launch.members.size());
       std::vector<RankTimeline> timelines;
       for (const std::size_t index : launch.members) {
         if (summaries[index].ticks == 0) continue;
-        summary_of_[index] = &job.ranks.emplace_back(std::move(summaries[index]));
+        job.ranks.push_back(std::move(summaries[index]));
         timelines.push_back(std::move(timelines_[index]));
       }
-      if (options_.with_findings && job.time()[Activity::Mpi] > 0 && job.has_launcher())
+      if (std::ranges::any_of(timelines,
+                              [](const auto& timeline) { return !timeline.calls.empty(); }))
         analyse_waits(std::move(timelines), job);
       if (!job.ranks.empty()) report_.jobs.push_back(std::move(job));
     }
   }
 
+  // A job that has none of those ranks keeps its place, since findings and rows refer to jobs by
+  // that.
+  void keep_chosen_ranks() {
+    const auto is_left_out = [&](const RankSummary& rank) {
+      return !profiles_.view().keeps(rank.header.placement);
+    };
+    for (Job& job : report_.jobs) {
+      if (!std::ranges::all_of(job.ranks, is_left_out)) std::erase_if(job.ranks, is_left_out);
+    }
+  }
+
   void scan_again(SecondPass& pass) {
+    std::map<std::filesystem::path, const RankSummary*> by_path;
+    for (const Job& job : report_.jobs) {
+      for (const RankSummary& rank : job.ranks) by_path[rank.path] = &rank;
+    }
     pass.begin(report_);
     scan_in_parallel(
         profiles_,
         [&](Scan& scan, std::size_t index, std::size_t worker) {
-          pass.prepare(scan, *summary_of_[index], worker);
+          pass.prepare(scan, *by_path.at(profiles_.list()[index].path), worker);
         },
-        [&](std::size_t index) { return summary_of_[index] != nullptr; });
+        [&](std::size_t index) { return by_path.contains(profiles_.list()[index].path); });
   }
 
   Profiles& profiles_;
@@ -123,10 +156,8 @@ class ReportBuilder {
   Report report_;
   std::vector<Launch> launches_ = find_launches(profiles_);
   std::vector<RankTimeline> timelines_ = std::vector<RankTimeline>(profiles_.list().size());
-  // These two are indexed by profile, and null for a profile that is not a recording. `summary_of_`
-  // is also null for a recording that has no sample in the view.
+  // By profile. Null for one that is not a recording.
   std::vector<Launch*> launch_of_ = std::vector<Launch*>(profiles_.list().size());
-  std::vector<RankSummary*> summary_of_ = std::vector<RankSummary*>(profiles_.list().size());
 };
 
 }  // namespace

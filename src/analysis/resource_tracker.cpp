@@ -38,6 +38,21 @@ void ResourceTracker::charge_growth(bool is_last) {
   growing_since_ = elapsed_;
 }
 
+// If the only I/O that was sampled has opened, closed or synced a file, the bytes are most likely
+// those of the last line that was seen to read or write.
+void ResourceTracker::charge_bytes(bool counts) {
+  if (!io_sites_.empty()) last_io_site_ = io_sites_.back();
+  if (io_sites_.empty() && !upkeep_sites_.empty())
+    io_sites_ = last_io_site_ ? std::vector{*last_io_site_} : upkeep_sites_;
+  for (const UsageChanges::Change& change : changes_.update()) {
+    if (!counts) continue;
+    charge(io_sites_, &SiteCost::bytes_read, change.bytes_read);
+    charge(io_sites_, &SiteCost::bytes_written, change.bytes_written);
+  }
+  io_sites_.clear();
+  upkeep_sites_.clear();
+}
+
 void ResourceTracker::add_time_on_cores() {
   if (!limits_.cores.empty()) runnable_by_cores_[limits_.cores] += std::exchange(runnable_, 0);
 }
@@ -51,8 +66,6 @@ void ResourceTracker::take_readings(bool in_view) {
   }
 
   double resident = 0;
-  double read = 0;
-  double written = 0;
   std::vector<std::uint32_t> cores;
   for (const profile::ProcessId id : live_) {
     const profile::Usage& now = resources[id].usage;
@@ -67,20 +80,14 @@ void ResourceTracker::take_readings(bool in_view) {
     }
     process.most_threads = std::max(process.most_threads, process.usage[Counter::Threads]);
     resident += now.bytes(Counter::ResidentKiB);
-    read += now(Counter::BytesRead) - before(Counter::BytesRead);
-    written += now(Counter::BytesWritten) - before(Counter::BytesWritten);
     summary_.peak_bytes =
         std::max({summary_.peak_bytes, resident, now.bytes(Counter::PeakResidentKiB)});
     if (before(Counter::PeakResidentKiB) > 0 && !was_starting_) {
       growth_ += now.bytes(Counter::PeakResidentKiB) - before.bytes(Counter::PeakResidentKiB);
     }
   }
-  if (!was_starting_) {
-    charge(io_sites_, &SiteCost::bytes_read, read);
-    charge(io_sites_, &SiteCost::bytes_written, written);
-  }
+  charge_bytes(in_view && !was_starting_);
   charge_growth(false);
-  io_sites_.clear();
   was_starting_ = false;
   if (live_.empty()) return;
 

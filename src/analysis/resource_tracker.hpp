@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pysample/analysis/rank_summary.hpp"
+#include "usage_changes.hpp"
 
 namespace pysample::analysis {
 
@@ -14,7 +15,8 @@ class ResourceTracker {
   // A reading outside the view's time adds nothing, but is kept as the base for the next reading.
   void take_readings(bool in_view);
   void note(const LeadSample& lead, double weight, std::uint32_t runnable) {
-    if (lead.traits.in_io_call || lead.traits.in_io_library) io_sites_.push_back(lead.traits.site);
+    if (lead.traits.in_io_library || (lead.traits.in_io_call && !lead.traits.in_mpi))
+      (lead.traits.in_file_upkeep ? upkeep_sites_ : io_sites_).push_back(lead.traits.site);
     if (lead.sample.state != profile::ThreadState::Sleeping)
       running_sites_.push_back(lead.traits.site);
     if (lead.traits.fills_memory && lead.activity != Activity::Startup)
@@ -27,6 +29,7 @@ class ResourceTracker {
 
  private:
   void charge(const std::vector<SiteId>& sites, double SiteCost::*cost, double amount);
+  void charge_bytes(bool counts);
   void charge_growth(bool is_last);
   void add_time_on_cores();
 
@@ -35,7 +38,9 @@ class ResourceTracker {
   std::vector<profile::Usage> before_;
   std::vector<profile::ProcessId> live_;
   std::map<std::uint32_t, profile::ProcessId> latest_;  // By pid.
-  std::vector<SiteId> io_sites_, running_sites_, filling_sites_;
+  std::vector<SiteId> io_sites_, upkeep_sites_, running_sites_, filling_sites_;
+  std::optional<SiteId> last_io_site_;
+  UsageChanges changes_{reader_};
   double growth_ = 0;  // Not yet charged.
   double growing_since_ = 0;
   bool was_starting_ = false;  // Whether any tick since the last reading was in start-up.

@@ -1,6 +1,7 @@
 #include "pysample/analysis/scan.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace pysample::analysis {
 
@@ -12,7 +13,8 @@ void Scan::read_available() {
     is_in_view_ = (!view_.from || time_ >= *view_.from) && (!view_.to || time_ < *view_.to);
     samples_ = tick->samples;
     // The lead sample is kept while no sample changes, as in most ticks of a rank that waits.
-    if (tick->has_changes) lead_ = {};
+    const bool had_busy_child = std::exchange(has_busy_child_, !children_.busiest.empty());
+    if (tick->has_changes || had_busy_child != has_busy_child_) lead_ = {};
     if (!is_in_view_) continue;
     for (const auto& accumulator : accumulators_) accumulator->add_tick(*tick, time_);
   }
@@ -31,13 +33,15 @@ void Scan::pass_readings() {
 
 void Scan::choose_lead() {
   for (const profile::Sample& sample : samples_) {
-    const StackTraits traits = classifier_.traits(sample.stack);
+    const StackTraits traits = classifier_.traits(sample);
     const bool is_main = is_main_thread(sample.thread);
-    // Threads without Python frames can be many, and are chosen only if there is no other thread.
-    // So only the first of them needs to be offered.
-    if (is_main || traits.has_python || lead_.empty())
-      lead_.offer(sample, classifier_.activity(sample), traits, is_main);
+    // Idle threads without Python frames can be many, and are chosen only if there is no other
+    // thread. So only the first of them needs to be offered.
+    if (is_main || traits.has_python || sample.state != profile::ThreadState::Sleeping ||
+        lead_.empty())
+      lead_.offer(sample, traits, is_main);
   }
+  lead_.settle(has_busy_child_);
 }
 
 void Scan::mark_new_stacks() {

@@ -30,16 +30,8 @@ std::multiset<std::string> grouping_key(const ProcessSnapshot& process) {
 
 }  // namespace
 
-Site site_of(const ThreadSnapshot& thread) {
-  profile::StackTable table;
-  profile::StackId stack = profile::kEmptyStack;
-  for (const profile::Frame& frame : thread.frames) stack = table.push(stack, table.intern(frame));
-  Classifier classifier(table.stacks());
-  const SiteId site = classifier.traits(stack).site;
-  return classifier.sites()[site];
-}
-
 std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& reader,
+                                            Classifier& classifier,
                                             std::vector<profile::Sample> samples,
                                             double seconds_in_place, std::size_t max_threads,
                                             std::size_t max_frames) {
@@ -57,11 +49,13 @@ std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& read
     process.mpi_counts = counts;
     process.seconds_in_place = seconds_in_place;
     process.process = reader.processes()[thread.process];
-    auto& frames = process.threads.emplace_back(ThreadSnapshot{thread, sample}).frames;
-    process.threads.back().mpi = profile::mpi_call_of(reader.attributes()[sample.attributes]);
+    const StackTraits traits = classifier.traits(sample);
+    ThreadSnapshot& snapshot = process.threads.emplace_back(
+        ThreadSnapshot{thread, sample, {}, classifier.sites()[traits.site]});
+    if (traits.in_mpi) snapshot.mpi = profile::mpi_call_of(reader.attributes()[sample.attributes]);
     const auto path = reader.stacks().outermost_first(sample.stack);
     for (const auto frame : std::span(path).last(std::min(path.size(), max_frames)))
-      frames.push_back(reader.stacks().frames[frame]);
+      snapshot.frames.push_back(reader.stacks().frames[frame]);
   }
   std::vector<ProcessSnapshot> snapshots;
   snapshots.reserve(by_process.size());
@@ -70,7 +64,7 @@ std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& read
 }
 
 std::string Group::headline() const {
-  const Site site = site_of(first->threads.front());
+  const Site& site = first->threads.front().site;
   const std::string who = ranks.empty() ? listed("process", pids) : listed("rank", ranks);
   if (site.call.empty()) return fmt::format("{} in {}", who, site.name());
   return fmt::format("{} in {}{}", who, site.call, site.file.empty() ? "" : " at " + site.place());

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pysample/analysis/stack_mapper.hpp"
+#include "usage_changes.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -102,7 +103,7 @@ class TimelineBinner final : public Accumulator {
           (lanes_.size() == kMaxFollowedThreads && !lanes_.contains(sample.thread)))
         continue;
       std::vector<Split>& bins = lanes_.try_emplace(sample.thread, shape_.bins).first->second;
-      const Activity activity = scan_.classifier().activity(sample);
+      const Activity activity = activity_of(sample, scan_.classifier().traits(sample));
       spread(time - weight, time,
              [&](std::size_t at, double seconds) { bins[at][activity] += seconds; });
     }
@@ -110,29 +111,37 @@ class TimelineBinner final : public Accumulator {
 
   void add_readings(profile::Micros reading_time, bool /*is_in_view*/) override {
     const double time = profile::in_seconds(reading_time);
-    std::array<double, TimelineBins::kCurveCount> now{};
-    for (const auto& [usage, limits] : reader_.resources()) {
-      now[TimelineBins::kCpu] += usage.cpu_seconds();
-      now[TimelineBins::kIo] += usage(Counter::BytesRead) + usage(Counter::BytesWritten);
-      if (usage(Counter::HasExited) == 0)
-        now[TimelineBins::kMemory] += usage.bytes(Counter::ResidentKiB);
-    }
-    const double from = std::max(read_at_.value_or(time), time - kLongestReading);
-    for (const auto curve : {TimelineBins::kCpu, TimelineBins::kIo}) {
+    // Each process is read at its own times.
+    for (const UsageChanges::Change& change : changes_.update()) {
+      const auto [entry, is_first] = read_at_by_process_.try_emplace(change.process, time);
+      const double last = std::exchange(entry->second, time);
+      if (!read_at_) continue;
+      const double from = std::max(is_first ? 0 : last, time - kLongestReading);
       spread(from, time, [&](std::size_t bin, double seconds) {
-        binned_.curves[curve][bin] +=
-            (now[curve] - read_[curve]) * seconds / (time - from) / width_;
+        const double share = seconds / (time - from) / width_;
+        binned_.curves[TimelineBins::kCpu][bin] += change.cpu_seconds * share;
+        binned_.curves[TimelineBins::kIo][bin] +=
+            (change.bytes_read + change.bytes_written) * share;
       });
     }
     spread(read_at_.value_or(time), time, [&](std::size_t bin, double seconds) {
-      binned_.curves[TimelineBins::kMemory][bin] += read_[TimelineBins::kMemory] * seconds / width_;
+      binned_.curves[TimelineBins::kMemory][bin] += resident_ * seconds / width_;
     });
-    read_ = now;
+    resident_ = 0;
+    for (const auto& [usage, limits] : reader_.resources()) {
+      if (usage(Counter::HasExited) == 0) resident_ += usage.bytes(Counter::ResidentKiB);
+      cores_ = std::max(cores_, limits.available_cores);
+    }
     read_at_ = time;
   }
 
   void finish() override {
     close_bin();
+    // The kernel counts CPU time in steps of 10 ms, so a short bin can seem to have more than is
+    // there.
+    for (auto& cpu : binned_.curves[TimelineBins::kCpu]) {
+      if (cores_ > 0 && cpu > cores_) cpu = cores_;
+    }
     for (Cell& cell : binned_.cells) cell.stack = shared_.find(cell.stack);
     shrink(binned_, shape_.max_cells, shared_.stacks);
     name_tasks();
@@ -205,7 +214,10 @@ class TimelineBinner final : public Accumulator {
   std::size_t open_bin_ = 0;
   std::vector<std::uint64_t> open_;  // By stack.
   std::vector<profile::StackId> touched_;
-  std::array<double, TimelineBins::kCurveCount> read_{};
+  UsageChanges changes_{reader_};
+  std::map<profile::ProcessId, double> read_at_by_process_;
+  double resident_ = 0;
+  std::uint32_t cores_ = 0;
   std::optional<double> read_at_;
   double gpus_read_at_ = 0;
 };

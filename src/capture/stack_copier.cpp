@@ -220,7 +220,7 @@ std::uint64_t StackCopier::hash_of(const RawStack& stack) const {
   }
   hash.mix(python_.frames);
   hash.mix(reinterpret_cast<std::uintptr_t>(stack.method_name),
-           mpi_call_.layer != nullptr ? mpi_call_.published.function + 1 : 0);
+           mpi_call_.is_in_layer() ? mpi_call_.published.function + 1 : 0);
   for (const std::string* name : named_tasks_) hash.mix(reinterpret_cast<std::uintptr_t>(name), 1);
   for (const bool flag : {stack.native_is_cut, stack.native_is_unread, stack.too_deep,
                           stack.waits_for_gil, stack.collecting}) {

@@ -29,8 +29,9 @@ void add_run(analysis::Comparer& comparer, const std::string& path, const analys
   importing::Inputs inputs({path}, view);
   const analysis::Report report = [&] {
     try {
-      return read_report(inputs, {path}, output.path,
-                         [&] { return analysis::build_report(inputs, {.with_findings = false}); });
+      return read_report(inputs, {path}, output.path, [&] {
+        return analysis::build_report(inputs, {.with_findings = false, .with_whole_stacks = true});
+      });
     } catch (const UserError& error) {
       if (std::string_view(error.what()).find(path) != std::string_view::npos) throw;
       throw UserError(fmt::format("{}: {}", shell_word(path), error.what()));

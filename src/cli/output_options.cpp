@@ -57,11 +57,15 @@ analysis::Report read_report(importing::Inputs& inputs, const std::vector<fs::pa
 
 reporting::TextPage page_for(int descriptor) {
   winsize size{};
-  if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return reporting::TextPage();
+  const bool is_terminal = ::ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  const char* stated = std::getenv("COLUMNS");
+  const std::size_t columns =
+      parse_number<std::size_t>(stated != nullptr ? stated : "").value_or(size.ws_col);
+  if (columns == 0) return reporting::TextPage();
   const char* no_colour = std::getenv("NO_COLOR");
-  constexpr std::size_t kNarrowestPage = 40, kWidestPage = 120;
-  return reporting::TextPage(std::clamp<std::size_t>(size.ws_col, kNarrowestPage, kWidestPage),
-                             no_colour == nullptr || *no_colour == '\0');
+  constexpr std::size_t kNarrowestPage = 40;
+  return reporting::TextPage(std::max(columns, kNarrowestPage),
+                             is_terminal && (no_colour == nullptr || *no_colour == '\0'));
 }
 
 void write_text(const fs::path& path, std::string_view text) {

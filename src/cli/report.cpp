@@ -60,13 +60,14 @@ int run_report(const Words& args) {
   if (!as_tree) view.by_rank = view.by_thread = false;
 
   const std::vector<fs::path> paths(arguments->operands().begin(), arguments->operands().end());
-  importing::Inputs inputs(paths, view);
+  importing::Inputs inputs(paths, view, !as_tree);
   const auto html_page = output.form == OutputOptions::Form::Html
                              ? reporting::make_report_page(inputs, title_of(inputs))
                              : nullptr;
   const analysis::Report report = read_report(inputs, paths, output.path, [&] {
     return as_tree ? analysis::Report{.tree = analysis::read_call_tree(inputs)}
-                   : analysis::build_report(inputs, {.second_pass = html_page.get()});
+                   : analysis::build_report(inputs, {.with_whole_stacks = html_page != nullptr,
+                                                     .second_pass = html_page.get()});
   });
   if (html_page) {
     write_text(output.path, html_page->html(report, !arguments->has("no-source")));

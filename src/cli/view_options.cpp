@@ -41,6 +41,7 @@ po::options_description view_options() {
   add("function,F", "merge the lines of each function");
   add("no-native", "leave out native, MPI and built-in frames");
   add("root", takes("FILE"), "start each stack that passes through this Python file there");
+  add("own", takes_many("PACKAGE"), "count this installed package as your own code; repeatable");
   add("rank", takes_many("LIST"), "only these ranks, such as 0,4-7");
   add("thread", takes_many("NAME"), "only threads of this name or id; repeatable");
   add("task", takes_many("NAME"), "only samples within this named task; repeatable");
@@ -61,6 +62,7 @@ analysis::View parse_view(const Arguments& arguments) {
   for (const std::string& list : arguments.texts("rank")) add_ranks(list, view.ranks);
   view.by_task = has("by-task");
   if (has("root")) view.root_file = arguments.text("root");
+  view.own = arguments.texts("own");
   view.tasks = arguments.texts("task");
   view.threads = arguments.texts("thread");
   view.from = parse_time(arguments, "from");

@@ -90,6 +90,7 @@ class CallSites::Analysis {
       if (!visit(unit)) return {};
     }
     std::ranges::sort(result_.calls_, {}, &Row::unit);
+    describe_loops();
     return std::move(result_);
   }
 
@@ -165,6 +166,11 @@ class CallSites::Analysis {
     const Stack after_jump = before.changed_by(opcode.jump_effect + varying);
     const std::int64_t target = target_of(*instruction);
     if (opcode.flow == Flow::Stop) return true;
+    if ((opcode.flow == Flow::Jump || opcode.flow == Flow::Branch) && contains(target) &&
+        target <= unit) {
+      std::uint32_t& end = result_.loops_[static_cast<std::uint32_t>(target)].end;
+      end = std::max(end, static_cast<std::uint32_t>(instruction->next));
+    }
     if (opcode.flow == Flow::Jump) return reach(target, after_jump);
     if (opcode.flow == Flow::Branch && !reach(target, after_jump)) return false;
     if (opcode.flow == Flow::SetupHandler && !set_up_handler(target, after_jump)) return false;
@@ -173,6 +179,26 @@ class CallSites::Analysis {
                    {before.depth + kFinallySlots, before.finally_base.value_or(before.depth)});
     }
     return reach(instruction->next, after);
+  }
+
+  void describe_loops() {
+    // Longer loops do more than poll, and each loop's instructions are decoded here once more.
+    constexpr std::size_t kMaxLoopInstructions = 256;
+    for (auto& [first, loop] : result_.loops_) {
+      auto instruction = decode(first);
+      // FOR_ITER is the one instruction that both branches and pushes a value.
+      if (!instruction ||
+          (instruction->opcode->flow == Flow::Branch && instruction->opcode->effect == 1))
+        continue;
+      WhileLoop content;
+      for (; instruction && instruction->first < loop.end &&
+             ++content.instructions <= kMaxLoopInstructions;
+           instruction = decode(instruction->next)) {
+        if (const auto divisor = instruction->opcode->name_divisor)
+          content.names.push_back(static_cast<std::uint32_t>(instruction->argument / divisor));
+      }
+      if (content.instructions <= kMaxLoopInstructions) loop.content = std::move(content);
+    }
   }
 
   // A finally clause is followed only from the instruction before it, because the code after the
@@ -226,6 +252,16 @@ const CallSite* CallSites::call_around(std::uint32_t byte_offset) const {
   const std::uint32_t unit = byte_offset / kUnitBytes;
   const auto row = std::ranges::upper_bound(calls_, unit, {}, &Row::end);
   return row != calls_.end() && row->unit <= unit ? &row->site : nullptr;
+}
+
+const WhileLoop* CallSites::while_loop_at(std::uint32_t byte_offset) const {
+  const std::uint32_t unit = byte_offset / kUnitBytes;
+  for (auto loop = std::make_reverse_iterator(loops_.upper_bound(unit)); loop != loops_.rend();
+       ++loop) {
+    const auto& [end, content] = loop->second;
+    if (unit < end) return content ? &*content : nullptr;
+  }
+  return nullptr;
 }
 
 }  // namespace pysample::cpython

@@ -38,8 +38,9 @@ OpcodeTable opcodes_3_6() {
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .name_divisor=1}, {106});
   table.define({.flow=Flow::Next}, {2, 3, 9, 10, 11, 12, 15, 50, 68, 69, 73, 85, 86, 87, 91, 98,
-      106, 126, 138});
+      126, 138});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::SetupHandler, .effect=1, .jump_effect=6}, {143});
   table.define({.flow=Flow::SetupHandler, .jump_effect=5}, {154});
@@ -76,16 +77,17 @@ OpcodeTable opcodes_3_7() {
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {102, 103, 104, 133, 149, 150, 151, 152,
       153, 157, 158});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
-  table.define({.flow=Flow::Next, .effect=1}, {51, 52, 71, 100, 101, 109, 116, 124, 135, 136, 148,
-      160});
+  table.define({.flow=Flow::Next, .effect=1, .name_divisor=1}, {160});
+  table.define({.flow=Flow::Next, .effect=1}, {51, 52, 71, 100, 101, 109, 116, 124, 135, 136, 148});
   table.define({.flow=Flow::Next, .effect=2}, {5, 81});
   table.define({.flow=Flow::Next, .factor=-1, .call=CallSlots::Callable,
       .arguments=CallArguments::Listed}, {131});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .name_divisor=1}, {106});
   table.define({.flow=Flow::Next}, {2, 3, 9, 10, 11, 12, 15, 50, 68, 69, 73, 85, 86, 87, 91, 98,
-      106, 126, 138});
+      126, 138});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::SetupHandler, .effect=1, .jump_effect=6}, {143});
   table.define({.flow=Flow::SetupHandler, .jump_effect=5}, {154});
@@ -122,8 +124,8 @@ OpcodeTable opcodes_3_8() {
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {102, 103, 104, 133, 149, 150, 151, 152,
       153, 157, 158});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
-  table.define({.flow=Flow::Next, .effect=1}, {51, 52, 71, 100, 101, 109, 116, 124, 135, 136, 148,
-      160});
+  table.define({.flow=Flow::Next, .effect=1, .name_divisor=1}, {160});
+  table.define({.flow=Flow::Next, .effect=1}, {51, 52, 71, 100, 101, 109, 116, 124, 135, 136, 148});
   table.define({.flow=Flow::Next, .effect=2}, {5, 81});
   table.define({.flow=Flow::Next, .effect=6}, {53});
   table.define({.flow=Flow::Next, .factor=-1, .call=CallSlots::Callable,
@@ -131,8 +133,9 @@ OpcodeTable opcodes_3_8() {
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .name_divisor=1}, {106});
   table.define({.flow=Flow::Next}, {2, 3, 6, 9, 10, 11, 12, 15, 50, 68, 69, 73, 85, 86, 87, 91, 98,
-      106, 126, 138, 162});
+      126, 138, 162});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::SetupHandler, .effect=1, .jump_effect=6}, {143});
   table.define({.flow=Flow::SetupHandler, .jump_effect=5}, {154});
@@ -169,16 +172,18 @@ OpcodeTable opcodes_3_9() {
   table.define({.flow=Flow::Next, .effect=-7}, {54});
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {102, 103, 104, 133, 157});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
+  table.define({.flow=Flow::Next, .effect=1, .name_divisor=1}, {160});
   table.define({.flow=Flow::Next, .effect=1}, {4, 49, 51, 52, 71, 74, 100, 101, 109, 116, 124, 135,
-      136, 148, 160});
+      136, 148});
   table.define({.flow=Flow::Next, .effect=2}, {5});
   table.define({.flow=Flow::Next, .factor=-1, .call=CallSlots::Callable,
       .arguments=CallArguments::Listed}, {131});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .name_divisor=1}, {106});
   table.define({.flow=Flow::Next}, {2, 3, 6, 9, 10, 11, 12, 15, 50, 68, 69, 73, 82, 85, 86, 87, 91,
-      98, 106, 126, 138});
+      98, 126, 138});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::Stop}, {48, 83, 130});
   return table;
@@ -212,16 +217,18 @@ OpcodeTable opcodes_3_10() {
   table.define({.flow=Flow::Next, .effect=-7}, {54});
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {102, 103, 104, 133, 157});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
+  table.define({.flow=Flow::Next, .effect=1, .name_divisor=1}, {160});
   table.define({.flow=Flow::Next, .effect=1}, {4, 30, 31, 32, 49, 51, 52, 71, 74, 100, 101, 109,
-      116, 124, 135, 136, 148, 160});
+      116, 124, 135, 136, 148});
   table.define({.flow=Flow::Next, .effect=2}, {5, 33});
   table.define({.flow=Flow::Next, .factor=-1, .call=CallSlots::Callable,
       .arguments=CallArguments::Listed}, {131});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .name_divisor=1}, {106});
   table.define({.flow=Flow::Next}, {2, 3, 6, 9, 10, 11, 12, 15, 34, 50, 68, 69, 73, 82, 85, 86, 87,
-      91, 98, 99, 106, 126, 129, 138});
+      91, 98, 99, 126, 129, 138});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::Stop}, {83, 119, 130});
   return table;
@@ -243,13 +250,14 @@ OpcodeTable opcodes_3_11() {
   table.define({.flow=Flow::Next, .caches=1, .factor=-1, .call=CallSlots::MethodOrNull,
       .arguments=CallArguments::Listed, .is_precall=true}, {64, 65, 66, 67, 72, 73, 76, 77, 78, 79,
       80, 81, 113, 121, 127, 141, 143, 166});
-  table.define({.flow=Flow::Next, .caches=10, .effect=1}, {56, 57, 58, 59, 62, 63, 160});
+  table.define({.flow=Flow::Next, .caches=10, .effect=1, .name_divisor=1}, {56, 57, 58, 59, 62, 63,
+      160});
   table.define({.flow=Flow::Next, .caches=2, .effect=-1}, {26, 27, 28, 29, 107});
   table.define({.flow=Flow::Next, .caches=4, .effect=-1, .call=CallSlots::MethodOrNull,
       .arguments=CallArguments::Listed}, {22, 23, 24, 171});
   table.define({.flow=Flow::Next, .caches=4, .effect=-1}, {17, 18, 19, 20, 21, 25});
   table.define({.flow=Flow::Next, .caches=4, .effect=-2}, {95, 153, 154, 158, 159});
-  table.define({.flow=Flow::Next, .caches=4}, {39, 40, 41, 42, 43, 106});
+  table.define({.flow=Flow::Next, .caches=4, .name_divisor=1}, {39, 40, 41, 42, 43, 106});
   table.define({.flow=Flow::Next, .caches=5, .effect=1, .factor=1, .measure=Measure::Bit0}, {47, 48,
       55, 116});
   table.define({.flow=Flow::Next, .effect=-1}, {1, 70, 84, 88, 89, 90, 96, 97, 108, 117, 118, 125,
@@ -294,8 +302,8 @@ OpcodeTable opcodes_3_12() {
   table.define({.flow=Flow::Next, .caches=4, .effect=-2}, {95, 113, 148, 153});
   table.define({.flow=Flow::Next, .caches=4, .effect=1, .factor=1, .measure=Measure::Bit0}, {111,
       112, 116});
-  table.define({.flow=Flow::Next, .caches=9, .factor=1, .measure=Measure::Bit0}, {70, 72, 73, 76,
-      77, 78, 79, 80, 81, 82, 106});
+  table.define({.flow=Flow::Next, .caches=9, .factor=1, .measure=Measure::Bit0, .name_divisor=2},
+      {70, 72, 73, 76, 77, 78, 79, 80, 81, 82, 106});
   table.define({.flow=Flow::Next, .effect=-1}, {1, 5, 55, 89, 90, 96, 97, 108, 117, 118, 125, 138,
       145, 146, 154, 158, 162, 163, 164, 165, 174, 252});
   table.define({.flow=Flow::Next, .effect=-2, .factor=-1, .measure=Measure::Bit0,
@@ -341,8 +349,8 @@ OpcodeTable opcodes_3_13() {
   table.define({.flow=Flow::Next, .caches=4, .effect=-2}, {108, 209, 210, 211});
   table.define({.flow=Flow::Next, .caches=4, .effect=1, .factor=1, .measure=Measure::Bit0}, {91,
       203, 204});
-  table.define({.flow=Flow::Next, .caches=9, .factor=1, .measure=Measure::Bit0}, {82, 191, 192, 193,
-      194, 195, 196, 197, 198, 199, 200, 201, 202});
+  table.define({.flow=Flow::Next, .caches=9, .factor=1, .measure=Measure::Bit0, .name_divisor=2},
+      {82, 191, 192, 193, 194, 195, 196, 197, 198, 199, 200, 201, 202});
   table.define({.flow=Flow::Next, .effect=-1}, {8, 11, 12, 13, 15, 31, 32, 56, 63, 68, 69, 75, 76,
       80, 81, 105, 106, 107, 109, 110, 113, 114, 237, 238});
   table.define({.flow=Flow::Next, .effect=-2, .factor=-1, .call=CallSlots::SelfOrNull,
@@ -391,8 +399,8 @@ OpcodeTable opcodes_3_14() {
       192, 193});
   table.define({.flow=Flow::Next, .caches=5, .effect=-1}, {3, 44, 129, 130, 131, 132, 133, 134, 135,
       136, 137, 138, 139, 140, 141, 142});
-  table.define({.flow=Flow::Next, .caches=9, .factor=1, .measure=Measure::Bit0}, {80, 177, 178, 179,
-      180, 181, 182, 183, 184, 185, 186, 187, 188, 189});
+  table.define({.flow=Flow::Next, .caches=9, .factor=1, .measure=Measure::Bit0, .name_divisor=2},
+      {80, 177, 178, 179, 180, 181, 182, 183, 184, 185, 186, 187, 188, 189});
   table.define({.flow=Flow::Next, .effect=-1, .factor=-1, .measure=Measure::Bit0}, {45});
   table.define({.flow=Flow::Next, .effect=-1}, {2, 7, 9, 10, 11, 13, 29, 30, 31, 54, 61, 66, 67, 73,
       74, 78, 79, 107, 108, 109, 111, 112, 115, 116, 234, 235, 236});
@@ -443,8 +451,8 @@ OpcodeTable opcodes_3_15() {
       196, 197});
   table.define({.flow=Flow::Next, .caches=5, .effect=-1}, {3, 42, 129, 130, 131, 132, 133, 134, 135,
       136, 137, 138, 139, 140, 141, 142, 143});
-  table.define({.flow=Flow::Next, .caches=9, .factor=1, .measure=Measure::Bit0}, {79, 183, 184, 185,
-      186, 187, 188, 189, 190, 191, 192, 193, 194, 195});
+  table.define({.flow=Flow::Next, .caches=9, .factor=1, .measure=Measure::Bit0, .name_divisor=2},
+      {79, 183, 184, 185, 186, 187, 188, 189, 190, 191, 192, 193, 194, 195});
   table.define({.flow=Flow::Next, .effect=-1, .factor=-1, .measure=Measure::Bit0}, {43});
   table.define({.flow=Flow::Next, .effect=-1}, {2, 7, 9, 11, 13, 27, 29, 52, 59, 64, 65, 72, 73, 77,
       78, 106, 107, 108, 110, 111, 114, 115, 233});

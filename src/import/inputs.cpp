@@ -41,7 +41,8 @@ std::runtime_error cannot_read(const fs::path& path, const std::error_code& erro
 
 }  // namespace
 
-Inputs::Inputs(const std::vector<fs::path>& paths, analysis::View view) : view_(std::move(view)) {
+Inputs::Inputs(const std::vector<fs::path>& paths, analysis::View view, bool whole_jobs)
+    : view_(std::move(view)) {
   for (const fs::path& path : paths) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
@@ -52,7 +53,7 @@ Inputs::Inputs(const std::vector<fs::path>& paths, analysis::View view) : view_(
       add_file(path, false);
     }
   }
-  select();
+  select(whole_jobs);
 }
 
 void Inputs::add_folder(const fs::path& folder) {
@@ -98,7 +99,7 @@ void Inputs::add_file(const fs::path& path, bool in_folder) {
   }
 }
 
-void Inputs::select() {
+void Inputs::select(bool whole_jobs) {
   std::map<decltype(identity({})), const ProfileFile*> distinct;
   for (const ProfileFile& file : found_) {
     if (file.is_recording()) origin_ = std::min(origin_, file.header.start);
@@ -110,11 +111,17 @@ void Inputs::select() {
     if (copy->recording_bytes > entry->second->recording_bytes) std::swap(copy, entry->second);
     notices_.insert({InputNotice::Kind::Duplicate, copy->path, entry->second->path});
   }
+  std::set<std::string> whole;
+  for (const ProfileFile& file : found_) {
+    const auto& place = file.header.placement;
+    if (whole_jobs && place && view_.keeps(place)) whole.insert(place->job);
+  }
   std::map<fs::path, int> name_uses;
   for (const auto& [key, file] : distinct) {
     if (!file->is_recording() && (view_.filters_samples() || !view_.ranks.empty())) {
       notices_.insert({InputNotice::Kind::NoSamples, file->path});
-    } else if (view_.keeps(file->header.placement)) {
+    } else if (const auto& place = file->header.placement;
+               view_.keeps(place) || (place && whole.contains(place->job))) {
       files_.push_back(*file);
       ++name_uses[file->path.filename()];
     }
@@ -148,6 +155,7 @@ void Inputs::read_recording(std::size_t index, const std::function<void(Recordin
     std::ifstream input = open_recording(path);
     RecordingReader reader(input);
     read(reader);
+    if (!reader.is_at_end()) return;
     const std::optional<profile::Ending>& ending = reader.ending();
     if (!reader.damage().empty()) {
       note({InputNotice::Kind::Damaged, path, reader.damage()});

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
+#include <utility>
 
 #include "pysample/os/procfs.hpp"
 
@@ -24,21 +24,15 @@ constexpr Duration kLongestInspectionPause = 2s;
 constexpr Duration kNewProcessAge = 50ms;
 // Listing a thread's children takes about 10 µs, so this pause limits the cost to 0.2% of a core.
 constexpr Duration kPausePerThread = 5ms;
+// A compiled child computes if it has a CPU for a quarter of a span of at least this length.
+constexpr Duration kShortestBusySpan = 10ms;
+constexpr int kBusyDivisor = 4;
+constexpr Duration kChildrenReportInterval = 1s;
 
 // At most an eighth of a process's life passes before we notice that it has become Python.
 Duration back_off(Duration age, Duration longest) {
   constexpr int kAgePerPause = 8;
   return std::clamp(age / kAgePerPause, kShortestPause, longest);
-}
-
-// The CPU time of all the process's threads, without reading /proc. Empty if the process is gone.
-std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid) {
-  clockid_t clock{};
-  timespec time{};
-  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &time) != 0) {
-    return std::nullopt;
-  }
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 bool has_ended(pid_t pid) {
@@ -121,13 +115,14 @@ void Follower::look_at_watched(Clock::time_point now) {
 }
 
 bool Follower::look(pid_t pid, Watched& process, Clock::time_point now) {
-  const auto cpu = cpu_time(pid);
+  const auto cpu = os::cpu_time(pid);
   const bool ran = cpu != process.cpu_time || now - process.since < kNewProcessAge;
   if (!cpu || (ran && has_ended(pid))) {
+    note_work(pid, process, cpu.value_or(process.cpu_time), now, true);
     note_gone(pid);
     return false;
   }
-  process.cpu_time = *cpu;
+  note_work(pid, process, *cpu, now, false);
   if (ran) {
     process.ran_since_inspection = true;
     if (std::string executable = os::executable_path(pid); executable != process.executable) {
@@ -137,6 +132,7 @@ bool Follower::look(pid_t pid, Watched& process, Clock::time_point now) {
   }
   if (process.ran_since_inspection && now >= process.next_inspection &&
       !inspect(pid, process, now)) {
+    note_work(pid, process, *cpu, now, true);
     return false;
   }
   const std::size_t threads = ran ? watch_children(pid, process.inherited, now) : 0;
@@ -161,6 +157,30 @@ bool Follower::inspect(pid_t pid, Watched& process, Clock::time_point now) {
   sampled_.emplace(pid, recording);
   if (options_.finds_children) watch_children(pid, recording, now + kForkGrace);
   return false;
+}
+
+// Tells a recording when its compiled children begin to compute, and when they stop.
+void Follower::note_work(pid_t pid, Watched& process, std::chrono::nanoseconds cpu,
+                         Clock::time_point now, bool is_last) {
+  const auto before = std::exchange(process.cpu_time, cpu);
+  if (process.inherited == nullptr) return;
+  Children& children = children_[process.inherited];
+  if (before >= 0ns) children.cpu_time += cpu - before;
+  if (process.span_start == Clock::time_point())
+    std::tie(process.span_start, process.cpu_at_span_start) = std::pair(now, cpu);
+  const Duration span = now - process.span_start;
+  if (!is_last && span < kShortestBusySpan) return;
+  const bool is_busy = !is_last && (cpu - process.cpu_at_span_start) * kBusyDivisor > span;
+  std::tie(process.span_start, process.cpu_at_span_start) = std::pair(now, cpu);
+
+  const bool has_changed = is_busy ? !children.busy.contains(pid) : children.busy.erase(pid) > 0;
+  if (is_busy && has_changed) children.busy[pid] = os::process_name(pid);
+  if (!has_changed && (!is_busy || now < children.next_report)) return;
+  children.next_report = now + kChildrenReportInterval;
+  recorder_.note_children(process.inherited->id,
+                          {children.busy.empty() ? "" : children.busy.rbegin()->second,
+                           static_cast<std::uint64_t>(children.cpu_time / 1us)},
+                          now);
 }
 
 void Follower::note_gone(pid_t pid) {

@@ -37,6 +37,14 @@ class Follower {
     std::chrono::nanoseconds cpu_time{-1};
     std::string executable;
     bool ran_since_inspection = true;
+    Clock::time_point span_start;  // Since then, it has not been judged whether it computes.
+    std::chrono::nanoseconds cpu_at_span_start{};
+  };
+  // The watched processes of one recording.
+  struct Children {
+    std::map<pid_t, std::string> busy;  // With their names.
+    std::chrono::nanoseconds cpu_time{};
+    Clock::time_point next_report;
   };
 
   void watch(pid_t pid, Recording* inherited, Clock::time_point first_look);
@@ -46,6 +54,8 @@ class Follower {
   // These two return whether the process is still to be watched.
   bool look(pid_t pid, Watched& process, Clock::time_point now);
   bool inspect(pid_t pid, Watched& process, Clock::time_point now);
+  void note_work(pid_t pid, Watched& process, std::chrono::nanoseconds cpu, Clock::time_point now,
+                 bool is_last);
   void note_gone(pid_t pid);
 
   pid_t root_;
@@ -56,6 +66,7 @@ class Follower {
   Recordings& recordings_;
   std::map<pid_t, Watched> watched_;
   std::map<pid_t, Recording*> sampled_;
+  std::map<const Recording*, Children> children_;
   Clock::time_point next_due_ = Clock::time_point::max();
   bool root_ended_ = false;
   RefusedProcess refused_;

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <ctime>
 #include <filesystem>
 #include <sstream>
 
@@ -20,6 +21,16 @@ std::vector<std::string> split(const std::optional<std::string>& text, char sepa
 
 pid_t to_pid(const std::string& text) {
   return static_cast<pid_t>(std::strtol(text.c_str(), nullptr, 10));
+}
+
+std::vector<pid_t> ids_in(const std::filesystem::path& folder) {
+  std::vector<pid_t> ids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (const pid_t id = to_pid(entry->path().filename()); id > 0) ids.push_back(id);
+  }
+  return ids;
 }
 
 }  // namespace
@@ -63,6 +74,19 @@ std::optional<ProcessStat> process_stat(pid_t pid) {
                      std::strtoull(fields[kStartTime].c_str(), nullptr, 10)};
 }
 
+std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid) {
+  clockid_t clock{};
+  timespec time{};
+  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &time) != 0)
+    return std::nullopt;
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+std::string process_name(pid_t pid) {
+  const std::string line = read_proc(pid, "comm").value_or("?");
+  return line.substr(0, line.find('\n'));
+}
+
 std::vector<std::string> command_line(pid_t pid) {
   return split(read_proc(live_thread(pid), "cmdline"), '\0');
 }
@@ -76,15 +100,9 @@ std::string executable_path(pid_t pid) {
   return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", live_thread(pid)), ignored);
 }
 
-std::vector<pid_t> thread_ids(pid_t pid) {
-  std::vector<pid_t> tids;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/task", pid), error), end;
-       !error && entry != end; entry.increment(error)) {
-    tids.push_back(to_pid(entry->path().filename()));
-  }
-  return tids;
-}
+std::vector<pid_t> thread_ids(pid_t pid) { return ids_in(fmt::format("/proc/{}/task", pid)); }
+
+std::vector<pid_t> process_ids() { return ids_in("/proc"); }
 
 pid_t live_thread(pid_t pid) {
   if (process_stat(pid).value_or(ProcessStat{}).state != 'Z') return pid;

@@ -57,6 +57,8 @@ void visit_fields(Call& call, Visit visit) {
   visit("mpi.local_peer", call.local_peer);
   visit("mpi.tag", call.tag);
   visit("mpi.bytes", call.bytes);
+  visit("mpi.polls_with", call.polls_with);
+  visit("mpi.only_polls", call.only_polls);
 }
 
 struct FieldWriter {

@@ -115,6 +115,9 @@ struct RecordingReader::State {
   std::vector<GpuDevice> gpus;
   std::vector<GpuReading> gpu_readings;
   std::optional<MpiCounts> mpi_counts;
+  bool is_at_end = false;
+  CompiledChildren compiled_children;
+  std::vector<Competitor> competitors;
   std::vector<Sample> live;
   std::vector<std::uint32_t> live_index;  // By thread.
   Micros last_tick{};
@@ -277,6 +280,11 @@ struct RecordingReader::State {
       charge_tables((attributes.back().size() + 1) * kMapEntryBytes + bytes.size());
     }
     if (tag == Tag::MpiCounts) read_mpi_counts(fields);
+    if (tag == Tag::CompiledChildren) compiled_children = {fields.text(), fields.number()};
+    if (tag == Tag::Competitor) {
+      charge_tables(sizeof(Competitor) + bytes.size());
+      competitors.push_back({fields.number32(), fields.text(), fields.number()});
+    }
     if (tag == Tag::Process) {
       processes.push_back(decode_process(fields));
       resources.emplace_back();
@@ -305,6 +313,7 @@ RecordingReader::~RecordingReader() = default;
 std::optional<Tick> RecordingReader::next() {
   State& state = *state_;
   state.gpu_readings.clear();
+  state.is_at_end = false;
   try {
     while (state.damage.empty() && !state.ending && state.has_record()) {
       const Tag tag = state.read_tag();
@@ -318,9 +327,16 @@ std::optional<Tick> RecordingReader::next() {
   } catch (const RecordingError& error) {
     state.damage = error.what();
   }
+  state.is_at_end = true;
   return std::nullopt;
 }
 
+bool RecordingReader::is_at_end() const { return state_->is_at_end; }
+
+const CompiledChildren& RecordingReader::compiled_children() const {
+  return state_->compiled_children;
+}
+const std::vector<Competitor>& RecordingReader::competitors() const { return state_->competitors; }
 const Header& RecordingReader::header() const { return state_->header; }
 const Stacks& RecordingReader::stacks() const { return state_->stacks; }
 const std::vector<Attributes>& RecordingReader::attributes() const { return state_->attributes; }

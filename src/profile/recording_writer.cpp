@@ -240,6 +240,17 @@ void RecordingWriter::set_mpi_counts(ProcessId process, const MpiCounts& counts)
   state_->write(Tag::MpiCounts, fields);
 }
 
+void RecordingWriter::set_compiled_children(const CompiledChildren& children) {
+  state_->write(Tag::CompiledChildren,
+                Encoder().text(children.busiest).number(children.cpu_micros));
+}
+
+void RecordingWriter::add_competitor(const Competitor& competitor) {
+  state_->write(
+      Tag::Competitor,
+      Encoder().number(competitor.pid).text(competitor.name).number(competitor.cpu_micros));
+}
+
 void RecordingWriter::add_gpu_reading(const GpuReading& reading) {
   const GpuDevice& device = reading.device;
   auto& known = state_->gpus;

@@ -29,6 +29,8 @@ enum class Tag : std::uint8_t {
   GpuReading = 26,
   Attributes = 27,
   MpiCounts = 28,
+  CompiledChildren = 29,
+  Competitor = 30,
 };
 
 inline constexpr std::uint8_t kStateMask = 0x07;

@@ -39,8 +39,12 @@ profile::RankList published_ranks(std::span<const std::int32_t> ranks, std::size
 
 void MpiAttributes::add_published(const capture::RawMpiCall& raw, MpiCall& call) {
   const MpiCurrentCall& published = raw.published;
-  call.function = raw.layer->function_name(published.function);
-  if (published.stamp % kMpiStampStep != kMpiInside) return;
+  const std::string function = raw.layer->function_name(published.function);
+  // Between two looks of a polling loop, the last look still says whom the loop waits for.
+  const bool is_last_look = function.starts_with("MPI_Test") || function.ends_with("probe");
+  if (!raw.is_in_layer() && !is_last_look) return;
+  call.function = function;
+  if (published.stamp % kMpiStampStep == kMpiEntering) return;
   const auto has = [&](std::uint32_t flag) { return (published.flags & flag) != 0; };
   call.is_collective = has(kMpiIsCollective);
   call.from_any_source = has(kMpiFromAnySource);
@@ -63,8 +67,12 @@ profile::AttributesId MpiAttributes::intern(const capture::RawMpiCall& raw, bool
   if (raw.operands.method != nullptr) call.method = *raw.operands.method;
   if (raw.layer != nullptr) {
     add_published(raw, call);
-  } else {
+  } else if (raw.operands.method != nullptr) {
     add_operands(raw.operands, call);
+  }
+  if (raw.loop.method != nullptr) {
+    call.polls_with = raw.loop.method;
+    call.only_polls = raw.loop.does_nothing_else;
   }
   const profile::Attributes exact = to_attributes(call);
   if (writer.attribute_sets() < (lasts ? kExactSetsOfLastingCalls : kExactSets) ||

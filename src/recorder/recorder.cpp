@@ -61,6 +61,13 @@ RecordingId Recorder::open(OpenWriter open_writer, Clock::time_point start) {
   return recording_count_++;
 }
 
+void Recorder::note_children(RecordingId id, profile::CompiledChildren children,
+                             Clock::time_point time) {
+  post([this, id, children = std::move(children), time] {
+    writer_->note_children(id, children, time);
+  });
+}
+
 void Recorder::hand_over(Batch& batch) {
   auto full = std::make_shared<Batch>(std::move(batch));
   {

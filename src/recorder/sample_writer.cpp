@@ -1,6 +1,7 @@
 #include "sample_writer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace pysample::recorder {
 
@@ -75,8 +76,33 @@ profile::Sample SampleWriter::sample_of(const Batch& batch, const Update& update
   return sample;
 }
 
+void SampleWriter::note_children(RecordingId id, const profile::CompiledChildren& children,
+                                 Clock::time_point time) {
+  if (const auto found = recordings_.find(id); found != recordings_.end())
+    found->second->children.emplace_back(time, children);
+}
+
+// This reads files of other processes, so it is not done on the thread that holds stops.
+void SampleWriter::look_for_competitors(const Batch& batch) {
+  for (const Batch::Reading& reading : batch.readings) {
+    Process& process = *processes_.at(reading.target);
+    if (const auto* limits = std::get_if<profile::Limits>(&reading.value))
+      process.cores = limits->cores;
+    const auto* usage = std::get_if<profile::Usage>(&reading.value);
+    if (usage == nullptr) continue;
+    const std::uint64_t waited = (*usage)[profile::Counter::RunQueueTime];
+    const profile::Micros more(waited - std::exchange(process.run_queue_micros, waited));
+    Recording& recording = *process.recording;
+    for (const profile::Competitor& competitor :
+         recording.competitors.update(more, process.cores, Clock::now())) {
+      guarded(recording, [&](auto& writer) { writer.add_competitor(competitor); });
+    }
+  }
+}
+
 void SampleWriter::write(const Batch& batch) {
   add_processes_and_threads(batch);
+  look_for_competitors(batch);
   for (const Update& update : batch.updates)
     changes_.push_back({update.tick, update.thread, update.kind, sample_of(batch, update)});
   for (const auto& times : batch.thread_times) {
@@ -138,6 +164,9 @@ void SampleWriter::write_settled_ticks(TickNumber before) {
       Recording& recording = *entry.second;
       if (!recording.has_begun) continue;
       guarded(recording, [&](auto& writer) {
+        for (auto& due = recording.children; !due.empty() && due.front().first <= tick.time;
+             due.pop_front())
+          writer.set_compiled_children(due.front().second);
         writer.add_missed_ticks(tick.missed_before);
         writer.tick(std::chrono::duration_cast<profile::Micros>(tick.time - recording.start));
       });
@@ -174,6 +203,7 @@ void SampleWriter::finish(RecordingId id, const profile::Ending& ending) {
   Recording& recording = *found->second;
   write_readings_until(std::numeric_limits<TickNumber>::max());
   guarded(recording, [&](auto& writer) {
+    if (!recording.children.empty()) writer.set_compiled_children(recording.children.back().second);
     // MPI_Abort with error code 0 gives exit status 0, so only the stacks show the abort.
     const auto& frames = writer.table().stacks().frames;
     const bool aborted = std::ranges::count(frames, "MPI_Abort", &profile::Frame::name) > 0;

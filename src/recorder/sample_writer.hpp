@@ -5,6 +5,7 @@
 
 #include "mpi_attributes.hpp"
 #include "pysample/recorder/recorder.hpp"
+#include "pysample/resources/competitor_watch.hpp"
 #include "symbolizer.hpp"
 
 namespace pysample::recorder {
@@ -20,6 +21,8 @@ class SampleWriter {
 
   void open(RecordingId id, const OpenWriter& open_writer, Clock::time_point start);
   void write(const Batch& batch);
+  void note_children(RecordingId id, const profile::CompiledChildren& children,
+                     Clock::time_point time);
   void finish(RecordingId id, const profile::Ending& ending);
 
  private:
@@ -28,6 +31,9 @@ class SampleWriter {
     Clock::time_point start;
     bool has_begun = false;
     bool is_closed = false;
+    std::deque<std::pair<Clock::time_point, profile::CompiledChildren>>
+        children;  // Not yet written.
+    resources::CompetitorWatch competitors;
   };
   struct Process {
     std::shared_ptr<const Target> target;
@@ -35,6 +41,8 @@ class SampleWriter {
     profile::ProcessId id;
     std::optional<Symbolizer> symbolizer;  // Empty if the recording could not be opened.
     MpiAttributes mpi_attributes;
+    std::vector<std::uint32_t> cores;
+    std::uint64_t run_queue_micros = 0;
   };
   struct Thread {
     std::shared_ptr<Process> process;
@@ -56,6 +64,7 @@ class SampleWriter {
     std::shared_ptr<Process> process;
   };
 
+  void look_for_competitors(const Batch& batch);
   void write_readings_until(TickNumber tick);
   void add_processes_and_threads(const Batch& batch);
   profile::Sample sample_of(const Batch& batch, const Update& update);

@@ -123,7 +123,7 @@ const Symbolizer::Named& Symbolizer::named(const native::Location& location) {
 std::optional<FrameId> Symbolizer::published_frame(const Batch& batch, const RawStack& stack) {
   if (stack.mpi_call.count == 0) return std::nullopt;
   const capture::RawMpiCall& call = batch.mpi_calls[stack.mpi_call.start];
-  if (call.layer == nullptr) return std::nullopt;
+  if (!call.is_in_layer()) return std::nullopt;
   const std::filesystem::path library = call.layer->library();
   return table_.intern(
       {FrameKind::Mpi, call.layer->function_name(call.published.function), "", library.filename()});

@@ -58,12 +58,12 @@ Json sources_json(const CallTree& tree, const Profiles& profiles) {
   };
   std::map<std::string, Importance> files;
   const std::vector<Weight> totals = tree.totals();
-  Classifier classifier(tree.stacks());
+  Classifier classifier(tree.stacks(), profiles.view().own);
   for (StackId node = 1; node < tree.size(); ++node) {
     const profile::Frame& frame = tree.frame(node);
     if (frame.kind == profile::FrameKind::Python && !frame.file.starts_with('<')) {
       Importance& file = files[frame.file];
-      file.is_users = is_user_code(frame);
+      file.is_users = is_user_code(frame, profiles.view().own);
       file.total = std::max(file.total, totals[node].seconds);
     }
     const SiteId site = classifier.traits(node).site;

@@ -80,6 +80,7 @@ class ReportPageBuilder final : public ReportPage {
     add_others();
     add_names();
     add_findings(report);
+    data_["verdict"] = profile::printable(report.summary);
     data_["sources"] = with_sources ? sources_json(tree_, profiles_) : Json::object();
     if (profiles_.view().filters_samples() || !profiles_.view().native)
       notes_.emplace_back("View options narrow every tab, MPI's too, but not the findings.");
@@ -245,7 +246,7 @@ class ReportPageBuilder final : public ReportPage {
                                       {"line", key.line}});
       data_["functionOf"].push_back(entry->second);
     }
-    Classifier classifier(tree_.stacks());
+    Classifier classifier(tree_.stacks(), profiles_.view().own);
     for (StackId node = 0; node < tree_.size(); ++node)
       data_["siteOf"].push_back(classifier.traits(node).site);
     for (const Site& site : classifier.sites()) {
@@ -261,7 +262,7 @@ class ReportPageBuilder final : public ReportPage {
       data_["findings"].push_back({{"kind", finding.kind},
                                    {"message", profile::printable(finding.message)},
                                    {"remedy", profile::printable(finding.remedy)},
-                                   {"seconds", finding.seconds},
+                                   {"saving", finding.saving},
                                    {"ranks", finding.ranks},
                                    {"jobs", finding.jobs},
                                    {"file", profile::valid_utf8(finding.site.file)},

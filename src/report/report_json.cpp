@@ -22,7 +22,7 @@ Json with_site(Json entry, const Site& site) {
 }
 
 Json with_split(Json entry, const Split& time) {
-  for (std::size_t index = 0; index < kActivityCount; ++index) {
+  for (std::size_t index = 0; index < kRankActivityCount; ++index) {
     entry[std::string(kActivityNames.at(index).key) + "_s"] = rounded(time.seconds.at(index));
   }
   return entry;
@@ -162,12 +162,16 @@ void add_hotspots(const Report& report, Json& result) {
                                    {"line", key.line},
                                    {"self_s", rounded(function->cost.self)},
                                    {"total_s", rounded(function->cost.cumulative)},
-                                   {"samples", function->cost.calls}});
+                                   {"samples", function->cost.calls},
+                                   {"waiting_s", rounded(function->cost.waiting)}});
   }
   for (const LineRow& row :
-       report.tree.estimated ? std::vector<LineRow>() : line_rows(report.tree)) {
+       report.tree.estimated ? std::vector<LineRow>() : line_rows(report.tree, report.own)) {
     if (result["lines"].size() == kMaxRows) break;
-    result["lines"].push_back(with_site({{"seconds", rounded(row.seconds)}}, row.site));
+    result["lines"].push_back(with_site({{"seconds", rounded(row.seconds)},
+                                         {"waiting_s", rounded(row.waiting)},
+                                         {"callee", json_text(row.site.callee)}},
+                                        row.site));
   }
 }
 
@@ -186,6 +190,8 @@ std::string report_json(const Report& report) {
                    {"seconds", rounded(finding.seconds)},
                    {"ranks", finding.ranks},
                    {"inferred", finding.is_inferred},
+                   {"saving_s", rounded(finding.saving)},
+                   {"callee", json_text(finding.site.callee)},
                    {"jobs", Json::array()}},
                   finding.site));
     for (const std::size_t job : finding.jobs)

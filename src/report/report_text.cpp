@@ -21,28 +21,19 @@ using Rows = std::vector<TextPage::Row>;
 constexpr std::size_t kMaxRankRows = 16;
 constexpr std::size_t kShortRows = 3;
 constexpr std::size_t kLeastFindingsShown = 20;
-// With fewer ticks than this, having no finding says nothing.
-constexpr std::uint64_t kLeastTicksToJudge = 50;
+constexpr double kLeastSavingShown = 0.05;  // In seconds.
+constexpr double kLeastChildrenShare = 0.02;
 // A line with less I/O time than this has only a few samples, which give no rate.
 constexpr double kLeastIoSeconds = 0.05;
 
 void write_findings(const Report& report, std::size_t count, TextPage& page) {
   page.heading("Findings");
-  if (report.findings.empty()) {
-    std::uint64_t most_ticks = 0;
-    for (const Job& job : report.jobs)
-      most_ticks = std::max(most_ticks, std::ranges::max(job.ranks, {}, &RankSummary::ticks).ticks);
-    page.paragraph(
-        most_ticks < kLeastTicksToJudge
-            ? "None: there are too few samples to tell. Record for longer, or at a higher rate."
-            : "None. The time goes to the program's own work.");
-  }
+  if (report.findings.empty()) page.paragraph(report.summary);
   std::size_t index = 0;
   for (const Finding& finding : first_of(report.findings, count)) {
     std::string title = finding.kind;
-    if (finding.seconds > 0)
-      title += fmt::format(", {}{}", seconds_text(finding.seconds),
-                           finding.ranks.empty() ? "" : " over all ranks");
+    if (finding.saving >= kLeastSavingShown && finding.kind != "stuck")
+      title += fmt::format(", could save up to {}", seconds_text(finding.saving));
     if (report.jobs.size() > 1 && finding.jobs.size() == 1)
       title += fmt::format(", in job {}", finding.jobs[0] + 1);
     page.paragraph(title, fmt::format("{:2}. ", ++index));
@@ -56,7 +47,7 @@ void write_findings(const Report& report, std::size_t count, TextPage& page) {
 void write_totals(const Job& job, TextPage& page) {
   const RankSummary& first = job.ranks.front();
   std::set<std::string> hosts;
-  double samples = 0, ticks = 0, missed = 0, profiler = 0;
+  double samples = 0, ticks = 0, missed = 0, profiler = 0, children = 0;
   std::size_t incomplete = 0;
   for (const RankSummary& rank : job.ranks) {
     hosts.insert(rank.header.host);
@@ -64,6 +55,7 @@ void write_totals(const Job& job, TextPage& page) {
     ticks += static_cast<double>(rank.ticks);
     missed += static_cast<double>(rank.missed);
     profiler += profile::in_seconds(rank.profiler_cpu);
+    children += rank.compiled_children_cpu;
     incomplete += rank.complete ? 0 : 1;
   }
   const std::string command = shortened(
@@ -88,20 +80,27 @@ void write_totals(const Job& job, TextPage& page) {
       counted(std::lround(samples / ticks * static_cast<double>(job.ranks.size())), "thread"),
       1 / std::max(first.interval(), 1e-6), missed,
       profiler > 0
-          ? fmt::format("{} ({:.1f}%)", seconds_text(profiler), 100 * profiler / time.total())
+          ? fmt::format("{} ({:.1f}% of {})", seconds_text(profiler),
+                        100 * profiler / job.real_seconds() / static_cast<double>(job.cores()),
+                        counted(job.cores(), "core"))
           : "unknown"));
   write_efficiency(job, page);
-  if ((!first.header.native || first.header.nonblocking) && !first.mpi_counts) {
+  if (children > kLeastChildrenShare * time.total())
     page.paragraph(
-        "Recorded without the native frames of running threads, so MPI and most I/O count as "
-        "Python.");
+        fmt::format("compiled child programs used {} of CPU besides", seconds_text(children)));
+  if (!first.header.native || first.header.nonblocking) {
+    page.paragraph(fmt::format(
+        "Recorded without the native frames of running threads, so {} as Python.",
+        !job.shows_mpi() && job.has_launcher() ? "it cannot see MPI. MPI and most I/O count"
+                                               : "native code and most I/O count"));
   }
 }
 
 TextPage::Row rank_row(std::string name, const Split& time, double cpu, double peak,
                        double ranks = 1) {
   TextPage::Row row{std::move(name), seconds_cell(time.total() / ranks)};
-  for (const double seconds : time.seconds) row.push_back(percent_text(seconds, time.total()));
+  for (const double seconds : std::span(time.seconds).first(kRankActivityCount))
+    row.push_back(percent_text(seconds, time.total()));
   row.push_back(percent_text(cpu, time.total()));
   row.push_back(bytes_text(peak / ranks));
   return row;
@@ -109,7 +108,8 @@ TextPage::Row rank_row(std::string name, const Split& time, double cpu, double p
 
 void write_ranks(const Job& job, std::size_t limit, TextPage& page) {
   Rows rows{{"rank", "wall s"}};
-  for (const ActivityName& name : kActivityNames) rows[0].emplace_back(name.label);
+  for (const ActivityName& name : std::span(kActivityNames).first(kRankActivityCount))
+    rows[0].emplace_back(name.label);
   rows[0].insert(rows[0].end(), {"CPU", "peak"});
   std::vector<const RankSummary*> shown = all_of(job);
   if (shown.size() > limit) {
@@ -229,31 +229,43 @@ void write_tasks(const Report& report, std::size_t count, TextPage& page) {
 }
 
 void write_functions(const Report& report, std::size_t count, TextPage& page) {
-  const std::vector<const Function*> all = function_rows(report.graph);
+  const auto work = [](const Function* function) {
+    return std::max(0.0, function->cost.self - function->cost.waiting);
+  };
+  std::vector<const Function*> all = function_rows(report.graph);
+  std::ranges::stable_sort(all, std::greater(), work);
   double whole = 0;
-  for (const Function* function : all) whole += function->cost.self;
+  for (const Function* function : all) whole += work(function);
   page.heading("Hotspots by function");
-  Rows rows{{"self s", "", "total s",
+  // Only a recording tells work from waiting.
+  const bool has_waits = !report.jobs.empty();
+  Rows rows{{has_waits ? "work s" : "self s", "", "waiting s", "total s",
              report.jobs.empty() && report.tree.estimated ? "calls" : "samples", "function"}};
   for (const Function* function : first_of(all, count)) {
     const Cost& cost = function->cost;
     if (cost.self <= 0) break;
-    rows.push_back({seconds_cell(cost.self), percent_text(cost.self, whole),
-                    seconds_cell(cost.cumulative), std::to_string(cost.calls),
-                    short_label(function->key)});
+    rows.push_back({seconds_cell(work(function)), percent_text(work(function), whole),
+                    seconds_cell(cost.waiting), seconds_cell(cost.cumulative),
+                    std::to_string(cost.calls), short_label(function->key)});
   }
-  page.table(rows, 4);
+  for (TextPage::Row& row : rows) {
+    if (!has_waits) row.erase(row.begin() + 2);
+  }
+  page.table(rows, rows.front().size() - 1);
 }
 
 void write_lines(const Report& report, std::size_t count, TextPage& page) {
-  const std::vector<LineRow> all = line_rows(report.tree);
+  const std::vector<LineRow> all = line_rows(report.tree, report.own);
   if (all.empty() || report.tree.estimated) return;
   const double whole = report.tree.totals()[profile::kEmptyStack].seconds;
   page.heading("Hotspots by line, with the libraries that each calls");
-  Rows rows{{"s", "", "line"}};
-  for (const LineRow& row : first_of(all, count))
-    rows.push_back({seconds_cell(row.seconds), percent_text(row.seconds, whole), row.site.name()});
-  page.table(rows, 2);
+  Rows rows{{"s", "", "waiting", "line"}};
+  for (const LineRow& row : first_of(all, count)) {
+    rows.push_back({seconds_cell(row.seconds), percent_text(row.seconds, whole),
+                    report.jobs.empty() ? "-" : percent_text(row.waiting, row.seconds),
+                    row.site.name_with_callee()});
+  }
+  page.table(rows, 3);
 }
 
 void write_data(const Report& report, std::size_t count, TextPage& page) {

@@ -9,6 +9,10 @@ namespace {
 
 // However little room is left, a text is not shortened to fewer characters than this.
 constexpr std::size_t kShortestText = 16;
+constexpr std::size_t kUsualWidth = 80;
+constexpr std::size_t kWidestParagraph = 120;
+// The name of a C++ template can fill a page.
+constexpr std::size_t kLongestLine = 400;
 
 bool begins_character(char byte) { return (byte & 0xC0) != 0x80; }
 std::size_t length_of(std::string_view text) {
@@ -33,10 +37,26 @@ std::string shortened(std::string_view text, std::size_t width) {
          safe.substr(offset_of(safe, length - (width - 3 - head)));
 }
 
+TextPage::TextPage(std::optional<std::size_t> columns, bool bold)
+    : width_(std::min(columns.value_or(kUsualWidth), kWidestParagraph)),
+      longest_line_(columns.value_or(kLongestLine)),
+      bold_(bold) {}
+
+// The function matters most, so a name loses the version of its library first, and then its end.
+std::string TextPage::fitted(std::string_view name, std::size_t used) const {
+  const std::size_t room = std::max(longest_line_ - std::min(longest_line_, used), kShortestText);
+  std::string text = profile::printable(name);
+  if (length_of(text) <= room) return text;
+  const std::size_t library = text.rfind(" (");
+  if (library != std::string::npos && text.find(".so", library) != std::string::npos)
+    text = text.substr(0, text.find('.', library)) + ')';
+  return length_of(text) <= room ? text : text.substr(0, offset_of(text, room - 3)) + "...";
+}
+
 void TextPage::heading(std::string_view text) {
   if (!text_.empty()) text_ += '\n';
   text_.append(bold_ ? "\033[1m" : "")
-      .append(shortened(text, width_))
+      .append(shortened(text, longest_line_))
       .append(bold_ ? "\033[0m\n" : "\n");
 }
 
@@ -50,7 +70,7 @@ void TextPage::paragraph(std::string_view text, std::string_view lead) {
   for (std::size_t used = 0; !text.empty();) {
     const std::string_view raw = text.substr(0, text.find(' '));
     text.remove_prefix(std::min(text.size(), raw.size() + 1));
-    const std::string word = shortened(raw, room);
+    const std::string word = shortened(raw, longest_line_ - lead.size());
     if (used > 0 && used + 1 + length_of(word) > room) {
       text_.append("\n").append(lead.size(), ' ');
       used = 0;
@@ -81,7 +101,7 @@ void TextPage::table(const std::vector<Row>& rows, std::size_t text_from) {
       } else if (column + 1 < row.size()) {
         line.append(cell).append(padding, ' ');
       } else {
-        line += shortened(row[column], width_ - std::min(width_, length_of(line)));
+        line += fitted(row[column], length_of(line));
       }
     }
     text_.append(line, 0, line.find_last_not_of(' ') + 1).push_back('\n');

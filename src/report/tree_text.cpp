@@ -8,6 +8,11 @@ namespace {
 
 // A branch with less than this share of all time is left out.
 constexpr double kSmallestShare = 0.01;
+// Deeper calls state their depth instead of being indented further, since the indentation of a deep
+// recursion would grow with the square of its depth.
+constexpr std::size_t kDeepestIndented = 60;
+// However deep a call is, this many characters of its name are shown.
+constexpr std::size_t kLeastNameRoom = 40;
 
 void write_branches(const analysis::CallTree& tree, TextPage& page) {
   const std::vector<analysis::Weight> totals = tree.totals();
@@ -20,25 +25,22 @@ void write_branches(const analysis::CallTree& tree, TextPage& page) {
     std::ranges::stable_sort(siblings, std::greater(),
                              [&](auto node) { return totals[node].seconds; });
   }
-  // An only child is not indented further once the indentation takes a third of the page's width.
-  std::vector<std::pair<std::string, std::size_t>> indents{{"", 0}};
+  std::vector<std::string> indents{""};
   const auto enter = [&](profile::StackId node) {
     const profile::StackId parent = tree.stacks().nodes[node].parent;
     const bool is_last = children[parent].back() == node;
-    const auto [indent, columns] = indents.back();
-    const bool is_root = parent == profile::kEmptyStack;
-    const bool stays = is_root || (children[parent].size() == 1 && columns > page.width() / 3);
+    const std::size_t depth = indents.size() - 1;
+    const bool is_too_deep = depth > kDeepestIndented;
     const std::string numbers = fmt::format("{:8.3f} s {:3.0f}% ", totals[node].seconds,
                                             whole > 0 ? 100 * totals[node].seconds / whole : 0);
-    const std::size_t used = numbers.size() + columns + (is_root ? 0 : 3);
-    page.line(
-        numbers + indent +
-        (is_root   ? ""
-         : is_last ? "└─ "
-                   : "├─ ") +
-        shortened(short_label(tree.frame(node)), page.width() - std::min(page.width(), used)));
-    indents.emplace_back(stays ? indent : indent + (is_last ? "  " : "│ "),
-                         columns + (stays ? 0 : 2));
+    std::string branch = is_last ? "└─ " : "├─ ";
+    if (depth == 0) branch.clear();
+    if (is_too_deep) branch = fmt::format("[{}] ", depth);
+    const std::size_t used =
+        std::min(numbers.size() + 2 * depth + 1, page.width() - kLeastNameRoom);
+    page.line(numbers + indents.back() + branch + page.fitted(short_label(tree.frame(node)), used));
+    indents.push_back(depth == 0 || is_too_deep ? indents.back()
+                                                : indents.back() + (is_last ? "  " : "│ "));
   };
   analysis::walk(children, enter, [&](profile::StackId) { indents.pop_back(); });
 }

@@ -89,7 +89,7 @@ def test_calls_from_a_c_library(with_layer, compile_library, report, mpi, abi, b
     source = LIBRARY.replace("<mpi.h>", f"<{abi}.h>")
     compile_library("library", source, *flags, f"-Wl,-z,relro,-z,{binding}")
     output = with_layer(mpi("mpich"), 2, "-c", CALLS_LIBRARY, binding).stdout
-    assert sorted(output.split()) == ["0", "6"]
+    assert sorted(output.replace("\n", "")) == ["0", "6"]
     totals = totals_of(report("job"))
     assert totals["MPI_Send"] == totals["MPI_Recv"] == [7, 28]
 

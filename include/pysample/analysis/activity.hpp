@@ -6,7 +6,7 @@
 #include <numeric>
 #include <span>
 
-#include "pysample/profile/stack_table.hpp"
+#include "pysample/analysis/own_code.hpp"
 
 namespace pysample::analysis {
 
@@ -14,13 +14,16 @@ enum class Activity : std::uint8_t {
   Python,
   Native,
   Mpi,      // Even while it spins: a rank that waits in MPI keeps its CPU busy.
+            // The waits of torch.distributed count too.
   Io,       // This includes the formatting and parsing that file libraries do.
-  Sleep,    // Also waiting for a lock, the GIL or another process.
+  Sleep,    // Also waiting for a lock or another process.
   CpuWait,  // Ready to run, outside MPI, and without a CPU.
   Gpu,      // Blocked in a CUDA synchronisation or copy, or in NCCL.
   Startup,  // Imports and MPI_Init.
+  Gil,      // Waiting for it. Only a thread does so; its rank does what the GIL's holder does.
 };
-inline constexpr std::size_t kActivityCount = static_cast<std::size_t>(Activity::Startup) + 1;
+inline constexpr std::size_t kRankActivityCount = static_cast<std::size_t>(Activity::Gil);
+inline constexpr std::size_t kActivityCount = kRankActivityCount + 1;
 
 struct ActivityName {
   const char* key;
@@ -33,7 +36,8 @@ inline constexpr std::array<ActivityName, kActivityCount> kActivityNames{{{"pyth
                                                                           {"sleep", "sleep"},
                                                                           {"cpu_wait", "no CPU"},
                                                                           {"gpu", "GPU"},
-                                                                          {"startup", "start-up"}}};
+                                                                          {"startup", "start-up"},
+                                                                          {"gil", "GIL"}}};
 
 // Seconds by activity.
 struct Split {
@@ -61,60 +65,112 @@ struct Site {
   std::string call;    // The MPI, CUDA or NCCL call beneath the line, if any.
   std::string caller;  // The user's function that called `function`, if any.
 
-  [[nodiscard]] std::string place() const;  // x.py:12
-  [[nodiscard]] std::string name() const;   // load_model (x.py:12)
-  auto operator<=>(const Site&) const = default;
+  // The library function that the line has called, if any. Sites that differ only in it are equal.
+  std::string callee;
+
+  [[nodiscard]] std::string place() const;             // x.py:12
+  [[nodiscard]] std::string name() const;              // load_model (x.py:12)
+  [[nodiscard]] std::string name_with_callee() const;  // load_model (x.py:12) > loadtxt [numpy]
+  [[nodiscard]] auto key() const { return std::tie(function, file, line, call, caller); }
+  auto operator<=>(const Site& other) const { return key() <=> other.key(); }
+  bool operator==(const Site& other) const { return key() == other.key(); }
 };
 using SiteId = std::uint32_t;
-
-bool is_user_code(const profile::Frame& frame);
 
 struct StackTraits {
   SiteId site = 0;
   // The part of the stack that holds its named tasks.
   profile::StackId tasks = profile::kEmptyStack;
+  // A part of start-up, or a compiler: an index in the classifier's `phases`. 0 for none.
+  std::uint16_t phase = 0;
   bool has_python : 1 = false;
+  bool has_user_code : 1 = false;
+  bool is_called_by_user : 1 = false;  // The innermost Python frame is the user's.
   bool in_native : 1 = false;
-  bool in_mpi : 1 = false;
+  bool in_mpi : 1 = false;  // Also between the looks of a polling loop, or in torch.distributed.
   bool in_gpu_wait : 1 = false;
   bool in_startup : 1 = false;
-  bool in_io_library : 1 = false;
+  bool in_io_library : 1 = false;  // With `in_mpi`: in MPI-IO, or in a file library's MPI calls.
   bool in_io_call : 1 = false;
+  bool in_file_upkeep : 1 = false;
   bool in_thread_pool : 1 = false;  // In OpenMP's or BLAS's own loops, rather than in their work.
   bool yields : 1 = false;
   bool talks_to_process : 1 = false;
   bool fills_memory : 1 = false;
   bool waits_for_gil : 1 = false;
   bool moves_data : 1 = false;  // Within MPI, it copies or reduces a message.
+  bool in_timer : 1 = false;
+  bool in_pool : 1 = false;
+  bool in_queue : 1 = false;
+  bool in_loader : 1 = false;
+  bool in_mpi4py : 1 = false;
+  bool pickles : 1 = false;  // For mpi4py.
+  bool in_distributed : 1 = false;
 
   [[nodiscard]] bool spins() const { return !has_python && (in_thread_pool || yields); }
+  // A sleep that the user's code asks for is its own doing, and no wait for anything else.
+  [[nodiscard]] bool sleeps_on_purpose() const { return in_timer && is_called_by_user && !in_mpi; }
 };
+
+Activity activity_of(const profile::Sample& sample, const StackTraits& traits);
 
 // Works out the traits of each stack once, and keeps up with a table that is still growing.
 class Classifier {
  public:
-  explicit Classifier(const profile::Stacks& stacks) : stacks_(stacks) {}
+  // `attributes` are those of the samples, if there are any.
+  explicit Classifier(const profile::Stacks& stacks, OwnPackages own = {},
+                      const std::vector<profile::Attributes>* attributes = nullptr)
+      : stacks_(stacks), own_(std::move(own)), attributes_(attributes) {}
 
   const StackTraits& traits(profile::StackId stack) {
     if (stack >= traits_.size()) catch_up();
     return traits_[stack];
   }
-  Activity activity(const profile::Sample& sample);
+  // A sample's attributes can show an MPI call that its stack does not.
+  StackTraits traits(const profile::Sample& sample) {
+    const StackTraits& stack = traits(sample.stack);
+    return sample.attributes == profile::kNoAttributes || stack.in_mpi ? stack
+                                                                       : with_call(stack, sample);
+  }
   // Indexed by SiteId. Site 0 stands for all stacks that have no Python frame.
   [[nodiscard]] const std::vector<Site>& sites() const { return sites_; }
+  // Such as "import numpy", "MPI_Init" or "compiling with numba". The first is empty.
+  [[nodiscard]] const std::vector<std::string>& phases() const { return phases_; }
 
  private:
+  struct SiteState {
+    bool is_users = false;
+    bool seeks_callee = false;  // It has no callee yet, or only a decorator's wrapper.
+  };
+  // What a set of attributes says of MPI.
+  struct Call {
+    std::string function;  // For mpi4py's method, if that communicates.
+    std::string poll;      // For the method that the loop around the sample looks with.
+    bool only_polls = false;
+    bool takes_objects = false;
+  };
+
   void catch_up();
-  StackTraits extend(StackTraits above, profile::FrameId id);
+  StackTraits extend(const StackTraits& above, profile::FrameId id);
+  StackTraits extend_by_python(StackTraits above, profile::FrameId id);
+  StackTraits with_call(StackTraits traits, const profile::Sample& sample);
   SiteId site_below(SiteId above, profile::FrameId id);
+  SiteId site_calling(SiteId above, const std::string& call);
+  SiteId intern(Site site, SiteState state);
+  std::uint16_t phase_named(const std::string& name);
 
   const profile::Stacks& stacks_;
-  std::vector<std::uint16_t> frame_roles_;
+  const OwnPackages own_;
+  const std::vector<profile::Attributes>* attributes_;
+  std::vector<std::uint32_t> frame_roles_;
   std::vector<StackTraits> traits_{{}};
   std::vector<Site> sites_{{}};
-  std::vector<bool> is_users_{false};
-  std::map<Site, SiteId> site_ids_;
+  std::vector<SiteState> site_states_{{}};
+  std::map<std::pair<Site, std::string>, SiteId> site_ids_;  // By site and callee.
   std::map<std::pair<SiteId, profile::FrameId>, SiteId> steps_;
+  std::map<std::pair<SiteId, std::string>, SiteId> calling_sites_;
+  std::vector<Call> calls_;  // By the id of the attributes.
+  std::vector<std::string> phases_{""};
 };
 
 }  // namespace pysample::analysis

@@ -11,10 +11,12 @@ namespace pysample::analysis {
 struct Weight {
   double seconds = 0;
   std::uint64_t samples = 0;  // 0 where the time is estimated.
+  double waiting = 0;         // A part of `seconds`. Only a tree of hotspots tells it apart.
 
   Weight& operator+=(const Weight& other) {
     seconds += other.seconds;
     samples += other.samples;
+    waiting += other.waiting;
     return *this;
   }
   [[nodiscard]] bool empty() const { return seconds == 0 && samples == 0; }

@@ -10,6 +10,9 @@
 
 namespace pysample::analysis {
 
+// A file's name without its folder, but with its package's where it is like `__init__.py`.
+std::string_view short_path(std::string_view file);
+
 // The name alone; a built-in function's is in braces, as pstats prints it.
 std::string display_name(const profile::Frame& frame);
 // `name (file:line)` for Python, `symbol (library)` for native code, otherwise the name.

@@ -5,32 +5,59 @@
 namespace pysample::analysis {
 
 // The one sample of a tick that stands for a whole process or rank. It is the main thread's, unless
-// that thread only sleeps while another one works.
+// that thread waits while a worker is busy. A worker is another thread, or a child process.
 class LeadSample {
  public:
-  void offer(const profile::Sample& candidate, Activity its_activity, const StackTraits& its_traits,
-             bool is_main) {
+  void offer(const profile::Sample& candidate, const StackTraits& its_traits, bool is_main) {
+    const Activity its_activity = activity_of(candidate, its_traits);
+    if (is_main) {
+      main_traits = its_traits;
+      main_waits = candidate.state == profile::ThreadState::Sleeping;
+    }
     // Between threads of equal priority, the main thread wins, and otherwise the first one.
     const std::pair priority(priority_of(candidate, its_activity, its_traits, is_main), is_main);
     if (priority <= priority_) return;
     priority_ = priority;
     sample = candidate;
-    activity = its_activity;
+    activity = its_activity == Activity::Gil ? Activity::Sleep : its_activity;
     traits = its_traits;
   }
+  // Call this after the last offer. Work outside the user's code counts for the line that waits.
+  void settle(bool has_busy_compiled_child) {
+    if (has_busy_compiled_child && priority_.first <= Priority::InMpi) {
+      activity = Activity::Native;
+      sample.state = profile::ThreadState::Running;
+      sample.waits_for_ever = false;
+      is_compiled_child = true;
+    }
+    if (!traits.has_user_code && !traits.in_mpi && !traits.in_gpu_wait && main_traits.has_python)
+      traits.site = main_traits.site;
+    if (!traits.has_python && main_traits.has_python) {
+      traits.has_python = true;
+      traits.tasks = main_traits.tasks;
+    }
+  }
   [[nodiscard]] bool empty() const { return priority_.first == Priority::None; }
+  // Whether it is a call that other ranks take part in.
+  [[nodiscard]] bool is_in_call() const { return traits.in_mpi && !traits.in_startup; }
 
   profile::Sample sample;
   Activity activity = Activity::Sleep;
   StackTraits traits;
+  bool is_compiled_child = false;
+  StackTraits main_traits;
+  bool main_waits = false;
 
  private:
   // From the thread that says least about what the process is doing to the one that says most.
   enum class Priority : std::uint8_t {
     None,
-    LibraryThread,  // It has no Python frames, like the workers of BLAS.
+    Idle,  // A library's thread or a helper process that has nothing to do.
     Sleeps,
     InMpi,  // Any thread but the main one that is in MPI mostly just waits for messages.
+    LibraryThreadIsReady,
+    LibraryThreadRuns,
+    SleepsOnPurpose,
     MovesData,
     WaitsToCompute,
     Computes,
@@ -39,10 +66,16 @@ class LeadSample {
 
   static Priority priority_of(const profile::Sample& sample, Activity activity,
                               const StackTraits& traits, bool is_main) {
-    if (is_main &&
-        (sample.state != profile::ThreadState::Sleeping || traits.in_mpi || traits.in_gpu_wait))
+    using profile::ThreadState;
+    const bool is_asleep = sample.state == ThreadState::Sleeping;
+    if (is_main && (!is_asleep || traits.in_mpi || traits.in_gpu_wait))
       return Priority::ActiveMainThread;
-    if (!is_main && !traits.has_python) return Priority::LibraryThread;
+    if (!is_main && !traits.has_python) {
+      if (is_asleep || sample.state == ThreadState::Stopped || traits.spins())
+        return Priority::Idle;
+      return activity == Activity::CpuWait ? Priority::LibraryThreadIsReady
+                                           : Priority::LibraryThreadRuns;
+    }
     switch (activity) {
       case Activity::Python:
       case Activity::Native:
@@ -52,13 +85,17 @@ class LeadSample {
         return Priority::WaitsToCompute;
       case Activity::Io:
       case Activity::Startup:
-        return Priority::MovesData;
+        if (traits.in_mpi || !is_asleep || is_main || traits.has_user_code || traits.in_io_library)
+          return Priority::MovesData;
+        break;
       case Activity::Mpi:
         return Priority::InMpi;
       case Activity::Sleep:
+      case Activity::Gil:
         break;
     }
-    return Priority::Sleeps;
+    if (traits.sleeps_on_purpose()) return Priority::SleepsOnPurpose;
+    return is_main || traits.has_user_code ? Priority::Sleeps : Priority::Idle;
   }
 
   std::pair<Priority, bool> priority_{Priority::None, false};

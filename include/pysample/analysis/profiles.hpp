@@ -32,6 +32,7 @@ class Profiles {
   // The profiles that the view keeps: first the recordings, by job and rank, and then the others.
   [[nodiscard]] virtual const std::vector<ProfileInfo>& list() const = 0;
   [[nodiscard]] virtual const View& view() const = 0;
+  virtual void add_own_package(const std::string& package) = 0;  // To the view.
   // The earliest start of a recording, also of one that the view leaves out.
   [[nodiscard]] virtual profile::Micros origin() const = 0;
 

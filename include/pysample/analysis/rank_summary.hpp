@@ -21,6 +21,12 @@ struct SiteCost {
   // The part of the blame from steps in which this rank clearly had more to do than the waiter.
   double proven_blame = 0;
   double inferred_blame = 0;  // The part from calls whose peers are not known.
+  double turns = 0;           // How long the rank worked here while the ranks took turns.
+  double pickling = 0;
+  double wanted_sleep = 0;  // The part of the sleep that the user's code has asked for.
+  double nccl = 0;          // The part of the GPU time that is a wait for other ranks.
+  double input_waits = 0;   // How long the main thread waited here for its feeders.
+  double feeding = 0;       // How long it waited while its feeders were here.
   double bytes_read = 0, bytes_written = 0, bytes_grown = 0;
 
   SiteCost& operator+=(const SiteCost& other);
@@ -35,6 +41,15 @@ struct MpiSiteCost {
   bool is_split_known = true;  // False without the recordings of some of its peers.
   double longest = 0;          // The longest time without a sign of a new call. 0 if not known.
   double seconds_with_size = 0, byte_seconds = 0;  // Their quotient is the mean size.
+};
+
+// How a main thread that takes its input from other threads or processes has fared.
+struct InputSummary {
+  std::uint64_t waits = 0;
+  double consumer_seconds = 0;  // Its own work, from its first wait on.
+  double loader_seconds = 0;    // Its waits for a training library's loader.
+  // During its waits: the time of all busy feeders, and the part in which they wanted a CPU.
+  double feeder_seconds = 0, feeder_cpu_seconds = 0;
 };
 
 struct ThreadSummary {
@@ -83,6 +98,13 @@ struct RankSummary {
   std::vector<GpuSummary> gpus;
   // The seconds of all threads in each named task, including the tasks nested in it.
   std::map<std::string, double> tasks;
+  std::map<std::string, double> phases;  // Seconds, by the classifier's names.
+  InputSummary input;
+  // The seconds for which each compiled child stood for the rank, and the CPU time of them all.
+  std::map<std::string, double> compiled_children;
+  double compiled_children_cpu = 0;
+  std::vector<profile::Competitor> competitors;
+  double cpu_wait_in_mpi = 0;  // Without a CPU while it waited for another rank anyway.
 
   // The limits of the first process. The cores, though, are the set on which all the processes
   // together were runnable for longest.

@@ -20,10 +20,15 @@ struct Job {
   std::string name;       // The launcher's id, or the file's name.
   std::size_t index = 0;  // The job's place in `Report::jobs`.
   std::vector<RankSummary> ranks;
+  double seconds_in_turns = 0;  // The wall time in which its ranks worked one after the other.
 
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
   [[nodiscard]] double real_seconds() const;
   [[nodiscard]] Split time() const;
+  // The cores that its ranks can keep busy with one thread each.
+  [[nodiscard]] std::size_t cores() const;
+  // False if it was recorded in a way that hides the MPI calls of running threads.
+  [[nodiscard]] bool shows_mpi() const;
   [[nodiscard]] std::uint32_t world_size() const;
   // After start-up. Empty unless MPI has been seen, and all ranks are there.
   [[nodiscard]] std::optional<Efficiency> efficiency() const;
@@ -46,6 +51,7 @@ struct Finding {
   Site site;
   std::vector<std::size_t> jobs;  // Indices into `Report::jobs`.
   bool is_inferred = false;       // It rests on waits whose peers are not known.
+  double saving = 0;              // The most wall time that mending it could save, in seconds.
 };
 
 struct CallRow {
@@ -72,31 +78,35 @@ struct MessageRow {
 };
 
 struct LineRow {
-  Site site;
-  double seconds = 0;
+  Site site;  // With the callee that takes most of the line's time.
+  double seconds = 0, waiting = 0;
 };
 
 struct Report {
   std::vector<Job> jobs;
-  CallTree tree;  // Through the view.
+  OwnPackages own;
+  CallTree tree;  // Through the view. The report's options say in which shape.
   // The tree summed up by function, plus the unchanged numbers of plain pstats files.
   CallGraph graph;
-  std::vector<Finding> findings;  // The largest first.
+  std::vector<Finding> findings;  // The largest saving first.
+  std::string summary;            // Without findings: where the time goes, as a sentence.
 };
 
-// The largest first. Each job's `index` must be its place in `jobs`.
+// The largest saving first. Each job's `index` must be its place in `jobs`.
 std::vector<Finding> diagnose(const std::vector<Job>& jobs);
+std::string describe_without_findings(const std::vector<Job>& jobs);
 
 // These are sorted, with the largest first.
 std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity);  // For Mpi or Gpu.
 std::vector<std::pair<std::string, profile::MpiCount>> count_rows(const profile::MpiCounts& counts);
 std::vector<MessageRow> message_rows(const Job& job);
 // Each stack counts for its Site, so a line has the time of the libraries that it calls.
-std::vector<LineRow> line_rows(const CallTree& tree);
+std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own = {});
 std::vector<std::pair<std::string, double>> task_rows(const std::vector<Job>& jobs);
 std::vector<const Function*> function_rows(const CallGraph& graph);
 
 // Sums the ranks' costs by source line, merging sites that differ only in their caller or call.
+// Each line has the callee that takes most of its time, if one does.
 SiteCosts costs_by_line(std::span<const RankSummary* const> ranks);
 std::vector<const RankSummary*> all_of(const Job& job);
 

@@ -10,7 +10,7 @@ class SecondPass {
  public:
   virtual ~SecondPass() = default;
 
-  // `report` lacks only the findings. Pointers to its ranks stay valid, but a
+  // Pointers to the report's ranks stay valid, but a
   // reference to the report itself does not.
   virtual void begin(const Report& report) = 0;
   // Adds accumulators to the scan of one rank. Each worker calls it on a thread of its own.
@@ -18,12 +18,14 @@ class SecondPass {
 };
 
 struct ReportOptions {
-  bool with_findings = true;  // Also who waits for whom in MPI.
+  bool with_findings = true;
+  bool with_whole_stacks = false;  // Otherwise the tree is shaped for the tables of hotspots.
   SecondPass* second_pass = nullptr;
 };
 
-// Reads each recording once, and again for a second pass. Recordings without a sample in the view
-// are left out of the report's jobs.
+// Reads each recording once, and again for a second pass. The beginning of the first is also read
+// beforehand. Recordings without a sample in the view are left out of the report's jobs. Those of
+// ranks that the view leaves out count for the findings, if they are listed.
 Report build_report(Profiles& profiles, const ReportOptions& options = {});
 
 }  // namespace pysample::analysis

@@ -86,16 +86,18 @@ class Scan {
   // The reader's own tables, which are needed too often to ask for them each time.
   const std::vector<profile::Thread>& threads_ = reader_.threads();
   const std::vector<profile::Process>& processes_ = reader_.processes();
+  const profile::CompiledChildren& children_ = reader_.compiled_children();
   const Context context_;
   const View& view_;
-  Classifier classifier_{reader_.stacks()};
+  Classifier classifier_{reader_.stacks(), view_.own, &reader_.attributes()};
   std::vector<StackMarks> marks_{{false, view_.tasks.empty()}};
 
-  // The next four members describe the latest tick.
+  // The next five members describe the latest tick.
   profile::Micros time_ = reader_.header().start - context_.origin;
   bool is_in_view_ = !view_.from;
   std::span<const profile::Sample> samples_;
   LeadSample lead_;
+  bool has_busy_child_ = false;
 
   std::vector<std::unique_ptr<Accumulator>> accumulators_;
 };

@@ -10,10 +10,9 @@ struct ThreadSnapshot {
   profile::Thread thread;
   profile::Sample sample;
   std::vector<profile::Frame> frames;  // Outermost first.
+  Site site;
   profile::MpiCall mpi;
 };
-
-Site site_of(const ThreadSnapshot& thread);
 
 struct ProcessSnapshot {
   std::optional<std::uint32_t> rank;
@@ -27,6 +26,7 @@ struct ProcessSnapshot {
 // Keeps at most `max_threads` threads of each process, and the innermost `max_frames` frames of
 // each thread.
 std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& reader,
+                                            Classifier& classifier,
                                             std::vector<profile::Sample> samples,
                                             double seconds_in_place, std::size_t max_threads,
                                             std::size_t max_frames);

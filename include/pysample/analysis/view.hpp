@@ -23,6 +23,7 @@ struct View {
   bool by_rank = false;
   bool by_task = false;
   std::string root_file;             // Stacks that pass through this file start there.
+  std::vector<std::string> own;      // Installed packages that count as the user's own code.
   std::vector<std::string> tasks;    // Empty keeps all.
   std::vector<RankRange> ranks;      // Empty keeps all.
   std::vector<std::string> threads;  // Names or kernel ids; empty keeps all.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,13 @@ struct CallSite {
   bool operator==(const CallSite&) const = default;
 };
 
+// A loop that no iterator drives.
+struct WhileLoop {
+  std::size_t instructions = 0;
+  // Of the attributes and methods that it looks up: indices in co_names.
+  std::vector<std::uint32_t> names;
+};
+
 class CallSites {
  public:
   // knows() is false for every instruction.
@@ -45,16 +53,24 @@ class CallSites {
   // of them while it calls a Python function.
   [[nodiscard]] const CallSite* call_around(std::uint32_t byte_offset) const;
 
+  // Null if the instruction is in no loop, or if the innermost one is a `for` loop.
+  [[nodiscard]] const WhileLoop* while_loop_at(std::uint32_t byte_offset) const;
+
  private:
   class Analysis;
+  struct Loop {
+    std::uint32_t end = 0;  // The unit after its last jump back.
+    std::optional<WhileLoop> content;
+  };
   struct Row {
     std::uint32_t unit;
     std::uint32_t end;  // The unit after the call's caches.
     CallSite site;
   };
 
-  std::vector<bool> known_;  // For each two-byte unit.
-  std::vector<Row> calls_;   // Sorted by unit.
+  std::vector<bool> known_;              // For each two-byte unit.
+  std::vector<Row> calls_;               // Sorted by unit.
+  std::map<std::uint32_t, Loop> loops_;  // By first unit.
 };
 
 }  // namespace pysample::cpython

@@ -26,6 +26,8 @@ struct Code {
 struct CodeCalls {
   CallSites sites;
   std::uint32_t local_count = 0;  // From 3.11: the slots of a frame below its value stack.
+  // For the loops asked about so far: the mpi4py method that each polls with, or null.
+  mutable std::map<const WhileLoop*, const char*> polls;
 };
 
 // Code objects by address. Addresses are reused, so each is checked again for each stack.

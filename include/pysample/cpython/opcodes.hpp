@@ -60,6 +60,9 @@ struct Opcode {
   bool is_precall = false;
   // KW_NAMES: its argument is the constant that names the last arguments of the next call.
   bool names_keywords = false;
+  // For an opcode that looks up an attribute or a method: the index of its name is the argument
+  // divided by this. Otherwise 0.
+  std::uint8_t name_divisor = 0;
   // Before 3.9: an except clause can begin with this opcode, and a finally clause cannot.
   bool begins_except = false;
 };

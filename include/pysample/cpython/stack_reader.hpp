@@ -46,6 +46,12 @@ struct CallOperands {
   Address keyword_names = 0;  // A tuple that names the last arguments, or 0.
 };
 
+// A `while` loop that calls one of mpi4py's methods that only look, such as Test or Iprobe.
+struct PollingLoop {
+  const char* method = nullptr;  // Null if there is no such loop.
+  bool does_nothing_else = false;
+};
+
 struct PythonStack {
   std::vector<PythonFrame> frames;  // Innermost first.
   bool too_deep = false;            // Outer frames are missing.
@@ -136,6 +142,8 @@ class StackReader {
   // A hash of the innermost frames' variables and loops. It cannot change during one call, and
   // mostly differs between two calls at one line.
   std::uint64_t hash_of_loop_state(os::Memory& memory, os::Memory& live, const PythonStack& stack);
+  // The loop that the innermost frame is in. It is told by the method's name alone.
+  PollingLoop polling_loop(os::Memory& live, const PythonStack& stack);
 
   // A program that keeps generating code adds PythonFunctions without end. When there are too many,
   // retire them between two reads, and replace every FrameHistory with a new one. Pointers to the

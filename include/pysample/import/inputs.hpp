@@ -37,8 +37,10 @@ struct InputNotice {
 // time that it is needed. A file that cannot be read gives a notice and is left out.
 class Inputs final : public analysis::Profiles {
  public:
-  // Throws a std::runtime_error for a path that does not exist.
-  Inputs(const std::vector<std::filesystem::path>& paths, analysis::View view);
+  // Throws a std::runtime_error for a path that does not exist. With `whole_jobs`, a job of which
+  // the view keeps some rank is listed with all its ranks.
+  Inputs(const std::vector<std::filesystem::path>& paths, analysis::View view,
+         bool whole_jobs = false);
 
   // The files that the view keeps, by job and rank.
   [[nodiscard]] const std::vector<ProfileFile>& files() const { return files_; }
@@ -48,6 +50,7 @@ class Inputs final : public analysis::Profiles {
 
   [[nodiscard]] const std::vector<analysis::ProfileInfo>& list() const override { return list_; }
   [[nodiscard]] const analysis::View& view() const override { return view_; }
+  void add_own_package(const std::string& package) override { view_.own.push_back(package); }
   [[nodiscard]] profile::Micros origin() const override { return origin_; }
   void read_recording(std::size_t index,
                       const std::function<void(profile::RecordingReader&)>& read) override;
@@ -57,7 +60,7 @@ class Inputs final : public analysis::Profiles {
  private:
   void add_file(const std::filesystem::path& path, bool in_folder);
   void add_folder(const std::filesystem::path& folder);
-  void select();
+  void select(bool whole_jobs);
   void note(InputNotice notice);
   // Turns a RecordingError into a notice.
   void try_reading(std::size_t index,

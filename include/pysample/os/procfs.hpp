@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +26,12 @@ struct ProcessStat {
   unsigned long long start_ticks = 0;  // Since boot. With the pid, it identifies a process.
 };
 std::optional<ProcessStat> process_stat(pid_t pid);
+
+// The CPU time of all the process's threads, without reading /proc.
+std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid);
+// As ps prints it.
+std::string process_name(pid_t pid);
+std::vector<pid_t> process_ids();
 
 std::vector<std::string> command_line(pid_t pid);
 // NAME=VALUE entries, as they were when the program started.

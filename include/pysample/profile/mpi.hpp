@@ -31,6 +31,10 @@ struct MpiCall {
   std::optional<std::uint32_t> local_peer;
   std::optional<std::uint32_t> tag;
   std::optional<std::uint64_t> bytes;
+  // The method, such as "Test", that the `while` loop around the sample looks with. The sample may
+  // be between two looks, and then the other fields are those of the last look.
+  std::string polls_with;
+  bool only_polls = false;  // That loop does nothing else.
 
   [[nodiscard]] bool empty() const { return method.empty() && function.empty(); }
   bool operator==(const MpiCall&) const = default;

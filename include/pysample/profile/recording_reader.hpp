@@ -39,6 +39,8 @@ class RecordingReader {
   // Returns nothing at the end of the input, or at the first damage. If the input grows by more
   // chunks, reading can go on.
   std::optional<Tick> next();
+  // Whether the last call of `next` has returned nothing.
+  [[nodiscard]] bool is_at_end() const;
 
   [[nodiscard]] const Header& header() const;
   [[nodiscard]] const Stacks& stacks() const;
@@ -53,6 +55,9 @@ class RecordingReader {
   [[nodiscard]] const std::vector<GpuDevice>& gpus() const;
   // Of all processes together. Empty if none of them had the MPI layer.
   [[nodiscard]] const std::optional<MpiCounts>& mpi_counts() const;
+  [[nodiscard]] const CompiledChildren& compiled_children() const;
+  // One process may have several entries, whose times add up.
+  [[nodiscard]] const std::vector<Competitor>& competitors() const;
   [[nodiscard]] std::uint64_t missed_ticks() const;
   // Empty if the recording is still growing or its profiler was killed.
   [[nodiscard]] const std::optional<Ending>& ending() const;

@@ -46,6 +46,8 @@ class RecordingWriter {
   void set_usage(ProcessId process, const Usage& usage);
   void set_limits(ProcessId process, const Limits& limits);
   void set_mpi_counts(ProcessId process, const MpiCounts& counts);
+  void set_compiled_children(const CompiledChildren& children);
+  void add_competitor(const Competitor& competitor);
   void add_gpu_reading(const GpuReading& reading);
   void set_times(ThreadId thread, const ThreadTimes& times);
 

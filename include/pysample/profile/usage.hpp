@@ -60,6 +60,19 @@ struct Limits {
   bool operator==(const Limits&) const = default;
 };
 
+// The descendants of a recording's processes that are not Python, and so have no samples.
+struct CompiledChildren {
+  std::string busiest;           // The name of the one that computes now. Empty while none does.
+  std::uint64_t cpu_micros = 0;  // Of all of them so far.
+};
+
+// A process that has run on the cores of a recording's process while that waited for a CPU.
+struct Competitor {
+  std::uint32_t pid = 0;
+  std::string name;
+  std::uint64_t cpu_micros = 0;
+};
+
 // The latest readings of one process.
 struct Resources {
   Usage usage;

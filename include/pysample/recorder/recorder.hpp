@@ -33,6 +33,9 @@ class Recorder final : public capture::BatchSink {
   // Returns at once; samples wait in memory until `open_writer` has returned. `start` is the start
   // time in the recording's header, on the steady clock.
   capture::RecordingId open(OpenWriter open_writer, capture::Clock::time_point start);
+  // This holds for the recording's ticks from `time` on.
+  void note_children(capture::RecordingId id, profile::CompiledChildren children,
+                     capture::Clock::time_point time);
   // Writes the ending of every recording, and returns once all is written.
   void finish(bool complete);
 

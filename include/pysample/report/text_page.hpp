@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,8 @@ class TextPage {
  public:
   using Row = std::vector<std::string>;
 
-  explicit TextPage(std::size_t width = 80, bool bold = false) : width_(width), bold_(bold) {}
+  // Without a width, as for a pipe or a file, paragraphs are wrapped and names stay whole.
+  explicit TextPage(std::optional<std::size_t> columns = std::nullopt, bool bold = false);
 
   void heading(std::string_view text);
   // Wrapped at spaces. `lead` begins the first line, and the others are indented as far.
@@ -25,11 +27,15 @@ class TextPage {
   // others to the left. The last column, if aligned to the left, is shortened to fit.
   void table(const std::vector<Row>& rows, std::size_t text_from = SIZE_MAX);
 
+  // A name that fits a line of which `used` characters are taken.
+  [[nodiscard]] std::string fitted(std::string_view name, std::size_t used) const;
+
   [[nodiscard]] std::size_t width() const { return width_; }
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
-  std::size_t width_;
+  std::size_t width_;  // Of paragraphs.
+  std::size_t longest_line_;
   bool bold_;
   std::string text_;
 };

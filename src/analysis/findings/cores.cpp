@@ -16,6 +16,8 @@ constexpr double kLeastCpuWaitShare = 0.2;
 constexpr double kLeastStarvedShareOfJob = 0.02;
 // The cgroup's limit is named as the cause if it held the rank back for this share of its time.
 constexpr double kLeastThrottledShare = 0.1;
+// The part of the run-queue time that did no harm is told from this share of the harmful part on.
+constexpr double kLeastHarmlessShare = 0.1;
 // Cores count as shared above this many busy ranks per core, and threads as too many above this
 // many runnable threads per core. Both limits leave room for helper threads that run now and then.
 constexpr double kCrowdedRanksPerCore = 1.25;
@@ -23,8 +25,8 @@ constexpr double kCrowdedThreadsPerCore = 1.4;
 // A rank with more processes than this per runnable thread is a pool of processes, not of threads.
 constexpr double kPoolProcessesPerThread = 0.7;
 
-// The wait for a CPU according to the samples. Waits inside MPI are left out, because there the
-// rank may have nothing to do anyway.
+// The wait for a CPU according to the samples. It leaves out the time in which a rank waits for
+// another one anyway.
 double sampled_cpu_wait(const RankSummary& rank) { return rank.time[Activity::CpuWait]; }
 // The wait for a CPU according to the kernel, which counts every wait of every thread.
 double run_queue_time(const RankSummary& rank) { return rank.total(Counter::RunQueueTime) / 1e6; }
@@ -101,8 +103,8 @@ Finding too_many_threads(const Ranks& ranks, double cores_each) {
                   thread_settings(first));
   finding.remedy = fmt::format(
       "Set OMP_NUM_THREADS, OPENBLAS_NUM_THREADS, MKL_NUM_THREADS and NUMBA_NUM_THREADS to {}, and "
-      "likewise the size of any "
-      "pool, such as onnxruntime's intra_op_num_threads; or allow more cores.",
+      "likewise the size of any pool, such as onnxruntime's intra_op_num_threads; or allow more "
+      "cores.",
       std::max(1, static_cast<int>(cores_each)));
   if (is_pool)
     finding.remedy =
@@ -146,15 +148,63 @@ Finding shared_cores(const std::vector<JobRank>& members) {
   return finding;
 }
 
+// Such as "stress (processes 7, 8; 4.10 s of CPU)". The job's own processes are left out.
+std::string competitors_of(const Job& job, const Ranks& ranks) {
+  constexpr std::size_t kMostNames = 3;
+  const std::string& host = ranks.front()->header.host;
+  std::set<std::uint32_t> own;
+  for (const RankSummary& rank : job.ranks) {
+    if (rank.header.host != host) continue;
+    for (const ProcessSummary& process : rank.processes)
+      own.insert({process.process.pid, process.process.parent_pid});
+  }
+  // Several ranks may have seen the same process.
+  std::map<std::string, std::map<std::uint32_t, double>> by_name;
+  for (const RankSummary* rank :
+       select(ranks, [&](const auto& one) { return one.header.host == host; })) {
+    std::map<std::uint32_t, double> seen;
+    for (const auto& [pid, name, micros] : rank->competitors) {
+      if (own.contains(pid) || rank->compiled_children.contains(name)) continue;
+      double& most = by_name[name][pid];
+      most = std::max(most, seen[pid] += static_cast<double>(micros) / 1e6);
+    }
+  }
+  std::multimap<double, std::string, std::greater<>> texts;
+  for (const auto& [name, processes] : by_name) {
+    std::vector<std::uint32_t> pids;
+    double seconds = 0;
+    for (const auto& [pid, time] : processes) {
+      pids.push_back(pid);
+      seconds += time;
+    }
+    texts.emplace(seconds, fmt::format("{} ({}; at least {} of CPU)", name, listed("process", pids),
+                                       seconds_text(seconds)));
+  }
+  std::vector<std::string> told;
+  for (const auto& [seconds, text] : texts) {
+    if (told.size() < kMostNames) told.push_back(text);
+  }
+  return fmt::to_string(fmt::join(told, ", "));
+}
+
 Finding starved(const Job& job, const Ranks& ranks, const Findings& causes) {
   const RankSummary& first = *ranks.front();
   Finding finding =
       make_finding("starved", ranks, sum(ranks, sampled_cpu_wait), starved_line(ranks));
   finding.message = fmt::format(
       "{} ready to run but without a CPU for {} of the run, mostly in {}. The kernel counts {} in "
-      "run queues.",
+      "run queues",
       subject(ranks, "is", "are"), percent_text(finding.seconds, run_time(ranks)),
-      finding.site.name(), seconds_text(sum(ranks, run_queue_time)));
+      finding.site.name_with_callee(), seconds_text(sum(ranks, run_queue_time)));
+  const double harmless = sum(ranks, [](const RankSummary& rank) { return rank.cpu_wait_in_mpi; });
+  if (harmless > kLeastHarmlessShare * finding.seconds) {
+    finding.message +=
+        fmt::format(", of which about {} fall in waits for other ranks, and count as MPI",
+                    seconds_text(harmless));
+  }
+  finding.message += '.';
+  const std::string competitors = competitors_of(job, ranks);
+  if (!competitors.empty()) finding.message += fmt::format(" The cores went to {}.", competitors);
   const double throttled = first.processes.front().usage.seconds(Counter::ThrottledTime);
   const Ranks neighbours =
       select(job, [&](const RankSummary& rank) { return rank.header.host == first.header.host; });
@@ -176,9 +226,10 @@ Finding starved(const Job& job, const Ranks& ranks, const Findings& causes) {
     if (!first.limits.cores.empty())
       finding.message += fmt::format(" {} use {}.", subject({&first}, "may", ""),
                                      listed("core", first.limits.cores));
-    finding.remedy =
-        "Other threads or processes use those cores: see which with `top -H`, and move them or "
-        "this job.";
+    finding.remedy = !competitors.empty()
+                         ? "Stop or move those processes, or bind this job to other cores."
+                         : "Other threads or processes use those cores: see which with `top -H`, "
+                           "and move them or this job.";
   }
   finding.jobs = {job.index};
   return finding;

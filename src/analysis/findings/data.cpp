@@ -1,4 +1,5 @@
 // Time in files, and memory against its limit.
+#include "../frame_roles.hpp"
 #include "finders.hpp"
 
 namespace pysample::analysis {
@@ -108,10 +109,18 @@ Findings find_io(const Job& job) {
     finding.message =
         fmt::format("{} {} of the run in I/O at {}, which {}. All I/O takes {}.",
                     subject(ranks, "spends", "spend"), percent_text(io_time(cost), run_time(ranks)),
-                    site.name(), rates(cost), percent_text(total, run_time(ranks)));
+                    site.name_with_callee(), rates(cost), percent_text(total, run_time(ranks)));
     finding.remedy =
         "Use a binary format such as HDF5 or .npy rather than text, move data in fewer and larger "
         "pieces, or use a local disk.";
+    if (starts_with_any(site.callee, {"MPI_"}) ||
+        holds_any(site.callee, {"[h5py]", "[netCDF4]", "[zarr]", "save [numpy]", "load [numpy]",
+                                "tofile", "fromfile"}))
+      finding.remedy =
+          "Move less data or less often, in fewer and larger pieces, or use a faster disk.";
+    if (holds_any(site.callee, {"socket", "[http]", "[urllib", "[requests]", "[ssl]"}))
+      finding.remedy =
+          "It waits for the other end of a connection. Make fewer requests, or several at once.";
     findings.push_back(std::move(finding));
   }
   return findings;

@@ -51,7 +51,50 @@ Finding make_finding(std::string kind, const Ranks& ranks, double seconds, Site 
   return {.kind = std::move(kind),
           .seconds = seconds,
           .ranks = rank_numbers(ranks),
-          .site = std::move(site)};
+          .site = std::move(site),
+          .saving = seconds / static_cast<double>(std::max<std::size_t>(ranks.size(), 1))};
+}
+
+void note_inference(Finding& finding, const Ranks& ranks, bool is_inferred) {
+  finding.is_inferred = is_inferred;
+  if (!is_inferred) return;
+  const bool can_layer_help =
+      !ranks.front()->mpi_counts && commonest_wait(ranks).starts_with("MPI_");
+  finding.message += " This is inferred from which ranks are outside such calls";
+  finding.message += can_layer_help ? "; `record --mpi` shows the peers." : ".";
+}
+
+bool are_waits_inferred(const Ranks& ranks) {
+  const double inferred = sum(ranks, [](const RankSummary& rank) {
+    double seconds = 0;
+    for (const auto& [site, cost] : rank.mpi) seconds += cost.inferred;
+    return seconds;
+  });
+  return inferred >
+         sum(ranks, [](const RankSummary& rank) { return rank.time[Activity::Mpi]; }) / 2;
+}
+
+std::string commonest_wait(const Ranks& waiters) {
+  std::map<std::string, double> waits;
+  for (const RankSummary* rank : waiters) {
+    for (SiteId id = 0; id < rank->sites.size(); ++id) {
+      const Site& site = rank->sites[id];
+      const SiteCost& cost = rank->costs[id];
+      if (cost.time[Activity::Mpi] + cost.nccl == 0) continue;
+      waits[site.file.empty() ? site.call : fmt::format("{} ({})", site.call, site.place())] +=
+          cost.time[Activity::Mpi] + cost.nccl;
+    }
+  }
+  const auto longest =
+      std::ranges::max_element(waits, {}, [](const auto& wait) { return wait.second; });
+  return longest == waits.end() ? "MPI" : longest->first;
+}
+
+bool mostly_receives(const RankSummary& rank) {
+  const std::string wait = commonest_wait({&rank});
+  constexpr std::array kReceivingCalls{"MPI_Recv",   "MPI_Wait",    "MPI_Probe", "MPI_Iprobe",
+                                       "MPI_Mprobe", "MPI_Improbe", "MPI_Test",  "mpi4py.futures"};
+  return std::ranges::any_of(kReceivingCalls, [&](auto call) { return wait.starts_with(call); });
 }
 
 std::string subject(const Ranks& ranks, std::string_view singular, std::string_view plural) {

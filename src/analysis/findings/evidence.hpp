@@ -31,6 +31,14 @@ Site heaviest(const SiteCosts& costs, const Measure& measure);
 // "Rank 2", "Ranks 0-3" or "The program", with the verb in its right form.
 std::string subject(const Ranks& ranks, std::string_view singular, std::string_view plural);
 std::vector<std::uint32_t> rank_numbers(const Ranks& ranks);  // Sorted, and each once.
+// `seconds` is summed over the ranks. The saving is at first that of an average one of them.
 Finding make_finding(std::string kind, const Ranks& ranks, double seconds, Site site);
+// Says in the finding that it rests on waits whose peers are not known, if it mostly does.
+void note_inference(Finding& finding, const Ranks& ranks, bool is_inferred);
+bool are_waits_inferred(const Ranks& ranks);
+// The call in which the ranks spend the most time, such as "MPI_Recv (x.py:3)".
+std::string commonest_wait(const Ranks& waiters);
+// Whether a rank waits mostly for messages, as one does that hands out work.
+bool mostly_receives(const RankSummary& rank);
 
 }  // namespace pysample::analysis

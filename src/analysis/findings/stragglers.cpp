@@ -24,29 +24,14 @@ constexpr double kMastersShareOfWork = 0.05;
 // the idlest.
 constexpr double kMajorityWorkFactor = 1.5;
 
-double own_time(const RankSummary& rank) { return rank.time.own(); }
-double own_time_at(const RankSummary* rank) { return rank->time.own(); }
+double own_time(const RankSummary& rank) { return rank.time.own() - rank.total(&SiteCost::nccl); }
+double own_time_at(const RankSummary* rank) { return own_time(*rank); }
 
 // This compares the whole run, so it also shows a late rank whose steps are too short for blame to
 // be proven in any one of them.
 bool has_more_to_do(const RankSummary& rank, double usual) {
   const double noise = kNoiseDeviations * std::sqrt((own_time(rank) + usual) * rank.interval());
   return own_time(rank) > kMoreWorkFactor * usual + noise;
-}
-
-std::string commonest_wait(const Ranks& waiters) {
-  std::map<std::string, double> waits;
-  for (const RankSummary* rank : waiters) {
-    for (SiteId id = 0; id < rank->sites.size(); ++id) {
-      const Site& site = rank->sites[id];
-      if (!site.call.starts_with("MPI_")) continue;
-      waits[site.file.empty() ? site.call : fmt::format("{} ({})", site.call, site.place())] +=
-          rank->costs[id].time[Activity::Mpi];
-    }
-  }
-  const auto longest =
-      std::ranges::max_element(waits, {}, [](const auto& wait) { return wait.second; });
-  return longest == waits.end() ? "MPI" : longest->first;
 }
 
 // The late line may be in a helper that several functions call, so its commonest caller is named
@@ -81,7 +66,7 @@ Finding straggler(const Ranks& team, const Culprits& culprits) {
       select(team, [&](const RankSummary& rank) { return take_turns || !late.contains(&rank); });
   const std::string share =
       percent_text(std::min(culprits.seconds, run_time(waiters)), run_time(waiters));
-  const std::string where = site.name() + caller_clause(culprits.ranks, site);
+  const std::string where = site.name_with_callee() + caller_clause(culprits.ranks, site);
   if (take_turns) {
     finding.message = fmt::format(
         "The late rank changes from step to step ({}), and the others wait in {} for {} of the "
@@ -99,12 +84,20 @@ Finding straggler(const Ranks& team, const Culprits& culprits) {
   const auto total = [&](double SiteCost::*cost) {
     return sum(culprits.ranks, [&](const RankSummary& rank) { return rank.total(cost); });
   };
-  finding.is_inferred = total(&SiteCost::inferred_blame) > total(&SiteCost::blame) / 2;
-  if (finding.is_inferred) {
-    finding.message += " This is inferred from which ranks are outside MPI";
-    finding.message += team.front()->mpi_counts ? "." : "; `record --mpi` shows the peers.";
-  }
+  note_inference(finding, waiters, total(&SiteCost::inferred_blame) > total(&SiteCost::blame) / 2);
+  // Without the delay, each waiter would go on that much sooner.
+  finding.saving =
+      std::min(culprits.seconds, run_time(waiters)) / static_cast<double>(waiters.size());
   return finding;
+}
+
+// Ranks that work one after the other, or that are late because they pickle, are told as such.
+bool has_other_finding(const Job& job, const Culprits& culprits) {
+  const auto line = culprits.evidence.find(heaviest(culprits.evidence, &SiteCost::blame));
+  if (line == culprits.evidence.end()) return false;
+  const SiteCost& cost = line->second;
+  return (cost.pickling > cost.time.own() / 2 && !find_pickling(job).empty()) ||
+         (cost.turns > cost.time.own() / 2 && !find_serial(job).empty());
 }
 
 // `usual` is the own time of a rank that is not late. Late ranks make one finding for each function
@@ -119,7 +112,7 @@ Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool a
   // the blame goes astray. So the waits are also estimated from the ranks' work.
   const double most_work = own_time(*std::ranges::max(team, {}, own_time_at));
   const double imbalance = sum(ordinary, [&](const RankSummary& rank) {
-    return std::min(rank.mpi_wait(), most_work - own_time(rank));
+    return std::min(rank.mpi_wait() + rank.total(&SiteCost::nccl), most_work - own_time(rank));
   });
   const double excess =
       sum(busier, [&](const RankSummary& rank) { return own_time(rank) - usual; });
@@ -161,18 +154,11 @@ Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool a
         culprits.seconds /
         static_cast<double>(culprits.take_turns ? team.size() - 1 : ordinary.size());
     if (culprits.seconds >= kLeastLoss * run_time(all_of(job)) &&
-        has_enough_samples(per_waiter, job.ranks.front())) {
+        !has_other_finding(job, culprits) && has_enough_samples(per_waiter, job.ranks.front())) {
       findings.push_back(straggler(team, culprits));
     }
   }
   return findings;
-}
-
-bool mostly_receives(const RankSummary& rank) {
-  const std::string wait = commonest_wait({&rank});
-  constexpr std::array kReceivingCalls{"MPI_Recv",   "MPI_Wait",   "MPI_Probe",
-                                       "MPI_Iprobe", "MPI_Mprobe", "MPI_Improbe"};
-  return std::ranges::any_of(kReceivingCalls, [&](auto call) { return wait.starts_with(call); });
 }
 
 // A master does little, and waits for its workers' messages by design.

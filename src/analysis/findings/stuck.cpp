@@ -88,6 +88,7 @@ Findings find_stuck(const Job& job) {
   Finding finding = make_finding(
       "stuck", live, sum(live, [](const RankSummary& rank) { return rank.final_wait.seconds; }),
       named_rank.sites[named_rank.final_wait.site]);
+  finding.saving = seconds;
   finding.message = fmt::format("Nothing has moved for the last {}: {}.", seconds_text(seconds),
                                 fmt::join(places, "; ")) +
                     explanation(waits);

@@ -37,6 +37,10 @@ Findings find_spin(const Job& job) {
       percent_text(finding.seconds,
                    std::max(finding.seconds, sum(ranks, &RankSummary::cpu_seconds))),
       ranks.size() > 1 ? "their" : "its", finding.site.name());
+  // Spinning costs wall time only where it keeps the program itself from a CPU.
+  finding.saving =
+      std::min(finding.saving,
+               mean(ranks, [](const RankSummary& rank) { return rank.time[Activity::CpuWait]; }));
   finding.remedy =
       "Set OMP_WAIT_POLICY=passive (KMP_BLOCKTIME=0 for Intel's runtime), or use fewer threads, as "
       "with OMP_NUM_THREADS=1.";
@@ -55,6 +59,11 @@ Findings find_gil(const Job& job) {
       "{} {:.1f} threads waiting for the GIL on average, mostly in {}. Meanwhile {} holds it.",
       subject(ranks, "has", "each have"), finding.seconds / run_time(ranks),
       heaviest(costs, &SiteCost::gil_waits).name(), finding.site.name());
+  // The threads could at best run side by side, as far as there are cores for them.
+  const double threads = 1 + finding.seconds / run_time(ranks);
+  const auto cores = static_cast<double>(ranks.front()->limits.cores.size());
+  finding.saving = run_time(ranks) / static_cast<double>(ranks.size()) *
+                   (1 - 1 / (cores > 0 ? std::min(threads, cores) : threads));
   finding.remedy =
       "Threads cannot run Python code side by side. Use processes, or code that releases the GIL, "
       "such as NumPy or numba's nogil.";

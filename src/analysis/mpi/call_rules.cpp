@@ -62,7 +62,9 @@ bool completes_requests(const MpiCall& call) {
 }
 
 bool can_wait(const MpiCall& call) {
-  if (call.is_collective) return true;
+  // The other libraries' calls are recognised only while they wait.
+  if (call.is_collective || (!call.function.empty() && !call.function.starts_with("MPI_")))
+    return true;
   const bool has_peers = !call.sources.empty() || !call.destinations.empty() ||
                          call.from_any_source || call.has_unknown_peers;
   // Without native frames there is no function, and only a method that can wait has its peers read.

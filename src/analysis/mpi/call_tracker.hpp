@@ -12,7 +12,7 @@ class MpiCallTracker {
 
   void note(const LeadSample& lead, double weight) {
     const profile::Sample& sample = lead.sample;
-    if (lead.activity != Activity::Mpi || sample.attributes == profile::kNoAttributes) {
+    if (!lead.is_in_call() || sample.attributes == profile::kNoAttributes) {
       cost_ = nullptr;
       return;
     }

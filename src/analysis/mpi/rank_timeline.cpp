@@ -40,7 +40,7 @@ class RankFollower final : public Accumulator {
   using State = RankTimeline::State;
 
   static State::Kind kind_of(const LeadSample& lead) {
-    if (lead.activity == Activity::Mpi) return State::Kind::InMpi;
+    if (lead.is_in_call()) return State::Kind::InMpi;
     if (lead.activity == Activity::Startup || !lead.traits.has_python)
       return State::Kind::StartsOrEnds;
     return lead.activity == Activity::CpuWait ? State::Kind::WaitsForCpu : State::Kind::Works;
@@ -50,10 +50,15 @@ class RankFollower final : public Accumulator {
     has_new_call_ = has_new_call_ || (lead.sample.thread == last_.thread &&
                                       lead.sample.call_parity != last_.call_parity);
     last_ = lead.sample;
-    State state{kind_of(lead), lead.traits.moves_data, lead.traits.site};
-    if (state.kind == State::Kind::InMpi) state.call = call_of(lead);
-    const std::uint64_t key = std::uint64_t{state.site} << 32 | state.call << 4 |
-                              static_cast<unsigned>(state.kind) << 1 | (state.moves_data ? 1 : 0);
+    State state{
+        .kind = kind_of(lead), .moves_data = lead.traits.moves_data, .site = lead.traits.site};
+    if (state.kind == State::Kind::InMpi) {
+      state.call = call_of(lead);
+      state.lacks_cpu = lead.sample.state == profile::ThreadState::WaitingForCpu;
+    }
+    const std::uint64_t key = std::uint64_t{state.site} << 32 | state.call << 5 |
+                              static_cast<unsigned>(state.kind) << 2 | (state.lacks_cpu ? 2 : 0) |
+                              (state.moves_data ? 1 : 0);
     const auto [entry, is_new] = state_ids_.try_emplace(key);
     // A rank with more states than a cell can name counts as unseen while it is in a further one.
     if (is_new && timeline_.states.size() < RankTimeline::kNewCall) {

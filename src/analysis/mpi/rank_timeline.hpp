@@ -16,6 +16,7 @@ struct RankTimeline {
     };
     Kind kind = Kind::Unseen;
     bool moves_data = false;
+    bool lacks_cpu = false;  // For InMpi: it is ready to run, and has no CPU.
     SiteId site = 0;
     std::uint32_t call = 0;  // For InMpi: the index in `calls`.
   };

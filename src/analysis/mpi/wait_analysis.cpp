@@ -1,6 +1,7 @@
 #include "wait_analysis.hpp"
 
 #include "blame.hpp"
+#include "turn_finder.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -46,8 +47,11 @@ class WaitAnalysis {
     for (const RankTimeline& timeline : timelines_) cells = std::max(cells, timeline.cells.size());
     for (auto cell = static_cast<std::uint32_t>(cells); cell-- > 0;) {
       graph_.move_to(cell);
+      sort_ranks(cell);
       for (Index rank = 0; rank < timelines_.size(); ++rank) follow(rank, cell);
+      turns_.add_cell(cell, workers_);
     }
+    turns_.finish();
     for (Index rank = 0; rank < timelines_.size(); ++rank) {
       end_delay(followed_[rank]);
       split_calls(rank);
@@ -60,6 +64,8 @@ class WaitAnalysis {
   using Index = WaitGraph::Index;
   struct Cells {
     double all = 0, waiting = 0;
+    double stalled = 0;         // The call could have gone on, but the rank had no CPU.
+    double behind_stalled = 0;  // It waited for such a rank.
   };
   struct Followed {
     std::vector<Cells> states;
@@ -78,13 +84,48 @@ class WaitAnalysis {
     return !needs.is_known && needs.call->is_collective && needs.call->method.starts_with("Comm.");
   }
 
+  [[nodiscard]] bool is_stalled(Index rank, std::uint32_t cell) const {
+    return timelines_[rank].at(cell).lacks_cpu && graph_.node(rank).waits_for == WaitGraph::kNobody;
+  }
+
+  void sort_ranks(std::uint32_t cell) {
+    workers_.clear();
+    has_stalled_rank_ = false;
+    for (Index rank = 0; rank < timelines_.size(); ++rank) {
+      const auto kind = timelines_[rank].at(cell).kind;
+      if (kind != RankTimeline::State::Kind::InMpi) {
+        if (kind != RankTimeline::State::Kind::Unseen) workers_.push_back(rank);
+      } else if (!has_stalled_rank_) {
+        has_stalled_rank_ = is_stalled(rank, cell);
+      }
+    }
+  }
+
+  // For a rank that waits for no rank outside its call.
+  void count_stall(Index rank, std::uint32_t cell, Cells& cells) const {
+    const RankTimeline::State& state = timelines_[rank].at(cell);
+    if (state.kind != RankTimeline::State::Kind::InMpi) return;
+    const WaitGraph::Needs& needs = needs_in(rank, state);
+    if (state.lacks_cpu) {
+      if (!needs.lacks_recordings) ++cells.stalled;
+    } else if (needs.can_wait && !state.moves_data &&
+               (needs.peers.empty() || std::ranges::any_of(needs.peers, [&](Index peer) {
+                  return is_stalled(peer, cell);
+                }))) {
+      ++cells.behind_stalled;
+    }
+  }
+
   void follow(Index rank, std::uint32_t cell) {
     Followed& followed = followed_[rank];
     const WaitGraph::Node& node = graph_.node(rank);
     if (node.ends_call) end_delay(followed);
     const RankTimeline::StateId state = timelines_[rank].state_id(cell);
     ++followed.states[state].all;
-    if (node.waits_for == WaitGraph::kNobody) return;
+    if (node.waits_for == WaitGraph::kNobody) {
+      if (has_stalled_rank_) count_stall(rank, cell, followed.states[state]);
+      return;
+    }
     ++followed.states[state].waiting;
     const WaitGraph::Needs& needs = needs_in(rank, timelines_[rank].states[state]);
     if (is_on_unknown_subset(needs)) ++followed.awaited[node.waits_for];
@@ -128,7 +169,10 @@ class WaitAnalysis {
       if (state.kind != RankTimeline::State::Kind::InMpi) continue;
       const Cells cells = followed_[rank].states[id];
       by_site[state.site].all += cells.all;
-      by_site[state.site].waiting += cells.waiting;
+      by_site[state.site].waiting += cells.waiting + cells.behind_stalled;
+      by_site[state.site].stalled += cells.stalled;
+      if (state.lacks_cpu)
+        summary.cpu_wait_in_mpi += (cells.all - cells.stalled) * profile::in_seconds(timeline.step);
       const WaitGraph::Needs& needs = needs_in(rank, state);
       MpiSiteCost& cost = summary.mpi[state.site];
       cost.is_split_known = cost.is_split_known && !needs.lacks_recordings;
@@ -136,9 +180,24 @@ class WaitAnalysis {
         cost.inferred += cells.all * profile::in_seconds(timeline.step);
     }
     for (const auto& [site, cells] : by_site) {
-      if (cells.all > 0)
-        summary.mpi[site].wait =
-            summary.costs[site].time[Activity::Mpi] * cells.waiting / cells.all;
+      if (cells.all > 0) rebook(summary, site, cells);
+    }
+  }
+
+  // A sample shows only that a rank is in a call. The graph shows which part of that time it lacked
+  // a CPU that it needed, and which part of MPI-IO was a wait for other ranks.
+  static void rebook(RankSummary& summary, SiteId site, const Cells& cells) {
+    Split& time = summary.costs[site].time;
+    const Activity booked = time[Activity::Io] > time[Activity::Mpi] ? Activity::Io : Activity::Mpi;
+    const double seconds_of_cell = time[booked] / cells.all;
+    summary.mpi[site].wait = cells.waiting * seconds_of_cell;
+    for (const auto& [activity, count] :
+         {std::pair(Activity::CpuWait, cells.stalled), {Activity::Mpi, cells.waiting}}) {
+      for (Split* split : {&time, &summary.time, &summary.processes.front().time}) {
+        const double moved = std::min(count * seconds_of_cell, (*split)[booked]);
+        (*split)[booked] -= moved;
+        (*split)[activity] += moved;
+      }
     }
   }
 
@@ -166,7 +225,8 @@ class WaitAnalysis {
     std::vector<bool> is_set_joined(graph_.sets().size());
     for (Index rank = 0; rank < timelines_.size(); ++rank) {
       const RankSummary& summary = job_.ranks[rank];
-      if (summary.mpi_wait() > kLeastTeamWait * summary.time.after_startup())
+      if (summary.mpi_wait() + summary.total(&SiteCost::nccl) >
+          kLeastTeamWait * summary.time.after_startup())
         join_needed_ranks(rank, teams, is_set_joined);
     }
     for (Index rank = 0; rank < timelines_.size(); ++rank)
@@ -178,6 +238,10 @@ class WaitAnalysis {
   WaitGraph graph_;
   std::vector<Followed> followed_;
   std::vector<Delay> delays_;
+  TurnFinder turns_{timelines_, job_};
+  // These two describe the present cell.
+  std::vector<Index> workers_;
+  bool has_stalled_rank_ = false;
 };
 
 }  // namespace

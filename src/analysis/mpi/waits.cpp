@@ -69,7 +69,7 @@ class WaitFinder {
     if (rank.process == nullptr) rank.process = &process;
     world_size_ = std::max(world_size_, process.world_size.value_or(0));
     for (const ThreadSnapshot& thread : process.threads) {
-      const Site site = site_of(thread);
+      const Site& site = thread.site;
       const MpiCall call =
           with_function(thread.mpi, site.call.starts_with("MPI_") ? site.call : "");
       if (!rank.wait && !call.empty() && can_wait(call)) {
@@ -189,7 +189,8 @@ class WaitFinder {
     for (const auto& [number, rank] : ranks_) {
       const auto& wait = rank.wait;
       if (wait && wait->waits_for && !wait->has_met && !wait->is_inferred &&
-          !rank.has_other_threads && rank.process->seconds_in_place >= kLeastSecondsInCycle) {
+          wait->call.polls_with.empty() && !rank.has_other_threads &&
+          rank.process->seconds_in_place >= kLeastSecondsInCycle) {
         blocked.insert(number);
       }
     }
@@ -238,7 +239,7 @@ class WaitFinder {
     for (const Group& group : group_alike(processes)) {
       places.push_back(fmt::format("{} {} in {}", listed("rank", group.ranks),
                                    group.ranks.size() == 1 ? "is" : "are",
-                                   site_of(group.first->threads.front()).name()));
+                                   group.first->threads.front().site.name()));
     }
     if (!ended.empty())
       places.push_back(listed("rank", ended) + (ended.size() == 1 ? " has ended" : " have ended"));

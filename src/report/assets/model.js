@@ -20,7 +20,7 @@
  * @property {string} kind
  * @property {string} message
  * @property {string} remedy
- * @property {number} seconds
+ * @property {number} saving
  * @property {number[]} ranks
  * @property {number[]} jobs
  * @property {string} file
@@ -42,6 +42,7 @@
  * @property {(Place & {call: string})[]} sites
  * @property {number[]} siteOf By stack.
  * @property {Finding[]} findings
+ * @property {string} verdict What is said if there are no findings.
  * @property {{name: string, seconds: number}[]} tasks
  * @property {{label: string, isBytes: boolean, values: number[]}[]} gpuCurves Negative for unknown.
  * @property {Record<string, {text?: string, note: string}>} sources

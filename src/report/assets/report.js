@@ -52,7 +52,7 @@
       select({ rows: new Set(chosen), ...spanOfLine(chosen, finding.file, finding.line) });
       button.setAttribute("aria-pressed", "true");
     };
-    const kind = el("span", {}, el("strong", {}, finding.kind), el("br"), el("span", { class: "faint" }, finding.seconds > 0 ? seconds(finding.seconds) : ""));
+    const kind = el("span", {}, el("strong", {}, finding.kind), el("br"), el("span", { class: "faint" }, finding.saving > 0 && finding.kind !== "stuck" ? `saves up to ${seconds(finding.saving)}` : ""));
     const text = el("span", {}, finding.message, el("br"), el("span", { class: "faint" }, finding.remedy));
     const button = el("button", { class: "finding", "aria-pressed": "false", click }, kind, text);
     onSelect(() => button.setAttribute("aria-pressed", "false"));
@@ -94,7 +94,7 @@
   const main = el("main");
   const merged = el("p", { id: "merged", class: "faint" }, data.merged.join(" "));
   if (lanes) {
-    const none = el("p", { class: "faint" }, "None. No rank is held up by another, by its CPUs, by I/O or by memory.");
+    const none = el("p", { class: "faint" }, data.verdict);
     main.append(
       el("section", { id: "findings" }, el("h2", {}, "Findings"), ...(data.findings.length ? data.findings.map(findingButton) : [none])),
       el("section", {}, lanes.element, merged),

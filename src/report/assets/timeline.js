@@ -160,7 +160,7 @@ function timeline() {
     const sums = Array(KINDS).fill(0);
     for (const { row, shares } of rankLanes) if (isChosen(row)) addShares(shares, selection.from, selection.to, sums);
     legend.replaceChildren(
-      ...shareTexts(sums).map((text, kind) => el("span", data.activities[kind].key === "gpu" && !sums[kind] ? { hidden: "" } : {}, el("span", { class: "swatch", style: `background:var(--${data.activities[kind].key})` }), text)),
+      ...shareTexts(sums).map((text, kind) => el("span", ["gpu", "gil"].includes(data.activities[kind].key) && !sums[kind] ? { hidden: "" } : {}, el("span", { class: "swatch", style: `background:var(--${data.activities[kind].key})` }), text)),
     );
     drawLanes();
     drawCurves();

@@ -90,8 +90,8 @@ TEST_CASE("blame keeps to the view's time") {
   CHECK(report.jobs.at(0).ranks[1].total(&SiteCost::blame) == Approx(10 * 0.14));
 }
 
-TEST_CASE("each recording is read once") {
+TEST_CASE("each recording is read once, after a look at the first for its application") {
   Recordings job({kPrompt, kLate});
   build_report(job);
-  CHECK(job.readings == std::vector{1, 1});
+  CHECK(job.readings == std::vector{2, 1});
 }

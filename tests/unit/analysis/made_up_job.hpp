@@ -86,6 +86,7 @@ class Recordings final : public Profiles {
 
   [[nodiscard]] const std::vector<ProfileInfo>& list() const override { return list_; }
   [[nodiscard]] const View& view() const override { return view_; }
+  void add_own_package(const std::string& package) override { view_.own.push_back(package); }
   [[nodiscard]] Micros origin() const override { return {}; }
   void read_recording(std::size_t index,
                       const std::function<void(RecordingReader&)>& read) override {

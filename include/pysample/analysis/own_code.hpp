@@ -1,0 +1,20 @@
+// Which Python code is the user's own. Findings and the table of lines name only that.
+#pragma once
+
+#include "pysample/profile/recording_reader.hpp"
+
+namespace pysample::analysis {
+
+// Installed packages that count as the user's own code, such as "mysolver" or "lab.solver".
+using OwnPackages = std::vector<std::string>;
+
+// The installed package or standard module that a file belongs to. Empty for any other file.
+std::string_view package_of(std::string_view file);
+
+bool is_user_code(const profile::Frame& frame, const OwnPackages& own = {});
+
+// The installed package that the recorded command is only a launcher for, as a console script or
+// `python -m` is. Empty if there is none. This reads the beginning of the recording.
+std::string find_application(profile::RecordingReader& reader);
+
+}  // namespace pysample::analysis

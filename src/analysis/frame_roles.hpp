@@ -1,0 +1,52 @@
+// What one frame says about its thread, by its name, its file or its library.
+#pragma once
+
+#include "pysample/analysis/own_code.hpp"
+
+namespace pysample::analysis {
+
+using Roles = std::uint32_t;
+enum Role : Roles {
+  kNoRole = 0,
+  kUser = 1U << 0,
+  kImport = 1U << 1,
+  kIoLibrary = 1U << 2,
+  kIoCall = 1U << 3,
+  kFileUpkeep = 1U << 4,  // Opening, closing or syncing, which moves none of the program's bytes.
+  kThreadPool = 1U << 5,
+  kYield = 1U << 6,
+  kCLibrary = 1U << 7,
+  kAllocation = 1U << 8,
+  kCopy = 1U << 9,
+  kGpuWait = 1U << 10,
+  kOtherProcess = 1U << 11,  // Its reads and writes go to another process or thread, not to a file.
+  kChildStart = 1U << 12,    // A worker or helper process begins here.
+  kPool = 1U << 13,          // It hands tasks to workers, and waits for their results.
+  kQueue = 1U << 14,         // It takes the next item from another thread or process.
+  kLoader = 1U << 15,        // It takes the next batch of a training loop.
+  kTimer = 1U << 16,         // time.sleep
+  kMpi4py = 1U << 17,
+  kPickling = 1U << 18,
+  kRankWait = 1U << 19,  // It waits for other ranks, and not in an MPI call.
+  kCompiler = 1U << 20,
+  kDistributed = 1U << 21,  // Python code of torch.distributed.
+};
+
+Roles roles_of(const profile::Frame& frame, const OwnPackages& own);
+
+// Whether a user would recognise the frame. The C library, notes, code without names and the
+// insides of C++ and Rust libraries say nothing to them.
+bool is_familiar(const profile::Frame& frame);
+
+using Words = std::initializer_list<std::string_view>;
+
+inline bool holds_any(std::string_view text, Words words) {
+  return std::ranges::any_of(words,
+                             [&](auto word) { return text.find(word) != std::string_view::npos; });
+}
+
+inline bool starts_with_any(std::string_view text, Words words) {
+  return std::ranges::any_of(words, [&](auto word) { return text.starts_with(word); });
+}
+
+}  // namespace pysample::analysis
