@@ -81,8 +81,10 @@ class HotspotTally final : public Accumulator {
       const bool is_main = scan_.is_main_thread(sample.thread);
       Key key{.stack = sample.stack,
               .thread = scan_.view().threads.empty() ? 0 : sample.thread,
-              .waits = activity == Activity::Sleep || activity == Activity::Gil ||
-                       activity == Activity::Mpi || activity == Activity::Gpu};
+              .waits =
+                  activity == Activity::Sleep || activity == Activity::Gil ||
+                  activity == Activity::Mpi || activity == Activity::Gpu ||
+                  (activity == Activity::Io && sample.state > profile::ThreadState::WaitingForCpu)};
       if (is_main && has_busy_threads) continue;
       if (is_main && lead.is_compiled_child) {
         key.child = child_number();

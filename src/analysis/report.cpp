@@ -1,5 +1,6 @@
 #include "pysample/analysis/report.hpp"
 
+#include <cmath>
 #include <set>
 
 namespace pysample::analysis {
@@ -25,15 +26,20 @@ std::uint32_t Job::world_size() const {
 }
 
 std::size_t Job::cores() const {
-  std::map<std::string, std::pair<std::set<std::uint32_t>, std::size_t>> hosts;
+  struct Host {
+    std::set<std::uint32_t> allowed;
+    std::size_t wanted = 0;
+  };
+  std::map<std::string, Host> hosts;
   for (const RankSummary& rank : ranks) {
-    auto& [allowed, count] = hosts[rank.header.host];
-    allowed.insert(rank.limits.cores.begin(), rank.limits.cores.end());
-    ++count;
+    Host& host = hosts[rank.header.host];
+    host.allowed.insert(rank.limits.cores.begin(), rank.limits.cores.end());
+    const double threads = rank.time_runnable > 0 ? rank.runnable / rank.time_runnable : 1;
+    host.wanted += static_cast<std::size_t>(std::lround(threads));
   }
   std::size_t sum = 0;
-  for (const auto& [host, use] : hosts)
-    sum += use.first.empty() ? use.second : std::min(use.first.size(), use.second);
+  for (const auto& [host_name, host] : hosts)
+    sum += host.allowed.empty() ? host.wanted : std::min(host.allowed.size(), host.wanted);
   return sum;
 }
 
@@ -245,13 +251,24 @@ std::vector<MessageRow> message_rows(const Job& job) {
 
 std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own) {
   Classifier classifier(tree.stacks(), own);
-  std::map<SiteId, Weight> by_site;
-  for (profile::StackId node = 0; node < tree.size(); ++node) {
-    if (!tree.self(node).empty()) by_site[classifier.traits(node).site] += tree.self(node);
+  // By site, and by the note that ends the stack, such as "[import numpy]".
+  std::map<std::pair<SiteId, std::string_view>, Weight> by_site;
+  // A worker process that runs only a library's code counts for the user's line above it.
+  std::vector<SiteId> user_sites(tree.size());
+  for (profile::StackId node = 1; node < tree.size(); ++node) {
+    const StackTraits& traits = classifier.traits(node);
+    const SiteId user_site = user_sites[node] =
+        traits.has_user_code ? traits.site : user_sites[tree.stacks().nodes[node].parent];
+    if (tree.self(node).empty()) continue;
+    const profile::Frame& frame = tree.frame(node);
+    const bool has_note = frame.kind == profile::FrameKind::Marker;
+    by_site[{user_site != 0 ? user_site : traits.site,
+             has_note ? std::string_view(frame.name) : ""}] += tree.self(node);
   }
   LineSums<Weight> by_line;
-  for (const auto& [id, weight] : by_site) {
-    const Site& site = classifier.sites()[id];
+  for (const auto& [key, weight] : by_site) {
+    Site site = classifier.sites()[key.first];
+    if (site.callee.empty()) site.callee = key.second;
     if (!site.file.empty()) by_line.add(site, weight.seconds) += weight;
   }
   std::vector<LineRow> rows;

@@ -54,6 +54,9 @@ bool ThreadSampler::is_dormant() const {
 bool ThreadSampler::check_for_change() {
   const os::Schedule before = schedule_;
   if (!read_schedule()) end();
+  // A thread that is in a disk wait stops only after it, and has not waited for a CPU meanwhile.
+  if (sample_.phase == SampleState::Phase::AwaitingStop && control_->status().letter == 'D')
+    look_.blocked_state = ThreadState::DiskWait;
   if (sample_.phase != SampleState::Phase::Idle) return false;
   if (!stack_is_of_schedule_ || schedule_ != before) return true;
 

@@ -90,6 +90,7 @@ struct RankSummary {
   std::vector<Site> sites;
   std::vector<SiteCost> costs;  // By site.
   std::map<SiteId, MpiSiteCost> mpi;
+  std::uint64_t mpi_changes = 0;  // How often one sample was in a call and the next was not.
   // Of the whole run. Null without the MPI layer, or if the view keeps only a part of the time.
   std::shared_ptr<const profile::MpiCounts> mpi_counts;
   // Ranks that spend much time waiting for each other, directly or not, have the same team.

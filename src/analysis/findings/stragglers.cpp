@@ -29,8 +29,13 @@ double own_time_at(const RankSummary* rank) { return own_time(*rank); }
 
 // This compares the whole run, so it also shows a late rank whose steps are too short for blame to
 // be proven in any one of them.
-bool has_more_to_do(const RankSummary& rank, double usual) {
-  const double noise = kNoiseDeviations * std::sqrt((own_time(rank) + usual) * rank.interval());
+bool has_more_to_do(const RankSummary& rank, double usual, std::uint64_t changes) {
+  // Each change between work and MPI is known only to one tick, so a few long steps give a more
+  // exact sum than many short ones. A busy rank's calls can be too short to be seen, so the changes
+  // are counted where there are most.
+  const double uncertain_ticks =
+      std::min((own_time(rank) + usual) / rank.interval(), 2 * static_cast<double>(changes));
+  const double noise = kNoiseDeviations * std::sqrt(uncertain_ticks) * rank.interval();
   return own_time(rank) > kMoreWorkFactor * usual + noise;
 }
 
@@ -103,10 +108,12 @@ bool has_other_finding(const Job& job, const Culprits& culprits) {
 // `usual` is the own time of a rank that is not late. Late ranks make one finding for each function
 // that they are late in, or with `as_one` a single finding.
 Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool as_one) {
-  const Ranks ordinary =
-      select(team, [&](const RankSummary& rank) { return !has_more_to_do(rank, usual); });
-  const Ranks busier =
-      select(team, [&](const RankSummary& rank) { return has_more_to_do(rank, usual); });
+  const std::uint64_t changes = std::ranges::max(team, {}, &RankSummary::mpi_changes)->mpi_changes;
+  const auto is_busier = [&](const RankSummary& rank) {
+    return has_more_to_do(rank, usual, changes);
+  };
+  const Ranks ordinary = select(team, std::not_fn(is_busier));
+  const Ranks busier = select(team, is_busier);
   const SiteCosts usual_costs = costs_by_line(ordinary);
   // If steps are shorter than the ticks, a delay cannot be followed along the ranks, and much of
   // the blame goes astray. So the waits are also estimated from the ranks' work.
@@ -117,7 +124,7 @@ Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool a
   const double excess =
       sum(busier, [&](const RankSummary& rank) { return own_time(rank) - usual; });
   const auto blame_of = [&](const RankSummary& rank) {
-    if (has_more_to_do(rank, usual))
+    if (is_busier(rank))
       return std::max(rank.total(&SiteCost::blame), imbalance * (own_time(rank) - usual) / excess);
     return busier.empty() || own_time(rank) > kSomeMoreWorkFactor * usual
                ? rank.total(&SiteCost::proven_blame)
@@ -130,7 +137,7 @@ Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool a
   for (const RankSummary* rank :
        select(team, [&](const RankSummary& one) { return blame_of(one) > most / kBlameDivisor; })) {
     // The finding names the line that sets this rank apart, not the work that all ranks have.
-    const bool always_late = has_more_to_do(*rank, usual);
+    const bool always_late = is_busier(*rank);
     SiteCosts evidence = costs_by_line(Ranks{rank});
     for (auto& [site, cost] : evidence) {
       const auto usual_cost = usual_costs.find(site);

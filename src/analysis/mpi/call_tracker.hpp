@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "pysample/analysis/rank_summary.hpp"
 
 namespace pysample::analysis {
@@ -12,6 +14,7 @@ class MpiCallTracker {
 
   void note(const LeadSample& lead, double weight) {
     const profile::Sample& sample = lead.sample;
+    if (std::exchange(was_in_call_, lead.is_in_call()) && !was_in_call_) ++summary_.mpi_changes;
     if (!lead.is_in_call() || sample.attributes == profile::kNoAttributes) {
       cost_ = nullptr;
       return;
@@ -44,6 +47,7 @@ class MpiCallTracker {
   const profile::RecordingReader& reader_;
   RankSummary& summary_;
   std::vector<Call> calls_;  // By the id of the attributes.
+  bool was_in_call_ = false;
   // These four describe the present call. `cost_` is null outside one.
   MpiSiteCost* cost_ = nullptr;
   SiteId site_ = 0;

@@ -66,8 +66,8 @@ TEST_CASE("ranks that take turns at being late are found though their totals are
   CHECK(report.findings[0].message.starts_with("The late rank changes from step to step"));
 }
 
-TEST_CASE("a balanced job has no finding, however long it spends in MPI") {
-  CHECK(kinds_of(report_of({kPrompt, kPrompt, kPrompt})).empty());
+TEST_CASE("a balanced job has no straggler, however long it spends in MPI") {
+  CHECK(kinds_of(report_of({kPrompt, kPrompt, kPrompt})) == "communication");
 }
 
 TEST_CASE("workers are not late for a master that waits for their messages") {
@@ -82,7 +82,7 @@ TEST_CASE("the ranks of one job are not blamed for the waits of another") {
   elsewhere.job = "8";
   const Report report = report_of({kPrompt, kPrompt, elsewhere, elsewhere});
   CHECK(report.jobs.at(1).ranks[0].total(&SiteCost::blame) == 0);
-  CHECK(kinds_of(report).empty());
+  CHECK(kinds_of(report) == "communication");
 }
 
 TEST_CASE("blame keeps to the view's time") {

@@ -34,7 +34,7 @@ TEST_CASE("stuck: ranks that wait in different calls until they are killed") {
   const Report report = report_of({killed(barrier), killed(receiver), killed(barrier)});
   REQUIRE(kinds_of(report) == "stuck");
   CHECK(report.findings[0].site.line == 40);
-  CHECK(kinds_of(report_of({barrier, receiver, barrier})).empty());
+  CHECK(find_stuck(report_of({barrier, receiver, barrier}).jobs.at(0)).empty());
   CHECK(kinds_of(report_of({killed(with_threads({kSolving}))})).empty());
 }
 
@@ -103,7 +103,7 @@ TEST_CASE("io: a line that writes, but not one that only runs a file library on 
   Rank rank =
       repeating({{1, kSolving},
                  {1, computing("save", 20).in({FrameKind::Native, "H5Dwrite", "", "libhdf5.so"})}});
-  CHECK(kinds_of(report_of({rank})).empty());
+  CHECK(kinds_of(report_of({rank})) == "unexplained");
   rank.use = [](int, Usage& usage) { usage[Counter::BytesWritten] += 1 << 20; };
   const Report report = report_of({rank});
   REQUIRE(kinds_of(report) == "io");

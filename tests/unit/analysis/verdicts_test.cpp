@@ -21,7 +21,7 @@ Rank always(const Doing& doing) { return repeating({{1, doing}}); }
 
 Doing reducing(std::uint64_t bytes) {
   return calling(
-      {.function = "MPI_Allreduce", .is_collective = true, .members = {{0, 1}}, .bytes = bytes});
+      {.function = "MPI_Allreduce", .is_collective = true, .members = "all", .bytes = bytes});
 }
 
 const Doing kWorking = computing("solve", 10);

@@ -147,10 +147,10 @@ TEST_CASE("many calls at one line are not stuck, and neither is a transfer") {
   Rank looping = hanging_in(calling(collective("MPI_Barrier")));
   CHECK(kinds_of(report_of({looping, looping})) == "stuck");
   looping.calls = [](int tick) { return tick / 5; };
-  CHECK(kinds_of(report_of({looping, looping})).empty());
+  CHECK(kinds_of(report_of({looping, looping})) == "communication");
 
   const Rank reducing = hanging_in(calling(collective("MPI_Allreduce")));
-  CHECK(kinds_of(report_of({reducing, reducing})).empty());
+  CHECK(kinds_of(report_of({reducing, reducing})) == "unexplained");
 }
 
 TEST_CASE("a cycle is a deadlock even while other ranks work") {
@@ -172,7 +172,7 @@ TEST_CASE("large receives that follow an Isend are not called a deadlock while t
     ranks.push_back(hanging_in(calling(call)));
   }
   CHECK(waits_of(ranks).verdict() == "If this lasts, it is a deadlock: 0 -> 1 -> 0");
-  CHECK(kinds_of(report_of(ranks)).empty());
+  CHECK(kinds_of(report_of(ranks)) == "unexplained");
 }
 
 TEST_CASE("a collective among neighbours is not known to need every rank") {
