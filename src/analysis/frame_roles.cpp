@@ -174,7 +174,8 @@ bool is_familiar(const Frame& frame) {
   if (frame.kind != FrameKind::Native) return true;
   return !frame.is_in_c_library() && !frame.name.starts_with(frame.library) &&
          !starts_with_any(frame.name, {"[", "_R", "_ZN", "Py", "std::", "operator "}) &&
-         !holds_any(frame.name, {"<", "{lambda", "(anonymous namespace)"});
+         !holds_any(frame.name, {"<", "{lambda", "(anonymous namespace)",
+                                 "::detail::", "pybind11::", ".wrapper"});
 }
 
 }  // namespace pysample::analysis

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <unordered_map>
+#include <utility>
 
 #include "frame_roles.hpp"
 #include "pysample/analysis/stack_mapper.hpp"
@@ -71,8 +72,13 @@ class HotspotTally final : public Accumulator {
     const StackTraits& outer = lead.main_traits;
     const bool is_in_call = main != tick.samples.end() && outer.has_python && !outer.in_mpi &&
                             !outer.sleeps_on_purpose() && (outer.in_native || lead.main_waits);
+    const auto is_busy_library_thread = [&](const profile::Sample& sample) {
+      const StackTraits& traits = classifier_.traits(sample.stack);
+      return sample.state <= profile::ThreadState::WaitingForCpu && !traits.has_python &&
+             !traits.spins();
+    };
     const bool has_busy_threads = is_in_call && !chooses_samples_ && lead.main_waits &&
-                                  !classifier_.traits(lead.sample.stack).has_python;
+                                  std::ranges::any_of(tick.samples, is_busy_library_thread);
     present_.clear();
     for (const profile::Sample& sample : tick.samples) {
       if (!scan_.keeps(sample)) continue;
@@ -95,6 +101,9 @@ class HotspotTally final : public Accumulator {
             sample.state == profile::ThreadState::Sleeping && !traits.in_io_library;
         if (is_idle && !chooses_samples_) continue;
         if (is_in_call && !traits.in_mpi) key.caller = main->stack;
+        // A compiler's threads belong to the compiling that the main thread waits for.
+        if (key.caller != profile::kEmptyStack && outer.phase != 0 && !traits.has_python)
+          key.stack = std::exchange(key.caller, profile::kEmptyStack);
       }
       const auto [entry, is_new] = sums_.try_emplace(key);
       if (is_new) order_.push_back(key);

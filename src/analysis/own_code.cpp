@@ -120,6 +120,8 @@ bool is_user_code(const profile::Frame& frame, const OwnPackages& own) {
   if (frame.kind != profile::FrameKind::Python ||
       starts_with_any(frame.file, {"<frozen ", "<__array_function__"}))
     return false;
+  // Libraries generate such methods for dataclasses and named tuples.
+  if (frame.file == "<string>" && starts_with_any(frame.name, {"__", "<lambda>"})) return false;
   const std::string_view path = installed_path(frame.file);
   return path.empty() || std::ranges::any_of(own, [&](const auto& package) {
            return is_in_package(path, package);

@@ -50,7 +50,8 @@ class RankSummarizer final : public Accumulator {
     summary_.costs.resize(classifier_.sites().size());
     SiteCost& cost = summary_.costs[lead.traits.site];
     cost.time[lead.activity] += weight;
-    if (lead.activity == Activity::Io && lead.sample.state != ThreadState::Running)
+    if (lead.activity == Activity::Io &&
+        (threads.runnable == 0 || lead.sample.state == ThreadState::DiskWait))
       cost.io_waits += weight;
     if (lead.traits.pickles && lead.activity != Activity::CpuWait) cost.pickling += weight;
     if (lead.activity == Activity::Sleep && lead.traits.sleeps_on_purpose())
@@ -59,7 +60,7 @@ class RankSummarizer final : public Accumulator {
     if (lead.traits.phase != 0) summary_.phases[classifier_.phases()[lead.traits.phase]] += weight;
     if (lead.is_compiled_child) summary_.compiled_children[children_.busiest] += weight;
     if (children_.cpu_micros != children_cpu_micros_) add_children_cpu();
-    resources_.note(lead, weight, threads.runnable);
+    resources_.note(lead, classifier_.sites()[lead.traits.site], weight, threads.runnable);
     if (!tick.gpu_readings.empty()) gpus_.add(tick.gpu_readings);
     gpus_.note(lead, weight);
     if (lead.activity != Activity::Startup) add_thread_costs(tick, threads, weight, cost);

@@ -38,19 +38,13 @@ void ResourceTracker::charge_growth(bool is_last) {
   growing_since_ = elapsed_;
 }
 
-// If the only I/O that was sampled has opened, closed or synced a file, the bytes are most likely
-// those of the last line that was seen to read or write.
 void ResourceTracker::charge_bytes(bool counts) {
-  if (!io_sites_.empty()) last_io_site_ = io_sites_.back();
-  if (io_sites_.empty() && !upkeep_sites_.empty())
-    io_sites_ = last_io_site_ ? std::vector{*last_io_site_} : upkeep_sites_;
+  const std::vector<SiteId> readers = readers_.take(), writers = writers_.take();
   for (const UsageChanges::Change& change : changes_.update()) {
     if (!counts) continue;
-    charge(io_sites_, &SiteCost::bytes_read, change.bytes_read);
-    charge(io_sites_, &SiteCost::bytes_written, change.bytes_written);
+    charge(readers, &SiteCost::bytes_read, change.bytes_read);
+    charge(writers, &SiteCost::bytes_written, change.bytes_written);
   }
-  io_sites_.clear();
-  upkeep_sites_.clear();
 }
 
 void ResourceTracker::add_time_on_cores() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "io_lines.hpp"
 #include "pysample/analysis/rank_summary.hpp"
 #include "usage_changes.hpp"
 
@@ -14,9 +15,11 @@ class ResourceTracker {
 
   // A reading outside the view's time adds nothing, but is kept as the base for the next reading.
   void take_readings(bool in_view);
-  void note(const LeadSample& lead, double weight, std::uint32_t runnable) {
-    if (lead.traits.in_io_library || (lead.traits.in_io_call && !lead.traits.in_mpi))
-      (lead.traits.in_file_upkeep ? upkeep_sites_ : io_sites_).push_back(lead.traits.site);
+  void note(const LeadSample& lead, const Site& site, double weight, std::uint32_t runnable) {
+    if (lead.traits.in_io_library || (lead.traits.in_io_call && !lead.traits.in_mpi)) {
+      readers_.note(lead.traits, site);
+      writers_.note(lead.traits, site);
+    }
     if (lead.sample.state != profile::ThreadState::Sleeping)
       running_sites_.push_back(lead.traits.site);
     if (lead.traits.fills_memory && lead.activity != Activity::Startup)
@@ -38,8 +41,8 @@ class ResourceTracker {
   std::vector<profile::Usage> before_;
   std::vector<profile::ProcessId> live_;
   std::map<std::uint32_t, profile::ProcessId> latest_;  // By pid.
-  std::vector<SiteId> io_sites_, upkeep_sites_, running_sites_, filling_sites_;
-  std::optional<SiteId> last_io_site_;
+  std::vector<SiteId> running_sites_, filling_sites_;
+  IoLines readers_{IoLines::Direction::Read}, writers_{IoLines::Direction::Write};
   UsageChanges changes_{reader_};
   double growth_ = 0;  // Not yet charged.
   double growing_since_ = 0;

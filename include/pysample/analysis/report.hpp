@@ -25,7 +25,7 @@ struct Job {
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
   [[nodiscard]] double real_seconds() const;
   [[nodiscard]] Split time() const;
-  // The cores that its ranks can keep busy with one thread each.
+  // The cores that its ranks may use, and have runnable threads for.
   [[nodiscard]] std::size_t cores() const;
   // False if it was recorded in a way that hides the MPI calls of running threads.
   [[nodiscard]] bool shows_mpi() const;

@@ -28,6 +28,7 @@ constexpr double kPoolProcessesPerThread = 0.7;
 // The wait for a CPU according to the samples. It leaves out the time in which a rank waits for
 // another one anyway.
 double sampled_cpu_wait(const RankSummary& rank) { return rank.time[Activity::CpuWait]; }
+double cpu_wait_in_mpi(const RankSummary& rank) { return rank.cpu_wait_in_mpi; }
 // The wait for a CPU according to the kernel, which counts every wait of every thread.
 double run_queue_time(const RankSummary& rank) { return rank.total(Counter::RunQueueTime) / 1e6; }
 double runnable_threads(const RankSummary& rank) {
@@ -139,7 +140,7 @@ Finding shared_cores(const std::vector<JobRank>& members) {
       "{} bound to the same {} ({} of the {} on {}), and wait for a CPU {} of the time.", who,
       counted(used.size(), "core"), listed("core", on_first_host), first.limits.available_cores,
       first.header.host,
-      percent_text(std::min(sum(ranks, run_queue_time), run_time(ranks)), run_time(ranks)));
+      percent_text(finding.seconds + sum(ranks, cpu_wait_in_mpi), run_time(ranks)));
   finding.remedy =
       jobs.size() == 1
           ? "Give each rank cores of its own, as with `mpiexec --bind-to core`, or bind none."
@@ -193,13 +194,13 @@ Finding starved(const Job& job, const Ranks& ranks, const Findings& causes) {
       make_finding("starved", ranks, sum(ranks, sampled_cpu_wait), starved_line(ranks));
   finding.message = fmt::format(
       "{} ready to run but without a CPU for {} of the run, mostly in {}. The kernel counts {} in "
-      "run queues",
+      "run queues for all threads, start-up included",
       subject(ranks, "is", "are"), percent_text(finding.seconds, run_time(ranks)),
       finding.site.name_with_callee(), seconds_text(sum(ranks, run_queue_time)));
-  const double harmless = sum(ranks, [](const RankSummary& rank) { return rank.cpu_wait_in_mpi; });
+  const double harmless = sum(ranks, cpu_wait_in_mpi);
   if (harmless > kLeastHarmlessShare * finding.seconds) {
     finding.message +=
-        fmt::format(", of which about {} fall in waits for other ranks, and count as MPI",
+        fmt::format(". About {} of that falls in waits for other ranks, and counts as MPI",
                     seconds_text(harmless));
   }
   finding.message += '.';

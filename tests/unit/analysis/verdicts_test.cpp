@@ -178,3 +178,16 @@ TEST_CASE("findings are in the order of the time that they could save") {
   CHECK(kinds_with(6, 4) == "io communication");
   CHECK(kinds_with(4, 6) == "communication io");
 }
+
+TEST_CASE("written bytes go to the line that writes, and not to one that opens or reads") {
+  const auto in_h5py = [](std::uint32_t line, const std::string& method) {
+    return computing("save", line).in(library_frame(method, "h5py/_hl/files.py"));
+  };
+  Rank rank = repeating({{3, in_h5py(8, "Dataset.__setitem__")},
+                         {12, in_h5py(6, "File.__init__")},
+                         {5, in_h5py(9, "Dataset.__getitem__")}});
+  rank.use = [](int, Usage& usage) { usage[Counter::BytesWritten] += 1000; };
+  const Report report = report_of({rank});
+  for (const auto& [site, cost] : costs_by_line(all_of(report.jobs.at(0))))
+    CHECK(cost.bytes_written == Approx(site.line == 8 ? 400'000 : 0));
+}

@@ -49,7 +49,7 @@ struct FakeThread final : ThreadControl {
   os::Memory& memory() override { return live; }
   std::optional<os::Schedule> schedule() override { return os::Schedule{.slices = slices}; }
   std::optional<os::ThreadContext> blocked_at() override { return blocked; }
-  os::ThreadStatus status() override { return {blocked ? 'S' : 'R'}; }
+  os::ThreadStatus status() override { return {blocked ? 'S' : letter}; }
   std::vector<pid_t> children() override { return {}; }
   std::string kernel_name() override { return "fake"; }
   Hold hold_core(bool /*any_core*/) override { return hold; }
@@ -75,6 +75,7 @@ struct FakeThread final : ThreadControl {
   Clock::time_point time{1h};
   std::uint64_t slices = 1;
   std::optional<os::ThreadContext> blocked;
+  char letter = 'R';
   Hold hold = Hold::PinnedHere;
   std::function<void()> before_stop, after_check;
   int stops = 0;
@@ -176,6 +177,18 @@ TEST_CASE_METHOD(Program, "A thread that runs bytecode is stopped for its native
   CHECK(innermost_python() == "work");
   CHECK(innermost_native() == libpython.function("eval"));
   CHECK_FALSE(sampler->sample().is_under_way());
+}
+
+TEST_CASE_METHOD(Program, "A stop that a disk wait delays is no wait for a CPU") {
+  const bool is_in_disk_wait = GENERATE(false, true);
+  tick();
+  thread->letter = is_in_disk_wait ? 'D' : 'R';
+  ++context.tick;
+  context.tick_time = thread->time += 10ms;
+  CHECK_FALSE(sampler->check_for_change());
+  stop();
+  CHECK(context.batch.updates.back().state ==
+        (is_in_disk_wait ? profile::ThreadState::DiskWait : profile::ThreadState::WaitingForCpu));
 }
 
 TEST_CASE_METHOD(Program, "A thread in a system call shows its built-in and is not stopped") {
