@@ -1,6 +1,7 @@
 #include "signals.hpp"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -24,6 +25,12 @@ void set_action(int signal, sighandler_t handler) {
   struct sigaction action {};
   action.sa_handler = handler;
   ::sigaction(signal, &action, nullptr);
+}
+
+long own_sleeps() {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
 }
 
 }  // namespace
@@ -58,9 +65,11 @@ void Signals::take_over_sigchld() { taken_ = all_signals(); }
 std::optional<siginfo_t> Signals::next(std::chrono::milliseconds timeout) {
   const timespec time{timeout.count() / 1000, timeout.count() % 1000 * 1'000'000};
   siginfo_t info{};
+  const long sleeps_before = own_sleeps();
   if (::sigtimedwait(&taken_, &info, &time) < 0) {
-    // No handler runs on this thread, so only a stop, a debugger or a frozen cgroup interrupts it.
-    if (errno == EINTR) was_stopped_ = is_pending(SIGCONT);
+    // A stop interrupts the wait, and so does a timer's signal that is discarded before this thread
+    // has taken it. Only a stop puts the thread to sleep a second time.
+    if (errno == EINTR) was_stopped_ = own_sleeps() - sleeps_before > 1 && is_pending(SIGCONT);
     return std::nullopt;
   }
   // The rescue timer's first SIGCONT ends a stop by signal. Overruns show that the timer kept

@@ -121,7 +121,7 @@ def test_one_long_call_and_many_short_ones(run, binary, report, mpi, script, opt
     stack = mpi("openmpi4")
     run([*stack.mpiexec(2), binary, "record", "-o", "job/", *options, "--", stack.python, program])
     result = report("job")
-    rows = {row["line"]: row for row in result["mpi"]}
+    rows = {row["line"]: row for row in reversed(result["mpi"])}  # The longest of each line.
     long, short = rows[5], rows[6]
     assert (long["method"], long["call"], long["inferred"]) == ("Comm.bcast", "MPI_Bcast", False)
     assert long["longest_s"] > 0.8 * long["max_s"]

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from support.processes import state_of
+from support.tools import system_tool
 from support.profiles import wait_for_samples
 from support.without_perf import without_perf
 
@@ -140,3 +141,34 @@ def test_stopping_pysample_never_leaves_the_program_stopped(
     assert_answers("end")
     program.finish()
     assert profiler.wait(20) == 0
+
+
+# What the kernel does if the rescue timer fires, is set again before pysample has taken its signal,
+# and fires once more.
+FALSE_WAKE_UP = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <time.h>
+int sigtimedwait(const sigset_t* set, siginfo_t* info, const struct timespec* time) {
+  static int has_woken;
+  if (has_woken || !sigismember(set, SIGCONT) || !sigismember(set, SIGTERM))
+    return ((typeof(&sigtimedwait))dlsym(RTLD_NEXT, "sigtimedwait"))(set, info, time);
+  has_woken = fputs("woken", stderr);
+  timer_t timer;
+  timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = SIGCONT}, &timer);
+  timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+  for (sigset_t pending; sigpending(&pending) == 0 && !sigismember(&pending, SIGCONT);) {}
+  errno = EINTR;
+  return -1;
+}
+"""
+
+
+def test_a_false_wake_up_is_not_taken_for_a_stop(start, run, binary, script, python, tmp_path):
+    run([system_tool("cc"), "-shared", "-fPIC", script(FALSE_WAKE_UP, "wake.c"), "-o", "wake.so"])
+    record = [binary, "record", "-q", "-o", "out.prof", "--", python(), "-c", "print(42)"]
+    result = start(["env", f"LD_PRELOAD={tmp_path}/wake.so", *record]).finish(timeout=20)
+    assert (result.stdout, result.stderr) == ("42\n", "woken")

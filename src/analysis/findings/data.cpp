@@ -39,7 +39,15 @@ constexpr double kGrowthRunFactor = 4;
 double io_time(const SiteCost& cost) { return cost.time[Activity::Io]; }
 double peak_of(const RankSummary& rank) { return rank.peak_bytes; }
 
-std::string rates(const SiteCost& cost) {
+bool moves_few_bytes(const SiteCost& cost) {
+  return cost.bytes_read + cost.bytes_written < kLeastIoBytesPerSecond * io_time(cost);
+}
+
+// These libraries map a file into memory, and no counter shows those bytes.
+bool maps_files(const Site& site) { return holds_any(site.callee, {"[polars]", "[pyarrow]"}); }
+
+std::string rates(const Site& site, const SiteCost& cost) {
+  if (maps_files(site) && moves_few_bytes(cost)) return "parses its input";
   std::vector<std::string> parts;
   for (const auto& [verb, bytes] :
        {std::pair{"reads", cost.bytes_read}, {"writes", cost.bytes_written}}) {
@@ -102,14 +110,12 @@ Findings find_io(const Job& job) {
     if (io_time(cost) == 0 ||
         (site != worst && io_time(cost) < kLeastIoShareOfLine * run_time(ranks)))
       continue;
-    if (cost.io_waits < io_time(cost) / 2 &&
-        cost.bytes_read + cost.bytes_written < kLeastIoBytesPerSecond * io_time(cost))
-      continue;
+    if (cost.io_waits < io_time(cost) / 2 && moves_few_bytes(cost) && !maps_files(site)) continue;
     Finding finding = make_finding("io", ranks, io_time(cost), site);
-    finding.message =
-        fmt::format("{} {} of the run in I/O at {}, which {}. All I/O takes {}.",
-                    subject(ranks, "spends", "spend"), percent_text(io_time(cost), run_time(ranks)),
-                    site.name_with_callee(), rates(cost), percent_text(total, run_time(ranks)));
+    finding.message = fmt::format(
+        "{} {} of the run in I/O at {}, which {}. All I/O takes {}.",
+        subject(ranks, "spends", "spend"), percent_text(io_time(cost), run_time(ranks)),
+        site.name_with_callee(), rates(site, cost), percent_text(total, run_time(ranks)));
     finding.remedy =
         "Use a binary format such as HDF5 or .npy rather than text, move data in fewer and larger "
         "pieces, or use a local disk.";
