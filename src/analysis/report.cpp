@@ -309,7 +309,6 @@ CallTree simplified(const CallTree& tree, double least, std::vector<profile::Sta
   frames.reserve(tree.stacks().frames.size());
   for (const profile::Frame& frame : tree.stacks().frames)
     frames.push_back(result.table().intern(frame));
-  const profile::FrameId imports = result.table().intern(marker("[start-up]"));
   Classifier classifier(tree.stacks());
   const std::vector<profile::StackId> ends = stack_ends(tree);
   const std::vector<Weight> totals = tree.totals();
@@ -320,9 +319,13 @@ CallTree simplified(const CallTree& tree, double least, std::vector<profile::Sta
     const bool is_nested_builtin = above != profile::kEmptyStack &&
                                    tree.frame(node).kind == profile::FrameKind::Builtin &&
                                    result.frame(above).kind == profile::FrameKind::Builtin;
-    if (classifier.traits(node).in_startup) {
-      made[node] =
-          classifier.traits(parent).in_startup ? above : result.table().push(above, imports);
+    if (const StackTraits traits = classifier.traits(node); traits.in_startup) {
+      const StackTraits outer = classifier.traits(parent);
+      const auto caller = outer.in_startup ? result.stacks().nodes[above].parent : above;
+      const std::string name = '[' + classifier.phases()[traits.phase] + ']';
+      made[node] = outer.in_startup && outer.phase == traits.phase
+                       ? above
+                       : result.table().push(caller, result.table().intern(marker(name)));
     } else if (ends[node] != node || classifier.traits(parent).in_gpu_wait || is_nested_builtin ||
                (totals[node].seconds < least && above != profile::kEmptyStack)) {
       made[node] = above;

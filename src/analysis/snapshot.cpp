@@ -17,12 +17,12 @@ std::multiset<std::string> grouping_key(const ProcessSnapshot& process) {
   for (const ThreadSnapshot& thread : process.threads) {
     std::string text;
     for (const profile::Frame& frame : thread.frames) {
+      if (frame.kind == FrameKind::Mpi) break;
       if (frame.kind == FrameKind::Python)
         text += fmt::format("{}:{}:{};", frame.file, frame.line, frame.name);
-      if (frame.kind != FrameKind::Mpi) continue;
-      text += frame.name;
-      break;
     }
+    // The site has the call also if this sample lacks its native frames.
+    text += thread.site.call;
     if (!text.empty()) stacks.insert(std::move(text));
   }
   return stacks;

@@ -114,7 +114,8 @@ def test_a_slow_import_is_not_blamed(pysample, report, mpi, script, tmp_path):
     command = [*stack.mpiexec(2), stack.python, program]
     pysample("record", "-o", "p/", "--", *command, env={"PYTHONPATH": tmp_path / "site-packages"})
     result = report("p")
-    assert result["findings"] == [] and result["processes"][1]["startup_s"] > 0.9
+    assert {finding["kind"] for finding in result["findings"]} <= {"imports"}
+    assert result["processes"][1]["startup_s"] > 0.9
 
 
 @pytest.mark.parametrize("name", MPI_STACKS)
@@ -154,7 +155,7 @@ def test_a_deadlock(start, binary, findings, report, mpi, name):
     assert findings(*stack.mpiexec(2), *program, "--healthy") == []
 
 
-@pytest.mark.parametrize(("timeout", "kinds"), [(-1, ["stuck"]), (60, [])])
+@pytest.mark.parametrize(("timeout", "kinds"), [(-1, ["stuck"]), (60, ["unexplained"])])
 def test_a_lock_that_nobody_releases(pysample, report, target, timeout, kinds):
     program = target(f"""
         import threading

@@ -138,7 +138,8 @@ def test_each_interface_and_domain_ends_its_own_tasks(tasks_of):
     source = """
         import time, nvtx, pyitt, pysample
 
-        overlapping = pyitt.overlapped_task("io")
+        with pysample.task("the first task loads a library"):
+            overlapping = pyitt.overlapped_task("io")
         with pyitt.nested_task("submit"):
             overlapping.begin()
         time.sleep(0.2)

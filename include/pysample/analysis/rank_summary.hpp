@@ -105,7 +105,8 @@ struct RankSummary {
   std::map<std::string, double> compiled_children;
   double compiled_children_cpu = 0;
   std::vector<profile::Competitor> competitors;
-  double cpu_wait_in_mpi = 0;  // Without a CPU while it waited for another rank anyway.
+  double waits_for_startup = 0;  // In MPI, for a rank that was still starting.
+  double cpu_wait_in_mpi = 0;    // Without a CPU while it waited for another rank anyway.
 
   // The limits of the first process. The cores, though, are the set on which all the processes
   // together were runnable for longest.

@@ -12,8 +12,8 @@ constexpr std::array kFindersForOneJob{
 constexpr double kAboutTheSame = 0.85;
 constexpr std::array<std::string_view, 17> kCausesFirst{"shared-cores",  "too-many-threads",
                                                         "stuck",         "slow-input",
-                                                        "straggler",     "starved",
-                                                        "serial",        "pickling",
+                                                        "serial",        "straggler",
+                                                        "starved",       "pickling",
                                                         "communication", "spin",
                                                         "gil",           "gpu-idle",
                                                         "gpu-underused", "io",

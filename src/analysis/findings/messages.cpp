@@ -1,4 +1,5 @@
 // Time that messages cost although no rank is late: moving data, pickling, and taking turns.
+#include "../frame_roles.hpp"
 #include "finders.hpp"
 
 namespace pysample::analysis {
@@ -107,7 +108,11 @@ Findings find_pickling(const Job& job) {
 Findings find_serial(const Job& job) {
   const Ranks ranks =
       select(job, [](const RankSummary& rank) { return rank.total(&SiteCost::turns) > 0; });
-  if (ranks.size() < 2) return {};
+  // If every rank hands in a result at each step, the step's busy rank is a straggler.
+  if (ranks.size() < 2 ||
+      starts_with_any(commonest_wait(ranks), {"MPI_Gather", "MPI_Reduce", "MPI_All", "torch"})) {
+    return {};
+  }
   const auto count = static_cast<double>(ranks.size());
   const double work = total_of(ranks, &SiteCost::turns);
   // Side by side, that work would take the time of one rank's part.

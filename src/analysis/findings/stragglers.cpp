@@ -2,6 +2,7 @@
 #include <cmath>
 #include <set>
 
+#include "../frame_roles.hpp"
 #include "finders.hpp"
 
 namespace pysample::analysis {
@@ -96,13 +97,16 @@ Finding straggler(const Ranks& team, const Culprits& culprits) {
   return finding;
 }
 
-// Ranks that work one after the other, or that are late because they pickle, are told as such.
+// Ranks that are late because they pickle, or that hand their work on from one to the next, are
+// told as such. If they meet in a collective after each turn, they are also a late rank that
+// changes.
 bool has_other_finding(const Job& job, const Culprits& culprits) {
   const auto line = culprits.evidence.find(heaviest(culprits.evidence, &SiteCost::blame));
   if (line == culprits.evidence.end()) return false;
   const SiteCost& cost = line->second;
   return (cost.pickling > cost.time.own() / 2 && !find_pickling(job).empty()) ||
-         (cost.turns > cost.time.own() / 2 && !find_serial(job).empty());
+         (cost.turns > cost.time.own() / 2 && !find_serial(job).empty() &&
+          !starts_with_any(commonest_wait(all_of(job)), {"MPI_Barrier", "MPI_Bcast"}));
 }
 
 // `usual` is the own time of a rank that is not late. Late ranks make one finding for each function

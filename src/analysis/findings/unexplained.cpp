@@ -40,10 +40,14 @@ Ranks without_master(const Job& job) {
   return ranks;
 }
 
+// A wait for a rank that is still starting counts as start-up here.
 SiteCost total_cost(const Ranks& ranks) {
   SiteCost total;
   for (const RankSummary* rank : ranks) {
     for (const SiteCost& cost : rank->costs) total += cost;
+    const double waits = std::min(rank->waits_for_startup, rank->time[Activity::Mpi]);
+    total.time[Activity::Mpi] -= waits;
+    total.time[Activity::Startup] += waits;
   }
   return total;
 }

@@ -127,6 +127,10 @@ class WaitAnalysis {
       return;
     }
     ++followed.states[state].waiting;
+    if (node.root != WaitGraph::kNobody &&
+        timelines_[node.root].at(cell).kind == RankTimeline::State::Kind::StartsOrEnds) {
+      job_.ranks[rank].waits_for_startup += profile::in_seconds(timelines_[rank].step);
+    }
     const WaitGraph::Needs& needs = needs_in(rank, timelines_[rank].states[state]);
     if (is_on_unknown_subset(needs)) ++followed.awaited[node.waits_for];
 

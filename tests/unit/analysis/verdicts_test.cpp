@@ -65,7 +65,9 @@ TEST_CASE("pickling: mpi4py's lower-case methods outside MPI, but not the upper-
 }
 
 TEST_CASE("serial: ranks work one after the other") {
-  const Doing waiting = in_mpi("MPI_Barrier");
+  const auto [call, kinds] = GENERATE(table<std::string, std::string>(
+      {{"MPI_Recv", "serial"}, {"MPI_Barrier", "serial straggler"}, {"MPI_Gather", "straggler"}}));
+  const Doing waiting = in_mpi(call);
   std::vector<Rank> ranks;
   ranks.reserve(4);
   for (int rank = 0; rank < 4; ++rank) {
@@ -73,9 +75,9 @@ TEST_CASE("serial: ranks work one after the other") {
         {{10 * rank, waiting}, {10, computing("sweep", 12)}, {10 * (3 - rank), waiting}}));
   }
   const Report report = report_of(ranks);
-  REQUIRE(kinds_of(report) == "serial");
+  REQUIRE(kinds_of(report) == kinds);
   CHECK(report.findings[0].site.function == "sweep");
-  CHECK(report.findings[0].saving == Approx(3));
+  if (kinds != "straggler") CHECK(report.findings[0].saving == Approx(3));
 }
 
 TEST_CASE("a loop that polls and sleeps is a wait for the late rank") {
