@@ -226,7 +226,7 @@ StackTraits Classifier::with_call(StackTraits traits, const profile::Sample& sam
   // mpi4py lets go of the GIL for as long as MPI has the call.
   traits.pickles = !polls && call.takes_objects && sample.holds_gil;
   if (traits.pickles) return traits;
-  traits.in_mpi = true;
+  traits.in_mpi = traits.has_call_from_method = true;
   traits.site = site_calling(traits.site, polls ? call.poll : call.function);
   return traits;
 }

@@ -16,8 +16,12 @@ class FinalWaitTracker {
     Wait wait = lead.sample.state == profile::ThreadState::Sleeping ? Wait::Sleep : Wait::None;
     if (all_wait_for_locks && lead.sample.waits_for_ever) wait = Wait::Lock;
     if (lead.is_in_call() && !lead.traits.in_gpu_wait) wait = Wait::Mpi;
-    if (wait == Wait::None && only_lacks_mpi_call(lead)) {
+    const bool may_lack_call = wait == Wait::None ? !lead.traits.in_native
+                                                  : lead.traits.has_call_from_method &&
+                                                        lead.sample.call_parity == call_parity_;
+    if (may_lack_call && is_at_line_of_call(lead)) {
       present_.seconds += weight;
+      if (seconds_since_result_ == 0) result_ = present_;
       return;
     }
     // Many calls at one line are no wait, and neither is a call that is seen to move data.
@@ -50,8 +54,8 @@ class FinalWaitTracker {
   static constexpr double kLongWait = 1;
 
   // A sample without native frames, at the line of the MPI call, is still of that call.
-  [[nodiscard]] bool only_lacks_mpi_call(const LeadSample& lead) const {
-    if (present_.wait != Wait::Mpi || lead.traits.in_native) return false;
+  [[nodiscard]] bool is_at_line_of_call(const LeadSample& lead) const {
+    if (present_.wait != Wait::Mpi) return false;
     const Site& here = classifier_.sites()[lead.traits.site];
     const Site& there = classifier_.sites()[present_.site];
     return here.line == there.line && here.file == there.file;

@@ -128,6 +128,18 @@ bool is_user_code(const profile::Frame& frame, const OwnPackages& own) {
          });
 }
 
+std::vector<profile::StackId> familiar_parts(const profile::Stacks& stacks) {
+  std::vector<profile::StackId> parts(stacks.nodes.size());
+  for (profile::StackId stack = 1; stack < parts.size(); ++stack) {
+    const auto [parent, frame] = stacks.nodes[stack];
+    parts[stack] = is_familiar(stacks.frames[frame]) ? stack : parts[parent];
+  }
+  for (profile::StackId stack = 1; stack < parts.size(); ++stack) {
+    if (parts[stack] == profile::kEmptyStack) parts[stack] = stack;
+  }
+  return parts;
+}
+
 std::string find_application(profile::RecordingReader& reader) {
   std::vector<std::uint32_t> ticks_by_stack;
   for (int count = 0; count < kMaxTicksToFindApplication; ++count) {

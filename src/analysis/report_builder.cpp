@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "hotspot_tally.hpp"
+#include "hotspot_shaper.hpp"
 #include "mpi/wait_analysis.hpp"
 #include "pysample/analysis/stack_tally.hpp"
 
@@ -96,8 +96,9 @@ class ReportBuilder {
       summaries[index].path = all[index].path;
       scan.add(summarize_rank(scan, summaries[index]));
       if (profiles_.view().keeps(all[index].header.placement)) {
-        scan.add(options_.with_whole_stacks ? std::make_unique<StackTally>(scan, &trees[worker])
-                                            : tally_hotspots(scan, trees[worker]));
+        scan.add(options_.with_whole_stacks
+                     ? std::make_unique<StackTally>(scan, &trees[worker])
+                     : tally_hotspots(scan, trees[worker], options_.second_pass != nullptr));
       }
       if (!all[index].header.placement) return;
       const Launch& launch = *launch_of_[index];

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "pysample/analysis/stack_mapper.hpp"
+#include "hotspot_shaper.hpp"
 #include "usage_changes.hpp"
 
 namespace pysample::analysis {
@@ -94,11 +94,13 @@ class TimelineBinner final : public Accumulator {
     const std::size_t bin = bin_at(time - weight / 2);
     if (bin != open_bin_) close_bin();
     open_bin_ = bin;
+    for (const HotspotShaper::ShapeId shape : shaper_.shapes_of(tick)) {
+      if (shape >= open_.size()) open_.resize(shape + 1);
+      if (open_[shape] == 0) touched_.push_back(shape);
+      open_[shape] += tick.weight.count();
+    }
     for (const profile::Sample& sample : tick.samples) {
       if (!scan_.keeps(sample) || !scan_.view().keeps(reader_.threads()[sample.thread])) continue;
-      if (sample.stack >= open_.size()) open_.resize(reader_.stacks().nodes.size());
-      if (open_[sample.stack] == 0) touched_.push_back(sample.stack);
-      open_[sample.stack] += tick.weight.count();
       if (shape_.max_threads == 0 ||
           (lanes_.size() == kMaxFollowedThreads && !lanes_.contains(sample.thread)))
         continue;
@@ -142,7 +144,14 @@ class TimelineBinner final : public Accumulator {
     for (auto& cpu : binned_.curves[TimelineBins::kCpu]) {
       if (cores_ > 0 && cpu > cores_) cpu = cores_;
     }
-    for (Cell& cell : binned_.cells) cell.stack = shared_.find(cell.stack);
+    // Until here, each cell has a shape in place of its stack.
+    std::erase_if(binned_.cells, [&](const Cell& cell) { return !shaper_.is_in_view(cell.stack); });
+    std::vector<std::optional<profile::StackId>> stacks(open_.size());
+    for (Cell& cell : binned_.cells) {
+      std::optional<profile::StackId>& stack = stacks[cell.stack];
+      if (!stack) stack = shared_.find(shaper_.add_to_table(cell.stack));
+      cell.stack = *stack;
+    }
     shrink(binned_, shape_.max_cells, shared_.stacks);
     name_tasks();
     if (lanes_.size() > 1) choose_threads();
@@ -195,9 +204,9 @@ class TimelineBinner final : public Accumulator {
   }
 
   void close_bin() {
-    for (const profile::StackId stack : touched_) {
+    for (const HotspotShaper::ShapeId shape : touched_) {
       binned_.cells.push_back(
-          {static_cast<std::uint32_t>(open_bin_), stack, std::exchange(open_[stack], 0)});
+          {static_cast<std::uint32_t>(open_bin_), shape, std::exchange(open_[shape], 0)});
     }
     touched_.clear();
   }
@@ -212,8 +221,9 @@ class TimelineBinner final : public Accumulator {
   std::map<profile::ThreadId, std::vector<Split>> lanes_;
   std::map<std::pair<std::size_t, profile::StackId>, double> task_seconds_;
   std::size_t open_bin_ = 0;
-  std::vector<std::uint64_t> open_;  // By stack.
-  std::vector<profile::StackId> touched_;
+  HotspotShaper shaper_{scan_, shared_.scratch, true};
+  std::vector<std::uint64_t> open_;  // By shape.
+  std::vector<HotspotShaper::ShapeId> touched_;
   UsageChanges changes_{reader_};
   std::map<profile::ProcessId, double> read_at_by_process_;
   double resident_ = 0;

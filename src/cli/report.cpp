@@ -66,8 +66,7 @@ int run_report(const Words& args) {
                              : nullptr;
   const analysis::Report report = read_report(inputs, paths, output.path, [&] {
     return as_tree ? analysis::Report{.tree = analysis::read_call_tree(inputs)}
-                   : analysis::build_report(inputs, {.with_whole_stacks = html_page != nullptr,
-                                                     .second_pass = html_page.get()});
+                   : analysis::build_report(inputs, {.second_pass = html_page.get()});
   });
   if (html_page) {
     write_text(output.path, html_page->html(report, !arguments->has("no-source")));

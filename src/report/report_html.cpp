@@ -59,11 +59,7 @@ class ReportPageBuilder final : public ReportPage {
 
   void prepare(Scan& scan, const RankSummary& rank, std::size_t worker) override {
     profile::StackTable& table = tables_[worker];
-    auto find_stack =
-        [this, &table,
-         mapper = StackMapper(scan.reader().stacks(), table, scan.view())](StackId stack) mutable {
-          return place(mapper.copy(stack, profile::kEmptyStack), table);
-        };
+    const auto find_stack = [this, &table](StackId stack) { return place(stack, table); };
     const auto keep = [this, index = row_by_path_.at(rank.path)](TimelineBins binned) {
       Row& row = rows_[index];
       row.json = recording_row_json(*row.rank, row.job, binned, shape_, task_numbers_);
@@ -72,7 +68,7 @@ class ReportPageBuilder final : public ReportPage {
       row.has_merged_stacks = binned.has_merged_stacks;
       if (index < kMaxRanksWithGpus) row.gpus = std::move(binned.gpus);
     };
-    scan.add(bin_timeline(scan, shape_, {tree_.stacks(), std::move(find_stack)}, keep));
+    scan.add(bin_timeline(scan, shape_, {tree_.stacks(), table, find_stack}, keep));
   }
 
   std::string html(const Report& report, bool with_sources) override {
@@ -249,6 +245,7 @@ class ReportPageBuilder final : public ReportPage {
     Classifier classifier(tree_.stacks(), profiles_.view().own);
     for (StackId node = 0; node < tree_.size(); ++node)
       data_["siteOf"].push_back(classifier.traits(node).site);
+    data_["hotspotOf"] = familiar_parts(tree_.stacks());
     for (const Site& site : classifier.sites()) {
       data_["sites"].push_back({{"label", profile::printable(site.name())},
                                 {"file", profile::valid_utf8(site.file)},

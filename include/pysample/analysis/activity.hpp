@@ -106,6 +106,8 @@ struct StackTraits {
   bool in_mpi4py : 1 = false;
   bool pickles : 1 = false;  // For mpi4py.
   bool in_distributed : 1 = false;
+  // The call's name comes from mpi4py's method. A native frame could have named another C call.
+  bool has_call_from_method : 1 = false;
 
   [[nodiscard]] bool spins() const { return !has_python && (in_thread_pool || yields); }
   // A sleep that the user's code asks for is its own doing, and no wait for anything else.

@@ -17,4 +17,7 @@ bool is_user_code(const profile::Frame& frame, const OwnPackages& own = {});
 // `python -m` is. Empty if there is none. This reads the beginning of the recording.
 std::string find_application(profile::RecordingReader& reader);
 
+// For each stack, its part up to the innermost frame that a user would know, or else all of it.
+std::vector<profile::StackId> familiar_parts(const profile::Stacks& stacks);
+
 }  // namespace pysample::analysis

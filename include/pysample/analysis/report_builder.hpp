@@ -19,8 +19,8 @@ class SecondPass {
 
 struct ReportOptions {
   bool with_findings = true;
-  bool with_whole_stacks = false;  // Otherwise the tree is shaped for the tables of hotspots.
-  SecondPass* second_pass = nullptr;
+  bool with_whole_stacks = false;     // Otherwise the tree is shaped for the tables of hotspots.
+  SecondPass* second_pass = nullptr;  // With one, hotspots keep their inner frames, to be drawn.
 };
 
 // Reads each recording once, and again for a second pass. The beginning of the first is also read

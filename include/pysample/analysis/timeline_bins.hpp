@@ -43,7 +43,8 @@ struct TimelineBins {
 // The table of stacks that the cells of all recordings refer to.
 struct SharedStacks {
   const profile::Stacks& stacks;
-  std::function<profile::StackId(profile::StackId)> find;  // Takes a stack of the recording.
+  profile::StackTable& scratch;  // The recording's stacks are first added to this table.
+  std::function<profile::StackId(profile::StackId)> find;  // Takes a stack of `scratch`.
 };
 
 // Hands the bins to `receive` at the end of the scan.

@@ -31,13 +31,15 @@ double own_time_at(const RankSummary* rank) { return own_time(*rank); }
 // This compares the whole run, so it also shows a late rank whose steps are too short for blame to
 // be proven in any one of them.
 bool has_more_to_do(const RankSummary& rank, double usual, std::uint64_t changes) {
-  // Each change between work and MPI is known only to one tick, so a few long steps give a more
-  // exact sum than many short ones. A busy rank's calls can be too short to be seen, so the changes
-  // are counted where there are most.
-  const double uncertain_ticks =
-      std::min((own_time(rank) + usual) / rank.interval(), 2 * static_cast<double>(changes));
-  const double noise = kNoiseDeviations * std::sqrt(uncertain_ticks) * rank.interval();
-  return own_time(rank) > kMoreWorkFactor * usual + noise;
+  const double excess = own_time(rank) - kMoreWorkFactor * usual;
+  const auto noise = [&](double uncertain_ticks) {
+    return kNoiseDeviations * std::sqrt(uncertain_ticks) * rank.interval();
+  };
+  if (excess > noise((own_time(rank) + usual) / rank.interval())) return true;
+  // Each change between work and MPI is known to one tick, so a few long steps give a more exact
+  // sum than many short ones. A rank that also waits much is late only at times.
+  return excess > noise(2 * static_cast<double>(changes)) &&
+         rank.mpi_wait() < own_time(rank) - usual;
 }
 
 // The late line may be in a helper that several functions call, so its commonest caller is named
@@ -112,6 +114,7 @@ bool has_other_finding(const Job& job, const Culprits& culprits) {
 // `usual` is the own time of a rank that is not late. Late ranks make one finding for each function
 // that they are late in, or with `as_one` a single finding.
 Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool as_one) {
+  // A busy rank's calls can be too short to be seen, so the changes count where there are most.
   const std::uint64_t changes = std::ranges::max(team, {}, &RankSummary::mpi_changes)->mpi_changes;
   const auto is_busier = [&](const RankSummary& rank) {
     return has_more_to_do(rank, usual, changes);

@@ -24,7 +24,10 @@ class MpiCallTracker {
       calls_.push_back({std::move(call.method), call.bytes});
     }
     const Call& call = calls_[sample.attributes];
-    if (cost_ == nullptr || lead.traits.site != site_ || sample.call_parity != parity_) {
+    const bool has_moved = lead.traits.site != site_ &&
+                           !(lead.traits.has_call_from_method && sample.attributes == attributes_);
+    attributes_ = sample.attributes;
+    if (cost_ == nullptr || has_moved || sample.call_parity != parity_) {
       cost_ = &summary_.mpi[lead.traits.site];
       site_ = lead.traits.site;
       parity_ = sample.call_parity;
@@ -48,9 +51,10 @@ class MpiCallTracker {
   RankSummary& summary_;
   std::vector<Call> calls_;  // By the id of the attributes.
   bool was_in_call_ = false;
-  // These four describe the present call. `cost_` is null outside one.
+  // These five describe the present call. `cost_` is null outside one.
   MpiSiteCost* cost_ = nullptr;
   SiteId site_ = 0;
+  profile::AttributesId attributes_ = profile::kNoAttributes;
   bool parity_ = false;
   double seconds_in_call_ = 0;
 };

@@ -41,6 +41,7 @@
  * @property {number[]} functionOf By frame.
  * @property {(Place & {call: string})[]} sites
  * @property {number[]} siteOf By stack.
+ * @property {number[]} hotspotOf By stack: its part whose innermost function gets its own time.
  * @property {Finding[]} findings
  * @property {string} verdict What is said if there are no findings.
  * @property {{name: string, seconds: number}[]} tasks

@@ -79,7 +79,9 @@ const functionView = (open) => {
   const filter = el("input", { type: "search", placeholder: "Filter functions", "aria-label": "Filter functions" });
   let picked = -1;
 
-  return (weights) => {
+  return (weightsOfStacks) => {
+    const weights = new Float64Array(weightsOfStacks.length);
+    weightsOfStacks.forEach((weight, node) => (weights[data.hotspotOf[node]] += weight));
     const whole = weights.reduce((a, b) => a + b, 0);
     const all = data.functions.map((place, id) => ({ id, place, self: 0, total: 0 }));
     walkStacks(weights, functionAt, (id, node, total, isOutermost) => {

@@ -193,3 +193,13 @@ TEST_CASE("written bytes go to the line that writes, and not to one that opens o
   for (const auto& [site, cost] : costs_by_line(all_of(report.jobs.at(0))))
     CHECK(cost.bytes_written == Approx(site.line == 8 ? 400'000 : 0));
 }
+
+TEST_CASE("a sample without native frames does not end the wait of a rank that is stuck") {
+  Doing probing = in_mpi("MPI_Mprobe"), unread = asleep(computing("exchange", 50));
+  probing.mpi = unread.mpi = {.method = "Comm.recv", .has_unknown_peers = true};
+  Rank rank = repeating({{60, probing}, {1, unread}});
+  rank.ends_well = false;
+  const Report report = report_of({rank, rank});
+  CHECK(kinds_of(report) == "stuck");
+  CHECK(call_rows(report.jobs, Activity::Mpi).at(0).mpi.longest == Approx(4));
+}

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "pysample/analysis/call_tree.hpp"
+#include "pysample/analysis/scan.hpp"
+#include "pysample/analysis/stack_mapper.hpp"
+
+namespace pysample::analysis {
+
+// Chooses the samples that a report shows, and gives each the stack that a user would look for.
+// Idle helpers are left out, a library's workers go beneath the call that they work for, and waits
+// and start-up end at what the user's code has called.
+class HotspotShaper {
+ public:
+  using ShapeId = std::uint32_t;  // They count from 0, in the order of their first samples.
+
+  // With `keeps_inner_frames`, work keeps its innermost frames even if a user would not know them.
+  HotspotShaper(Scan& scan, profile::StackTable& table, bool keeps_inner_frames)
+      : scan_(scan), table_(table), keeps_inner_frames_(keeps_inner_frames) {}
+
+  // One for each sample that is shown. Must be called for each tick that has samples.
+  std::span<const ShapeId> shapes_of(const profile::Tick& tick);
+  // These three are for the end of the scan, when all threads have their names.
+  [[nodiscard]] bool is_in_view(ShapeId shape) const;
+  [[nodiscard]] bool waits(ShapeId shape) const { return keys_[shape].waits; }
+  profile::StackId add_to_table(ShapeId shape);
+
+ private:
+  using StackId = profile::StackId;
+  struct Key {
+    StackId stack = profile::kEmptyStack;
+    StackId caller = profile::kEmptyStack;  // The main thread's stack, for a worker of a library.
+    profile::ThreadId thread = 0;           // 0 unless the view chooses threads.
+    std::uint16_t child = 0;  // For a compiled child: its place in `children_`, plus 1.
+    bool waits = false;
+    bool operator==(const Key&) const = default;
+  };
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const {
+      return pair_key(key.caller + key.thread, key.stack) + key.child;
+    }
+  };
+
+  void find_shapes(const profile::Tick& tick);
+  std::uint16_t child_number();
+  std::string note_of(const Key& key);
+  [[nodiscard]] StackId parent_of(StackId stack) const { return stacks_.nodes[stack].parent; }
+  [[nodiscard]] const profile::Frame& frame_of(StackId stack) const {
+    return stacks_.frames[stacks_.nodes[stack].frame];
+  }
+  [[nodiscard]] StackId familiar_part(StackId stack) const;
+  StackId library_call_of(StackId stack);
+  StackId end_of(const Key& key);
+
+  Scan& scan_;
+  profile::StackTable& table_;
+  const bool keeps_inner_frames_;
+  const profile::RecordingReader& reader_ = scan_.reader();
+  const profile::Stacks& stacks_ = reader_.stacks();
+  Classifier& classifier_ = scan_.classifier();
+  StackMapper mapper_{stacks_, table_, scan_.view()};
+  // Whoever asks for a thread or a task wants all its samples, idle or not.
+  const bool chooses_samples_ = !scan_.view().threads.empty() || !scan_.view().tasks.empty();
+  std::unordered_map<Key, ShapeId, KeyHash> ids_;
+  std::vector<Key> keys_;
+  std::vector<ShapeId> present_;  // Those of the latest tick.
+  std::vector<std::string> children_;
+  bool had_child_ = false;
+};
+
+// Sums those stacks into `tree`.
+std::unique_ptr<Accumulator> tally_hotspots(Scan& scan, CallTree& tree, bool keeps_inner_frames);
+
+}  // namespace pysample::analysis
