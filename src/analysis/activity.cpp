@@ -185,7 +185,7 @@ StackTraits Classifier::extend(const StackTraits& above, profile::FrameId id) {
     traits.site = site_calling(above.site, frame.name);
     if (frame.name.starts_with("MPI_Init")) {
       traits.in_startup = true;
-      traits.phase = phase_named("MPI_Init");
+      traits.phase = phase_named("starting MPI");
     }
   } else if ((has(kGpuWait) || has(kRankWait)) && !is_in_call) {
     traits.in_gpu_wait = has(kGpuWait);

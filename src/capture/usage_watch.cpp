@@ -120,8 +120,13 @@ void UsageWatch::finish(TickNumber tick) {
   }
   os::ProcessMemory memory(target_.pid);
   const bool has_memory = os::exec_token_address(target_.pid) != 0;
-  if (has_memory && !target_.runs_same_program(memory)) shared_usage_.at_exec[target_.pid] = usage_;
-  if (!has_memory) usage_[Counter::HasExited] = 1;
+  // A process has no memory that can be read while it exits, and also in the middle of exec.
+  if (!has_memory &&
+      os::process_stat(target_.pid).value_or(os::ProcessStat{.is_exiting = true}).is_exiting) {
+    usage_[Counter::HasExited] = 1;
+  } else if (!target_.runs_same_program(memory)) {
+    shared_usage_.at_exec[target_.pid] = usage_;
+  }
   report(tick);
 }
 

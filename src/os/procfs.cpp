@@ -68,10 +68,12 @@ std::optional<ProcessStat> process_stat(pid_t pid) {
   const std::size_t name_end = text.rfind(") ");
   if (name_end == std::string::npos) return std::nullopt;
   const auto fields = split(text.substr(name_end + 2), ' ');
-  constexpr std::size_t kStartTime = 19;
+  constexpr std::size_t kFlags = 6, kStartTime = 19;
+  constexpr unsigned kExitingFlag = 4;  // The kernel's PF_EXITING.
   if (fields.size() <= kStartTime) return std::nullopt;
   return ProcessStat{fields[0][0], to_pid(fields[1]),
-                     std::strtoull(fields[kStartTime].c_str(), nullptr, 10)};
+                     std::strtoull(fields[kStartTime].c_str(), nullptr, 10),
+                     (std::strtoull(fields[kFlags].c_str(), nullptr, 10) & kExitingFlag) != 0};
 }
 
 std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid) {

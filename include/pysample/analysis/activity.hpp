@@ -136,7 +136,7 @@ class Classifier {
   }
   // Indexed by SiteId. Site 0 stands for all stacks that have no Python frame.
   [[nodiscard]] const std::vector<Site>& sites() const { return sites_; }
-  // Such as "import numpy", "MPI_Init" or "compiling with numba". The first is empty.
+  // Such as "import numpy", "starting MPI" or "compiling with numba". The first is empty.
   [[nodiscard]] const std::vector<std::string>& phases() const { return phases_; }
 
  private:

@@ -24,6 +24,7 @@ struct ProcessStat {
   char state = '?';  // As ps prints it.
   pid_t parent = 0;
   unsigned long long start_ticks = 0;  // Since boot. With the pid, it identifies a process.
+  bool is_exiting = false;
 };
 std::optional<ProcessStat> process_stat(pid_t pid);
 

@@ -70,7 +70,7 @@ Findings find_imports(const Job& job) {
   std::map<std::string, double> by_phase;
   for (const RankSummary* rank : ranks) {
     for (const auto& [name, time] : rank->phases) {
-      if (name.starts_with("import ") || name == "MPI_Init") by_phase[name] += time;
+      if (name.starts_with("import ") || name == "starting MPI") by_phase[name] += time;
     }
   }
   // A run that was cut short says nothing of how long it would have been.
