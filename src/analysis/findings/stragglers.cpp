@@ -28,19 +28,46 @@ constexpr double kMajorityWorkFactor = 1.5;
 double own_time(const RankSummary& rank) { return rank.time.own() - rank.total(&SiteCost::nccl); }
 double own_time_at(const RankSummary* rank) { return own_time(*rank); }
 
-// This compares the whole run, so it also shows a late rank whose steps are too short for blame to
-// be proven in any one of them.
-bool has_more_to_do(const RankSummary& rank, double usual, std::uint64_t changes) {
-  const double excess = own_time(rank) - kMoreWorkFactor * usual;
-  const auto noise = [&](double uncertain_ticks) {
-    return kNoiseDeviations * std::sqrt(uncertain_ticks) * rank.interval();
-  };
-  if (excess > noise((own_time(rank) + usual) / rank.interval())) return true;
-  // Each change between work and MPI is known to one tick, so a few long steps give a more exact
-  // sum than many short ones. A rank that also waits much is late only at times.
-  return excess > noise(2 * static_cast<double>(changes)) &&
-         rank.mpi_wait() < own_time(rank) - usual;
-}
+// Compares whole runs, so it also shows a late rank whose steps are too short for blame to be
+// proven in any one of them.
+class WorkComparison {
+ public:
+  WorkComparison(const Ranks& team, double usual)
+      : team_costs_(costs_by_line(team)),
+        others_(static_cast<double>(team.size() - 1)),
+        usual_(usual),
+        // A busy rank's calls can be too short to be seen, so the changes count where there are
+        // most.
+        changes_(static_cast<double>(
+            std::ranges::max(team, {}, &RankSummary::mpi_changes)->mpi_changes)) {}
+
+  [[nodiscard]] bool has_more_to_do(const RankSummary& rank) const {
+    const auto exceeds = [&](double extra, double uncertain_ticks) {
+      return usual_ + extra > kMoreWorkFactor * usual_ +
+                                  kNoiseDeviations * std::sqrt(uncertain_ticks) * rank.interval();
+    };
+    const double extra = own_time(rank) - usual_;
+    if (exceeds(extra, (own_time(rank) + usual_) / rank.interval())) return true;
+    // Each change between work and MPI is known to one tick, so a few long steps give a more exact
+    // sum than many short ones. A difference that small can also come from a slower core, unless it
+    // is in lines that the others hardly run.
+    return exceeds(extra, 2 * changes_) && rank.mpi_wait() < extra &&
+           time_in_own_lines(rank) > extra / 2;
+  }
+
+ private:
+  [[nodiscard]] double time_in_own_lines(const RankSummary& rank) const {
+    double seconds = 0;
+    for (const auto& [site, cost] : costs_by_line(Ranks{&rank})) {
+      const double others = (team_costs_.at(site).time.own() - cost.time.own()) / others_;
+      if (others < cost.time.own() / 2) seconds += cost.time.own() - others;
+    }
+    return seconds;
+  }
+
+  SiteCosts team_costs_;
+  double others_, usual_, changes_;
+};
 
 // The late line may be in a helper that several functions call, so its commonest caller is named
 // too.
@@ -114,11 +141,8 @@ bool has_other_finding(const Job& job, const Culprits& culprits) {
 // `usual` is the own time of a rank that is not late. Late ranks make one finding for each function
 // that they are late in, or with `as_one` a single finding.
 Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool as_one) {
-  // A busy rank's calls can be too short to be seen, so the changes count where there are most.
-  const std::uint64_t changes = std::ranges::max(team, {}, &RankSummary::mpi_changes)->mpi_changes;
-  const auto is_busier = [&](const RankSummary& rank) {
-    return has_more_to_do(rank, usual, changes);
-  };
+  const WorkComparison work(team, usual);
+  const auto is_busier = [&](const RankSummary& rank) { return work.has_more_to_do(rank); };
   const Ranks ordinary = select(team, std::not_fn(is_busier));
   const Ranks busier = select(team, is_busier);
   const SiteCosts usual_costs = costs_by_line(ordinary);

@@ -203,3 +203,14 @@ TEST_CASE("a sample without native frames does not end the wait of a rank that i
   CHECK(kinds_of(report) == "stuck");
   CHECK(call_rows(report.jobs, Activity::Mpi).at(0).mpi.longest == Approx(4));
 }
+
+TEST_CASE("a little more time makes a straggler only in a line of its own, unlike a slower core") {
+  const auto kinds_with = [](const Doing& extra) {
+    Rank waiter = repeating({{6, kWorking}, {2, in_mpi("MPI_Barrier")}});
+    Rank late = repeating({{6, kWorking}, {2, extra}});
+    waiter.ticks = late.ticks = 1200;
+    return kinds_of(report_of({waiter, late}));
+  };
+  CHECK(kinds_with(computing("checkpoint", 70)) == "straggler");
+  CHECK(kinds_with(kWorking).empty());
+}
