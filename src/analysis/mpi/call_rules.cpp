@@ -61,6 +61,10 @@ bool completes_requests(const MpiCall& call) {
   return is_named(call.function, {"Wait", "Test"}) && call.function != "MPI_Test_cancelled";
 }
 
+bool polls(const MpiCall& call) {
+  return call.function == "mpi4py.futures" || is_named(call.function, {"Test", "Iprobe", "Improbe"});
+}
+
 bool can_wait(const MpiCall& call) {
   // The other libraries' calls are recognised only while they wait.
   if (call.is_collective || (!call.function.empty() && !call.function.starts_with("MPI_")))

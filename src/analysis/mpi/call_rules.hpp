@@ -13,6 +13,8 @@ bool can_wait(const profile::MpiCall& call);
 // Whether the ranks that the call needs are known, rather than inferred.
 bool has_known_peers(const profile::MpiCall& call);
 bool completes_requests(const profile::MpiCall& call);
+// Whether it only looks for a message, and returns at once.
+bool polls(const profile::MpiCall& call);
 // The seconds that the call's data can take on a slow network. Empty if its size is not known.
 std::optional<double> longest_transfer(const profile::MpiCall& call);
 // Whether some ranks may leave the collective before the others have entered it.

@@ -44,6 +44,7 @@ std::uint32_t WaitGraph::set_of(const std::string& members) {
 WaitGraph::Needs WaitGraph::describe(const profile::MpiCall& call) {
   Needs needs{&call, can_wait(call), has_known_peers(call)};
   if (!needs.can_wait) return needs;
+  needs.polls = polls(call);
   if (needs.is_known && !call.is_collective) {
     for (const auto* ranks : {&call.sources, &call.destinations}) {
       for (const std::uint32_t rank : *ranks) {
@@ -57,7 +58,7 @@ WaitGraph::Needs WaitGraph::describe(const profile::MpiCall& call) {
   needs.set = set_of(call.members.empty() ? std::string(profile::kAllRanks) : call.members);
   needs.lacks_recordings = !is_set_whole_[needs.set];
   if (const auto root = sending_root(call)) needs.root = index_of(*root);
-  const profile::MpiCall common = needs.is_known ? call : profile::MpiCall{.members = call.members};
+  const profile::MpiCall common = needs.is_known ? call : profile::MpiCall{.members = call.members, .only_polls = needs.polls};
   needs.kind = kind_ids_.try_emplace(to_attributes(common), kind_ids_.size()).first->second;
   return needs;
 }
@@ -84,7 +85,8 @@ WaitGraph::Arrival WaitGraph::arrival_of(Index other, Index waiter) const {
   if (theirs.begins_call(cell_ + 2)) return Arrival::Likely;
   // A call that is still going on when a recording ends has seen nobody arrive.
   const bool is_end = cell_ + 2 >= std::min(theirs.cells.size(), timelines_[waiter].cells.size());
-  if (theirs.has_layer && !is_end) return Arrival::RuledOut;
+  // A call that polls also ends without anybody's arrival.
+  if (theirs.has_layer && !is_end && !present_[waiter]->polls) return Arrival::RuledOut;
   return theirs.at(cell_).site != theirs.at(cell_ + 1).site ? Arrival::Likely : Arrival::Possible;
 }
 

@@ -27,6 +27,7 @@ class WaitGraph {
     const profile::MpiCall* call = nullptr;
     bool can_wait = false;
     bool is_known = false;
+    bool polls = false;
     bool lacks_recordings = false;  // Of some rank that it needs.
     std::vector<Index> peers;       // Of a point-to-point call that is known.
     std::uint32_t set = 0;          // Of other calls: the ranks that may be needed. See `sets()`.
