@@ -1,4 +1,4 @@
-"""How long `report` and `flame` take on large jobs, made from a real one by scale_recordings."""
+"""How long `report` and `flame` take on large jobs, and on many different stacks."""
 
 import json
 import resource
@@ -30,7 +30,18 @@ def open_page(page: Path) -> str:
     return f"{page.stat().st_size / 1e6:.1f} MB, and opens in {seen['seconds']:.1f} s"
 
 
+def distinct_stacks(seconds: int, depth: int) -> None:
+    program = [str(Path(__file__).with_name("programs") / "distinct_stacks.py"), str(seconds)]
+    record = ["record", "-q", "-r1000", "-o", "out.prof", "/usr/bin/python3", *program, str(depth)]
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"{seconds} s of stacks that are {depth} deep\n  record: {measure(folder, *record)}")
+        for words in ["report"], ["flame"], ["report", "-o", "all.html"], ["diff", "out.prof"]:
+            print(f"  {' '.join(words)}: {measure(folder, *words, 'out.prof')}", flush=True)
+
+
 def main() -> None:
+    for seconds, depth in (3, 40), (30, 40), (9, 900):
+        distinct_stacks(seconds, depth)
     with tempfile.TemporaryDirectory() as folder:
         record = ["pysample", "record", "--mpi", "-q", "-o", "real/", *EXAMPLE, "--steps", "1000"]
         subprocess.run(["mpiexec.openmpi", "-n", "2", *record], cwd=folder, check=True, timeout=600)

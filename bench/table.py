@@ -10,6 +10,7 @@ from pathlib import Path
 
 OVERHEAD = Path(__file__).with_name("overhead.py")
 TITLES = {
+    "floor": "The floor",
     "pysample": "pysample",
     "pysample-nonblocking": "pysample --no-native --nonblocking",
     "py-spy-native": "py-spy --native",
@@ -71,6 +72,8 @@ def main() -> None:
     peers = [name for name in TITLES if not name.startswith("tachyon")]
     debian = measure("/usr/bin/python3", ["plain", "deep", "threads", "numpy", "mpi"], peers)
     print_table("Python 3.11", debian, peers)
+    slow = measure("/usr/bin/python3", ["plain"], ["floor", "pysample"], "--rate=100")["plain"]
+    print("At 100 Hz:", ", ".join(f"{name} {row['cost_us']:.0f} µs" for name, row in slow.items()))
     with_tachyon = ["pysample", "tachyon", "tachyon-blocking"]
     latest = measure(newest, ["plain", "deep", "threads"], with_tachyon)
     print_table("Python 3.15", latest, with_tachyon)

@@ -4,6 +4,7 @@
 
 #include "frame_roles.hpp"
 #include "pysample/analysis/labels.hpp"
+#include "pysample/analysis/stack_mapper.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -12,6 +13,8 @@ using profile::Frame;
 using profile::FrameKind;
 using profile::ThreadState;
 
+// Where any function calls any other, the pairs of line and caller would be too many.
+constexpr std::size_t kMaxSitesWithCallers = 5000;
 constexpr std::string_view kUnnamedStartup = "start-up";
 
 bool is_comprehension(const std::string& name) {
@@ -90,7 +93,7 @@ SiteId Classifier::site_below(SiteId above, profile::FrameId id) {
   const bool is_users = (frame_roles_[id] & kUser) != 0;
   const bool is_new_line = is_users || (frame.kind == FrameKind::Python && !outer.is_users);
   if (!is_new_line && (!outer.seeks_callee || frame.is_note() || !is_familiar(frame))) return above;
-  const auto [step, is_new] = steps_.try_emplace({above, id});
+  const auto [step, is_new] = steps_.try_emplace(pair_key(above, id));
   if (!is_new) return step->second;
 
   Site site = sites_[above];
@@ -103,7 +106,8 @@ SiteId Classifier::site_below(SiteId above, profile::FrameId id) {
     site.line = frame.line;
     site.callee.clear();
   } else {
-    const bool has_caller = outer.is_users && site.function != "<module>";
+    const bool has_caller =
+        outer.is_users && site.function != "<module>" && sites_.size() < kMaxSitesWithCallers;
     site = {frame.name, frame.file, frame.line, site.call, has_caller ? site.name() : ""};
   }
   return step->second = intern(std::move(site), {is_users, is_users});
@@ -152,6 +156,7 @@ StackTraits Classifier::extend_by_python(StackTraits above, profile::FrameId id)
   traits.in_loader = above.in_loader || has(kLoader);
   traits.in_distributed = above.in_distributed || has(kDistributed);
   traits.phase = above.phase;
+  if (!traits.in_startup && !has(kCompiler) && !has(kRankWait)) return traits;
   const std::string_view package = package_of(frame.file);
   if (traits.in_startup && !above.in_startup) {
     traits.phase = phase_named(std::string(kUnnamedStartup));

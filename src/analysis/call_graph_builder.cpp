@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <unordered_map>
 
 #include "pysample/analysis/call_graph.hpp"
 #include "pysample/analysis/stack_mapper.hpp"
@@ -13,23 +13,7 @@ using profile::Frame;
 using profile::FrameKind;
 using profile::kEmptyStack;
 using profile::StackId;
-
-// cProfile sees a built-in only when Python code calls it: `sorted`, but not its call of list.sort.
-CallTree without_nested_builtins(const CallTree& tree) {
-  CallTree result;
-  std::vector<profile::FrameId> frames;
-  frames.reserve(tree.stacks().frames.size());
-  for (const Frame& frame : tree.stacks().frames) frames.push_back(result.table().intern(frame));
-  std::vector<StackId> copies(tree.size(), kEmptyStack);
-  for (StackId node = 1; node < tree.size(); ++node) {
-    const auto [parent, frame] = tree.stacks().nodes[node];
-    const bool is_nested = parent != kEmptyStack && tree.frame(node).kind == FrameKind::Builtin &&
-                           tree.frame(parent).kind == FrameKind::Builtin;
-    copies[node] = is_nested ? copies[parent] : result.table().push(copies[parent], frames[frame]);
-    result.add(copies[node], tree.self(node));
-  }
-  return result;
-}
+using SelfWeight = std::function<Weight(StackId)>;
 
 // Gives each function one key, however many of its lines were sampled.
 class Keys {
@@ -67,6 +51,135 @@ void charge(Cost& cost, const Weight& self, const Weight& total, bool is_outermo
   cost += Cost{total.samples, total.samples, 0, total.seconds};
 }
 
+// Whether the time of `frame` goes to the frame of kind `above` that its stack has ended at so far.
+bool is_past_end(FrameKind above, const Frame& frame) {
+  return above == FrameKind::Mpi ||
+         (above == FrameKind::Builtin &&
+          (frame.is_in_c_library() || (frame.kind == FrameKind::Native && frame.is_note())));
+}
+
+// Sums the stacks up in one walk, without a copy of them: there may be millions.
+class GraphBuilder {
+ public:
+  GraphBuilder(const profile::Stacks& stacks, const SelfWeight& self, bool with_tasks)
+      : stacks_(stacks), self_(self), with_tasks_(with_tasks) {}
+
+  CallGraph build() {
+    mark_nodes();
+    walk(
+        Children(stacks_), [&](StackId node) { return marks_[node].has_time && enter(node); },
+        [this](StackId node) { leave(node); });
+    add_edges();
+    return std::move(graph_);
+  }
+
+ private:
+  static constexpr FunctionId kNoCaller = UINT32_MAX;
+  // A function on the present stack.
+  struct Call {
+    StackId node = kEmptyStack;
+    FunctionId function = kNoCaller;
+    std::uint32_t edge = 0;
+    std::uint32_t end = 0;  // The index of the call that gets this one's own time.
+    Weight self, inner;
+  };
+  struct Edge {
+    FunctionId caller = kNoCaller, callee = 0;
+    std::uint32_t open = 0;  // How often it is on the present stack: recursion counts once.
+    Cost cost;
+  };
+
+  struct Marks {
+    FrameKind kind = FrameKind::Marker;      // Of the innermost frame that is not hidden.
+    FrameKind end_kind = FrameKind::Marker;  // Of the frame that gets the node's own time.
+    bool is_hidden : 1 = false;
+    bool is_past_end : 1 = false;
+    bool has_time : 1 = false;
+    bool leads_to_end : 1 = false;  // It gets own time, or calls a frame that does.
+  };
+
+  void mark_nodes() {
+    for (StackId node = 1; node < marks_.size(); ++node) {
+      const Frame& frame = stacks_.frames[stacks_.nodes[node].frame];
+      Marks& marks = marks_[node] = marks_[stacks_.nodes[node].parent];
+      // cProfile sees a built-in only when Python code calls it: `sorted`, but not its list.sort.
+      marks.is_hidden = (frame.kind == FrameKind::Builtin && marks.kind == frame.kind) ||
+                        (frame.kind == FrameKind::Task && !with_tasks_);
+      if (marks.is_hidden) continue;
+      marks.kind = frame.kind;
+      marks.is_past_end = is_past_end(marks.end_kind, frame);
+      if (!marks.is_past_end) marks.end_kind = frame.kind;
+    }
+    for (auto node = static_cast<StackId>(marks_.size() - 1); node > 0; --node) {
+      Marks& marks = marks_[node];
+      Marks& parent = marks_[stacks_.nodes[node].parent];
+      if (!marks.has_time && self_(node).empty()) continue;
+      marks.has_time = parent.has_time = true;
+      if (marks.leads_to_end || (!marks.is_hidden && !marks.is_past_end))
+        marks.leads_to_end = parent.leads_to_end = true;
+    }
+  }
+
+  bool enter(StackId node) {
+    if (const Marks marks = marks_[node]; marks.leads_to_end && !marks.is_hidden) {
+      const profile::FrameId frame_id = stacks_.nodes[node].frame;
+      const Call& caller = path_.back();
+      std::optional<FunctionId>& id = ids_[frame_id];
+      if (!id) id = graph_.intern(keys_.of(stacks_.frames[frame_id]));
+      const auto [entry, is_new] =
+          edge_ids_.try_emplace(pair_key(caller.function, *id), edges_.size());
+      if (is_new) edges_.push_back({caller.function, *id});
+      ++open_functions_[*id];
+      ++edges_[entry->second].open;
+      const auto index = static_cast<std::uint32_t>(path_.size());
+      path_.push_back({node, *id, entry->second, marks.is_past_end ? caller.end : index});
+    }
+    path_[path_.back().end].self += self_(node);
+    return true;
+  }
+
+  void leave(StackId node) {
+    if (path_.back().node != node) return;
+    const Call call = path_.back();
+    path_.pop_back();
+    Weight total = call.self;
+    total += call.inner;
+    path_.back().inner += total;
+    charge(graph_[call.function].cost, call.self, total, --open_functions_[call.function] == 0);
+    Edge& edge = edges_[call.edge];
+    charge(edge.cost, call.self, total, --edge.open == 0);
+  }
+
+  void add_edges() {
+    std::map<FunctionId, Cost> roots;
+    for (const Edge& edge : edges_) {
+      (edge.caller == kNoCaller ? roots[edge.callee] : graph_[edge.callee].callers[edge.caller]) =
+          edge.cost;
+    }
+    // snakeviz draws only one root, and nothing if the graph has only one function. tuna needs a
+    // root that has no caller. A root named [all] is added unless the graph already suits both.
+    if (roots.empty() || (roots.size() == 1 && graph_.functions().size() > 1 &&
+                          graph_[roots.begin()->first].callers.empty())) {
+      return;
+    }
+    const FunctionId root = graph_.intern({kNoFile, 0, "[all]"});
+    charge(graph_[root].cost, {}, path_.front().inner, true);
+    for (const auto& [id, cost] : roots) graph_[id].callers[root] = cost;
+  }
+
+  const profile::Stacks& stacks_;
+  const SelfWeight& self_;
+  const bool with_tasks_;
+  const Keys keys_{stacks_.frames};
+  std::vector<Marks> marks_ = std::vector<Marks>(stacks_.nodes.size());
+  CallGraph graph_;
+  std::vector<Call> path_{Call{}};
+  std::vector<std::optional<FunctionId>> ids_ = decltype(ids_)(stacks_.frames.size());
+  std::vector<std::uint32_t> open_functions_ = std::vector<std::uint32_t>(ids_.size());
+  std::unordered_map<std::uint64_t, std::uint32_t> edge_ids_;
+  std::vector<Edge> edges_;
+};
+
 }  // namespace
 
 std::vector<FunctionKey> function_keys(const std::vector<Frame>& frames) {
@@ -83,72 +196,33 @@ std::vector<StackId> stack_ends(const CallTree& tree) {
     ends[node] = node;
     const StackId above = ends[tree.stacks().nodes[node].parent];
     if (above == kEmptyStack) continue;
-    const Frame& frame = tree.frame(node);
-    const FrameKind kind = tree.frame(above).kind;
-    const bool is_c_library_or_note =
-        frame.is_in_c_library() || (frame.kind == FrameKind::Native && frame.is_note());
-    if (kind == FrameKind::Mpi || (kind == FrameKind::Builtin && is_c_library_or_note))
-      ends[node] = above;
+    if (is_past_end(tree.frame(above).kind, tree.frame(node))) ends[node] = above;
   }
   return ends;
 }
 
 CallGraph build_call_graph(const CallTree& sampled) {
-  const CallTree tree = without_nested_builtins(sampled);
-  const auto& nodes = tree.stacks().nodes;
-  const std::vector<StackId> ends = stack_ends(tree);
-  std::vector<Weight> selves(tree.size());
-  for (StackId node = 1; node < tree.size(); ++node) selves[ends[node]] += tree.self(node);
-  std::vector<Weight> totals = selves;
-  for (std::size_t node = tree.size() - 1; node > 0; --node) {
-    totals[nodes[node].parent] += totals[node];
-  }
-  std::vector<std::vector<StackId>> children(tree.size());
-  for (StackId node = 1; node < tree.size(); ++node) {
-    if (!totals[node].empty()) children[nodes[node].parent].push_back(node);
-  }
+  return GraphBuilder(
+             sampled.stacks(), [&](StackId node) { return sampled.self(node); }, true)
+      .build();
+}
 
-  CallGraph graph;
-  const Keys keys(tree.stacks().frames);
-  std::vector<std::optional<FunctionId>> ids(tree.stacks().frames.size());
-  const auto function_at = [&](StackId node) {
-    std::optional<FunctionId>& id = ids[nodes[node].frame];
-    if (!id) id = graph.intern(keys.of(tree.frame(node)));
-    return *id;
-  };
-  // How often each function and each edge is on the current stack: recursion counts once.
-  std::vector<std::uint32_t> open_functions(ids.size());
-  std::unordered_map<std::uint64_t, std::uint32_t> open_edges;
-  const auto enter = [&](StackId node) {
-    const FunctionId id = function_at(node);
-    charge(graph[id].cost, selves[node], totals[node], open_functions[id]++ == 0);
-    if (nodes[node].parent == kEmptyStack) return;
-    const FunctionId caller = function_at(nodes[node].parent);
-    charge(graph[id].callers[caller], selves[node], totals[node],
-           open_edges[pair_key(caller, id)]++ == 0);
-  };
-  const auto leave = [&](StackId node) {
-    const FunctionId id = function_at(node);
-    --open_functions[id];
-    if (nodes[node].parent != kEmptyStack)
-      --open_edges[pair_key(function_at(nodes[node].parent), id)];
-  };
-  walk(children, enter, leave);
-
-  // snakeviz draws only one root, and nothing if the graph has only one function. tuna needs a root
-  // that has no caller. A root named [all] is added unless the graph already suits both.
-  std::map<FunctionId, Cost> roots;
-  for (const StackId node : children[kEmptyStack]) {
-    charge(roots[function_at(node)], selves[node], totals[node], true);
+CallGraph build_call_graph(const profile::StackTotals& totals) {
+  // The default view leaves out the idle threads that have neither Python nor MPI frames.
+  const profile::Stacks& stacks = totals.stacks;
+  std::vector<bool> has_python(stacks.nodes.size());
+  for (StackId node = 1; node < has_python.size(); ++node) {
+    const FrameKind kind = stacks.frames[stacks.nodes[node].frame].kind;
+    has_python[node] = has_python[stacks.nodes[node].parent] || kind == FrameKind::Python ||
+                       kind == FrameKind::Mpi;
   }
-  if (roots.empty() || (roots.size() == 1 && graph.functions().size() > 1 &&
-                        graph[roots.begin()->first].callers.empty())) {
-    return graph;
-  }
-  const FunctionId root = graph.intern({kNoFile, 0, "[all]"});
-  charge(graph[root].cost, {}, totals[kEmptyStack], true);
-  for (const auto& [id, cost] : roots) graph[id].callers[root] = cost;
-  return graph;
+  const SelfWeight self = [&](StackId node) {
+    const auto [runnable, idle] = totals.of(node);
+    return has_python[node] ? Weight{profile::in_seconds(runnable.time + idle.time),
+                                     runnable.samples + idle.samples}
+                            : Weight{profile::in_seconds(runnable.time), runnable.samples};
+  };
+  return GraphBuilder(stacks, self, false).build();
 }
 
 }  // namespace pysample::analysis

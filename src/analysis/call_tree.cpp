@@ -1,5 +1,7 @@
 #include "pysample/analysis/call_tree.hpp"
 
+#include <numeric>
+
 #include "pysample/analysis/stack_mapper.hpp"
 
 namespace pysample::analysis {
@@ -8,37 +10,47 @@ using profile::StackId;
 
 profile::Frame marker(std::string name) { return {profile::FrameKind::Marker, std::move(name)}; }
 
+Children::Children(const profile::Stacks& stacks)
+    : starts_(stacks.nodes.size() + 1), ids_(stacks.nodes.size() - 1) {
+  const auto& nodes = stacks.nodes;
+  for (StackId node = 1; node < nodes.size(); ++node) ++starts_[nodes[node].parent];
+  // Each start begins at the end of its range, and moves back as the range is filled.
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  for (auto node = static_cast<StackId>(ids_.size()); node > 0; --node)
+    ids_[--starts_[nodes[node].parent]] = node;
+}
+
 void CallTree::add(StackId node, const Weight& weight) {
   if (weight.empty()) return;
-  if (node >= self_.size()) self_.resize(size());
-  self_[node] += weight;
+  if (node >= weight_of_.size()) weight_of_.resize(size());
+  if (weight_of_[node] == 0) {
+    weight_of_[node] = static_cast<std::uint32_t>(weights_.size());
+    weights_.emplace_back();
+  }
+  weights_[weight_of_[node]] += weight;
 }
 
 void CallTree::add(const CallTree& other, const FrameMap& map, StackId root) {
   StackMapper mapper(other.stacks(), table_, map);
-  for (StackId node = 0; node < other.self_.size(); ++node) {
-    if (!other.self_[node].empty()) add(mapper.copy(node, root), other.self_[node]);
+  for (StackId node = 0; node < other.weight_of_.size(); ++node) {
+    if (other.weight_of_[node] != 0) add(mapper.copy(node, root), other.self(node));
   }
   estimated = estimated || other.estimated;
 }
 
-Weight CallTree::self(StackId node) const { return node < self_.size() ? self_[node] : Weight{}; }
+Weight CallTree::total() const {
+  Weight sum;
+  for (const Weight& weight : weights_) sum += weight;
+  return sum;
+}
 
 std::vector<Weight> CallTree::totals() const {
-  std::vector<Weight> totals = self_;
-  totals.resize(size());
+  std::vector<Weight> totals(size());
+  for (StackId node = 0; node < weight_of_.size(); ++node) totals[node] = self(node);
   for (std::size_t node = size() - 1; node > 0; --node) {
     totals[stacks().nodes[node].parent] += totals[node];
   }
   return totals;
-}
-
-std::vector<std::vector<StackId>> CallTree::children() const {
-  std::vector<std::vector<StackId>> children(size());
-  for (StackId node = 1; node < size(); ++node) {
-    children[stacks().nodes[node].parent].push_back(node);
-  }
-  return children;
 }
 
 CallTree merged(std::vector<CallTree> trees) {
@@ -46,25 +58,6 @@ CallTree merged(std::vector<CallTree> trees) {
     trees.front().add(trees.back(), [](const profile::Frame& frame) { return frame; });
   }
   return std::move(trees.front());
-}
-
-void walk(const std::vector<std::vector<StackId>>& children,
-          const std::function<void(StackId)>& enter, const std::function<void(StackId)>& leave) {
-  struct Visit {
-    StackId node;
-    std::size_t next_child;
-  };
-  for (std::vector<Visit> path{{profile::kEmptyStack, 0}}; !path.empty();) {
-    Visit& visit = path.back();
-    if (visit.next_child < children[visit.node].size()) {
-      const StackId child = children[visit.node][visit.next_child++];
-      enter(child);
-      path.push_back({child, 0});
-    } else {
-      if (visit.node != profile::kEmptyStack) leave(visit.node);
-      path.pop_back();
-    }
-  }
 }
 
 }  // namespace pysample::analysis

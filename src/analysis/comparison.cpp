@@ -35,7 +35,7 @@ std::optional<Efficiency> mean_efficiency(const std::vector<Job>& jobs) {
 Run describe(const std::string& name, const Report& report, std::size_t plain_files) {
   Run run{name, plain_files, report.jobs.size()};
   if (report.jobs.empty()) {
-    run.wall = report.tree.totals()[profile::kEmptyStack].seconds / static_cast<double>(run.ranks);
+    run.wall = report.tree.total().seconds / static_cast<double>(run.ranks);
     run.interval = report.tree.estimated ? 0 : kAssumedInterval;
     return run;
   }
@@ -133,8 +133,7 @@ Comparison Comparer::finish() {
 
   std::vector<std::vector<double>> self(shown.size(), std::vector<double>(runs));
   auto total = self;
-  std::vector<std::vector<StackId>> children(nodes.size());
-  for (StackId node = 1; node < nodes.size(); ++node) children[nodes[node].parent].push_back(node);
+  const Children children(result_.stacks);
   for (std::size_t run = 0; run < runs; ++run) {
     result_.stack_seconds[run].resize(nodes.size());
     std::vector<double> sums = result_.stack_seconds[run];
@@ -144,6 +143,7 @@ Comparison Comparer::finish() {
     const auto enter = [&](StackId node) {
       self[nodes[node].frame][run] += result_.stack_seconds[run][node];
       if (open[nodes[node].frame]++ == 0) total[nodes[node].frame][run] += sums[node];
+      return true;
     };
     walk(children, enter, [&](StackId node) { --open[nodes[node].frame]; });
   }

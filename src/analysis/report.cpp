@@ -311,7 +311,7 @@ CallTree simplified(const CallTree& tree, double least, std::vector<profile::Sta
     frames.push_back(result.table().intern(frame));
   Classifier classifier(tree.stacks());
   const std::vector<profile::StackId> ends = stack_ends(tree);
-  const std::vector<Weight> totals = tree.totals();
+  const std::vector<Weight> totals = least > 0 ? tree.totals() : std::vector<Weight>();
   std::vector<profile::StackId> made(tree.size(), profile::kEmptyStack);
   for (profile::StackId node = 1; node < tree.size(); ++node) {
     const auto [parent, frame] = tree.stacks().nodes[node];
@@ -327,7 +327,7 @@ CallTree simplified(const CallTree& tree, double least, std::vector<profile::Sta
                        ? above
                        : result.table().push(caller, result.table().intern(marker(name)));
     } else if (ends[node] != node || classifier.traits(parent).in_gpu_wait || is_nested_builtin ||
-               (totals[node].seconds < least && above != profile::kEmptyStack)) {
+               (least > 0 && totals[node].seconds < least && above != profile::kEmptyStack)) {
       made[node] = above;
     } else {
       made[node] = result.table().push(above, frames[frame]);

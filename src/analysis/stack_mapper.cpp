@@ -15,34 +15,32 @@ StackMapper::StackMapper(const profile::Stacks& source, profile::StackTable& tar
       map_([&view](const profile::Frame& frame) { return view.show(frame); }),
       view_(&view) {}
 
-std::optional<FrameId> StackMapper::copy_frame(FrameId frame) {
-  const auto [entry, is_new] = frames_.try_emplace(frame);
-  if (is_new) {
-    if (const auto mapped = map_(source_.frames[frame])) entry->second = target_.intern(*mapped);
-  }
-  return entry->second;
+const StackMapper::FrameCopy& StackMapper::copy_frame(FrameId frame) {
+  FrameCopy& copy = frames_[frame];
+  if (copy.is_known) return copy;
+  copy = {true, view_ != nullptr && view_->is_root(source_.frames[frame])};
+  if (const auto mapped = map_(source_.frames[frame])) copy.id = target_.intern(*mapped);
+  return copy;
 }
 
 StackId StackMapper::copy(StackId stack, StackId root) {
-  std::vector<StackId> missing;
-  StackId result = root;
-  for (; stack != profile::kEmptyStack; stack = source_.nodes[stack].parent) {
-    if (const auto known = stacks_.find(pair_key(root, stack)); known != stacks_.end()) {
-      result = known->second;
-      break;
-    }
-    missing.push_back(stack);
+  frames_.resize(source_.frames.size());
+  stacks_.resize(source_.nodes.size());
+  for (; stack != profile::kEmptyStack && stacks_[stack].root != root;
+       stack = source_.nodes[stack].parent) {
+    missing_.push_back(stack);
   }
-  for (; !missing.empty(); missing.pop_back()) {
-    const FrameId original = source_.nodes[missing.back()].frame;
-    if (const auto frame = copy_frame(original)) {
-      const bool was_rooted = rooted_.contains(result);
-      const bool is_root =
-          !was_rooted && view_ != nullptr && view_->is_root(source_.frames[original]);
-      result = target_.push(is_root ? root : result, *frame);
-      if (was_rooted || is_root) rooted_.insert(result);
+  StackId result = stack == profile::kEmptyStack ? root : stacks_[stack].id;
+  for (; !missing_.empty(); missing_.pop_back()) {
+    if (const FrameCopy& frame = copy_frame(source_.nodes[missing_.back()].frame); frame.id) {
+      const bool was_rooted = result < is_rooted_.size() && is_rooted_[result];
+      result = target_.push(frame.is_root && !was_rooted ? root : result, *frame.id);
+      if (was_rooted || frame.is_root) {
+        is_rooted_.resize(target_.stacks().nodes.size());
+        is_rooted_[result] = true;
+      }
     }
-    stacks_.emplace(pair_key(root, missing.back()), result);
+    stacks_[missing_.back()] = {root, result};
   }
   return result != root ? result : target_.push(root, target_.intern(marker("[no Python frame]")));
 }

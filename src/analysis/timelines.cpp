@@ -80,8 +80,9 @@ std::vector<Span> spans_of(const CallTree& tree, profile::StackTable& table) {
     const auto length =
         std::chrono::round<Micros>(std::chrono::duration<double>(tree.self(node).seconds));
     if (length > Micros{}) spans.push_back({mapper.copy(node, profile::kEmptyStack), length});
+    return true;
   };
-  walk(tree.children(), enter, [](StackId) {});
+  walk(Children(tree.stacks()), enter, [](StackId) {});
   return spans;
 }
 

@@ -91,7 +91,15 @@ int usage_failure(const Words& words, std::string_view message) {
   return kUsageFailure;
 }
 
+// Any thread can run out of memory, and its message reaches the user.
+struct OutOfMemory : std::bad_alloc {
+  [[nodiscard]] const char* what() const noexcept override {
+    return "pysample has run out of memory";
+  }
+};
+
 int run(const Words& words) {
+  std::set_new_handler([] { throw OutOfMemory(); });
   try {
     return dispatch(words);
   } catch (const UsageError& error) {

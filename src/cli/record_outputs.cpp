@@ -40,7 +40,8 @@ std::optional<std::string> finish_outputs(const job::OutputFiles& files,
       return rescue(held, files.recording, options.view);
     }
     const bool is_output = options.request.output.recording.has_value();
-    if (is_output && !exporting::finish_prof_file(files.recording, options.view) &&
+    if (is_output &&
+        !exporting::finish_prof_file(files.recording, options.view, files.totals.get()) &&
         options.view.filters_samples()) {
       throw UserError("no samples match the view");
     }

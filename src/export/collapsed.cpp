@@ -28,9 +28,9 @@ void write_collapsed(const analysis::CallTree& tree, const Sink& sink) {
   // Frames that print alike, such as two lines of a native function, must share an output line.
   analysis::CallTree fields;
   fields.add(tree, as_field);
-  auto children = fields.children();
-  for (auto& siblings : children) {
-    std::ranges::sort(siblings, {},
+  analysis::Children children(fields.stacks());
+  for (StackId parent = 0; parent < fields.size(); ++parent) {
+    std::ranges::sort(children[parent], {},
                       [&](StackId node) -> const std::string& { return fields.frame(node).name; });
   }
 
@@ -42,6 +42,7 @@ void write_collapsed(const analysis::CallTree& tree, const Sink& sink) {
         tree.estimated ? static_cast<std::uint64_t>(std::round(self.seconds * 1e6)) : self.samples;
     if (count > 0) sink(fmt::format("{} {}\n", path, count));
     path += ';';
+    return true;
   };
   const auto leave = [&](StackId node) {
     path.resize(path.size() - fields.frame(node).name.size() - 1);

@@ -52,7 +52,7 @@ struct Box {
 // Places the boxes, and returns them row by row. If there are too many, only the widest are kept.
 std::vector<Box> lay_out(const CallTree& tree, const std::vector<Weight>& totals) {
   std::vector<Box> boxes(tree.size());
-  auto children = tree.children();
+  analysis::Children children(tree.stacks());
   for (StackId parent = 0; parent < tree.size(); ++parent) {
     std::ranges::sort(children[parent], precedes_in_flame_graph,
                       [&](StackId node) -> const Frame& { return tree.frame(node); });

@@ -44,9 +44,12 @@ void write_prof_file(const analysis::CallGraph& graph, const std::filesystem::pa
   if (input.bad()) throw profile::RecordingError("the system reported an input/output error");
 }
 
-bool finish_prof_file(const std::filesystem::path& path, const analysis::View& view) {
+bool finish_prof_file(const std::filesystem::path& path, const analysis::View& view,
+                      const profile::StackTotals* totals) {
   try {
-    const analysis::CallGraph graph = call_graph_of(path, view);
+    const bool has_totals = totals != nullptr && totals->is_finished && view == analysis::View{};
+    const analysis::CallGraph graph =
+        has_totals ? analysis::build_call_graph(*totals) : call_graph_of(path, view);
     OutputFile output(path);
     write_prof_file(graph, path, output.sink());
     output.commit();

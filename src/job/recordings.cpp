@@ -73,6 +73,7 @@ std::unique_ptr<profile::RecordingWriter> Recordings::open_writer(Recording& rec
   }
   auto writer = std::make_unique<profile::RecordingWriter>(header, sink);
   recording.has_header = true;
+  recording.files.totals = writer->totals();
   if (!has_file_) listener_.started(recording.files);
   has_file_ = true;
   wake_();

@@ -268,11 +268,8 @@ struct RecordingReader::State {
   void read_sized_record(Tag tag) {
     if (tag < Tag::Header) throw RecordingError("a record is of an unknown kind");
     const std::string_view bytes = decoder.block();
-    // In a list of texts, each byte may stand for a whole empty string.
-    if (tag == Tag::Frame || tag == Tag::Thread || tag == Tag::Process) {
-      charge_tables(2 * sizeof(Frame) +
-                    bytes.size() * (tag == Tag::Process ? sizeof(std::string) : 1));
-    }
+    if (tag == Tag::Frame || tag == Tag::Thread || tag == Tag::Process || tag == Tag::Competitor)
+      charge_tables(wire::table_bytes(tag, bytes.size()));
     Decoder fields(bytes);
     if (tag == Tag::Frame) stacks.frames.push_back(decode_frame(fields));
     if (tag == Tag::Attributes) {
@@ -282,7 +279,6 @@ struct RecordingReader::State {
     if (tag == Tag::MpiCounts) read_mpi_counts(fields);
     if (tag == Tag::CompiledChildren) compiled_children = {fields.text(), fields.number()};
     if (tag == Tag::Competitor) {
-      charge_tables(sizeof(Competitor) + bytes.size());
       competitors.push_back({fields.number32(), fields.text(), fields.number()});
     }
     if (tag == Tag::Process) {

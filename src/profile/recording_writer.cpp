@@ -18,9 +18,21 @@ using wire::Tag;
 constexpr std::size_t kFlushBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxCommandBytes = std::size_t{1} << 20;
 
+// These bound the memory of the table. From the first number of nodes on, a new stack keeps only
+// kInnermostKept frames. From the second on, it keeps one, so only new frames add nodes.
+constexpr std::size_t kMaxWholeNodes = 3'000'000;
+constexpr std::size_t kMaxNodes = 3'800'000;
+constexpr std::size_t kInnermostKept = 16;
+// This is reached by about 200,000 frames.
+constexpr std::size_t kMaxFrameBytes = std::size_t{64} << 20;
+// What the reader may need for threads and processes. The other limits keep the rest of its tables
+// below the same size.
+constexpr std::size_t kMaxThreadBytes = kMaxTableBytes / 2;
+
 struct LiveThread {
   Thread description;
   std::optional<Sample> sample;
+  StackTotals::Sum since;  // The time and the number of the last tick before that sample.
 };
 
 struct Change {
@@ -66,6 +78,26 @@ struct RecordingWriter::State {
   std::vector<bool> has_exited;
   std::unordered_map<ProcessId, MpiCounts> mpi_counts;
   Micros last_tick{};
+  std::uint64_t tick_count = 0;
+  std::shared_ptr<StackTotals> totals = std::make_shared<StackTotals>();
+  std::size_t frame_bytes = 0, thread_bytes = 0;
+  std::optional<FrameId> left_out;  // The note above a stack that has lost its outer frames.
+
+  // Must be called before a thread's sample changes.
+  void add_to_totals(LiveThread& thread) const {
+    const StackTotals::Sum since = std::exchange(thread.since, {last_tick, tick_count});
+    if (thread.sample && tick_count > since.samples)
+      totals->add(*thread.sample, {last_tick - since.time, tick_count - since.samples});
+  }
+
+  void write_described(Tag tag, const Encoder& fields) {
+    thread_bytes += wire::table_bytes(tag, fields.bytes().size());
+    if (thread_bytes > kMaxThreadBytes) {
+      flush();
+      throw RecordingError("the program has had more threads and processes than one file can hold");
+    }
+    write(tag, fields);
+  }
 
   void flush() {
     if (records.bytes().empty()) return;
@@ -82,8 +114,14 @@ struct RecordingWriter::State {
   void write(Tag tag, const Encoder& fields) { begin(tag).block(fields.bytes()); }
 
   void write_thread(ThreadId id, const Thread& thread) {
-    write(Tag::Thread,
-          Encoder().number(id).number(thread.process).number(thread.tid).text(thread.name));
+    write_described(
+        Tag::Thread,
+        Encoder().number(id).number(thread.process).number(thread.tid).text(thread.name));
+  }
+
+  FrameId note_of_left_out() {
+    if (!left_out) left_out = table.intern({FrameKind::Marker, "[too many different stacks]"});
+    return *left_out;
   }
 
   void write_new_stacks() {
@@ -94,6 +132,12 @@ struct RecordingWriter::State {
       fields.number(static_cast<std::uint8_t>(frame.kind)).text(frame.name).text(frame.file);
       fields.text(frame.library).number(frame.line).number(frame.first_line);
       write(Tag::Frame, fields);
+      frame_bytes += wire::table_bytes(Tag::Frame, fields.bytes().size());
+      if (frame_bytes > kMaxFrameBytes) {
+        frame_bytes = 0;
+        note_of_left_out();
+        table.close_frames(table.intern({FrameKind::Marker, "[too many different frames]"}));
+      }
     }
     for (; nodes_written < stacks.nodes.size(); ++nodes_written) {
       const StackNode& node = stacks.nodes[nodes_written];
@@ -120,6 +164,26 @@ RecordingWriter::RecordingWriter(const Header& header, Sink sink)
 RecordingWriter::~RecordingWriter() = default;
 
 StackTable& RecordingWriter::table() { return state_->table; }
+
+StackId RecordingWriter::intern_stack(std::span<const FrameId> frames) {
+  StackTable& table = state_->table;
+  const std::size_t nodes = table.stacks().nodes.size();
+  StackId stack = kEmptyStack;
+  if (nodes >= kMaxWholeNodes) {
+    const auto is_known = [&](FrameId frame) {
+      return (stack = table.find(stack, frame)) != kEmptyStack;
+    };
+    if (std::ranges::all_of(frames, is_known)) return stack;
+    if (const std::size_t kept = nodes < kMaxNodes ? kInnermostKept : 1; frames.size() > kept) {
+      stack = table.push(kEmptyStack, state_->note_of_left_out());
+      frames = frames.last(kept);
+    }
+  }
+  for (const FrameId frame : frames) stack = table.push(stack, frame);
+  return stack;
+}
+
+std::shared_ptr<const StackTotals> RecordingWriter::totals() const { return state_->totals; }
 
 AttributesId RecordingWriter::intern(const Attributes& attributes) {
   auto& ids = state_->attribute_ids;
@@ -152,7 +216,7 @@ ProcessId RecordingWriter::add_process(const Process& process) {
   }
   Encoder fields;
   fields.number(process.pid).number(process.parent_pid).text(process.python).block(words.bytes());
-  state_->write(Tag::Process, fields);
+  state_->write_described(Tag::Process, fields);
   return state_->process_count++;
 }
 
@@ -169,7 +233,10 @@ void RecordingWriter::rename_thread(ThreadId thread, const std::string& name) {
 }
 
 void RecordingWriter::set_sample(const Sample& sample) {
-  if (std::exchange(state_->threads.at(sample.thread).sample, sample) == sample) return;
+  LiveThread& thread = state_->threads.at(sample.thread);
+  if (thread.sample == sample) return;
+  state_->add_to_totals(thread);
+  thread.sample = sample;
   const std::uint32_t flags =
       static_cast<std::uint32_t>(sample.state) | (sample.holds_gil ? wire::kHoldsGil : 0) |
       (sample.waits_for_ever ? wire::kWaitsForEver : 0) |
@@ -178,12 +245,13 @@ void RecordingWriter::set_sample(const Sample& sample) {
 }
 
 void RecordingWriter::hide_thread(ThreadId thread) {
+  state_->add_to_totals(state_->threads.at(thread));
   if (std::exchange(state_->threads.at(thread).sample, std::nullopt))
     state_->changes.push_back({thread, kEmptyStack, wire::kThreadEnded});
 }
 
 void RecordingWriter::end_thread(ThreadId thread) {
-  state_->threads.erase(thread);
+  if (auto ended = state_->threads.extract(thread)) state_->add_to_totals(ended.mapped());
   state_->changes.push_back({thread, kEmptyStack, wire::kThreadEnded});
 }
 
@@ -197,6 +265,7 @@ void RecordingWriter::tick(Micros time) {
   }
   state.changes.clear();
   state.last_tick = time;
+  ++state.tick_count;
 }
 
 void RecordingWriter::add_missed_ticks(std::uint64_t count) {
@@ -246,7 +315,7 @@ void RecordingWriter::set_compiled_children(const CompiledChildren& children) {
 }
 
 void RecordingWriter::add_competitor(const Competitor& competitor) {
-  state_->write(
+  state_->write_described(
       Tag::Competitor,
       Encoder().number(competitor.pid).text(competitor.name).number(competitor.cpu_micros));
 }
@@ -285,6 +354,9 @@ void RecordingWriter::flush() { state_->flush(); }
 void RecordingWriter::finish(const Ending& ending) {
   state_->write(Tag::Ending, Encoder().flag(ending.complete).time(ending.profiler_cpu));
   flush();
+  for (auto& [id, thread] : state_->threads) state_->add_to_totals(thread);
+  state_->totals->stacks = state_->table.take();
+  state_->totals->is_finished = true;
 }
 
 }  // namespace pysample::profile

@@ -30,6 +30,7 @@ FrameId StackTable::intern(const Frame& frame) {
   for (auto [it, end] = frames_by_hash_.equal_range(hash); it != end; ++it) {
     if (stacks_.frames[it->second] == frame) return it->second;
   }
+  if (substitute_) return *substitute_;
   const auto id = static_cast<FrameId>(stacks_.frames.size());
   stacks_.frames.push_back(frame);
   frames_by_hash_.emplace(hash, id);
@@ -45,10 +46,16 @@ StackId& StackTable::slot_for(StackId parent, FrameId frame) {
   }
 }
 
+StackId StackTable::find(StackId parent, FrameId frame) {
+  return node_slots_.empty() ? kEmptyStack : slot_for(parent, frame);
+}
+
 StackId StackTable::push(StackId parent, FrameId frame) {
   auto& nodes = stacks_.nodes;
   if (nodes.size() * 2 > node_slots_.size()) {
-    node_slots_.assign(std::max(kFirstSlotCount, node_slots_.size() * 2), kEmptyStack);
+    // The old slots are freed first, since they are not needed to fill the new ones.
+    const std::size_t count = std::max(kFirstSlotCount, std::exchange(node_slots_, {}).size() * 2);
+    node_slots_.assign(count, kEmptyStack);
     for (StackId id = 1; id < nodes.size(); ++id) slot_for(nodes[id].parent, nodes[id].frame) = id;
   }
   StackId& slot = slot_for(parent, frame);

@@ -33,6 +33,12 @@ enum class Tag : std::uint8_t {
   Competitor = 30,
 };
 
+// The memory that a frame, thread, process or competitor takes once its record has been read.
+inline std::size_t table_bytes(Tag tag, std::size_t record_bytes) {
+  // In a process's list of texts, each byte may stand for a whole empty string.
+  return 2 * sizeof(Frame) + record_bytes * (tag == Tag::Process ? sizeof(std::string) : 1);
+}
+
 inline constexpr std::uint8_t kStateMask = 0x07;
 inline constexpr std::uint8_t kHoldsGil = 0x08;
 inline constexpr std::uint8_t kThreadEnded = 0x10;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "pysample/profile/recording_error.hpp"
+
 namespace pysample::recorder {
 
 template <typename Action>
@@ -12,7 +14,10 @@ void SampleWriter::guarded(Recording& recording, Action action) {
     action(*recording.writer);
   } catch (const std::exception& error) {
     recording.is_closed = true;
-    on_notice_({Notice::Kind::WriteFailed, 0, error.what()});
+    const bool names_file = dynamic_cast<const std::bad_alloc*>(&error) == nullptr &&
+                            dynamic_cast<const profile::RecordingError*>(&error) == nullptr;
+    on_notice_({Notice::Kind::WriteFailed, 0,
+                (names_file ? "" : "the recording: ") + std::string(error.what())});
   }
 }
 
@@ -33,7 +38,7 @@ void SampleWriter::add_processes_and_threads(const Batch& batch) {
     Process& process =
         *(processes_[target.get()] = std::make_shared<Process>(Process{target, recording}));
     guarded(*recording, [&](auto& writer) {
-      process.symbolizer.emplace(*process.target, binaries_, writer.table());
+      process.symbolizer.emplace(*process.target, binaries_, writer);
       process.id = writer.add_process(process.target->description);
     });
   }

@@ -26,10 +26,11 @@ bool is_runtime_helper(const std::string& name) {
 
 }  // namespace
 
-Symbolizer::Symbolizer(const Target& target, Binaries& binaries, profile::StackTable& table)
+Symbolizer::Symbolizer(const Target& target, Binaries& binaries, profile::RecordingWriter& writer)
     : target_(target),
       binaries_(binaries),
-      table_(table),
+      writer_(writer),
+      table_(writer.table()),
       perf_map_(target.modules->files(), target.pid_inside) {}
 
 void Symbolizer::forget_addresses() {
@@ -229,14 +230,12 @@ profile::StackId Symbolizer::intern(const Batch& batch, const RawStack& stack) {
   }
   add_notes(stack);
 
-  profile::StackId id = profile::kEmptyStack;
-  for (const std::string* name :
-       std::span(batch.task_names).subspan(stack.named_tasks.start, stack.named_tasks.count)) {
-    id = table_.push(id, table_.intern({FrameKind::Task, *name}));
-  }
-  for (auto frame = merged_.rbegin(); frame != merged_.rend(); ++frame)
-    id = table_.push(id, *frame);
-  return recent_[stack.slot] = id;
+  const auto tasks =
+      std::span(batch.task_names).subspan(stack.named_tasks.start, stack.named_tasks.count);
+  for (auto name = tasks.rbegin(); name != tasks.rend(); ++name)
+    merged_.push_back(table_.intern({FrameKind::Task, **name}));
+  std::ranges::reverse(merged_);
+  return recent_[stack.slot] = writer_.intern_stack(merged_);
 }
 
 }  // namespace pysample::recorder

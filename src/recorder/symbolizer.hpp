@@ -5,7 +5,7 @@
 #include "binaries.hpp"
 #include "pysample/capture/batch.hpp"
 #include "pysample/native/perf_map.hpp"
-#include "pysample/profile/stack_table.hpp"
+#include "pysample/profile/recording_writer.hpp"
 #include "pysample/recorder/merge.hpp"
 
 namespace pysample::recorder {
@@ -15,7 +15,7 @@ using capture::Batch, capture::kStackSlots, capture::RawStack;
 // Turns one process's captured addresses into its recording's stacks. Each address is named once.
 class Symbolizer {
  public:
-  Symbolizer(const Target& target, Binaries& binaries, profile::StackTable& table);
+  Symbolizer(const Target& target, Binaries& binaries, profile::RecordingWriter& writer);
 
   profile::StackId intern(const Batch& batch, const RawStack& stack);
   // Call this when functions or modules are freed, since new ones may reuse their addresses.
@@ -51,6 +51,7 @@ class Symbolizer {
 
   const Target& target_;
   Binaries& binaries_;
+  profile::RecordingWriter& writer_;
   profile::StackTable& table_;
   native::PerfMap perf_map_;
   std::unordered_map<const native::Module*, std::shared_ptr<Binary>> binary_by_module_;

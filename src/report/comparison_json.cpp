@@ -54,6 +54,32 @@ Json to_json(const Comparison& comparison) {
   return result;
 }
 
+// Leaves at most kMaxPageNodes stacks. The time of the others goes to their callers.
+profile::Stacks merge_short_calls(const profile::Stacks& all, std::vector<double>& before,
+                                  std::vector<double>& after) {
+  if (all.nodes.size() <= kMaxPageNodes) return all;
+  std::vector<double> totals(all.nodes.size());
+  for (std::size_t node = totals.size() - 1; node > 0; --node)
+    totals[all.nodes[node].parent] += totals[node] += before[node] + after[node];
+  std::vector<double> sorted = totals;
+  std::ranges::nth_element(sorted, sorted.begin() + kMaxPageNodes, std::greater());
+  profile::Stacks kept{all.frames};
+  std::vector<profile::StackId> places(totals.size());
+  for (std::size_t node = 1; node < totals.size(); ++node) {
+    places[node] = places[all.nodes[node].parent];
+    if (totals[node] > sorted[kMaxPageNodes]) {
+      kept.nodes.push_back({places[node], all.nodes[node].frame});
+      places[node] = static_cast<profile::StackId>(kept.nodes.size() - 1);
+    }
+    // A stack's place is never after the stack itself, so the sums can use the same lists.
+    for (std::vector<double>* seconds : {&before, &after})
+      (*seconds)[places[node]] += std::exchange((*seconds)[node], 0);
+  }
+  before.resize(kept.nodes.size());
+  after.resize(kept.nodes.size());
+  return kept;
+}
+
 }  // namespace
 
 std::string comparison_json(const Comparison& comparison) {
@@ -62,11 +88,13 @@ std::string comparison_json(const Comparison& comparison) {
 
 std::string comparison_html(const Comparison& comparison) {
   Json data = to_json(comparison);
-  data["stacks"] = stacks_json(comparison.stacks);
-  for (const double seconds : comparison.stack_seconds.front())
-    data["before"].push_back(rounded(seconds));
-  for (const double seconds : comparison.stack_seconds.back())
-    data["after"].push_back(rounded(seconds));
+  std::vector<double> before = comparison.stack_seconds.front();
+  std::vector<double> after = comparison.stack_seconds.back();
+  const profile::Stacks stacks = merge_short_calls(comparison.stacks, before, after);
+  data["stacks"] = stacks_json(stacks);
+  data["hasMergedCalls"] = stacks.nodes.size() < comparison.stacks.nodes.size();
+  for (const double seconds : before) data["before"].push_back(rounded(seconds));
+  for (const double seconds : after) data["after"].push_back(rounded(seconds));
   return html_page("Comparison", data, {assets::kDiffJs});
 }
 

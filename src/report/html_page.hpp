@@ -13,6 +13,9 @@
 
 namespace pysample::reporting {
 
+// A page with more stacks than this would be large, and slow to draw.
+inline constexpr std::size_t kMaxPageNodes = 50'000;
+
 // The scripts build all that is seen from `data`, and set its strings only as text.
 inline std::string html_page(const std::string& title, const Json& data,
                              std::initializer_list<std::string_view> scripts) {

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <bit>
+#include <cmath>
 #include <set>
 
 #include "html_page.hpp"
@@ -29,13 +30,9 @@ constexpr std::size_t kMaxCells = 900'000;
 constexpr std::size_t kMaxTasks = 1000;
 constexpr std::size_t kMaxGpus = 8;
 constexpr std::size_t kMaxRanksWithGpus = 128;
-constexpr std::size_t kMaxNodes = 50'000;
 constexpr std::size_t kMaxThreadLanes = 32;
 // However many ranks there are, each keeps this many cells.
 constexpr std::size_t kLeastCells = 16;
-
-// A tree with too many nodes first loses the calls that take less than this share of all time.
-constexpr double kFirstMergedShare = 1e-6;
 
 // Gathers the `data` that the page's scripts draw from.
 class ReportPageBuilder final : public ReportPage {
@@ -54,7 +51,7 @@ class ReportPageBuilder final : public ReportPage {
     }
     shape_ = rows_.empty() ? TimelineBins::Shape{.seconds = 1} : choose_shape();
     data_.update({{"start", shape_.start}, {"seconds", shape_.seconds}, {"bins", shape_.bins}});
-    tables_.assign(worker_count(profiles_), CallTree(report.tree).table());
+    tables_.assign(worker_count(profiles_), report.tree.table());
   }
 
   void prepare(Scan& scan, const RankSummary& rank, std::size_t worker) override {
@@ -96,17 +93,19 @@ class ReportPageBuilder final : public ReportPage {
     std::map<std::string, std::vector<profile::GpuValues>> gpus;
   };
 
-  // Merges short calls into their callers, and doubles the threshold until the tree is small
-  // enough.
+  // Merges the shortest calls into their callers, until the tree is small enough.
   void simplify_tree(const Report& report) {
-    const double whole = report.tree.totals()[profile::kEmptyStack].seconds;
     tree_ = simplified(report.tree, 0, &places_);
-    for (double least = whole * kFirstMergedShare; tree_.size() > kMaxNodes && least < whole;
-         least *= 2) {
-      tree_ = simplified(report.tree, least, &places_);
-      notes_ = {fmt::format("Calls of under {} count for their callers.",
-                            least < 0.01 ? "0.01 s" : seconds_text(least))};
-    }
+    if (tree_.size() <= kMaxPageNodes) return;
+    std::vector<Weight> totals = tree_.totals();
+    std::ranges::nth_element(totals, totals.begin() + kMaxPageNodes, std::greater(),
+                             &Weight::seconds);
+    const double least = std::nextafter(totals[kMaxPageNodes].seconds, INFINITY);
+    std::vector<StackId> merged_places;
+    tree_ = simplified(tree_, least, &merged_places);
+    for (StackId& place : places_) place = merged_places[place];
+    notes_ = {fmt::format("Calls of under {} count for their callers.",
+                          least < 0.01 ? "0.01 s" : seconds_text(least))};
   }
 
   void start_data(const Report& report) {

@@ -257,7 +257,7 @@ void write_functions(const Report& report, std::size_t count, TextPage& page) {
 void write_lines(const Report& report, std::size_t count, TextPage& page) {
   const std::vector<LineRow> all = line_rows(report.tree, report.own);
   if (all.empty() || report.tree.estimated) return;
-  const double whole = report.tree.totals()[profile::kEmptyStack].seconds;
+  const double whole = report.tree.total().seconds;
   page.heading("Hotspots by line, with the libraries that each calls");
   Rows rows{{"s", "", "waiting", "line"}};
   for (const LineRow& row : first_of(all, count)) {

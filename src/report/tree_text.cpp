@@ -17,18 +17,20 @@ constexpr std::size_t kLeastNameRoom = 40;
 void write_branches(const analysis::CallTree& tree, TextPage& page) {
   const std::vector<analysis::Weight> totals = tree.totals();
   const double whole = totals[profile::kEmptyStack].seconds;
-  auto children = tree.children();
-  for (auto& siblings : children) {
-    std::erase_if(siblings, [&](auto node) {
-      return totals[node].empty() || totals[node].seconds < kSmallestShare * whole;
-    });
-    std::ranges::stable_sort(siblings, std::greater(),
+  const auto is_shown = [&](profile::StackId node) {
+    return !totals[node].empty() && totals[node].seconds >= kSmallestShare * whole;
+  };
+  analysis::Children children(tree.stacks());
+  for (profile::StackId parent = 0; parent < tree.size(); ++parent) {
+    if (!is_shown(parent)) continue;
+    std::ranges::stable_sort(children[parent], std::greater(),
                              [&](auto node) { return totals[node].seconds; });
   }
   std::vector<std::string> indents{""};
   const auto enter = [&](profile::StackId node) {
-    const profile::StackId parent = tree.stacks().nodes[node].parent;
-    const bool is_last = children[parent].back() == node;
+    if (!is_shown(node)) return false;
+    const auto siblings = children[tree.stacks().nodes[node].parent];
+    const bool is_last = *std::find_if(siblings.rbegin(), siblings.rend(), is_shown) == node;
     const std::size_t depth = indents.size() - 1;
     const bool is_too_deep = depth > kDeepestIndented;
     const std::string numbers = fmt::format("{:8.3f} s {:3.0f}% ", totals[node].seconds,
@@ -41,6 +43,7 @@ void write_branches(const analysis::CallTree& tree, TextPage& page) {
     page.line(numbers + indents.back() + branch + page.fitted(short_label(tree.frame(node)), used));
     indents.push_back(depth == 0 || is_too_deep ? indents.back()
                                                 : indents.back() + (is_last ? "  " : "│ "));
+    return true;
   };
   analysis::walk(children, enter, [&](profile::StackId) { indents.pop_back(); });
 }

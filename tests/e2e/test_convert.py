@@ -255,3 +255,27 @@ def test_record_writes_the_exports(pysample, python, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["out.pb.gz", "out.trace.json"]
     events = json.loads((tmp_path / "out.trace.json").read_bytes())["traceEvents"]
     assert max(e["args"]["value"] for e in events if e["name"] == "memory (MiB)") > 1
+
+
+def test_record_sums_up_what_convert_reads_from_the_samples(
+    pysample, script, python, package, tmp_path
+):
+    program = script("""
+        import threading, time, pysample
+        def work(depth):
+            return work(depth - 1) if depth else sorted(range(300_000), key=lambda x: -x)
+        for _ in range(3):
+            threading.Thread(target=time.sleep, args=[0.1]).start()
+            with pysample.task("step"):
+                work(3)
+            time.sleep(0.05)
+    """)
+    pysample("record", "-r", 500, "-o", "out.prof", python(), program)
+    pysample("convert", "out.prof", "-o", "again.prof")
+    recorded, converted = (
+        pstats.Stats(str(tmp_path / n)).stats for n in ("out.prof", "again.prof")
+    )
+    assert recorded.keys() == converted.keys() and len(recorded) > 5
+    for key, (*costs, callers) in recorded.items():
+        assert costs == pytest.approx(list(converted[key][:4]))
+        assert callers == {name: pytest.approx(cost) for name, cost in converted[key][4].items()}

@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 #include <span>
+#include <unordered_map>
 
 #include "pysample/analysis/own_code.hpp"
 
@@ -169,7 +170,7 @@ class Classifier {
   std::vector<Site> sites_{{}};
   std::vector<SiteState> site_states_{{}};
   std::map<std::pair<Site, std::string>, SiteId> site_ids_;  // By site and callee.
-  std::map<std::pair<SiteId, profile::FrameId>, SiteId> steps_;
+  std::unordered_map<std::uint64_t, SiteId> steps_;          // By site and frame.
   std::map<std::pair<SiteId, std::string>, SiteId> calling_sites_;
   std::vector<Call> calls_;  // By the id of the attributes.
   std::vector<std::string> phases_{""};

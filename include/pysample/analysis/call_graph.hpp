@@ -6,6 +6,7 @@
 #include <string>
 
 #include "pysample/analysis/call_tree.hpp"
+#include "pysample/profile/stack_totals.hpp"
 
 namespace pysample::analysis {
 
@@ -64,6 +65,8 @@ std::vector<profile::StackId> stack_ends(const CallTree& tree);
 // Sums a sampled tree up as cProfile would. Sample counts take the place of call counts, and stacks
 // end where `stack_ends` says.
 CallGraph build_call_graph(const CallTree& sampled);
+// The same for a recording in the default view.
+CallGraph build_call_graph(const profile::StackTotals& totals);
 
 // Guesses stacks from caller edges, in bounded time and space. Each function's own time is exact;
 // how it divides among the paths to that function is not.

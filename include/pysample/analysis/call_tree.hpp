@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "pysample/profile/stack_table.hpp"
@@ -28,10 +29,28 @@ using FrameMap = std::function<std::optional<profile::Frame>(const profile::Fram
 // A frame that is not code: a note, or the rank, process or thread that stacks are grouped under.
 profile::Frame marker(std::string name);
 
+// For each stack, the stacks that it calls, at first in the order of their ids.
+class Children {
+ public:
+  explicit Children(const profile::Stacks& stacks);
+
+  std::span<profile::StackId> operator[](profile::StackId parent) {
+    return std::span(ids_).subspan(starts_[parent], starts_[parent + 1] - starts_[parent]);
+  }
+  std::span<const profile::StackId> operator[](profile::StackId parent) const {
+    return std::span(ids_).subspan(starts_[parent], starts_[parent + 1] - starts_[parent]);
+  }
+
+ private:
+  std::vector<std::uint32_t> starts_;
+  std::vector<profile::StackId> ids_;
+};
+
 // Stacks, with the time spent in each. A node's id is its stack's, so parents come first.
 class CallTree {
  public:
   profile::StackTable& table() { return table_; }
+  [[nodiscard]] const profile::StackTable& table() const { return table_; }
   [[nodiscard]] const profile::Stacks& stacks() const { return table_.stacks(); }
   [[nodiscard]] std::size_t size() const { return stacks().nodes.size(); }
   [[nodiscard]] const profile::Frame& frame(profile::StackId node) const {
@@ -43,26 +62,48 @@ class CallTree {
   void add(const CallTree& other, const FrameMap& map,
            profile::StackId root = profile::kEmptyStack);
 
-  [[nodiscard]] Weight self(profile::StackId node) const;
+  [[nodiscard]] Weight self(profile::StackId node) const {
+    return weights_[node < weight_of_.size() ? weight_of_[node] : 0];
+  }
+  [[nodiscard]] Weight total() const;
   // For each node, its own weight plus that of everything it called.
   [[nodiscard]] std::vector<Weight> totals() const;
-  [[nodiscard]] std::vector<std::vector<profile::StackId>> children() const;
-  [[nodiscard]] bool empty() const { return self_.empty(); }
+  [[nodiscard]] bool empty() const { return weight_of_.empty(); }
 
   // Set if any of it was guessed from caller edges rather than sampled.
   bool estimated = false;
 
  private:
   profile::StackTable table_;
-  std::vector<Weight> self_;
+  // Most nodes of a large tree have no time of their own, and share the first weight.
+  std::vector<std::uint32_t> weight_of_;
+  std::vector<Weight> weights_{{}};
 };
 
 // Adds the trees up. There must be at least one.
 CallTree merged(std::vector<CallTree> trees);
 
 // Depth-first over everything but the root, without recursion: stacks can be 100,000 deep.
-void walk(const std::vector<std::vector<profile::StackId>>& children,
-          const std::function<void(profile::StackId)>& enter,
-          const std::function<void(profile::StackId)>& leave);
+// `enter` returns whether to visit the node, and `leave` follows only if it does.
+template <typename Enter, typename Leave>
+void walk(const Children& children, Enter enter, Leave leave) {
+  struct Visit {
+    profile::StackId node;
+    std::span<const profile::StackId> rest;
+  };
+  for (std::vector<Visit> path{{profile::kEmptyStack, children[profile::kEmptyStack]}};;) {
+    Visit& visit = path.back();
+    if (!visit.rest.empty()) {
+      const profile::StackId child = visit.rest.front();
+      visit.rest = visit.rest.subspan(1);
+      if (enter(child)) path.push_back({child, children[child]});
+    } else if (visit.node == profile::kEmptyStack) {
+      return;
+    } else {
+      leave(visit.node);
+      path.pop_back();
+    }
+  }
+}
 
 }  // namespace pysample::analysis

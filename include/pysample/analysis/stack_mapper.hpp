@@ -1,8 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-#include <unordered_set>
-
 #include "pysample/analysis/call_tree.hpp"
 #include "pysample/analysis/view.hpp"
 
@@ -19,15 +16,24 @@ class StackMapper {
   profile::StackId copy(profile::StackId stack, profile::StackId root);
 
  private:
-  std::optional<profile::FrameId> copy_frame(profile::FrameId frame);
+  struct FrameCopy {
+    bool is_known = false, is_root = false;
+    std::optional<profile::FrameId> id;
+  };
+  struct StackCopy {
+    profile::StackId root = UINT32_MAX, id = profile::kEmptyStack;
+  };
+
+  const FrameCopy& copy_frame(profile::FrameId frame);
 
   const profile::Stacks& source_;
   profile::StackTable& target_;
   FrameMap map_;
   const View* view_ = nullptr;
-  std::unordered_set<profile::StackId> rooted_;  // Copies that have reached the view's root file.
-  std::unordered_map<profile::FrameId, std::optional<profile::FrameId>> frames_;
-  std::unordered_map<std::uint64_t, profile::StackId> stacks_;  // By root and stack.
+  std::vector<bool> is_rooted_;  // By copy: whether it has reached the view's root file.
+  std::vector<FrameCopy> frames_;
+  std::vector<StackCopy> stacks_;  // The latest copy of each stack.
+  std::vector<profile::StackId> missing_;
 };
 
 inline std::uint64_t pair_key(std::uint32_t high, std::uint32_t low) {

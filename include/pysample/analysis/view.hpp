@@ -11,6 +11,8 @@ namespace pysample::analysis {
 struct RankRange {
   std::uint32_t first = 0;
   std::uint32_t last = 0;
+
+  bool operator==(const RankRange&) const = default;
 };
 
 // Which samples to show, and how. A recording always holds everything; views apply on reading.
@@ -42,6 +44,8 @@ struct View {
 
   // Whether some samples of a chosen recording are left out.
   [[nodiscard]] bool filters_samples() const;
+
+  bool operator==(const View&) const = default;
 };
 
 }  // namespace pysample::analysis

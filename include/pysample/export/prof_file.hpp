@@ -19,7 +19,8 @@ void write_prof_file(const analysis::CallGraph& graph, const std::filesystem::pa
 
 // Replaces the placeholder dict by the real one for `view`, in one rename; the recording's bytes
 // stay as they are. On any failure the file is untouched, and a std::runtime_error names the file
-// and the cause. Returns false if the view holds no sample.
-bool finish_prof_file(const std::filesystem::path& path, const analysis::View& view);
+// and the cause. Returns false if the view holds no sample. `totals` can save reading the file.
+bool finish_prof_file(const std::filesystem::path& path, const analysis::View& view,
+                      const profile::StackTotals* totals = nullptr);
 
 }  // namespace pysample::exporting

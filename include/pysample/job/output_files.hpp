@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 
 #include "pysample/os/file_descriptor.hpp"
 #include "pysample/profile/model.hpp"
+#include "pysample/profile/stack_totals.hpp"
 
 namespace pysample::job {
 
@@ -41,6 +43,7 @@ struct OutputFiles {
   os::FileDescriptor descriptor;
   // One per suffix. Other runs avoid these names for as long as the file `recording` exists.
   std::vector<std::filesystem::path> outputs;
+  std::shared_ptr<const profile::StackTotals> totals;
 
   // Throws std::filesystem::filesystem_error.
   void append(std::string_view bytes) const;

@@ -2,12 +2,13 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string_view>
 
 #include "pysample/profile/gpu.hpp"
 #include "pysample/profile/model.hpp"
 #include "pysample/profile/mpi.hpp"
-#include "pysample/profile/stack_table.hpp"
+#include "pysample/profile/stack_totals.hpp"
 #include "pysample/profile/usage.hpp"
 
 namespace pysample::profile {
@@ -27,6 +28,10 @@ class RecordingWriter {
 
   // New frames and stacks are written before the first tick that follows them.
   StackTable& table();
+  // The stack of these frames, which are outermost first. Once the table is full, a new stack keeps
+  // only its innermost frames, beneath a note that says so.
+  StackId intern_stack(std::span<const FrameId> frames);
+  [[nodiscard]] std::shared_ptr<const StackTotals> totals() const;
   AttributesId intern(const Attributes& attributes);
   [[nodiscard]] bool knows(const Attributes& attributes) const;
   [[nodiscard]] std::size_t attribute_sets() const;
@@ -52,6 +57,7 @@ class RecordingWriter {
   void set_times(ThreadId thread, const ThreadTimes& times);
 
   void flush();
+  // The table is empty afterwards.
   void finish(const Ending& ending);
 
  private:

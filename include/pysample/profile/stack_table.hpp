@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "pysample/profile/model.hpp"
@@ -26,11 +27,17 @@ class StackTable {
  public:
   FrameId intern(const Frame& frame);
   StackId push(StackId parent, FrameId frame);
+  // kEmptyStack if the table lacks that stack.
+  StackId find(StackId parent, FrameId frame);
+  // From now on, new frames become `substitute`.
+  void close_frames(FrameId substitute) { substitute_ = substitute; }
 
   [[nodiscard]] const Stacks& stacks() const { return stacks_; }
+  Stacks take() { return std::exchange(*this, {}).stacks_; }
 
  private:
   Stacks stacks_;
+  std::optional<FrameId> substitute_;
   std::unordered_multimap<std::size_t, FrameId> frames_by_hash_;
   std::vector<StackId> node_slots_;  // Open addressing: a fifth of a node-based map's memory.
 

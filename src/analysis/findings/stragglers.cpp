@@ -25,6 +25,9 @@ constexpr double kMastersShareOfWork = 0.05;
 // the idlest.
 constexpr double kMajorityWorkFactor = 1.5;
 
+// A rank with less than this share of its extra time in lines of its own may have a slower core.
+constexpr double kMostShareOfOwnLines = 0.5;
+
 double own_time(const RankSummary& rank) { return rank.time.own() - rank.total(&SiteCost::nccl); }
 double own_time_at(const RankSummary* rank) { return own_time(*rank); }
 
@@ -52,10 +55,10 @@ class WorkComparison {
     // sum than many short ones. A difference that small can also come from a slower core, unless it
     // is in lines that the others hardly run.
     return exceeds(extra, 2 * changes_) && rank.mpi_wait() < extra &&
-           time_in_own_lines(rank) > extra / 2;
+           time_in_own_lines(rank) > kMostShareOfOwnLines * extra;
   }
 
- private:
+  // Its extra time in the lines that the other ranks run for less than half as long.
   [[nodiscard]] double time_in_own_lines(const RankSummary& rank) const {
     double seconds = 0;
     for (const auto& [site, cost] : costs_by_line(Ranks{&rank})) {
@@ -65,6 +68,7 @@ class WorkComparison {
     return seconds;
   }
 
+ private:
   SiteCosts team_costs_;
   double others_, usual_, changes_;
 };
@@ -90,6 +94,7 @@ struct Culprits {
   double seconds = 0;
   SiteCosts evidence;  // Their `blame` says how much each line sets these ranks apart.
   bool take_turns = true;
+  bool run_common_lines = true;
 };
 
 Finding straggler(const Ranks& team, const Culprits& culprits) {
@@ -115,6 +120,11 @@ Finding straggler(const Ranks& team, const Culprits& culprits) {
                     subject(culprits.ranks, "keeps", "keep"), counted(waiters.size(), "rank"),
                     commonest_wait(waiters), share, late.size() == 1 ? "it is" : "they are", where);
     finding.remedy = "Spread that work over the ranks, move it out of the loop, or make it faster.";
+    if (culprits.run_common_lines) {
+      finding.remedy =
+          "The other ranks run the same lines in less time. Even out the data, or if it is even, "
+          "look for a slower core or host.";
+    }
   }
   const auto total = [&](double SiteCost::*cost) {
     return sum(culprits.ranks, [&](const RankSummary& rank) { return rank.total(cost); });
@@ -183,6 +193,9 @@ Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool a
                                             : std::pair(site.file, site.function)];
     culprits.ranks.push_back(rank);
     culprits.seconds += blame_of(*rank);
+    culprits.run_common_lines =
+        culprits.run_common_lines &&
+        work.time_in_own_lines(*rank) < kMostShareOfOwnLines * (own_time(*rank) - usual);
     culprits.take_turns = culprits.take_turns && !always_late;
     for (const auto& [line, cost] : evidence) culprits.evidence[line] += cost;
   }

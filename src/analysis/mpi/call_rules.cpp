@@ -62,7 +62,8 @@ bool completes_requests(const MpiCall& call) {
 }
 
 bool polls(const MpiCall& call) {
-  return call.function == "mpi4py.futures" || is_named(call.function, {"Test", "Iprobe", "Improbe"});
+  return call.function == "mpi4py.futures" ||
+         is_named(call.function, {"Test", "Iprobe", "Improbe"});
 }
 
 bool can_wait(const MpiCall& call) {

@@ -58,7 +58,8 @@ WaitGraph::Needs WaitGraph::describe(const profile::MpiCall& call) {
   needs.set = set_of(call.members.empty() ? std::string(profile::kAllRanks) : call.members);
   needs.lacks_recordings = !is_set_whole_[needs.set];
   if (const auto root = sending_root(call)) needs.root = index_of(*root);
-  const profile::MpiCall common = needs.is_known ? call : profile::MpiCall{.members = call.members, .only_polls = needs.polls};
+  const profile::MpiCall common =
+      needs.is_known ? call : profile::MpiCall{.members = call.members, .only_polls = needs.polls};
   needs.kind = kind_ids_.try_emplace(to_attributes(common), kind_ids_.size()).first->second;
   return needs;
 }

@@ -123,7 +123,7 @@ void TopView::add_gpus(std::size_t count, std::size_t columns,
 
 void TopView::add_hotspots(std::size_t count, std::size_t columns,
                            std::vector<Screen::Line>& lines) const {
-  const double whole = hot_.tree.totals()[profile::kEmptyStack].seconds;
+  const double whole = hot_.tree.total().seconds;
   auto functions = function_rows(hot_.graph);
   if (by_total_)
     std::ranges::stable_sort(functions, std::greater(),

@@ -10,7 +10,7 @@
    *   verdict: string, wall: Change,
    *   runs: {path: string, ranks: number, gpu: Record<string, number | null> | null}[],
    *   categories: (Change & {label: string})[], functions: {label: string, self: Change, total: Change}[],
-   *   stacks: Stacks, before: number[], after: number[],
+   *   stacks: Stacks, before: number[], after: number[], hasMergedCalls: boolean,
    * }}
    */
   const comparison = pageData();
@@ -79,7 +79,7 @@
     pageHeader(comparison.verdict, runs.map((run, index) => `${runName(index)}: ${run.path}${run.ranks > 1 ? ` (${run.ranks} ranks)` : ""}`), () => {}),
     el("section", { id: "split" }, head("Seconds of an average rank"), changeTable("", split, -1)),
     runs.some((run) => run.gpu) ? el("section", {}, head("GPUs, as whole devices"), sortableTable(gpuColumns, gpuRows, { column: -1, down: true })) : "",
-    el("section", {}, head("Flame graph", el("span", { class: "faint" }, "Blue got faster and orange slower, from the first run to the last.")), graph.element),
+    el("section", {}, head("Flame graph", el("span", { class: "faint" }, "Blue got faster and orange slower, from the first run to the last.", comparison.hasMergedCalls ? " The shortest calls count for their callers." : "")), graph.element),
     el("section", {}, head("Functions", checkbox("With what they call", false, listFunctions)), functions),
   );
   listFunctions(false);
