@@ -93,7 +93,11 @@ SiteId Classifier::site_below(SiteId above, profile::FrameId id) {
   const bool is_users = (frame_roles_[id] & kUser) != 0;
   const bool is_new_line = is_users || (frame.kind == FrameKind::Python && !outer.is_users);
   if (!is_new_line && (!outer.seeks_callee || frame.is_note() || !is_familiar(frame))) return above;
-  const auto [step, is_new] = steps_.try_emplace(pair_key(above, id));
+  // Without its caller, a line of the user's is the same site beneath any other site.
+  const bool has_room_for_caller = sites_.size() < kMaxSitesWithCallers;
+  const bool ignores_above = is_users && !has_room_for_caller && sites_[above].call.empty() &&
+                             !is_comprehension(frame.name);
+  const auto [step, is_new] = steps_.try_emplace(pair_key(ignores_above ? 0 : above, id));
   if (!is_new) return step->second;
 
   Site site = sites_[above];
@@ -106,8 +110,7 @@ SiteId Classifier::site_below(SiteId above, profile::FrameId id) {
     site.line = frame.line;
     site.callee.clear();
   } else {
-    const bool has_caller =
-        outer.is_users && site.function != "<module>" && sites_.size() < kMaxSitesWithCallers;
+    const bool has_caller = outer.is_users && site.function != "<module>" && has_room_for_caller;
     site = {frame.name, frame.file, frame.line, site.call, has_caller ? site.name() : ""};
   }
   return step->second = intern(std::move(site), {is_users, is_users});

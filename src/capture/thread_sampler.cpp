@@ -15,6 +15,10 @@ using profile::ThreadState;
 // The process's CPU clock shows that a thread has woken up to one kernel tick late. After a sleep
 // of this length, that error is under 1% of the sleep.
 constexpr auto kDormantAfter = 500ms;
+// A library's thread that usually gets a CPU within half a tick is asked only this often whether it
+// has been woken. After a longer wait, it is asked at every tick for the second of these times.
+constexpr TickNumber kTicksPerWakeCheck = 4;
+constexpr auto kLongWaitRemembered = 2s;
 constexpr auto kNameInterval = 1s;
 // A check that is younger than this still holds: a thread that preempts the capture thread keeps
 // the core for longer, unless it blocks in a system call.
@@ -41,6 +45,9 @@ ThreadState state_from_letter(char letter) {
 bool ThreadSampler::read_schedule() {
   const auto now = control_->schedule();
   if (!now) return false;
+  const auto slices = static_cast<std::int64_t>(now->slices - schedule_.slices);
+  if (schedule_.slices > 0 && now->waiting - schedule_.waiting > slices * context_.tick_weight / 2)
+    waited_long_until_ = context_.tick_time + kLongWaitRemembered;
   schedule_ = *now;
   cpu_wait_.observe_total(now->waiting);
   return true;
@@ -62,7 +69,10 @@ bool ThreadSampler::check_for_change() {
 
   // The thread has not run, but it may have been woken.
   if (context_.tick_time - tick_time_ > kDormantAfter / 2) control_->rest();
-  if (is_dormant() || control_->blocked_at()) return false;
+  const bool is_likely_asleep = state_ == ThreadState::Sleeping && !had_python_frames_ &&
+                                context_.tick_time > waited_long_until_ &&
+                                context_.tick % kTicksPerWakeCheck != 0;
+  if (is_dormant() || is_likely_asleep || control_->blocked_at()) return false;
   cpu_wait_.mark(context_.tick_weight);
   if (std::exchange(state_, ThreadState::WaitingForCpu) != ThreadState::WaitingForCpu)
     push_update(Update::Kind::State, context_.tick);

@@ -103,6 +103,7 @@ class ThreadSampler {
   bool stack_is_of_schedule_ = false;
   profile::ThreadState state_ = profile::ThreadState::Running;
   CpuWait cpu_wait_;
+  Clock::time_point waited_long_until_;
   Prediction prediction_;
   AsyncioThreads asyncio_tasks_;
   bool had_python_frames_ = true;

@@ -41,7 +41,11 @@ bool ModuleMap::read_mappings() {
   auto mappings = space_.read_code_mappings();
   if (!mappings) return false;
   const auto before = std::exchange(mappings_, std::move(*mappings));
-  executable_mappings_ = std::ranges::count(mappings_, true, &os::Mapping::executable);
+  code_ranges_.clear();
+  recent_gaps_ = {};
+  for (const os::Mapping& mapping : mappings_) {
+    if (mapping.executable) code_ranges_.push_back(mapping.range);
+  }
   if (std::ranges::equal(before, mappings_, is_same_code)) return true;
   if (!before.empty()) changed_ = space_.now();
   may_have_new_compilers_ = true;
@@ -60,6 +64,19 @@ bool ModuleMap::refresh() {
   forget_modules_of_mappings();
   jit_->notice_unloaded();
   return true;
+}
+
+// A search of a stack asks this for thousands of words, of which most point into a few large gaps
+// between libraries.
+bool ModuleMap::is_code(Address address) const {
+  if (std::ranges::any_of(recent_gaps_, [&](const Range& gap) { return gap.contains(address); }))
+    return false;
+  const auto above = std::ranges::upper_bound(code_ranges_, address, {}, &Range::end);
+  if (above != code_ranges_.end() && above->contains(address)) return true;
+  recent_gaps_[next_gap_++ % recent_gaps_.size()] = {
+      above == code_ranges_.begin() ? 0 : above[-1].end,
+      above == code_ranges_.end() ? ~Address{0} : above->start};
+  return false;
 }
 
 std::optional<std::size_t> ModuleMap::index_of(Address address) const {
@@ -183,7 +200,7 @@ void ModuleMap::pin(const Module& module) {
 
 // Every loaded library has an executable mapping, so the libraries beyond that number are unloaded.
 bool ModuleMap::has_too_many_unloaded() const {
-  return libraries_.size() + rejected_.size() > executable_mappings_ + kMaxUnloadedModules ||
+  return libraries_.size() + rejected_.size() > code_ranges_.size() + kMaxUnloadedModules ||
          jit_->has_too_many_unloaded();
 }
 

@@ -1,13 +1,22 @@
 #include "pysample/native/symbols.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
+#include <utility>
 
 #include "line_table.hpp"
 #include "pysample/native/elf_file.hpp"
 #include "pysample/native/exports.hpp"
 
 namespace pysample::native {
+namespace {
+
+constexpr std::size_t kFunctionsPerBucket = 8;
+// A damaged file can claim any size for its symbol table.
+constexpr std::size_t kMostReserved = 1'000'000;
+
+}  // namespace
 
 Symbols::Symbols(const Module& module, const os::Files& files, os::Memory& memory, bool with_lines)
     : file_(ElfFile::of_module(module, files)) {
@@ -16,6 +25,9 @@ Symbols::Symbols(const Module& module, const os::Files& files, os::Memory& memor
     if (debug && debug->symbol_table() != nullptr) file_ = std::move(debug);
   }
   if (file_) {
+    // Pages that are reserved and never filled cost nothing, unlike the copies of a growing list.
+    if (const auto* table = file_->symbol_table())
+      functions_.reserve(std::min<std::uint64_t>(table->size / sizeof(Elf64_Sym), kMostReserved));
     file_->for_each_symbol([this](const Elf64_Sym& symbol) { add(symbol); });
     if (with_lines && module.kind == Module::Kind::Elf) lines_ = LineTable::of(*file_);
     file_->close_if_descriptors_are_scarce();
@@ -23,9 +35,26 @@ Symbols::Symbols(const Module& module, const os::Files& files, os::Memory& memor
     exports_ = std::make_unique<Exports>(memory, module);
     for (const Elf64_Sym& symbol : exports_->symbols()) add(symbol);
   }
-  functions_.shrink_to_fit();
-  std::sort(functions_.begin(), functions_.end(),
-            [](const Symbol& a, const Symbol& b) { return a.start < b.start; });
+  fill_buckets();
+}
+
+void Symbols::fill_buckets() {
+  if (functions_.empty()) return;
+  const auto [lowest, highest] = std::ranges::minmax(functions_, {}, &Symbol::start);
+  lowest_ = lowest.start;
+  const Address span = highest.start - lowest_;
+  const std::size_t wanted = functions_.size() / kFunctionsPerBucket + 2;
+  bucket_bits_ = std::min(static_cast<int>(std::bit_width(span / wanted)), 63);
+  first_in_bucket_.resize((span >> bucket_bits_) + 1);
+  next_in_bucket_.reserve(functions_.size());
+  for (const Symbol& function : functions_) {
+    const auto link = static_cast<std::uint32_t>(next_in_bucket_.size() + 1);
+    next_in_bucket_.push_back(std::exchange(first_in_bucket_[bucket_of(function.start)], link));
+  }
+}
+
+std::size_t Symbols::bucket_of(Address address) const {
+  return std::min<std::size_t>((address - lowest_) >> bucket_bits_, first_in_bucket_.size() - 1);
 }
 
 Symbols::~Symbols() = default;
@@ -40,15 +69,20 @@ void Symbols::add(const Elf64_Sym& symbol) {
 }
 
 std::string Symbols::name_at(Address address, bool global_only) const {
-  auto next = std::partition_point(functions_.begin(), functions_.end(),
-                                   [address](const Symbol& f) { return f.start <= address; });
-  if (next == functions_.begin()) return {};
+  if (functions_.empty() || address < lowest_) return {};
+  std::vector<Symbol> nearest;  // Those with the highest start that is not above the address.
+  for (std::size_t bucket = bucket_of(address); nearest.empty(); --bucket) {
+    for (auto link = first_in_bucket_[bucket]; link != 0; link = next_in_bucket_[link - 1]) {
+      const Symbol& function = functions_[link - 1];
+      if (function.start > address) continue;
+      if (!nearest.empty() && function.start > nearest.front().start) nearest.clear();
+      if (nearest.empty() || function.start == nearest.front().start) nearest.push_back(function);
+    }
+  }
   // Of several names for one function, users know the public, plain, short one.
   std::optional<std::tuple<bool, std::size_t, std::size_t, std::string>> best;
-  for (const Address start = next[-1].start;
-       next != functions_.begin() && next[-1].start == start;) {
-    const Symbol& function = *--next;
-    if (address - start >= function.size || (global_only && function.local != 0)) continue;
+  for (const Symbol& function : nearest) {
+    if (address - function.start >= function.size || (global_only && function.local != 0)) continue;
     std::string name =
         file_ ? file_->symbol_name(function.name) : std::string(exports_->name_at(function.name));
     name.resize(std::min(name.size(), name.find('@')));

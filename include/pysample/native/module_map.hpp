@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <memory>
@@ -31,7 +32,7 @@ class ModuleMap {
   [[nodiscard]] std::uint64_t generation() const { return generation_; }
 
   // These three answer as of the last refresh.
-  [[nodiscard]] bool is_code(Address address) const { return index_of(address).has_value(); }
+  [[nodiscard]] bool is_code(Address address) const;
   const Module* find(Address address);
   // The ELF modules whose path passes the test.
   std::vector<const Module*> select(const std::function<bool(const std::string&)>& accepts);
@@ -81,7 +82,9 @@ class ModuleMap {
 
   os::AddressSpace& space_;
   std::vector<os::Mapping> mappings_;
-  std::size_t executable_mappings_ = 0;
+  std::vector<Range> code_ranges_;  // Those of the executable mappings.
+  mutable std::array<Range, 4> recent_gaps_{};
+  mutable std::size_t next_gap_ = 0;
   std::vector<const Module*> module_by_mapping_;  // Null until it is asked for.
   std::uint64_t generation_ = 0;
   os::AddressSpace::TimePoint changed_;

@@ -43,11 +43,18 @@ class Symbols {
     std::uint32_t name;
   };
   void add(const Elf64_Sym& symbol);
+  void fill_buckets();
+  [[nodiscard]] std::size_t bucket_of(Address address) const;
 
   std::unique_ptr<ElfFile> file_;
   std::unique_ptr<Exports> exports_;
   std::unique_ptr<LineTable> lines_;
+  // A library can have half a million functions, of which a profile meets a few hundred. So they
+  // are not sorted, and only chained in buckets of addresses. Each link is an index plus 1.
   std::vector<Symbol> functions_;
+  std::vector<std::uint32_t> first_in_bucket_, next_in_bucket_;
+  Address lowest_ = 0;
+  int bucket_bits_ = 0;
 };
 
 }  // namespace pysample::native
