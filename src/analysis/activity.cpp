@@ -154,6 +154,7 @@ StackTraits Classifier::extend_by_python(StackTraits above, profile::FrameId id)
   traits.in_startup = above.in_startup || has(kImport);
   traits.in_io_library = above.in_io_library || has(kIoLibrary);
   traits.talks_to_process = has(kOtherProcess);
+  traits.joins = above.joins || has(kJoin) || has(kOtherProcess) || has(kLoader);
   traits.in_pool = above.in_pool || has(kPool);
   traits.in_queue = above.in_queue || has(kQueue);
   traits.in_loader = above.in_loader || has(kLoader);

@@ -77,7 +77,7 @@ void add_scaling(std::vector<Run>& runs) {
 
 const Run& Comparer::add(const std::string& name, const Report& report, std::size_t plain_files) {
   const Run& run = result_.runs.emplace_back(describe(name, report, plain_files));
-  const CallTree tree = simplified(report.tree);
+  const CallTree tree = simplified(report.tree, report.own);
   const std::vector<profile::FrameId> function_of = matcher_.add_run(tree);
   std::vector<double>& seconds = result_.stack_seconds.emplace_back();
   std::vector<StackId> copies(tree.size(), profile::kEmptyStack);

@@ -19,6 +19,7 @@ Roles worker_roles(const Frame& frame) {
   if (is_function(frame, {"/torch/utils/data/dataloader.py"}, {"_get_data", "_try_get_data"}) ||
       is_function(frame, {"/data/ops/iterator_ops.py"}, {"_next_internal"}))
     return kLoader;
+  if (is_function(frame, {"/threading.py"}, {"join", "_shutdown"})) return kJoin;
   if (!holds_any(frame.file, {"/multiprocessing/", "/subprocess.py", "/concurrent/futures/",
                               "/loky/", "/joblib/parallel.py", "/queue.py", "/dask/local.py"}))
     return 0;

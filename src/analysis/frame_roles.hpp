@@ -30,6 +30,7 @@ enum Role : Roles {
   kRankWait = 1U << 19,  // It waits for other ranks, and not in an MPI call.
   kCompiler = 1U << 20,
   kDistributed = 1U << 21,  // Python code of torch.distributed.
+  kJoin = 1U << 22,         // It waits for a thread to end.
 };
 
 Roles roles_of(const profile::Frame& frame, const OwnPackages& own);

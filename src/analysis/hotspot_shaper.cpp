@@ -35,9 +35,9 @@ void HotspotShaper::find_shapes(const profile::Tick& tick) {
   present_.clear();
   for (const profile::Sample& sample : tick.samples) {
     if (!scan_.keeps(sample)) continue;
-    const StackTraits traits = classifier_.traits(sample);
-    const Activity activity = activity_of(sample, traits);
     const bool is_main = scan_.is_main_thread(sample.thread);
+    const StackTraits traits = is_main ? outer : classifier_.traits(sample);
+    const Activity activity = activity_of(sample, traits);
     Key key{
         .stack = sample.stack,
         .thread = scan_.view().threads.empty() ? 0 : sample.thread,

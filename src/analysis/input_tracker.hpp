@@ -22,6 +22,7 @@ class InputTracker {
     if (!waits) return;
 
     feeders_.clear();
+    sleepers_.clear();
     double running = 0;
     for (const profile::Sample& sample : tick.samples) {
       const StackTraits traits = scan_.classifier().traits(sample);
@@ -31,9 +32,11 @@ class InputTracker {
           (activity == Activity::Sleep && !traits.sleeps_on_purpose())) {
         continue;
       }
-      feeders_.push_back(traits.site);
+      (activity == Activity::Sleep ? sleepers_ : feeders_).push_back(traits.site);
       running += sample.state <= profile::ThreadState::WaitingForCpu ? 1 : 0;
     }
+    // Beside a thread that works, one that only sleeps is more likely a heartbeat than a feeder.
+    if (feeders_.empty()) feeders_ = sleepers_;
     // The feeders of tf.data are threads without Python frames.
     if (feeders_.empty() && !main.in_loader) return;
     summary_.costs.resize(scan_.classifier().sites().size());
@@ -49,7 +52,7 @@ class InputTracker {
   Scan& scan_;
   RankSummary& summary_;
   bool has_waited_ = false;
-  std::vector<SiteId> feeders_;
+  std::vector<SiteId> feeders_, sleepers_;
 };
 
 }  // namespace pysample::analysis

@@ -26,6 +26,7 @@ class RankSummarizer final : public Accumulator {
  public:
   RankSummarizer(Scan& scan, RankSummary& summary) : scan_(scan), summary_(summary) {
     summary.header = reader_.header();
+    summary.is_part = scan.view().from || scan.view().to;
     summary.label = scan.context().label;
   }
 
@@ -53,6 +54,10 @@ class RankSummarizer final : public Accumulator {
     if (lead.activity == Activity::Io &&
         (threads.runnable == 0 || lead.sample.state == ThreadState::DiskWait))
       cost.io_waits += weight;
+    if (lead.activity == Activity::Io && lead.sample.state == ThreadState::Sleeping &&
+        !lead.traits.in_io_library) {
+      cost.pipe_waits += weight;
+    }
     if (lead.traits.pickles && lead.activity != Activity::CpuWait) cost.pickling += weight;
     if (lead.activity == Activity::Sleep && lead.traits.sleeps_on_purpose())
       cost.wanted_sleep += weight;
@@ -84,7 +89,7 @@ class RankSummarizer final : public Accumulator {
                          kSnapshotThreads, kSnapshotFrames);
     summary_.sites = classifier_.sites();
     summary_.costs.resize(summary_.sites.size());
-    if (reader_.mpi_counts() && !scan_.view().from && !scan_.view().to)
+    if (reader_.mpi_counts() && !summary_.is_part)
       summary_.mpi_counts = std::make_shared<profile::MpiCounts>(*reader_.mpi_counts());
     finish_processes();
     for (const auto& [stack, time] : task_times_) {
@@ -229,11 +234,11 @@ class RankSummarizer final : public Accumulator {
 SiteCost& SiteCost::operator+=(const SiteCost& other) {
   time += other.time;
   for (const auto cost :
-       {&SiteCost::io_waits, &SiteCost::gil_waits, &SiteCost::gil_held, &SiteCost::spin,
-        &SiteCost::crowding, &SiteCost::gpu_idle, &SiteCost::blame, &SiteCost::proven_blame,
-        &SiteCost::inferred_blame, &SiteCost::turns, &SiteCost::pickling, &SiteCost::wanted_sleep,
-        &SiteCost::nccl, &SiteCost::input_waits, &SiteCost::feeding, &SiteCost::bytes_read,
-        &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
+       {&SiteCost::io_waits, &SiteCost::pipe_waits, &SiteCost::gil_waits, &SiteCost::gil_held,
+        &SiteCost::spin, &SiteCost::crowding, &SiteCost::gpu_idle, &SiteCost::blame,
+        &SiteCost::proven_blame, &SiteCost::inferred_blame, &SiteCost::turns, &SiteCost::pickling,
+        &SiteCost::wanted_sleep, &SiteCost::nccl, &SiteCost::input_waits, &SiteCost::feeding,
+        &SiteCost::bytes_read, &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
     this->*cost += other.*cost;
   }
   return *this;

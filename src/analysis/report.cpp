@@ -302,20 +302,25 @@ std::vector<const Function*> function_rows(const CallGraph& graph) {
   return rows;
 }
 
-CallTree simplified(const CallTree& tree, double least, std::vector<profile::StackId>* copies) {
+CallTree simplified(const CallTree& tree, const OwnPackages& own, double least,
+                    std::vector<profile::StackId>* copies) {
   CallTree result;
   result.estimated = tree.estimated;
   std::vector<profile::FrameId> frames;
   frames.reserve(tree.stacks().frames.size());
   for (const profile::Frame& frame : tree.stacks().frames)
     frames.push_back(result.table().intern(frame));
-  Classifier classifier(tree.stacks());
+  Classifier classifier(tree.stacks(), own);
   const std::vector<profile::StackId> ends = stack_ends(tree);
   const std::vector<Weight> totals = least > 0 ? tree.totals() : std::vector<Weight>();
   std::vector<profile::StackId> made(tree.size(), profile::kEmptyStack);
   for (profile::StackId node = 1; node < tree.size(); ++node) {
     const auto [parent, frame] = tree.stacks().nodes[node];
-    const profile::StackId above = made[parent];
+    // The user's own module goes beneath the line that imports it, and not beneath start-up.
+    const bool leaves_startup =
+        classifier.traits(parent).in_startup && !classifier.traits(node).in_startup;
+    const profile::StackId above =
+        leaves_startup ? result.stacks().nodes[made[parent]].parent : made[parent];
     const bool is_nested_builtin = above != profile::kEmptyStack &&
                                    tree.frame(node).kind == profile::FrameKind::Builtin &&
                                    result.frame(above).kind == profile::FrameKind::Builtin;

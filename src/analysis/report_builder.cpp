@@ -63,7 +63,7 @@ class ReportBuilder {
     form_jobs(scan_first());
     add_measured_others(profiles_, report_.tree, report_.graph);
     if (options_.second_pass == nullptr && !options_.with_whole_stacks)
-      report_.graph.add(build_call_graph(simplified(report_.tree)));
+      report_.graph.add(build_call_graph(simplified(report_.tree, report_.own)));
     add_estimated_others(profiles_, report_.tree);
     if (options_.with_findings) {
       report_.findings = diagnose(report_.jobs);

@@ -31,10 +31,20 @@ void Scan::pass_readings() {
   for (const auto& accumulator : accumulators_) accumulator->add_readings(time_, is_in_view_);
 }
 
+bool Scan::is_only_gap(profile::StackId stack) const {
+  const profile::StackNode& node = reader_.stacks().nodes[stack];
+  return stack != profile::kEmptyStack && node.parent == profile::kEmptyStack &&
+         reader_.stacks().frames[node.frame].is_note();
+}
+
 void Scan::choose_lead() {
   for (const profile::Sample& sample : samples_) {
-    const StackTraits traits = classifier_.traits(sample);
+    StackTraits traits = classifier_.traits(sample);
     const bool is_main = is_main_thread(sample.thread);
+    // MPI_Finalize has no Python frame above it, so a sample of it without native frames is empty.
+    if (is_main && is_only_gap(sample.stack) && last_main_.in_mpi && !last_main_.has_python)
+      traits = last_main_;
+    if (is_main) last_main_ = traits;
     // Idle threads without Python frames can be many, and are chosen only if there is no other
     // thread. So only the first of them needs to be offered.
     if (is_main || traits.has_python || sample.state != profile::ThreadState::Sleeping ||

@@ -51,11 +51,12 @@ void refuse_forgotten_output(const Words& args, const Arguments& arguments, cons
   Words files = arguments.operands();
   files.insert(files.begin(), arguments.text("output"));
   const fs::path next = files[1];
-  const bool is_wildcard = !std::ranges::search(args, files).empty() &&
-                           std::ranges::is_sorted(files) && next != output.path &&
-                           next.extension() == output.path.extension() &&
-                           (next.parent_path() == output.path.parent_path() ||
-                            next.filename() == output.path.filename());
+  const bool is_wildcard =
+      std::search(args.begin(), args.end(), files.begin(), files.end()) != args.end() &&
+      std::ranges::is_sorted(files) && next != output.path &&
+      next.extension() == output.path.extension() &&
+      (next.parent_path() == output.path.parent_path() ||
+       next.filename() == output.path.filename());
   if (is_wildcard && holds_recording(output.path))
     refuse_output(output, "its recording would be lost");
 }

@@ -106,8 +106,8 @@ std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Ad
 
 std::string name_of_type(os::Memory& memory, const Layout& layout, Address type) {
   // Enough for the names that C++ binding generators make up.
-  constexpr std::size_t kMaxTypeNameBytes = 512;
-  return memory.c_string(memory.pointer(type + layout.object.type_name()), kMaxTypeNameBytes);
+  constexpr std::size_t kLongestTypeName = 512;
+  return memory.c_string(memory.pointer(type + layout.object.type_name()), kLongestTypeName);
 }
 
 std::optional<std::int32_t> read_small_int(os::Memory& memory, const Layout& layout,

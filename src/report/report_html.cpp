@@ -95,14 +95,14 @@ class ReportPageBuilder final : public ReportPage {
 
   // Merges the shortest calls into their callers, until the tree is small enough.
   void simplify_tree(const Report& report) {
-    tree_ = simplified(report.tree, 0, &places_);
+    tree_ = simplified(report.tree, report.own, 0, &places_);
     if (tree_.size() <= kMaxPageNodes) return;
     std::vector<Weight> totals = tree_.totals();
     std::ranges::nth_element(totals, totals.begin() + kMaxPageNodes, std::greater(),
                              &Weight::seconds);
     const double least = std::nextafter(totals[kMaxPageNodes].seconds, INFINITY);
     std::vector<StackId> merged_places;
-    tree_ = simplified(tree_, least, &merged_places);
+    tree_ = simplified(tree_, report.own, least, &merged_places);
     for (StackId& place : places_) place = merged_places[place];
     notes_ = {fmt::format("Calls of under {} count for their callers.",
                           least < 0.01 ? "0.01 s" : seconds_text(least))};

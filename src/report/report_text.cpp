@@ -79,7 +79,8 @@ void write_totals(const Job& job, TextPage& page) {
       "{:.0f} samples of {} at {:g} Hz, {:.0f} missed; pysample's own CPU time: {}", ticks,
       counted(std::lround(samples / ticks * static_cast<double>(job.ranks.size())), "thread"),
       1 / std::max(first.interval(), 1e-6), missed,
-      profiler > 0
+      profiler > 0 && first.is_part ? seconds_text(profiler) + " in the whole run"
+      : profiler > 0
           ? fmt::format("{} ({:.1f}% of {})", seconds_text(profiler),
                         100 * profiler / job.real_seconds() / static_cast<double>(job.cores()),
                         counted(job.cores(), "core"))

@@ -67,7 +67,9 @@ def test_counts_and_bytes_are_exact(with_layer, report, mpi, tmp_path, name):
     for rank in range(4):
         own = json.loads((tmp_path / f"rank{rank}.json").read_text())
         for call, totals in own["calls"].items():
-            calls[f"MPI_{call}"] = [sum(pair) for pair in zip(calls[f"MPI_{call}"], totals)]
+            calls[f"MPI_{call}"] = [
+                sum(pair) for pair in zip(calls[f"MPI_{call}"], totals, strict=True)
+            ]
         messages |= {(rank, int(to)): totals for to, totals in own["messages"].items()}
 
     result = report("job")

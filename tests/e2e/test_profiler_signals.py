@@ -9,8 +9,8 @@ import time
 import pytest
 
 from support.processes import state_of
-from support.tools import system_tool
 from support.profiles import wait_for_samples
+from support.tools import system_tool
 from support.without_perf import without_perf
 
 # The loop in `send` is correct whatever each write returns, unless the count is a lie. Each message

@@ -101,6 +101,7 @@ struct StackTraits {
   bool waits_for_gil : 1 = false;
   bool moves_data : 1 = false;  // Within MPI, it copies or reduces a message.
   bool in_timer : 1 = false;
+  bool joins : 1 = false;  // It waits in a library for another thread or process.
   bool in_pool : 1 = false;
   bool in_queue : 1 = false;
   bool in_loader : 1 = false;

@@ -11,6 +11,7 @@ class LeadSample {
   void offer(const profile::Sample& candidate, const StackTraits& its_traits, bool is_main) {
     const Activity its_activity = activity_of(candidate, its_traits);
     if (is_main) {
+      main_sample_ = candidate;
       main_traits = its_traits;
       main_waits = candidate.state == profile::ThreadState::Sleeping;
     }
@@ -29,6 +30,14 @@ class LeadSample {
       sample.state = profile::ThreadState::Running;
       sample.waits_for_ever = false;
       is_compiled_child = true;
+    }
+    // A thread that sleeps, as for a heartbeat, is no work that a blocked main thread waits for.
+    const bool waits_for_workers = main_traits.joins || main_traits.in_queue ||
+                                   main_traits.in_io_call || !main_traits.has_python;
+    if (priority_ == std::pair(Priority::SleepsOnPurpose, false) && !waits_for_workers &&
+        !is_compiled_child) {
+      sample = main_sample_;
+      traits = main_traits;
     }
     if (!traits.has_user_code && !traits.in_mpi && !traits.in_gpu_wait && main_traits.has_python)
       traits.site = main_traits.site;
@@ -54,6 +63,7 @@ class LeadSample {
     None,
     Idle,  // A library's thread or a helper process that has nothing to do.
     Sleeps,
+    SleepsOnPipe,
     InMpi,  // Any thread but the main one that is in MPI mostly just waits for messages.
     LibraryThreadIsReady,
     LibraryThreadRuns,
@@ -85,6 +95,9 @@ class LeadSample {
         return Priority::WaitsToCompute;
       case Activity::Io:
       case Activity::Startup:
+        // A plain read sleeps if it is of a pipe or a socket, and then waits for the other end.
+        if (is_asleep && traits.in_io_call && !traits.in_io_library && !traits.in_startup)
+          return is_main || traits.has_user_code ? Priority::SleepsOnPipe : Priority::Idle;
         if (traits.in_mpi || !is_asleep || is_main || traits.has_user_code || traits.in_io_library)
           return Priority::MovesData;
         break;
@@ -98,6 +111,7 @@ class LeadSample {
     return is_main || traits.has_user_code ? Priority::Sleeps : Priority::Idle;
   }
 
+  profile::Sample main_sample_;
   std::pair<Priority, bool> priority_{Priority::None, false};
 };
 

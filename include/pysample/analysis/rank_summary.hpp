@@ -10,14 +10,15 @@ namespace pysample::analysis {
 
 // What happened while a rank was at one site. The times are in seconds.
 struct SiteCost {
-  Split time;            // The time for which the rank's lead sample was here.
-  double io_waits = 0;   // The part of the I/O time in which the thread was blocked.
-  double gil_waits = 0;  // How long threads waited for the GIL at this site.
-  double gil_held = 0;   // How long other threads waited while the GIL's holder was at this site.
-  double spin = 0;       // How long the idle workers of thread pools kept a CPU busy.
-  double crowding = 0;   // The time of all runnable threads but one.
-  double gpu_idle = 0;   // How long the rank's GPUs did nothing.
-  double blame = 0;      // How long other ranks waited in MPI because of this site.
+  Split time;             // The time for which the rank's lead sample was here.
+  double io_waits = 0;    // The part of the I/O time in which the thread was blocked.
+  double pipe_waits = 0;  // The part of that in which it slept in a plain read or write.
+  double gil_waits = 0;   // How long threads waited for the GIL at this site.
+  double gil_held = 0;    // How long other threads waited while the GIL's holder was at this site.
+  double spin = 0;        // How long the idle workers of thread pools kept a CPU busy.
+  double crowding = 0;    // The time of all runnable threads but one.
+  double gpu_idle = 0;    // How long the rank's GPUs did nothing.
+  double blame = 0;       // How long other ranks waited in MPI because of this site.
   // The part of the blame from steps in which this rank clearly had more to do than the waiter.
   double proven_blame = 0;
   double inferred_blame = 0;  // The part from calls whose peers are not known.
@@ -81,6 +82,7 @@ struct RankSummary {
   std::string path, label;
   bool complete = false;
   bool has_exited = false;
+  bool is_part = false;  // Whether the view keeps only a part of its time.
   profile::Micros profiler_cpu{};
   std::size_t counter_count = 0;  // See profile::RecordingReader.
   std::uint64_t ticks = 0, samples = 0, missed = 0;

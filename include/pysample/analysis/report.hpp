@@ -112,7 +112,7 @@ std::vector<const RankSummary*> all_of(const Job& job);
 
 // A copy in which stacks end at their MPI calls, as in pstats, and start-up is one frame. Branches
 // of fewer seconds than `least` count for their callers. `copies` gets the new node of each node.
-CallTree simplified(const CallTree& tree, double least = 0,
+CallTree simplified(const CallTree& tree, const OwnPackages& own = {}, double least = 0,
                     std::vector<profile::StackId>* copies = nullptr);
 
 // The functions that stacks end in, with the calling lines beneath them.

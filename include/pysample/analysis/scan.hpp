@@ -79,6 +79,7 @@ class Scan {
   };
 
   void mark_new_stacks();
+  [[nodiscard]] bool is_only_gap(profile::StackId stack) const;
   void choose_lead();
   void pass_readings();
 
@@ -96,6 +97,7 @@ class Scan {
   profile::Micros time_ = reader_.header().start - context_.origin;
   bool is_in_view_ = !view_.from;
   std::span<const profile::Sample> samples_;
+  StackTraits last_main_;
   LeadSample lead_;
   bool has_busy_child_ = false;
 

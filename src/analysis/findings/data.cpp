@@ -43,10 +43,13 @@ bool moves_few_bytes(const SiteCost& cost) {
   return cost.bytes_read + cost.bytes_written < kLeastIoBytesPerSecond * io_time(cost);
 }
 
+bool waits_for_other_end(const SiteCost& cost) { return cost.pipe_waits > io_time(cost) / 2; }
+
 // These libraries map a file into memory, and no counter shows those bytes.
 bool maps_files(const Site& site) { return holds_any(site.callee, {"[polars]", "[pyarrow]"}); }
 
 std::string rates(const Site& site, const SiteCost& cost) {
+  if (waits_for_other_end(cost)) return "waits for a pipe, a connection or a file server";
   if (maps_files(site) && moves_few_bytes(cost)) return "parses its input";
   std::vector<std::string> parts;
   for (const auto& [verb, bytes] :
@@ -124,6 +127,8 @@ Findings find_io(const Job& job) {
                                 "tofile", "fromfile"}))
       finding.remedy =
           "Move less data or less often, in fewer and larger pieces, or use a faster disk.";
+    if (waits_for_other_end(cost))
+      finding.remedy = "Make the other end faster, or do other work meanwhile.";
     if (holds_any(site.callee, {"socket", "[http]", "[urllib", "[requests]", "[ssl]"}))
       finding.remedy =
           "It waits for the other end of a connection. Make fewer requests, or several at once.";

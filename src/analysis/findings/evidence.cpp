@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "../frame_roles.hpp"
+
 namespace pysample::analysis {
 
 Ranks select(const Job& job, const std::function<bool(const RankSummary&)>& is_wanted) {
@@ -90,11 +92,29 @@ std::string commonest_wait(const Ranks& waiters) {
   return longest == waits.end() ? "MPI" : longest->first;
 }
 
-bool mostly_receives(const RankSummary& rank) {
+double time_in_own_lines(const RankSummary& rank, const SiteCosts& team_costs, double others) {
+  double seconds = 0;
+  for (const auto& [site, cost] : costs_by_line(Ranks{&rank})) {
+    const double usual = (team_costs.at(site).time.own() - cost.time.own()) / others;
+    if (usual < cost.time.own() / 2) seconds += cost.time.own() - usual;
+  }
+  return seconds;
+}
+
+bool hands_out_work(const RankSummary& rank, const Ranks& team) {
+  // With less than this share of the mean work, a rank's few samples do not show its lines.
+  constexpr double kNegligibleShare = 0.05;
   const std::string wait = commonest_wait({&rank});
-  constexpr std::array kReceivingCalls{"MPI_Recv",   "MPI_Wait",    "MPI_Probe", "MPI_Iprobe",
-                                       "MPI_Mprobe", "MPI_Improbe", "MPI_Test",  "mpi4py.futures"};
-  return std::ranges::any_of(kReceivingCalls, [&](auto call) { return wait.starts_with(call); });
+  if (wait.starts_with("MPI_Waitall") || team.size() < 2 ||
+      !starts_with_any(wait, {"MPI_Recv", "MPI_Wait", "MPI_Probe", "MPI_Iprobe", "MPI_Mprobe",
+                              "MPI_Improbe", "MPI_Test", "mpi4py.futures"})) {
+    return false;
+  }
+  const double work = rank.time.own();
+  return work < kNegligibleShare * mean(
+                                       team, [](const auto& one) { return one.time.own(); }) ||
+         time_in_own_lines(rank, costs_by_line(team), static_cast<double>(team.size() - 1)) >
+             work / 4;
 }
 
 std::string subject(const Ranks& ranks, std::string_view singular, std::string_view plural) {

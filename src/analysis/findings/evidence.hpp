@@ -38,7 +38,9 @@ void note_inference(Finding& finding, const Ranks& ranks, bool is_inferred);
 bool are_waits_inferred(const Ranks& ranks);
 // The call in which the ranks spend the most time, such as "MPI_Recv (x.py:3)".
 std::string commonest_wait(const Ranks& waiters);
-// Whether a rank waits mostly for messages, as one does that hands out work.
-bool mostly_receives(const RankSummary& rank);
+// A rank's extra time in the lines that the `others` of its team run for less than half as long.
+double time_in_own_lines(const RankSummary& rank, const SiteCosts& team_costs, double others);
+// Whether a rank waits mostly for messages, and does other work than the rest of its team.
+bool hands_out_work(const RankSummary& rank, const Ranks& team);
 
 }  // namespace pysample::analysis

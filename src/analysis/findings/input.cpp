@@ -76,7 +76,8 @@ Findings find_imports(const Job& job) {
   // A run that was cut short says nothing of how long it would have been.
   if (seconds < std::max(kLeastStartupShare * whole, kLeastStartupSeconds * count) ||
       !has_enough_samples(seconds / count, *ranks.front()) || by_phase.empty() ||
-      std::ranges::any_of(job.ranks, [](const RankSummary& rank) { return !rank.last.empty(); })) {
+      std::ranges::any_of(
+          job.ranks, [](const RankSummary& rank) { return !rank.last.empty() || rank.is_part; })) {
     return {};
   }
   std::vector<std::pair<std::string, double>> phases(by_phase.begin(), by_phase.end());

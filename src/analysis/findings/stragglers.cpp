@@ -58,14 +58,8 @@ class WorkComparison {
            time_in_own_lines(rank) > kMostShareOfOwnLines * extra;
   }
 
-  // Its extra time in the lines that the other ranks run for less than half as long.
   [[nodiscard]] double time_in_own_lines(const RankSummary& rank) const {
-    double seconds = 0;
-    for (const auto& [site, cost] : costs_by_line(Ranks{&rank})) {
-      const double others = (team_costs_.at(site).time.own() - cost.time.own()) / others_;
-      if (others < cost.time.own() / 2) seconds += cost.time.own() - others;
-    }
-    return seconds;
+    return analysis::time_in_own_lines(rank, team_costs_, others_);
   }
 
  private:
@@ -196,7 +190,9 @@ Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool a
     culprits.run_common_lines =
         culprits.run_common_lines &&
         work.time_in_own_lines(*rank) < kMostShareOfOwnLines * (own_time(*rank) - usual);
-    culprits.take_turns = culprits.take_turns && !always_late;
+    // Ranks that are late in turn also wait for each other.
+    culprits.take_turns =
+        culprits.take_turns && !always_late && rank->mpi_wait() > blame_of(*rank) / kBlameDivisor;
     for (const auto& [line, cost] : evidence) culprits.evidence[line] += cost;
   }
   Findings findings;
@@ -213,8 +209,8 @@ Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool a
 }
 
 // A master does little, and waits for its workers' messages by design.
-bool is_master(const RankSummary& rank, double most_work) {
-  return own_time(rank) < kMastersShareOfWork * most_work || mostly_receives(rank);
+bool is_master(const RankSummary& rank, const Ranks& team, double most_work) {
+  return own_time(rank) < kMastersShareOfWork * most_work || hands_out_work(rank, team);
 }
 
 // Whether one rank does nearly all of the team's waiting, and does so as a master.
@@ -223,7 +219,7 @@ bool only_master_waits(const Job& job, const Ranks& team, double most_work) {
   const double others = sum(team, &RankSummary::mpi_wait) - waiter.mpi_wait();
   const bool has_workers = team.size() > 2 || own_time(waiter) < kMastersShareOfWork * most_work;
   return job.ranks.size() > 2 && has_workers && others < kLeastLoss * run_time(team) &&
-         mostly_receives(waiter);
+         hands_out_work(waiter, team);
 }
 
 Findings find_in_team(const Job& job, const Ranks& team) {
@@ -237,7 +233,7 @@ Findings find_in_team(const Job& job, const Ranks& team) {
 
   // If most ranks are late, the median is late too, so the idlest rank is taken as the usual one.
   const auto idlest = std::ranges::find_if(
-      by_work, [&](const RankSummary* rank) { return !is_master(*rank, most_work); });
+      by_work, [&](const RankSummary* rank) { return !is_master(*rank, team, most_work); });
   if (idlest == by_work.end() || kMajorityWorkFactor * own_time(**idlest) >= most_work) return {};
   return find_late_ranks(job, team, own_time(**idlest), true);
 }

@@ -34,7 +34,7 @@ Ranks without_master(const Job& job) {
   Ranks ranks = all_of(job);
   const auto idlest =
       std::ranges::min_element(ranks, {}, [](const RankSummary* rank) { return rank->time.own(); });
-  if (ranks.size() > 1 && mostly_receives(**idlest) &&
+  if (ranks.size() > 1 && hands_out_work(**idlest, ranks) &&
       (*idlest)->time.own() < kMostWorkOfMaster * (*idlest)->time.after_startup())
     ranks.erase(idlest);
   return ranks;

@@ -214,3 +214,33 @@ TEST_CASE("a little more time makes a straggler only in a line of its own, unlik
   CHECK(kinds_with(computing("checkpoint", 70)) == "straggler");
   CHECK(kinds_with(kWorking).empty());
 }
+
+TEST_CASE("a thread that sleeps is work only for a main thread that waits for it") {
+  const Doing sleeping = asleep(computing("heartbeat", 4).in(kTimeSleep));
+  const auto kinds_with = [&](const Frame& wait) {
+    const Doing main = asleep(computing("main", 9).in(wait));
+    return kinds_of(report_of({Rank{[&](int) { return std::vector{main, sleeping}; }}}));
+  };
+  CHECK(kinds_with(standard_frame("Thread.join", "threading.py")).empty());
+  CHECK(kinds_with(native_frame("sem_wait", "libc.so.6")) == "unexplained");
+}
+
+TEST_CASE("a read that sleeps waits for the other end, and needs no other file format") {
+  const Report report =
+      report_of({always(asleep(computing("follow", 9).in(native_frame("read", "libc.so.6"))))});
+  REQUIRE(kinds_of(report) == "io");
+  CHECK(report.findings[0].remedy.starts_with("Make the other end faster"));
+}
+
+TEST_CASE("a rank in MPI_Finalize is not at work in the samples that lack native frames") {
+  const Doing finalizing{{{FrameKind::Mpi, "MPI_Finalize", "", "libmpi.so"}}};
+  const Doing gap{{native_frame("[native stack cut]", "")}};
+  const Report report = report_of({repeating({{1, finalizing}, {1, gap}}), always(kWorking)});
+  CHECK(report.jobs.at(0).ranks[0].time[Activity::Mpi] == Approx(4));
+}
+
+TEST_CASE("a rank with little of the common work is no master") {
+  const Rank light = repeating({{2, kWorking}, {18, in_mpi("MPI_Recv")}});
+  const Rank heavy = repeating({{19, kWorking}, {1, in_mpi("MPI_Recv")}});
+  CHECK(kinds_of(report_of({light, heavy, heavy})) == "straggler");
+}
