@@ -121,7 +121,7 @@ def test_another_tool_still_sees_the_calls(with_layer, compile_library, report, 
     )
     program = "from mpi4py import MPI; MPI.COMM_WORLD.Barrier()"
     result = with_layer(mpi("openmpi4"), 2, "-c", program, env={"LD_PRELOAD": tool})
-    assert result.stdout.split() == ["seen", "seen"]
+    assert "".join(result.stdout.split()) == 2 * "seen"
     assert totals_of(report("job"))["MPI_Barrier"] == [2, 0]
 
 

@@ -96,6 +96,7 @@ def test_the_layer_knows_communicators_and_requests(hang, pysample, name):
     assert "This is a deadlock: 0 -> 2 -> 0." in result["findings"][0]["message"]
 
 
+@pytest.mark.alone
 def test_the_two_ends_of_an_intercommunicator_meet(run, binary, report, mpi, script):
     source = """
 inter = MPI.COMM_SELF.Create_intercomm(0, c, 1 - r)

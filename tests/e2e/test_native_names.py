@@ -56,6 +56,7 @@ def main_rows(path):
     return {key for key, row in stats.stats.items() if row[2] > 0.08 * stats.total_tt}
 
 
+@pytest.mark.alone
 def test_pstats_has_the_main_rows_of_cprofile(pysample, run, python, tmp_path):
     example = [EXAMPLES / "sort_sum_sleep.py", "--rounds", 8]
     run([python(), "-m", "cProfile", "-o", "exact.prof", *example])

@@ -29,6 +29,7 @@ constexpr double kMajorityWorkFactor = 1.5;
 constexpr double kMostShareOfOwnLines = 0.5;
 
 double own_time(const RankSummary& rank) { return rank.time.own() - rank.total(&SiteCost::nccl); }
+double proven_blame_of(const RankSummary& rank) { return rank.total(&SiteCost::proven_blame); }
 double own_time_at(const RankSummary* rank) { return own_time(*rank); }
 
 // Compares whole runs, so it also shows a late rank whose steps are too short for blame to be
@@ -146,7 +147,15 @@ bool has_other_finding(const Job& job, const Culprits& culprits) {
 // that they are late in, or with `as_one` a single finding.
 Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool as_one) {
   const WorkComparison work(team, usual);
-  const auto is_busier = [&](const RankSummary& rank) { return work.has_more_to_do(rank); };
+  const double all_proven = sum(team, proven_blame_of);
+  const auto is_busier = [&](const RankSummary& rank) {
+    // If it is proven to be late in some steps and to wait in many others, its total says little.
+    const double half_extra = (own_time(rank) - usual) / 2;
+    const bool is_late_in_turn =
+        std::min({proven_blame_of(rank), all_proven - proven_blame_of(rank), rank.mpi_wait()}) >
+        half_extra;
+    return !is_late_in_turn && work.has_more_to_do(rank);
+  };
   const Ranks ordinary = select(team, std::not_fn(is_busier));
   const Ranks busier = select(team, is_busier);
   const SiteCosts usual_costs = costs_by_line(ordinary);
@@ -161,9 +170,8 @@ Findings find_late_ranks(const Job& job, const Ranks& team, double usual, bool a
   const auto blame_of = [&](const RankSummary& rank) {
     if (is_busier(rank))
       return std::max(rank.total(&SiteCost::blame), imbalance * (own_time(rank) - usual) / excess);
-    return busier.empty() || own_time(rank) > kSomeMoreWorkFactor * usual
-               ? rank.total(&SiteCost::proven_blame)
-               : 0;
+    return busier.empty() || own_time(rank) > kSomeMoreWorkFactor * usual ? proven_blame_of(rank)
+                                                                          : 0;
   };
   double most = 0;
   for (const RankSummary* rank : team) most = std::max(most, blame_of(*rank));

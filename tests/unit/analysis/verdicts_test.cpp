@@ -244,3 +244,11 @@ TEST_CASE("a rank with little of the common work is no master") {
   const Rank heavy = repeating({{19, kWorking}, {1, in_mpi("MPI_Recv")}});
   CHECK(kinds_of(report_of({light, heavy, heavy})) == "straggler");
 }
+
+TEST_CASE("ranks that are late in turn are both named, though one of them is slower") {
+  const Doing waiting = in_mpi("MPI_Gather");
+  const Report report = report_of(
+      {repeating({{32, kWorking}, {18, waiting}}), repeating({{32, waiting}, {18, kWorking}})});
+  REQUIRE(kinds_of(report) == "straggler");
+  CHECK(report.findings[0].ranks == std::vector<std::uint32_t>{0, 1});
+}
