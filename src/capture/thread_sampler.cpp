@@ -48,6 +48,7 @@ bool ThreadSampler::read_schedule() {
   const auto slices = static_cast<std::int64_t>(now->slices - schedule_.slices);
   if (schedule_.slices > 0 && now->waiting - schedule_.waiting > slices * context_.tick_weight / 2)
     waited_long_until_ = context_.tick_time + kLongWaitRemembered;
+  if (*now != schedule_) may_have_new_children_ = true;
   schedule_ = *now;
   cpu_wait_.observe_total(now->waiting);
   return true;
@@ -83,7 +84,6 @@ void ThreadSampler::begin_sample() {
   tick_ = context_.tick;
   tick_time_ = context_.tick_time;
   on_cpu_at_tick_ = schedule_.on_cpu;
-  may_have_new_children_ = true;
   observe(Observation::HasRun);
 }
 

@@ -50,7 +50,7 @@ struct FakeThread final : ThreadControl {
   std::optional<os::Schedule> schedule() override { return os::Schedule{.slices = slices}; }
   std::optional<os::ThreadContext> blocked_at() override { return blocked; }
   os::ThreadStatus status() override { return {blocked ? 'S' : letter}; }
-  std::vector<pid_t> children() override { return {}; }
+  std::vector<pid_t> children() override { return child_ids; }
   std::string kernel_name() override { return "fake"; }
   Hold hold_core(bool /*any_core*/) override { return hold; }
   os::Tracer::Request request_stop(const std::function<bool()>& is_still_safe) override {
@@ -76,6 +76,7 @@ struct FakeThread final : ThreadControl {
   std::uint64_t slices = 1;
   std::optional<os::ThreadContext> blocked;
   char letter = 'R';
+  std::vector<pid_t> child_ids;
   Hold hold = Hold::PinnedHere;
   std::function<void()> before_stop, after_check;
   int stops = 0;
@@ -189,6 +190,19 @@ TEST_CASE_METHOD(Program, "A stop that a disk wait delays is no wait for a CPU")
   stop();
   CHECK(context.batch.updates.back().state ==
         (is_in_disk_wait ? profile::ThreadState::DiskWait : profile::ThreadState::WaitingForCpu));
+}
+
+TEST_CASE_METHOD(Program, "A child is found that a thread starts while its sample is under way") {
+  thread->hold = ThreadControl::Hold::Pending;
+  tick();
+  REQUIRE(sampler->changed_children().empty());
+
+  ++thread->slices;
+  thread->child_ids = {kTid + 1};
+  thread->blocked = os::ThreadContext{run_in().registers};
+  sampler->observe(Observation::Woken);
+  REQUIRE_FALSE(sampler->check_for_change());
+  CHECK(sampler->changed_children() == thread->child_ids);
 }
 
 TEST_CASE_METHOD(Program, "A thread in a system call shows its built-in and is not stopped") {
