@@ -23,9 +23,11 @@ constexpr auto kNameInterval = 1s;
 // A check that is younger than this still holds: a thread that preempts the capture thread keeps
 // the core for longer, unless it blocks in a system call.
 constexpr auto kPromptRequest = 12us;
-// A check that takes longer than kPromptRequest is repeated, up to this many checks in all. If all
-// of them take that long, the machine is just slow.
-constexpr int kLastChecks = 3;
+// On a slow machine no check is that quick, so a check also holds if it took at most this many times
+// as long as the quickest one so far.
+constexpr int kSlowCheckFactor = 3;
+// A check that took longer is repeated, up to this many checks in all. Then the stop is given up.
+constexpr int kLastChecks = 4;
 // A stop that arrives more than this after its tick is taken to have waited for a CPU.
 constexpr auto kPromptStop = 200us;
 // The stops of a recording are over soon, so `dump` and `top` wait this long for their turn.
@@ -179,20 +181,25 @@ Observation ThreadSampler::failure_of(Copied copied) {
 bool ThreadSampler::has_stood_still() {
   const std::uint64_t slices = schedule_.slices;
   look_.checked_at = control_->now();
-  return read_schedule() && schedule_.slices == slices;
+  const bool exists = read_schedule();
+  context_.quickest_check = std::min(context_.quickest_check, control_->now() - look_.checked_at);
+  return exists && schedule_.slices == slices;
 }
 
 // The last check before a stop. It ends with a reading of the clock, which needs no system call,
 // because the scheduler mostly takes a core away as a system call returns.
 bool ThreadSampler::still_stands_still() {
-  const auto is_recent = [this] { return control_->now() - look_.checked_at < kPromptRequest; };
+  const auto is_recent = [this] {
+    const auto age = control_->now() - look_.checked_at;
+    return age < kPromptRequest || age / kSlowCheckFactor < context_.quickest_check;
+  };
   // A thread that is pinned here can run only while the capture thread does not.
-  if (look_.is_pinned_here && is_recent()) return true;
+  if (look_.is_pinned_here && control_->now() - look_.checked_at < kPromptRequest) return true;
   for (int check = 0; check < kLastChecks; ++check) {
     if (!has_stood_still()) return false;
-    if (is_recent()) break;
+    if (is_recent()) return true;
   }
-  return true;
+  return false;
 }
 
 Observation ThreadSampler::look(bool may_hold) {

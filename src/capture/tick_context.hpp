@@ -18,6 +18,8 @@ struct TickContext {
   TickNumber tick = 0;
   Clock::time_point tick_time;
   std::chrono::nanoseconds tick_weight{};  // The time since the tick before.
+  // The shortest time that it has taken to check that a thread stands still.
+  Clock::duration quickest_check = Clock::duration::max();
   ThreadKey next_thread_key = 0;
   bool has_seen_mpi_library = false;  // Through the MPI layer, in any process.
 };

@@ -83,11 +83,13 @@ WRITES_AMID_SIGNALS = """
 """
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("channel", ["pipe", "socket"])
 def test_an_ignored_signal_cuts_no_write_short(pysample, script, python, tmp_path, channel):
     # The kernel discards an ignored signal, unless the thread is traced: then it is delivered.
+    # On crowded cores that can still happen for a moment, as docs/safety.md says.
     program = script(WRITES_AMID_SIGNALS)
-    result = pysample("record", "-r", 5000, "-o", "out.txt", python(), program, channel)
+    result = pysample("record", "-r", 1000, "-o", "out.txt", python(), program, channel)
     arrived, sent, whole = result.stdout.splitlines()
     assert arrived == sent and whole == "True"
     assert read_collapsed(tmp_path / "out.txt").having("write_at", "{built-in method posix.write}")

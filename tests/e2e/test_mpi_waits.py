@@ -109,6 +109,7 @@ for step in range(100): inter.Send(data, 0) if r else inter.Recv(data, 0)
     assert send["transfer_s"] > send["wait_s"]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("options", [[], ["--mpi"]])
 def test_one_long_call_and_many_short_ones(run, binary, report, mpi, script, options):
     program = script(f"""

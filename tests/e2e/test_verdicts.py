@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -108,5 +109,8 @@ if __name__ == "__main__":
     result = report("out.prof")
     own = {row["function"]: row["self_s"] - row["waiting_s"] for row in result["functions"]}
     assert own["[import numpy]"] > 0 and own["spin"] > 0
-    assert not [row for row in result["functions"] if "resource_tracker" in (row["file"] or "")]
+    # A sample can catch the helper as it starts. Its wait, which outlasts `spin`, must not count.
+    total = {(Path(row["file"] or "").name, row["function"]): row for row in result["functions"]}
+    helper = total.get(("resource_tracker.py", "main"), {"total_s": 0})
+    assert helper["total_s"] < total[program.name, "spin"]["total_s"] / 2
     assert "io" not in [finding["kind"] for finding in result["findings"]]

@@ -47,7 +47,10 @@ struct FakeThread final : ThreadControl {
 
   [[nodiscard]] Clock::time_point now() const override { return time; }
   os::Memory& memory() override { return live; }
-  std::optional<os::Schedule> schedule() override { return os::Schedule{.slices = slices}; }
+  std::optional<os::Schedule> schedule() override {
+    time += schedule_time;
+    return os::Schedule{.slices = slices};
+  }
   std::optional<os::ThreadContext> blocked_at() override { return blocked; }
   os::ThreadStatus status() override { return {blocked ? 'S' : letter}; }
   std::vector<pid_t> children() override { return child_ids; }
@@ -76,6 +79,7 @@ struct FakeThread final : ThreadControl {
   std::uint64_t slices = 1;
   std::optional<os::ThreadContext> blocked;
   char letter = 'R';
+  Clock::duration schedule_time{};
   std::vector<pid_t> child_ids;
   Hold hold = Hold::PinnedHere;
   std::function<void()> before_stop, after_check;
@@ -214,6 +218,16 @@ TEST_CASE_METHOD(Program, "A thread in a system call shows its built-in and is n
   CHECK(last_stack().native_is_unread);
   CHECK(innermost_python() == "work");
   CHECK(innermost_native() == libpython.function(name));
+}
+
+TEST_CASE_METHOD(Program, "Slow last checks allow a stop only on a machine that is always slow") {
+  const bool is_always_slow = GENERATE(false, true);
+  thread->hold = ThreadControl::Hold::Held;
+  thread->schedule_time = is_always_slow ? 300us : 15us;
+  thread->before_stop = [this] { thread->schedule_time = 300us; };
+  tick();
+  CHECK(thread->stops == (is_always_slow ? 1 : 0));
+  CHECK(sampler->sample().is_under_way() == is_always_slow);
 }
 
 TEST_CASE_METHOD(Program, "A thread that enters a system call after the look is not stopped") {
