@@ -164,6 +164,7 @@ void TickLoop::conclude_tick() {
     batch.flush = true;
   }
   if (batch.flush || batch.urgent || batch.bytes() > kHandOverBytes) hand_over();
+  if (!stopper_->tracer.awaits_any()) stopper_->cores.move_to_held_core();
 }
 
 void TickLoop::tell_gpu_watch() const {

@@ -4,8 +4,10 @@
 #include <sched.h>
 #include <semaphore.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <utility>
 
 #include "pysample/os/wakeups.hpp"
 
@@ -24,9 +26,28 @@ constexpr auto kLongestHold = 1ms;
 constexpr auto kWaitForOwner = 200us;
 // There can be a worker for each of hundreds of cores, and jobs often limit their address space.
 constexpr std::size_t kWorkerStackBytes = std::size_t{256} << 10;
+// A move has paid off if this many ticks later no core has to be held.
+constexpr unsigned kTicksOfGoodMove = 4;
+constexpr unsigned kMostTicksBetweenMoves = 1024;
 
 // The kernel allows 8,192 cores, more than a cpu_set_t holds.
 using CoreMask = std::array<cpu_set_t, 8192 / CPU_SETSIZE>;
+
+CoreMask mask_of(unsigned core) {
+  CoreMask mask{};
+  CPU_SET_S(core, sizeof mask, mask.data());
+  return mask;
+}
+
+// The calling thread may afterwards run on the same cores as before.
+void move_to(unsigned core) {
+  CoreMask before{};
+  if (::sched_getaffinity(0, sizeof before, before.data()) != 0 ||
+      !CPU_ISSET_S(core, sizeof before, before.data()))
+    return;
+  ::sched_setaffinity(0, sizeof before, mask_of(core).data());
+  ::sched_setaffinity(0, sizeof before, before.data());
+}
 
 }  // namespace
 
@@ -34,8 +55,7 @@ class CoreHolder::Worker {
  public:
   Worker(unsigned core, pid_t owner) : owner_(owner) {
     ::sem_init(&requests_, 0, 0);
-    CoreMask mask{};
-    CPU_SET_S(core, sizeof mask, mask.data());
+    const CoreMask mask = mask_of(core);
     pthread_attr_t attributes;
     ::pthread_attr_init(&attributes);
     ::pthread_attr_setstacksize(&attributes, kWorkerStackBytes);
@@ -105,8 +125,23 @@ CoreHolder::Hold CoreHolder::hold(unsigned core) {
   if (!worker) worker = std::make_unique<Worker>(core, owner_);
   if (holding_ != worker.get()) release();
   const Hold result = worker->hold();
-  if (result == Hold::Held) holding_ = worker.get();
+  if (result != Hold::Held) return result;
+  holding_ = worker.get();
+  held_since_tick_ = core;
   return result;
+}
+
+// On crowded cores the scheduler leaves a thread where it is. Where a core is idle, it soon takes
+// the thread back there, so moves that do not pay off become ever rarer. Only a core that has just
+// been held is moved to, since a real-time thread could keep this thread from running on any other.
+void CoreHolder::move_to_held_core() {
+  const auto core = std::exchange(held_since_tick_, std::nullopt);
+  ticks_since_move_ = std::min(ticks_since_move_ + 1, kMostTicksBetweenMoves);
+  if (!core && ticks_since_move_ >= kTicksOfGoodMove) ticks_between_moves_ = 1;
+  if (!core || ticks_since_move_ < ticks_between_moves_) return;
+  ticks_since_move_ = 0;
+  ticks_between_moves_ = std::min(2 * ticks_between_moves_, kMostTicksBetweenMoves);
+  move_to(*core);
 }
 
 void CoreHolder::release() {

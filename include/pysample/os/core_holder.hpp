@@ -29,12 +29,19 @@ class CoreHolder {
   Hold hold(unsigned core);
   void release();
 
+  // Call this after a tick, while no thread is stopped. If the tick needed another core, this may
+  // move the calling thread there, where it later finds the same thread standing still for free.
+  void move_to_held_core();
+
  private:
   class Worker;
 
   pid_t owner_;
   std::map<unsigned, std::unique_ptr<Worker>> workers_;  // By core.
   Worker* holding_ = nullptr;
+  std::optional<unsigned> held_since_tick_;
+  unsigned ticks_since_move_ = 0;
+  unsigned ticks_between_moves_ = 1;
 };
 
 unsigned own_core();
