@@ -143,8 +143,8 @@ def task_cost() -> None:
 
 
 def main() -> None:
-    slowdown(ranks=2, steps=1000, pairs=5)
-    slowdown(ranks=16, steps=400, pairs=5)
+    slowdown(ranks=2, steps=1000, pairs=3)
+    slowdown(ranks=16, steps=200, pairs=3)
     with tempfile.TemporaryDirectory() as folder:
         first_sample(sys.argv[1], Path(folder, "out.prof"))
         for seconds in 6, 60:

@@ -158,6 +158,10 @@ bool ModuleMap::is_loaded(const Library& library) {
 }
 
 bool ModuleMap::confirm_new_modules() {
+  std::erase_if(unconfirmed_, [this](Libraries::iterator place) {
+    const auto index = index_of(place->second.code);
+    return index && space_.still_has(mappings_[*index]) && is_loaded(place->second);
+  });
   if (unconfirmed_.empty() || !refresh()) return true;
   const std::size_t rejected_before = rejected_.size();
   for (const Libraries::iterator place : std::exchange(unconfirmed_, {})) {

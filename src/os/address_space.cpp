@@ -1,5 +1,9 @@
 #include "pysample/os/address_space.hpp"
 
+#include <fmt/format.h>
+
+#include <filesystem>
+
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::os {
@@ -11,6 +15,13 @@ std::optional<std::vector<Mapping>> LiveAddressSpace::read_code_mappings() {
   const auto maps = read_proc(live_thread(pid_), "maps");
   if (!maps) return std::nullopt;
   return parse_code_mappings(*maps);
+}
+
+bool LiveAddressSpace::still_has(const Mapping& mapping) {
+  const auto [start, end] = mapping.range;
+  std::error_code unknown;
+  return std::filesystem::read_symlink(
+             fmt::format("/proc/{}/map_files/{:x}-{:x}", pid_, start, end), unknown) == mapping.path;
 }
 
 bool LiveAddressSpace::post(FileWork task) {

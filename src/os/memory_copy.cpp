@@ -20,7 +20,7 @@ constexpr std::uint32_t kForgetAfterSamples = 8;
 constexpr std::size_t kGranule = 256;
 // Copying a gap of this size is cheaper than pinning the next page separately.
 constexpr std::size_t kJoinGap = 2048;
-// Bounds the size of a CachedMemory, which drops its oldest page first.
+// Bounds the size of a CachedMemory.
 constexpr std::size_t kCachedPages = 64;
 
 Address start_of(const iovec& transfer) { return reinterpret_cast<Address>(transfer.iov_base); }
@@ -186,10 +186,13 @@ std::size_t CachedMemory::read_some(Address address, void* target, std::size_t s
     if (page == pages_.rend()) {
       if (pages_.size() == kCachedPages) pages_.erase(pages_.begin());
       pages_.emplace_back(base, source_.bytes(base, kPage));
-      page = pages_.rbegin();
+    } else if (page != pages_.rbegin()) {
+      // The next read is most likely of the same page, and then finds it first.
+      std::swap(*page, pages_.back());
     }
-    if (page->second.size() != kPage) return false;
-    std::memcpy(to, page->second.data() + at % kPage, part);
+    const std::string& bytes = pages_.back().second;
+    if (bytes.size() != kPage) return false;
+    std::memcpy(to, bytes.data() + at % kPage, part);
     return true;
   });
 }

@@ -26,6 +26,9 @@ class AddressSpace {
   virtual Memory& memory() = 0;
   // Nothing, with errno set, if the memory map cannot be read.
   virtual std::optional<std::vector<Mapping>> read_code_mappings() = 0;
+  // Whether the range is still one mapping of a file with that path. This is much cheaper than
+  // reading a large memory map. False also if it is not known.
+  virtual bool still_has(const Mapping& /*mapping*/) { return false; }
   [[nodiscard]] virtual TimePoint now() const = 0;
 
   // Opening a file can block for ever, so a thread that holds ptrace stops uses post() instead.
@@ -43,6 +46,7 @@ class LiveAddressSpace final : public AddressSpace {
 
   Memory& memory() override { return memory_; }
   std::optional<std::vector<Mapping>> read_code_mappings() override;
+  bool still_has(const Mapping& mapping) override;
   [[nodiscard]] TimePoint now() const override { return std::chrono::steady_clock::now(); }
   [[nodiscard]] const Files& files() const override { return *files_; }
   bool post(FileWork task) override;
