@@ -23,8 +23,8 @@ constexpr auto kNameInterval = 1s;
 // A check that is younger than this still holds: a thread that preempts the capture thread keeps
 // the core for longer, unless it blocks in a system call.
 constexpr auto kPromptRequest = 12us;
-// On a slow machine no check is that quick, so a check also holds if it took at most this many times
-// as long as the quickest one so far.
+// On a slow machine no check is that quick, so a check also holds if it took at most this many
+// times as long as the quickest one so far.
 constexpr int kSlowCheckFactor = 3;
 // A check that took longer is repeated, up to this many checks in all. Then the stop is given up.
 constexpr int kLastChecks = 4;

@@ -21,7 +21,8 @@ bool LiveAddressSpace::still_has(const Mapping& mapping) {
   const auto [start, end] = mapping.range;
   std::error_code unknown;
   return std::filesystem::read_symlink(
-             fmt::format("/proc/{}/map_files/{:x}-{:x}", pid_, start, end), unknown) == mapping.path;
+             fmt::format("/proc/{}/map_files/{:x}-{:x}", pid_, start, end), unknown) ==
+         mapping.path;
 }
 
 bool LiveAddressSpace::post(FileWork task) {
