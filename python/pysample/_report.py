@@ -106,8 +106,8 @@ class Hotspot:
     function: str
     file: str
     line: int
-    self_s: float
-    total_s: float
+    self_s: float | None  # The times are None for a file that only counts samples.
+    total_s: float | None
     samples: int
 
 
@@ -116,7 +116,8 @@ class Line:
     function: str
     file: str
     line: int
-    seconds: float
+    seconds: float | None
+    samples: int = 0
 
 
 @dataclass(frozen=True)

@@ -31,11 +31,27 @@ void CallTree::add(StackId node, const Weight& weight) {
 }
 
 void CallTree::add(const CallTree& other, const FrameMap& map, StackId root) {
+  inherit_from(other);
   StackMapper mapper(other.stacks(), table_, map);
   for (StackId node = 0; node < other.weight_of_.size(); ++node) {
     if (other.weight_of_[node] != 0) add(mapper.copy(node, root), other.self(node));
   }
+}
+
+void CallTree::add_through(const CallTree& other, const View& view, StackId root) {
+  inherit_from(other);
+  StackMapper mapper(other.stacks(), table_, view);
+  FocusMarks focus(other.stacks(), view);
+  for (StackId node = 0; node < other.weight_of_.size(); ++node) {
+    if (other.weight_of_[node] != 0 && focus.includes(node))
+      add(mapper.copy(node, root), other.self(node));
+  }
+}
+
+void CallTree::inherit_from(const CallTree& other) {
+  if (!other.empty()) lacks_times = other.lacks_times && (lacks_times || empty());
   estimated = estimated || other.estimated;
+  has_uneven_samples = has_uneven_samples || other.has_uneven_samples;
 }
 
 Weight CallTree::total() const {

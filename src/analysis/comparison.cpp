@@ -1,14 +1,12 @@
 #include "pysample/analysis/comparison.hpp"
 
 #include <cmath>
+#include <numeric>
 
 namespace pysample::analysis {
 namespace {
 
 using profile::StackId;
-
-// Collapsed stacks do not state their interval. Their reader assumes this one, in seconds.
-constexpr double kAssumedInterval = 0.01;
 
 // A change is clear only beyond this many standard deviations of the sampling noise.
 constexpr double kClearDeviations = 3.5;
@@ -35,8 +33,12 @@ std::optional<Efficiency> mean_efficiency(const std::vector<Job>& jobs) {
 Run describe(const std::string& name, const Report& report, std::size_t plain_files) {
   Run run{name, plain_files, report.jobs.size()};
   if (report.jobs.empty()) {
-    run.wall = report.tree.total().seconds / static_cast<double>(run.ranks);
-    run.interval = report.tree.estimated ? 0 : kAssumedInterval;
+    const Weight total = report.tree.total();
+    run.wall = total.seconds / static_cast<double>(run.ranks);
+    run.interval = report.tree.estimated || total.samples == 0
+                       ? 0
+                       : total.seconds / static_cast<double>(total.samples);
+    run.lacks_times = report.tree.lacks_times;
     return run;
   }
   Split time;
@@ -95,18 +97,34 @@ Change Comparer::judged(std::vector<double> seconds) const {
   const Run& last = result_.runs.back();
   Change change{std::move(seconds)};
   const auto variance = [](const Run& run, double time) {
-    return (time + run.interval) * run.interval / static_cast<double>(run.ranks);
+    const double interval = run.interval * run.scale;
+    return (time + interval) * interval / static_cast<double>(run.ranks);
   };
   const double sampling = kClearDeviations * std::sqrt(variance(first, change.seconds.front()) +
                                                        variance(last, change.seconds.back()));
-  const double rerun =
-      std::max(kRerunShareOfFigure * std::max(change.seconds.front(), change.seconds.back()),
-               kRerunShareOfWall * std::max(first.wall, last.wall));
+  const double rerun = std::max(
+      kRerunShareOfFigure * std::max(change.seconds.front(), change.seconds.back()),
+      kRerunShareOfWall * std::max(result_.wall.seconds.front(), result_.wall.seconds.back()));
   change.is_clear = std::abs(change.step()) > std::hypot(sampling, rerun);
   return change;
 }
 
+void Comparer::choose_unit() {
+  const auto untimed = std::ranges::count(result_.runs, true, &Run::lacks_times);
+  if (untimed == 0) return;
+  const bool in_samples = untimed == std::ssize(result_.runs);
+  result_.unit = in_samples ? Comparison::Unit::Samples : Comparison::Unit::Percent;
+  for (std::size_t index = 0; index < result_.runs.size(); ++index) {
+    std::vector<double>& stacks = result_.stack_seconds[index];
+    const double total = std::accumulate(stacks.begin(), stacks.end(), 0.0);
+    const double scale = in_samples ? 1 / kNominalSampleSeconds : total > 0 ? 100 / total : 0;
+    result_.runs[index].scale = scale;
+    for (double& seconds : stacks) seconds *= scale;
+  }
+}
+
 Comparison Comparer::finish() {
+  choose_unit();
   add_scaling(result_.runs);
   const std::size_t runs = result_.runs.size();
   const std::vector<profile::Frame>& shown = matcher_.functions();
@@ -117,12 +135,15 @@ Comparison Comparer::finish() {
     std::ranges::transform(result_.runs, std::back_inserter(seconds), value);
     return seconds;
   };
-  result_.wall = {by_run(&Run::wall)};
+  result_.wall = {by_run([&](const Run& run) {
+    return result_.unit == Comparison::Unit::Percent ? 100 : run.wall * run.scale;
+  })};
   const Change& wall = result_.wall;
-  result_.wall.is_clear =
-      std::abs(wall.step()) >
-      kRerunShareOfFigure * wall.seconds.front() +
-          kUncertainWallIntervals * (result_.runs.front().interval + result_.runs.back().interval);
+  result_.wall.is_clear = std::abs(wall.step()) >
+                          kRerunShareOfFigure * wall.seconds.front() +
+                              kUncertainWallIntervals *
+                                  (result_.runs.front().interval + result_.runs.back().interval) *
+                                  result_.runs.front().scale;
   for (std::size_t index = 0;
        index < kRankActivityCount &&
        std::ranges::all_of(result_.runs, [](const Run& run) { return run.time.has_value(); });

@@ -61,7 +61,8 @@ class HotspotShaper {
   Classifier& classifier_ = scan_.classifier();
   StackMapper mapper_{stacks_, table_, scan_.view()};
   // Whoever asks for a thread or a task wants all its samples, idle or not.
-  const bool chooses_samples_ = !scan_.view().threads.empty() || !scan_.view().tasks.empty();
+  const bool chooses_samples_ =
+      !scan_.view().threads.empty() || !scan_.view().tasks.empty() || !scan_.view().focus.empty();
   std::unordered_map<Key, ShapeId, KeyHash> ids_;
   std::vector<Key> keys_;
   std::vector<ShapeId> present_;  // Those of the latest tick.

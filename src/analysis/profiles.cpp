@@ -30,9 +30,14 @@ void add_stacks(Profiles& profiles, std::size_t index, CallTree& tree, bool unde
                                       tree.table().intern(marker(profiles.list()[index].label)))
                   : profile::kEmptyStack;
   const CallTree stacks = profiles.read_stacks(index);
-  if (stacks.empty()) return;
-  tree.add(
-      stacks, [&](const profile::Frame& frame) { return profiles.view().show(frame); }, root);
+  if (!stacks.empty()) tree.add_through(stacks, profiles.view(), root);
+}
+
+// Patterns choose among stacks, so with them a graph can be read only by way of estimated stacks.
+bool is_read_as_graph(const Profiles& profiles, std::size_t index) {
+  const View& view = profiles.view();
+  return profiles.list()[index].content == Content::Graph && view.focus.empty() &&
+         view.hidden.empty();
 }
 
 CallTree read_recorded_tree(Profiles& profiles) {
@@ -103,15 +108,17 @@ CallGraph read_call_graph(Profiles& profiles) {
 
 void add_measured_others(Profiles& profiles, CallTree& tree, CallGraph& graph) {
   for (std::size_t index = 0; index < profiles.list().size(); ++index) {
-    const Content content = profiles.list()[index].content;
-    if (content == Content::Stacks) add_stacks(profiles, index, tree, false);
-    if (content == Content::Graph) graph.add(profiles.read_graph(index), profiles.view().native);
+    if (is_read_as_graph(profiles, index)) {
+      graph.add(profiles.read_graph(index), profiles.view().native);
+    } else if (!profiles.list()[index].is_recording()) {
+      add_stacks(profiles, index, tree, false);
+    }
   }
 }
 
 void add_estimated_others(Profiles& profiles, CallTree& tree) {
   for (std::size_t index = 0; index < profiles.list().size(); ++index) {
-    if (profiles.list()[index].content == Content::Graph)
+    if (is_read_as_graph(profiles, index))
       add_stacks(profiles, index, tree, profiles.view().by_rank);
   }
 }

@@ -273,7 +273,7 @@ std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own) {
   }
   std::vector<LineRow> rows;
   for (const auto& [site, weight] : by_line.result())
-    rows.push_back({site, weight.seconds, weight.waiting});
+    rows.push_back({site, weight.seconds, weight.waiting, weight.samples});
   std::ranges::stable_sort(rows, std::greater(), &LineRow::seconds);
   return rows;
 }
@@ -305,7 +305,7 @@ std::vector<const Function*> function_rows(const CallGraph& graph) {
 CallTree simplified(const CallTree& tree, const OwnPackages& own, double least,
                     std::vector<profile::StackId>* copies) {
   CallTree result;
-  result.estimated = tree.estimated;
+  result.inherit_from(tree);
   std::vector<profile::FrameId> frames;
   frames.reserve(tree.stacks().frames.size());
   for (const profile::Frame& frame : tree.stacks().frames)
@@ -348,7 +348,7 @@ CallTree inverted(const CallTree& tree) {
   // grow with the square of its depth.
   constexpr int kMaxCallers = 64;
   CallTree result;
-  result.estimated = tree.estimated;
+  result.inherit_from(tree);
   std::vector<profile::FrameId> lines, functions;
   for (profile::Frame frame : tree.stacks().frames) {
     lines.push_back(result.table().intern(frame));

@@ -65,6 +65,7 @@ void Scan::mark_new_stacks() {
       marks.has_python = true;
     if (frame.kind == profile::FrameKind::Task && std::ranges::count(view_.tasks, frame.name) > 0)
       marks.in_chosen_task = true;
+    marks.in_focus = focus_.includes(static_cast<profile::StackId>(marks_.size()));
     marks_.push_back(marks);
   }
 }

@@ -42,7 +42,9 @@ StackId StackMapper::copy(StackId stack, StackId root) {
     }
     stacks_[missing_.back()] = {root, result};
   }
-  return result != root ? result : target_.push(root, target_.intern(marker("[no Python frame]")));
+  if (result != root) return result;
+  const bool hides = view_ != nullptr && !view_->hidden.empty();
+  return target_.push(root, target_.intern(marker(hides ? "[hidden]" : "[no Python frame]")));
 }
 
 }  // namespace pysample::analysis

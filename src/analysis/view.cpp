@@ -23,7 +23,7 @@ bool View::keeps(const profile::Thread& thread) const {
 std::optional<profile::Frame> View::show(profile::Frame frame) const {
   if (frame.kind == FrameKind::Task)
     return by_task ? std::optional(std::move(frame)) : std::nullopt;
-  if (!native && frame.is_native()) return std::nullopt;
+  if ((!native && frame.is_native()) || hidden.match(frame)) return std::nullopt;
   if (by_function) frame.line = frame.first_line;
   return frame;
 }
@@ -41,7 +41,22 @@ bool View::is_root(const profile::Frame& frame) const {
 }
 
 bool View::filters_samples() const {
-  return cpu_only || gil_only || !threads.empty() || !tasks.empty() || from || to;
+  return cpu_only || gil_only || !threads.empty() || !tasks.empty() || from || to || !focus.empty();
+}
+
+bool View::needs_recording() const {
+  return cpu_only || gil_only || !threads.empty() || !tasks.empty() || from || to || !ranks.empty();
+}
+
+bool FocusMarks::includes(profile::StackId stack) {
+  if (view_.focus.empty()) return true;
+  while (by_frame_.size() < stacks_.frames.size())
+    by_frame_.push_back(view_.focus.match(stacks_.frames[by_frame_.size()]));
+  while (by_stack_.size() <= stack) {
+    const profile::StackNode& node = stacks_.nodes[by_stack_.size()];
+    by_stack_.push_back(by_stack_[node.parent] || by_frame_[node.frame]);
+  }
+  return by_stack_[stack];
 }
 
 }  // namespace pysample::analysis

@@ -14,8 +14,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kConvertHelp = R"(Usage: pysample convert PATH... [-f FORMAT] -o OUT
 
-Writes profiles in another format. A PATH is a recording, a cProfile file, collapsed stacks or a
-folder of them; several are merged.
+Writes profiles in another format. A PATH is a recording, a cProfile file, collapsed stacks,
+speedscope JSON or a folder of them; several are merged.
 
 Examples:
   pysample convert out.prof -o out.json            for speedscope
@@ -26,8 +26,8 @@ Examples:
 
 constexpr std::string_view kFlameHelp = R"(Usage: pysample flame PATH... [-o flame.svg]
 
-Draws a flame graph to open in a browser. A PATH is a recording, a cProfile file, collapsed stacks
-or a folder of them; several are merged.
+Draws a flame graph to open in a browser. A PATH is a recording, a cProfile file, collapsed stacks,
+speedscope JSON or a folder of them; several are merged.
 
 Examples:
   pysample flame out.prof
@@ -63,7 +63,7 @@ void refuse_forgotten_output(const Words& args, const Arguments& arguments, cons
 
 void write(const Arguments& arguments, const std::vector<Output>& outputs) {
   const Words& paths = arguments.operands();
-  write_outputs({paths.begin(), paths.end()}, outputs, parse_view(arguments));
+  write_outputs({paths.begin(), paths.end()}, outputs, parse_input_view(arguments));
   for (const Output& output : outputs) {
     if (exporting::is_stream(output.path)) continue;
     say(fmt::format("wrote {} ({})", shell_word(output.path.native()), name_of(output.format)));
@@ -77,7 +77,7 @@ int run_convert(const Words& args) {
   auto add = options.add_options();
   add("output,o", takes("OUT"), "the file to write; - is stdout");
   add("format,f", takes_many("FORMAT"), kFormatHelp);
-  const auto arguments = Arguments::with_paths(args, options.add(view_options()), kConvertHelp);
+  const auto arguments = Arguments::with_paths(args, options.add(input_options()), kConvertHelp);
   if (!arguments) return 0;
   if (!arguments->has("output")) throw UsageError("name the file to write, as in -o out.json");
 
@@ -97,7 +97,8 @@ int run_flame(const Words& args) {
   po::options_description options("Options", kHelpColumns);
   options.add_options()("output,o", takes("OUT"),
                         "the file to write (default: flame.svg); - is stdout");
-  if (const auto arguments = Arguments::with_paths(args, options.add(view_options()), kFlameHelp)) {
+  if (const auto arguments =
+          Arguments::with_paths(args, options.add(input_options()), kFlameHelp)) {
     write(*arguments, {{Format::FlameGraph, output_path(*arguments, "flame.svg")}});
   }
   return 0;

@@ -51,26 +51,32 @@ int run_diff(const Words& args) {
   po::options_description options = describe_output_options();
   options.add_options()("fail-above", takes("PERCENT"),
                         "exit with 1 if the last run's wall time exceeds the first's by more");
-  const auto arguments = Arguments::with_paths(args, options.add(view_options()), kDiffHelp);
+  const auto arguments = Arguments::with_paths(args, options.add(input_options()), kDiffHelp);
   if (!arguments) return 0;
   if (arguments->operands().size() < 2)
     throw UsageError("name two runs: the old one and the new one");
   const OutputOptions output = parse_output_options(*arguments);
   const auto limit = arguments->number("fail-above", 0, 1e9, "a percentage, such as 10");
-  analysis::View view = parse_view(*arguments);
-  view.by_rank = view.by_thread = false;
 
   analysis::Comparer comparer;
-  for (const std::string& path : arguments->operands()) add_run(comparer, path, view, output);
+  const Words& runs = arguments->operands();
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    analysis::View view = parse_input_view(*arguments, run, runs.size());
+    view.by_rank = view.by_thread = false;
+    add_run(comparer, runs[run], view, output);
+  }
   const analysis::Comparison comparison = comparer.finish();
+  const bool has_only_shares = comparison.unit == analysis::Comparison::Unit::Percent;
   if (const auto plain = std::ranges::count(comparison.runs, 0U, &analysis::Run::jobs);
       plain > 0 && plain < std::ssize(comparison.runs)) {
     const std::string why =
         "only pysample's recordings know the wall time; for the other runs it is the sum of their "
         "threads";
     if (limit) throw UserError(why + ". Give --fail-above runs of one kind");
-    warn(why);
+    if (!has_only_shares) warn(why);
   }
+  if (limit && has_only_shares)
+    throw UserError("--fail-above cannot compare times with counts of samples; give --rate");
   reporting::TextPage page = output.page();
   if (output.form == OutputOptions::Form::Text)
     reporting::write_comparison(comparison, output.rows, page);
@@ -81,7 +87,10 @@ int run_diff(const Words& args) {
 
   const double growth = 100 * comparison.wall.step() / comparison.wall.seconds.front();
   if (!limit || !(growth > *limit)) return 0;
-  say(fmt::format("the wall time grew by {:.1f}%, which is above {:g}%", growth, *limit));
+  say(fmt::format(
+      "the {} grew by {:.1f}%, which is above {:g}%",
+      comparison.unit == analysis::Comparison::Unit::Samples ? "number of samples" : "wall time",
+      growth, *limit));
   return 1;
 }
 

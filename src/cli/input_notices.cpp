@@ -47,7 +47,10 @@ std::string describe(const InputNotice& notice) {
       return fmt::format("{} is damaged: {} ends in no sample count; leaving out such lines", file,
                          notice.detail);
     case Kind::NoTimes:
-      return fmt::format("{} holds no times, so each sample counts as 10 ms", file);
+      return fmt::format("{} holds no times, only counts of samples; --rate HZ gives it seconds",
+                         file);
+    case Kind::TwoCounts:
+      return fmt::format("{} has the counts of two runs on each line; using the second", file);
     case Kind::Estimated:
       return fmt::format(
           "{} holds only caller edges, so its call tree is estimated; `pysample record` gives "
@@ -88,6 +91,7 @@ std::string explain_empty_view(const importing::Inputs& inputs, const analysis::
   if (view.gil_only) options.emplace_back("--gil");
   if (!view.threads.empty()) options.emplace_back("--thread");
   if (!view.tasks.empty()) options.emplace_back("--task");
+  if (!view.focus.empty()) options.emplace_back("--focus");
   if (view.from) options.emplace_back("--from");
   if (view.to) options.emplace_back("--to");
   return fmt::format("no samples match {}; widen the view{}", fmt::join(options, " and "),
@@ -96,14 +100,17 @@ std::string explain_empty_view(const importing::Inputs& inputs, const analysis::
 
 }  // namespace
 
-void print_notices(const importing::Inputs& inputs) {
+void print_notices(const importing::Inputs& inputs, bool shows_samples) {
   for (const Kind kind : {Kind::Unreadable, Kind::NoSamples, Kind::Damaged, Kind::BadLines,
                           Kind::Unfinished, Kind::Incomplete}) {
     for (const std::string& line : describe_all(inputs, kind)) warn(line);
   }
-  for (const Kind kind : {Kind::Duplicate, Kind::Summary, Kind::Estimated, Kind::NoTimes}) {
+  for (const Kind kind :
+       {Kind::Duplicate, Kind::Summary, Kind::Estimated, Kind::TwoCounts, Kind::NoTimes}) {
     for (const std::string& line : describe_all(inputs, kind)) say(line);
   }
+  if (!shows_samples && !describe_all(inputs, Kind::NoTimes).empty())
+    warn("this output needs times, so each such sample counts as 10 ms, which may be far off");
 }
 
 std::string explain_no_samples(const importing::Inputs& inputs, const analysis::View& view,

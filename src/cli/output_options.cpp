@@ -51,7 +51,7 @@ analysis::Report read_report(importing::Inputs& inputs, const std::vector<fs::pa
   refuse_to_destroy({Format::Collapsed, output}, inputs, inputs.view());
   analysis::Report report = read();
   if (report.tree.empty()) throw UserError(explain_no_samples(inputs, inputs.view(), paths));
-  print_notices(inputs);
+  print_notices(inputs, report.tree.lacks_times);
   return report;
 }
 

@@ -30,8 +30,8 @@ constexpr std::chrono::milliseconds kLongestPause{1500};
 // The recording to append to a pstats output, or null. A recording is appended only if it is the
 // only input and the view leaves nothing out.
 const ProfileFile* kept_recording(const Inputs& inputs, const View& view) {
-  const bool whole = inputs.files().size() == 1 && view.native && view.root_file.empty() &&
-                     !view.filters_samples();
+  const bool whole =
+      inputs.files().size() == 1 && !view.filters_frames() && !view.filters_samples();
   return whole && inputs.files()[0].kind == ProfileFile::Kind::Recording ? inputs.files().data()
                                                                          : nullptr;
 }
@@ -69,6 +69,8 @@ std::string describe(const View& view) {
   if (view.gil_only) text += ", holding the GIL";
   for (const std::string& thread : view.threads) text += ", thread " + thread;
   for (const std::string& task : view.tasks) text += ", task " + task;
+  for (const std::string& pattern : view.focus.expressions()) text += ", focus " + pattern;
+  for (const std::string& pattern : view.hidden.expressions()) text += ", hiding " + pattern;
   if (view.from) text += fmt::format(", from {:g} s", profile::in_seconds(*view.from));
   if (view.to) text += fmt::format(", until {:g} s", profile::in_seconds(*view.to));
   return text + ", summed over threads";
@@ -95,7 +97,13 @@ class Writer {
     return true;
   }
 
-  [[nodiscard]] bool estimated() const { return tree_ && tree_->estimated; }
+  [[nodiscard]] bool counts_microseconds() const { return tree_ && !tree_->samples_measure_time(); }
+  // Whether the format, once written, gives no seconds for the files that hold no times.
+  [[nodiscard]] bool shows_samples(Format format) const {
+    return format == Format::Speedscope ||
+           (format == Format::Collapsed && !counts_microseconds()) ||
+           (format == Format::FlameGraph && tree_ && tree_->lacks_times);
+  }
 
  private:
   bool write_pstats(const exporting::Sink& sink) {
@@ -180,9 +188,13 @@ void write_outputs(const std::vector<fs::path>& paths, const std::vector<Output>
     file.commit();
   }
   if (quiet) return;
-  print_notices(inputs);
-  if (writer.estimated() && std::ranges::count(outputs, Format::Collapsed, &Output::format) > 0) {
-    say("a pstats file has no samples, so the numbers in the collapsed stacks are microseconds");
+  print_notices(inputs, std::ranges::all_of(outputs, [&](const Output& output) {
+                  return writer.shows_samples(output.format);
+                }));
+  if (writer.counts_microseconds() &&
+      std::ranges::count(outputs, Format::Collapsed, &Output::format) > 0) {
+    say("an input has no samples of equal length, so the numbers in the collapsed stacks are "
+        "microseconds");
   }
 }
 

@@ -19,7 +19,8 @@ constexpr std::string_view kReportHelp =
     R"(Usage: pysample report PATH... [--json | --tree | --bottom-up | -o report.html]
 
 Says why a job is slow: findings first, then where each rank's time went. A PATH is a recording, a
-cProfile file, collapsed stacks or a folder of them. Files that are still growing are read too.
+cProfile file, collapsed stacks, speedscope JSON or a folder of them. Files that are still growing
+are read too.
 
 Examples:
   pysample report profiles/
@@ -48,7 +49,7 @@ std::string short_report(const fs::path& recording, const analysis::View& view) 
 
 int run_report(const Words& args) {
   po::options_description options = report_options();
-  const auto arguments = Arguments::with_paths(args, options.add(view_options()), kReportHelp);
+  const auto arguments = Arguments::with_paths(args, options.add(input_options()), kReportHelp);
   if (!arguments) return 0;
   const OutputOptions output = parse_output_options(*arguments);
   const bool as_tree = arguments->has("tree") || arguments->has("bottom-up");
@@ -56,7 +57,7 @@ int run_report(const Words& args) {
     throw UsageError(
         "--tree and --bottom-up print text; the HTML page has both, and `pysample convert` writes "
         "stacks as JSON");
-  analysis::View view = parse_view(*arguments);
+  analysis::View view = parse_input_view(*arguments);
   if (!as_tree) view.by_rank = view.by_thread = false;
 
   const std::vector<fs::path> paths(arguments->operands().begin(), arguments->operands().end());

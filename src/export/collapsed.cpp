@@ -38,8 +38,9 @@ void write_collapsed(const analysis::CallTree& tree, const Sink& sink) {
   const auto enter = [&](StackId node) {
     path += fields.frame(node).name;
     const analysis::Weight self = fields.self(node);
-    const auto count =
-        tree.estimated ? static_cast<std::uint64_t>(std::round(self.seconds * 1e6)) : self.samples;
+    const auto count = tree.samples_measure_time()
+                           ? self.samples
+                           : static_cast<std::uint64_t>(std::round(self.seconds * 1e6));
     if (count > 0) sink(fmt::format("{} {}\n", path, count));
     path += ';';
     return true;

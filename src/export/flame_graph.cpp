@@ -82,10 +82,11 @@ std::string duration_text(double seconds) {
   return fmt::format("{:.3g} ms", seconds * 1e3);
 }
 
-std::string weight_text(const Weight& weight, bool estimated) {
-  if (estimated) return "about " + duration_text(weight.seconds);
-  return fmt::format("{}, {} sample{}", duration_text(weight.seconds), weight.samples,
-                     weight.samples == 1 ? "" : "s");
+std::string weight_text(const Weight& weight, const analysis::CallTree& tree) {
+  if (tree.estimated) return "about " + duration_text(weight.seconds);
+  if (tree.has_uneven_samples) return duration_text(weight.seconds);
+  return fmt::format("{}{} sample{}", tree.lacks_times ? "" : duration_text(weight.seconds) + ", ",
+                     weight.samples, weight.samples == 1 ? "" : "s");
 }
 
 // The shade is a hash of the name, so that neighbours differ and a function looks the same
@@ -127,7 +128,7 @@ void write_header(const std::string& title, const std::string& summary, bool est
 }
 
 void write_box(const Box& box, const Frame& frame, const Weight& weight, const Weight& whole,
-               bool estimated, const Sink& sink) {
+               const analysis::CallTree& tree, const Sink& sink) {
   const auto percent = [&](double seconds) {
     return whole.seconds > 0 ? 100 * seconds / whole.seconds : 0;
   };
@@ -139,8 +140,8 @@ void write_box(const Box& box, const Frame& frame, const Weight& weight, const W
       "\n",
       style_of(frame).css_class, shade_of(frame), width < kNarrowestText ? " narrow" : "",
       width < kNarrowestBox ? " hidden" : "", percent(box.start), box.row * kRowHeight, width,
-      kRowHeight, profile::xml_text(analysis::long_label(frame)), weight_text(weight, estimated),
-      width, profile::xml_text(analysis::short_label(frame))));
+      kRowHeight, profile::xml_text(analysis::long_label(frame)), weight_text(weight, tree), width,
+      profile::xml_text(analysis::short_label(frame))));
 }
 
 }  // namespace
@@ -159,7 +160,7 @@ void write_flame_graph(const CallTree& tree, const FlameGraphHeading& heading, c
   const std::vector<Box> boxes = lay_out(tree, totals);
   const std::uint32_t graph_height = (boxes.back().row + 1) * kRowHeight;
 
-  std::string summary = fmt::format("{} · {}", weight_text(whole, tree.estimated), heading.view);
+  std::string summary = fmt::format("{} · {}", weight_text(whole, tree), heading.view);
   const auto left_out =
       std::ssize(totals) - std::ranges::count_if(totals, &Weight::empty) - std::ssize(boxes);
   if (left_out > 0) summary += fmt::format(" · {} narrow or deep frames are not drawn", left_out);
@@ -179,7 +180,7 @@ void write_flame_graph(const CallTree& tree, const FlameGraphHeading& heading, c
   const Frame all = analysis::marker("all");
   for (const Box& box : boxes) {
     write_box(box, box.node == profile::kEmptyStack ? all : tree.frame(box.node), totals[box.node],
-              whole, tree.estimated, sink);
+              whole, tree, sink);
   }
   sink(fmt::format("</svg>\n<script><![CDATA[\n{}{}]]></script>\n</svg>\n", assets::kFlameSearchJs,
                    assets::kFlameGraphJs));

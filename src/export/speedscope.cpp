@@ -30,21 +30,23 @@ void write_list(const Sink& sink, const std::vector<Item>& items, Format format)
 }
 
 void write_profile(const analysis::Timeline& timeline, const profile::Stacks& stacks,
-                   const Sink& sink) {
+                   bool lacks_times, const Sink& sink) {
+  const auto amount = [&](profile::Micros time) {
+    const double seconds = profile::in_seconds(time);
+    return lacks_times ? fmt::to_string(analysis::samples_in(seconds)) : fmt::to_string(seconds);
+  };
   profile::Micros end = timeline.start;
   for (const analysis::Span& span : timeline.spans) end += span.length;
   sink("\n");
   sink(fmt::format(
-      R"({{"type":"sampled","name":{},"unit":"seconds","startValue":{},"endValue":{},"samples":[)",
-      profile::json_string(timeline.name), profile::in_seconds(timeline.start),
-      profile::in_seconds(end)));
+      R"({{"type":"sampled","name":{},"unit":"{}","startValue":{},"endValue":{},"samples":[)",
+      profile::json_string(timeline.name), lacks_times ? "none" : "seconds", amount(timeline.start),
+      amount(end)));
   write_list(sink, timeline.spans, [&](const analysis::Span& span) {
     return fmt::format("[{}]", fmt::join(stacks.outermost_first(span.stack), ","));
   });
   sink(R"(],"weights":[)");
-  write_list(sink, timeline.spans, [](const analysis::Span& span) {
-    return fmt::to_string(profile::in_seconds(span.length));
-  });
+  write_list(sink, timeline.spans, [&](const analysis::Span& span) { return amount(span.length); });
   sink("]}");
 }
 
@@ -54,12 +56,12 @@ bool write_speedscope(analysis::Profiles& profiles, const std::string& title, co
   profile::StackTable table;
   const profile::Stacks& stacks = table.stacks();
   bool has_begun = false;
-  const auto add = [&](const analysis::Timeline& timeline) {
+  const auto add = [&](const analysis::Timeline& timeline, bool lacks_times = false) {
     if (timeline.spans.empty()) return;
     sink(std::exchange(has_begun, true)
              ? ","
              : R"({"$schema":"https://www.speedscope.app/file-format-schema.json","profiles":[)");
-    write_profile(timeline, stacks, sink);
+    write_profile(timeline, stacks, lacks_times, sink);
   };
   analysis::scan_in_order(profiles, [&](analysis::Scan& scan) {
     scan.add(analysis::collect_timelines(scan, scan.view(), table, add));
@@ -67,7 +69,8 @@ bool write_speedscope(analysis::Profiles& profiles, const std::string& title, co
   analysis::for_each_other(profiles, [&](const analysis::CallTree& tree, const std::string& label) {
     add({.name = fmt::format("{} ({}not in time order)", label,
                              tree.estimated ? "estimated from caller edges; " : ""),
-         .spans = analysis::spans_of(tree, table)});
+         .spans = analysis::spans_of(tree, table)},
+        tree.lacks_times);
   });
   if (!has_begun) return false;
   sink("],\n");

@@ -1,1 +1,1 @@
-pysample_part(import USES pysample_profile pysample_analysis)
+pysample_part(import USES pysample_profile pysample_analysis nlohmann_json::nlohmann_json)

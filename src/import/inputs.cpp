@@ -19,10 +19,17 @@ using profile::RecordingReader;
 
 bool is_collapsed(const ProfileFile& file) { return file.kind == ProfileFile::Kind::Collapsed; }
 
+// Which of a folder's files are read: those of the lowest number. The others were most likely made
+// from them, and would count the same time twice.
+int precedence(const ProfileFile& file) {
+  if (!file.has_only_stacks()) return 0;
+  return is_collapsed(file) ? 1 : 2;
+}
+
 analysis::ProfileInfo::Content content_of(const ProfileFile& file) {
   using Content = analysis::ProfileInfo::Content;
   if (file.is_recording()) return Content::Recording;
-  return is_collapsed(file) ? Content::Stacks : Content::Graph;
+  return file.has_only_stacks() ? Content::Stacks : Content::Graph;
 }
 
 // Equal for copies of one recording, and orders recordings by job and rank.
@@ -66,12 +73,12 @@ void Inputs::add_folder(const fs::path& folder) {
       add_file(path, true);
     }
   }
-  // If a folder also holds other profiles, its collapsed stacks were most likely made from them,
-  // and would count the same time twice.
-  if (!std::all_of(found_.begin() + earlier, found_.end(), is_collapsed)) {
-    found_.erase(std::remove_if(found_.begin() + earlier, found_.end(), is_collapsed),
-                 found_.end());
-  }
+  const auto added = found_.begin() + earlier;
+  if (added == found_.end()) return;
+  const int best = precedence(*std::ranges::min_element(added, found_.end(), {}, precedence));
+  found_.erase(std::remove_if(added, found_.end(),
+                              [&](const ProfileFile& file) { return precedence(file) > best; }),
+               found_.end());
 }
 
 void Inputs::add_file(const fs::path& path, bool in_folder) {
@@ -82,12 +89,13 @@ void Inputs::add_file(const fs::path& path, bool in_folder) {
     const std::optional<ProfileFile> file = identify(path);
     if (!file) {
       throw RecordingError(
-          "it is neither a pysample recording nor a cProfile file, nor collapsed stacks in UTF-8; "
-          "give the file that `pysample record`, cProfile or py-spy wrote");
+          "it is neither a pysample recording nor a cProfile file, nor speedscope JSON or "
+          "collapsed "
+          "stacks in UTF-8; give the file that `pysample record`, cProfile or py-spy wrote");
     }
     const fs::path suffix = path.extension();
     if (!expected && is_collapsed(*file) && suffix != ".txt" && suffix != ".folded" &&
-        suffix != ".collapsed")
+        suffix != ".collapsed" && suffix != ".austin")
       return;
     if (in_folder && file->kind == ProfileFile::Kind::Summary) {
       notices_.insert({InputNotice::Kind::Summary, path});
@@ -118,7 +126,7 @@ void Inputs::select(bool whole_jobs) {
   }
   std::map<fs::path, int> name_uses;
   for (const auto& [key, file] : distinct) {
-    if (!file->is_recording() && (view_.filters_samples() || !view_.ranks.empty())) {
+    if (!file->is_recording() && view_.needs_recording()) {
       notices_.insert({InputNotice::Kind::NoSamples, file->path});
     } else if (const auto& place = file->header.placement;
                view_.keeps(place) || (place && whole.contains(place->job))) {
@@ -168,16 +176,18 @@ void Inputs::read_recording(std::size_t index, const std::function<void(Recordin
 CallTree Inputs::read_stacks(std::size_t index) {
   CallTree stacks;
   try_reading(index, [&](const fs::path& path) {
-    if (is_collapsed(files_[index])) {
-      CollapsedStacks read = read_collapsed(path);
+    if (files_[index].has_only_stacks()) {
+      StackFile read = read_stack_file(files_[index], {view_.rate, view_.by_thread});
       if (read.first_bad_line != 0)
         note({InputNotice::Kind::BadLines, path, fmt::format("line {}", read.first_bad_line)});
+      if (read.has_two_counts) note({InputNotice::Kind::TwoCounts, path});
       stacks = std::move(read.tree);
     } else {
       stacks = analysis::estimate_tree(read_pstats(path));
     }
-    if (!stacks.empty())
-      note({stacks.estimated ? InputNotice::Kind::Estimated : InputNotice::Kind::NoTimes, path});
+    if (stacks.empty()) return;
+    if (stacks.estimated) note({InputNotice::Kind::Estimated, path});
+    if (stacks.lacks_times) note({InputNotice::Kind::NoTimes, path});
   });
   return stacks;
 }

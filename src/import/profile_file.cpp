@@ -3,7 +3,9 @@
 #include <cerrno>
 #include <system_error>
 
+#include "pysample/import/collapsed.hpp"
 #include "pysample/import/pstats.hpp"
+#include "pysample/import/speedscope.hpp"
 #include "pysample/profile/recording_reader.hpp"
 
 namespace pysample::importing {
@@ -35,6 +37,19 @@ std::string read_at(std::istream& input, std::streamoff offset, std::streamoff s
   return bytes;
 }
 
+std::string read_whole(const fs::path& path, const std::string& kind) {
+  std::ifstream input = open(path);
+  const std::streamoff size = size_of(input);
+  if (static_cast<std::uintmax_t>(size) > kMaxPstatsBytes)
+    throw RecordingError("it is over the limit of 256 MiB for a " + kind + " file");
+  return read_at(input, 0, size);
+}
+
+bool is_speedscope(std::istream& input, std::streamoff size) {
+  const std::streamoff part = std::min<std::streamoff>(size, 4096);
+  return looks_like_speedscope(read_at(input, 0, part), read_at(input, size - part, part));
+}
+
 }  // namespace
 
 std::optional<ProfileFile> identify(const fs::path& path) {
@@ -44,7 +59,10 @@ std::optional<ProfileFile> identify(const fs::path& path) {
   // Checking the first bytes avoids searching a folder's large data files for a recording.
   const std::string start = read_at(input, 0, std::ssize(kSummaryMark));
   const bool has_dict = starts_like_pstats(start);
+  if (start.starts_with("MOJ") && start.size() > 3 && start[3] > 0 && start[3] < '\t')
+    throw RecordingError("it is in Austin's binary format; turn it into text with mojo2austin");
   if (!has_dict && start.find('\0') == std::string::npos) {
+    if (is_speedscope(input, size)) return ProfileFile{path, ProfileFile::Kind::Speedscope};
     if (!looks_collapsed(input.seekg(0))) return std::nullopt;
     return ProfileFile{path, ProfileFile::Kind::Collapsed};
   }
@@ -72,17 +90,14 @@ std::ifstream open_recording(const fs::path& path) {
 }
 
 analysis::CallGraph read_pstats(const fs::path& path) {
-  std::ifstream input = open(path);
-  const std::streamoff size = size_of(input);
-  if (static_cast<std::uintmax_t>(size) > kMaxPstatsBytes) {
-    throw RecordingError("it is over the limit of 256 MiB for a pstats file");
-  }
-  return decode_pstats(read_at(input, 0, size));
+  return decode_pstats(read_whole(path, "pstats"));
 }
 
-CollapsedStacks read_collapsed(const fs::path& path) {
-  std::ifstream input = open(path);
-  return read_collapsed(input);
+StackFile read_stack_file(const ProfileFile& file, const StackOptions& options) {
+  if (file.kind == ProfileFile::Kind::Speedscope)
+    return decode_speedscope(read_whole(file.path, "speedscope"), options);
+  std::ifstream input = open(file.path);
+  return read_collapsed(input, options);
 }
 
 }  // namespace pysample::importing

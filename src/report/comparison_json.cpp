@@ -11,15 +11,24 @@ using namespace analysis;
 
 constexpr std::size_t kMaxFunctions = 1000;
 
-Json change_json(const Change& change) {
-  Json seconds = Json::array();
-  for (const double value : change.seconds) seconds.push_back(rounded(value));
-  return {
-      {"seconds", seconds}, {"change_s", rounded(change.step())}, {"significant", change.is_clear}};
+constexpr std::array kUnitNames{"seconds", "samples", "percent"};
+
+Json change_to_json(const Change& change, bool is_in_seconds) {
+  Json values = Json::array();
+  for (const double value : change.seconds) values.push_back(rounded(value));
+  return {{"seconds", is_in_seconds ? values : Json(values.size(), Json())},
+          {"change_s", is_in_seconds ? Json(rounded(change.step())) : Json()},
+          {"values", values},
+          {"change", rounded(change.step())},
+          {"significant", change.is_clear}};
 }
 
 Json to_json(const Comparison& comparison) {
+  const auto change_json = [&](const Change& change) {
+    return change_to_json(change, comparison.unit == Comparison::Unit::Seconds);
+  };
   Json result{{"verdict", verdict(comparison)},
+              {"unit", kUnitNames.at(static_cast<std::size_t>(comparison.unit))},
               {"runs", Json::array()},
               {"wall", change_json(comparison.wall)},
               {"categories", Json::array()},
@@ -28,7 +37,7 @@ Json to_json(const Comparison& comparison) {
     result["runs"].push_back(
         {{"path", profile::valid_utf8(run.name)},
          {"ranks", run.ranks},
-         {"wall_s", rounded(run.wall)},
+         {"wall_s", run.lacks_times ? Json() : Json(rounded(run.wall))},
          {"speedup", rounded_or_null(run.speedup)},
          {"scaling_efficiency", rounded_or_null(run.scaling_efficiency)},
          {"efficiency", efficiency_json(run.efficiency)},

@@ -11,10 +11,12 @@ namespace pysample::reporting {
 namespace {
 
 using namespace analysis;
+using Unit = Comparison::Unit;
 
 class Table {
  public:
-  Table(const Comparison& comparison, const char* title) : is_pair_(comparison.runs.size() == 2) {
+  Table(const Comparison& comparison, const char* title)
+      : is_pair_(comparison.runs.size() == 2), unit_(comparison.unit) {
     for (std::size_t run = 1; run <= comparison.runs.size(); ++run)
       rows_[0].push_back(!is_pair_ ? fmt::format("run {}", run) : run == 1 ? "old" : "new");
     if (is_pair_) rows_[0].insert(rows_[0].end(), {"change", ""});
@@ -23,12 +25,10 @@ class Table {
 
   void add(const Change& change, std::string name) {
     TextPage::Row& row = rows_.emplace_back();
-    for (const double seconds : change.seconds) row.push_back(fmt::format("{:.2f}", seconds));
+    const int digits = unit_ == Unit::Seconds ? 2 : 0;
+    for (const double value : change.seconds) row.push_back(fmt::format("{:.{}f}", value, digits));
     if (is_pair_)
-      row.insert(row.end(),
-                 {fmt::format("{:+.2f}", change.step()), !change.is_clear    ? "noise"
-                                                         : change.step() < 0 ? "FASTER"
-                                                                             : "SLOWER"});
+      row.insert(row.end(), {fmt::format("{:+.{}f}", change.step(), digits), judgement(change)});
     row.push_back(std::move(name));
   }
 
@@ -38,7 +38,14 @@ class Table {
   void write(TextPage& page) const { page.table(rows_, rows_[0].size() - 1); }
 
  private:
+  [[nodiscard]] const char* judgement(const Change& change) const {
+    if (!change.is_clear) return "noise";
+    if (unit_ == Unit::Seconds) return change.step() < 0 ? "FASTER" : "SLOWER";
+    return change.step() < 0 ? "LESS" : "MORE";
+  }
+
   bool is_pair_;
+  Unit unit_;
   std::vector<TextPage::Row> rows_{{}};
 };
 
@@ -110,9 +117,25 @@ void write_scaling(const Comparison& comparison, TextPage& page) {
   page.table(rows, comparison.runs.size());
 }
 
+std::string verdict_without_times(const Comparison& comparison) {
+  if (comparison.unit == Unit::Percent)
+    return "A run holds no times, so only the functions' shares are compared.";
+  return fmt::format("The runs hold no times. The {} one has {:.0f} samples against {:.0f}.",
+                     comparison.runs.size() == 2 ? "new" : "last", comparison.wall.seconds.back(),
+                     comparison.wall.seconds.front());
+}
+
+std::string unit_heading(const Comparison& comparison) {
+  if (comparison.unit == Unit::Percent) return "Percent of each run";
+  const std::string unit = comparison.unit == Unit::Samples ? "Samples" : "Seconds";
+  return std::ranges::max(comparison.runs, {}, &Run::ranks).ranks > 1 ? unit + " of an average rank"
+                                                                      : unit;
+}
+
 }  // namespace
 
 std::string verdict(const Comparison& comparison) {
+  if (comparison.unit != Unit::Seconds) return verdict_without_times(comparison);
   const Change& wall = comparison.wall;
   const std::string times = fmt::format("{} against {}", seconds_text(wall.seconds.back()),
                                         seconds_text(wall.seconds.front()));
@@ -135,11 +158,9 @@ void write_comparison(const Comparison& comparison, std::size_t rows, TextPage& 
                                    : run.name,
                    lead);
   }
-  page.heading(std::ranges::max(comparison.runs, {}, &Run::ranks).ranks > 1
-                   ? "Seconds of an average rank"
-                   : "Seconds");
+  page.heading(unit_heading(comparison));
   Table table(comparison, "");
-  table.add(comparison.wall, "wall time");
+  table.add(comparison.wall, comparison.unit == Unit::Seconds ? "wall time" : "in all");
   for (std::size_t index = 0; index < comparison.activities.size(); ++index) {
     if (std::ranges::max(comparison.activities[index].seconds) > 0)
       table.add(comparison.activities[index], kActivityNames.at(index).label);

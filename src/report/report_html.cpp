@@ -75,7 +75,7 @@ class ReportPageBuilder final : public ReportPage {
     add_findings(report);
     data_["verdict"] = profile::printable(report.summary);
     data_["sources"] = with_sources ? sources_json(tree_, profiles_) : Json::object();
-    if (profiles_.view().filters_samples() || !profiles_.view().native)
+    if (profiles_.view().filters_samples() || profiles_.view().filters_frames())
       notes_.emplace_back("View options narrow every tab, MPI's too, but not the findings.");
     data_["merged"] = notes_;
     using namespace assets;
@@ -105,12 +105,15 @@ class ReportPageBuilder final : public ReportPage {
     tree_ = simplified(tree_, report.own, least, &merged_places);
     for (StackId& place : places_) place = merged_places[place];
     notes_ = {fmt::format("Calls of under {} count for their callers.",
-                          least < 0.01 ? "0.01 s" : seconds_text(least))};
+                          tree_.lacks_times ? counted(samples_in(least) + 1, "sample")
+                          : least < 0.01    ? "0.01 s"
+                                            : seconds_text(least))};
   }
 
   void start_data(const Report& report) {
     data_ = {{"title", profile::printable(title_)},
              {"estimated", tree_.estimated},
+             {"sampleSeconds", tree_.lacks_times ? Json(kNominalSampleSeconds) : Json()},
              {"rows", Json::array()},
              {"stacks", stacks_json(tree_.stacks())}};
     for (const char* key : {"summary", "findings", "activities", "functions", "functionOf", "sites",

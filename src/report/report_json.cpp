@@ -154,22 +154,28 @@ Json group_json(const Group& group, const FindVariables& variables) {
 }
 
 void add_hotspots(const Report& report, Json& result) {
+  const auto time = [&](double seconds) {
+    return report.tree.lacks_times ? Json() : Json(rounded(seconds));
+  };
   for (const Function* function : function_rows(report.graph)) {
     if (result["functions"].size() == kMaxRows) break;
     const FunctionKey& key = function->key;
     result["functions"].push_back({{"function", profile::valid_utf8(key.name)},
                                    {"file", profile::valid_utf8(key.file)},
                                    {"line", key.line},
-                                   {"self_s", rounded(function->cost.self)},
-                                   {"total_s", rounded(function->cost.cumulative)},
+                                   {"self_s", time(function->cost.self)},
+                                   {"total_s", time(function->cost.cumulative)},
                                    {"samples", function->cost.calls},
-                                   {"waiting_s", rounded(function->cost.waiting)}});
+                                   {"waiting_s", time(function->cost.waiting)}});
+    if (report.tree.lacks_times)
+      result["functions"].back()["self_samples"] = samples_in(function->cost.self);
   }
   for (const LineRow& row :
        report.tree.estimated ? std::vector<LineRow>() : line_rows(report.tree, report.own)) {
     if (result["lines"].size() == kMaxRows) break;
-    result["lines"].push_back(with_site({{"seconds", rounded(row.seconds)},
-                                         {"waiting_s", rounded(row.waiting)},
+    result["lines"].push_back(with_site({{"seconds", time(row.seconds)},
+                                         {"samples", row.samples},
+                                         {"waiting_s", time(row.waiting)},
                                          {"callee", json_text(row.site.callee)}},
                                         row.site));
   }

@@ -229,6 +229,18 @@ void write_tasks(const Report& report, std::size_t count, TextPage& page) {
   page.table(rows, 1);
 }
 
+void write_sample_counts(const std::vector<const Function*>& functions, double whole,
+                         std::size_t count, TextPage& page) {
+  Rows rows{{"self samples", "", "total samples", "function"}};
+  for (const Function* function : first_of(functions, count)) {
+    const Cost& cost = function->cost;
+    if (cost.self <= 0) break;
+    rows.push_back({std::to_string(samples_in(cost.self)), percent_text(cost.self, whole),
+                    std::to_string(samples_in(cost.cumulative)), short_label(function->key)});
+  }
+  page.table(rows, 3);
+}
+
 void write_functions(const Report& report, std::size_t count, TextPage& page) {
   const auto work = [](const Function* function) {
     return std::max(0.0, function->cost.self - function->cost.waiting);
@@ -238,6 +250,10 @@ void write_functions(const Report& report, std::size_t count, TextPage& page) {
   double whole = 0;
   for (const Function* function : all) whole += work(function);
   page.heading("Hotspots by function");
+  if (report.tree.lacks_times) {
+    write_sample_counts(all, whole, count, page);
+    return;
+  }
   // Only a recording tells work from waiting.
   const bool has_waits = !report.jobs.empty();
   Rows rows{{has_waits ? "work s" : "self s", "", "waiting s", "total s",
@@ -260,9 +276,11 @@ void write_lines(const Report& report, std::size_t count, TextPage& page) {
   if (all.empty() || report.tree.estimated) return;
   const double whole = report.tree.total().seconds;
   page.heading("Hotspots by line, with the libraries that each calls");
-  Rows rows{{"s", "", "waiting", "line"}};
+  const bool lacks_times = report.tree.lacks_times;
+  Rows rows{{lacks_times ? "samples" : "s", "", "waiting", "line"}};
   for (const LineRow& row : first_of(all, count)) {
-    rows.push_back({seconds_cell(row.seconds), percent_text(row.seconds, whole),
+    rows.push_back({lacks_times ? std::to_string(row.samples) : seconds_cell(row.seconds),
+                    percent_text(row.seconds, whole),
                     report.jobs.empty() ? "-" : percent_text(row.waiting, row.seconds),
                     row.site.name_with_callee()});
   }

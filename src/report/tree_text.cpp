@@ -33,8 +33,10 @@ void write_branches(const analysis::CallTree& tree, TextPage& page) {
     const bool is_last = *std::find_if(siblings.rbegin(), siblings.rend(), is_shown) == node;
     const std::size_t depth = indents.size() - 1;
     const bool is_too_deep = depth > kDeepestIndented;
-    const std::string numbers = fmt::format("{:8.3f} s {:3.0f}% ", totals[node].seconds,
-                                            whole > 0 ? 100 * totals[node].seconds / whole : 0);
+    const std::string amount = tree.lacks_times ? fmt::format("{:8} samples", totals[node].samples)
+                                                : fmt::format("{:8.3f} s", totals[node].seconds);
+    const std::string numbers =
+        fmt::format("{} {:3.0f}% ", amount, whole > 0 ? 100 * totals[node].seconds / whole : 0);
     std::string branch = is_last ? "└─ " : "├─ ";
     if (depth == 0) branch.clear();
     if (is_too_deep) branch = fmt::format("[{}] ", depth);

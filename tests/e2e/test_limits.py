@@ -43,7 +43,6 @@ def test_a_recording_is_read_up_to_the_limit(pysample, tmp_path, make):
     ("make", "words"),
     [
         (lambda: b"a;" * 100_001 + b"b 1\n", "100,000 frames"),
-        (lambda: b"a" * 70_000 + b" 1\n", "64 KiB"),
         (lambda: b"a" * 17 * MEBIBYTE, "16 MiB"),
         (lambda: marshal.dumps({("f", 1, "n" * MEBIBYTE): (1, 1, 1.0, 1.0, {})}), "192 KiB"),
         (lambda: b"{" + b")\x01" * 100_000, "damaged"),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <span>
@@ -22,6 +23,20 @@ struct Weight {
   }
   [[nodiscard]] bool empty() const { return seconds == 0 && samples == 0; }
 };
+
+// Widths, shares and order go by seconds, so a sample of unknown length is given this many. It is
+// shown as a time only where a format cannot do without one.
+inline constexpr double kNominalSampleSeconds = 0.01;
+
+inline Weight weight_of_samples(double count, std::optional<double> rate) {
+  return {rate ? count / *rate : count * kNominalSampleSeconds, static_cast<std::uint64_t>(count)};
+}
+// The number of samples that some seconds of a tree without times stand for.
+inline std::uint64_t samples_in(double seconds) {
+  return static_cast<std::uint64_t>(std::round(seconds / kNominalSampleSeconds));
+}
+
+struct View;
 
 // Gives the frame to use in another tree, or nothing to leave the frame out.
 using FrameMap = std::function<std::optional<profile::Frame>(const profile::Frame&)>;
@@ -61,6 +76,10 @@ class CallTree {
   // Adds all of `other` beneath `root`, with each frame passed through `map`.
   void add(const CallTree& other, const FrameMap& map,
            profile::StackId root = profile::kEmptyStack);
+  // Adds the stacks of `other` that are in the view's focus, as the view shows them.
+  void add_through(const CallTree& other, const View& view, profile::StackId root);
+  // Call this before the weights of `other` are added, to take over what is known about them.
+  void inherit_from(const CallTree& other);
 
   [[nodiscard]] Weight self(profile::StackId node) const {
     return weights_[node < weight_of_.size() ? weight_of_[node] : 0];
@@ -72,6 +91,11 @@ class CallTree {
 
   // Set if any of it was guessed from caller edges rather than sampled.
   bool estimated = false;
+  // Set if all of it comes from files that count samples, but do not say how long one lasts.
+  bool lacks_times = false;
+  // Set if some of it comes from a file whose samples differ in length.
+  bool has_uneven_samples = false;
+  [[nodiscard]] bool samples_measure_time() const { return !estimated && !has_uneven_samples; }
 
  private:
   profile::StackTable table_;

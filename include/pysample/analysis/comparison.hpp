@@ -13,6 +13,8 @@ struct Run {
   std::size_t jobs = 0;
   double wall = 0;
   double interval = 0;            // The sampling interval in seconds; 0 for a run that was traced.
+  bool lacks_times = false;       // If set, `wall` and `interval` are only nominal.
+  double scale = 1;               // How much of the comparison's unit one second is.
   std::optional<Split> time;      // Only a recording has it.
   std::optional<GpuSummary> gpu;  // The mean of its GPUs.
   std::optional<Efficiency> efficiency;  // The mean of its jobs.
@@ -36,6 +38,11 @@ struct FunctionChange {
 };
 
 struct Comparison {
+  // What the `seconds` of the changes and the stacks hold. They are samples if no run has times,
+  // and percent of each run if only some have.
+  enum class Unit : std::uint8_t { Seconds, Samples, Percent };
+
+  Unit unit = Unit::Seconds;
   std::vector<Run> runs;
   Change wall;
   std::vector<Change> activities;         // Empty unless all runs are recordings.
@@ -52,6 +59,7 @@ class Comparer {
   Comparison finish();
 
  private:
+  void choose_unit();
   [[nodiscard]] Change judged(std::vector<double> seconds) const;
 
   Comparison result_;

@@ -12,7 +12,7 @@ namespace pysample::analysis {
 struct ProfileInfo {
   enum class Content : std::uint8_t {
     Recording,
-    Stacks,  // With their counts, but without times, threads or states.
+    Stacks,  // With their counts, but without their order, threads or states.
     Graph,   // Only who called whom, as in a cProfile file.
   };
 

@@ -80,6 +80,7 @@ struct MessageRow {
 struct LineRow {
   Site site;  // With the callee that takes most of the line's time.
   double seconds = 0, waiting = 0;
+  std::uint64_t samples = 0;
 };
 
 struct Report {

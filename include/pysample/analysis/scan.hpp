@@ -60,7 +60,7 @@ class Scan {
   bool keeps(const profile::Sample& sample) {
     if (sample.stack >= marks_.size()) mark_new_stacks();
     const StackMarks marks = marks_[sample.stack];
-    return marks.in_chosen_task && view_.keeps(sample, marks.has_python);
+    return marks.in_chosen_task && marks.in_focus && view_.keeps(sample, marks.has_python);
   }
   // The lead sample of the present tick, chosen among the threads of all the recording's processes.
   const LeadSample& lead() {
@@ -76,6 +76,7 @@ class Scan {
   struct StackMarks {
     bool has_python = false;
     bool in_chosen_task = false;
+    bool in_focus = false;
   };
 
   void mark_new_stacks();
@@ -91,7 +92,8 @@ class Scan {
   const Context context_;
   const View& view_;
   Classifier classifier_{reader_.stacks(), view_.own, &reader_.attributes()};
-  std::vector<StackMarks> marks_{{false, view_.tasks.empty()}};
+  FocusMarks focus_{reader_.stacks(), view_};
+  std::vector<StackMarks> marks_{{false, view_.tasks.empty(), view_.focus.empty()}};
 
   // The next five members describe the latest tick.
   profile::Micros time_ = reader_.header().start - context_.origin;

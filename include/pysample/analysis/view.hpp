@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "pysample/profile/model.hpp"
+#include "pysample/analysis/frame_patterns.hpp"
+#include "pysample/profile/stack_table.hpp"
 
 namespace pysample::analysis {
 
@@ -29,6 +30,9 @@ struct View {
   std::vector<std::string> tasks;    // Empty keeps all.
   std::vector<RankRange> ranks;      // Empty keeps all.
   std::vector<std::string> threads;  // Names or kernel ids; empty keeps all.
+  FramePatterns focus;               // Only stacks with such a frame are kept; empty keeps all.
+  FramePatterns hidden;              // Such frames are left out.
+  std::optional<double> rate;        // Samples a second, for the files that hold no times.
   // `from` and `to` count from the earliest start among the recordings.
   std::optional<profile::Micros> from;
   std::optional<profile::Micros> to;
@@ -44,8 +48,28 @@ struct View {
 
   // Whether some samples of a chosen recording are left out.
   [[nodiscard]] bool filters_samples() const;
+  // Whether the view asks for ranks, threads, tasks, states or times, which other files lack.
+  [[nodiscard]] bool needs_recording() const;
+  // Whether some frames of the stacks are left out.
+  [[nodiscard]] bool filters_frames() const {
+    return !native || !root_file.empty() || !hidden.empty();
+  }
 
   bool operator==(const View&) const = default;
+};
+
+// Tells which stacks are in a view's focus. The stacks may grow, and both must outlive this.
+class FocusMarks {
+ public:
+  FocusMarks(const profile::Stacks& stacks, const View& view) : stacks_(stacks), view_(view) {}
+
+  bool includes(profile::StackId stack);
+
+ private:
+  const profile::Stacks& stacks_;
+  const View& view_;
+  std::vector<bool> by_frame_;
+  std::vector<bool> by_stack_{false};
 };
 
 }  // namespace pysample::analysis

@@ -23,6 +23,7 @@ struct InputNotice {
     NoSamples,
     Estimated,
     BadLines,
+    TwoCounts,
     NoTimes
   };
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "pysample/analysis/call_graph.hpp"
-#include "pysample/import/collapsed.hpp"
+#include "pysample/import/stack_file.hpp"
 
 namespace pysample::importing {
 
@@ -16,6 +16,7 @@ struct ProfileFile {
     Pstats,
     Summary,  // A pstats file that pysample made from other profiles.
     Collapsed,
+    Speedscope,
   };
 
   std::filesystem::path path;
@@ -24,6 +25,9 @@ struct ProfileFile {
   std::uintmax_t recording_bytes = 0;
 
   [[nodiscard]] bool is_recording() const { return kind == Kind::Recording; }
+  [[nodiscard]] bool has_only_stacks() const {
+    return kind == Kind::Collapsed || kind == Kind::Speedscope;
+  }
 };
 
 // All of these throw profile::RecordingError, with a clause that follows the file's name.
@@ -33,6 +37,6 @@ std::optional<ProfileFile> identify(const std::filesystem::path& path);
 // The stream stands at the recording's start.
 std::ifstream open_recording(const std::filesystem::path& path);
 analysis::CallGraph read_pstats(const std::filesystem::path& path);
-CollapsedStacks read_collapsed(const std::filesystem::path& path);
+StackFile read_stack_file(const ProfileFile& file, const StackOptions& options);
 
 }  // namespace pysample::importing

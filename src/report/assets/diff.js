@@ -1,44 +1,47 @@
 // Puts the comparison's page together.
 "use strict";
-/* global pageData, el, seconds, pageHeader, checkbox, sortableTable, buildTree, flameGraph */
+/* global pageData, el, seconds, showAmountsAs, pageHeader, checkbox, sortableTable, buildTree, flameGraph */
 
 (() => {
   /**
-   * @typedef {{seconds: number[], change_s: number, significant: boolean}} Change
+   * @typedef {{values: number[], change: number, significant: boolean}} Change
    * @typedef {{label: string, change: Change}} Item
    * @type {{
-   *   verdict: string, wall: Change,
+   *   verdict: string, unit: "seconds" | "samples" | "percent", wall: Change,
    *   runs: {path: string, ranks: number, gpu: Record<string, number | null> | null}[],
    *   categories: (Change & {label: string})[], functions: {label: string, self: Change, total: Change}[],
    *   stacks: Stacks, before: number[], after: number[], hasMergedCalls: boolean,
    * }}
    */
   const comparison = pageData();
-  const { runs } = comparison;
+  const { runs, unit } = comparison;
+  const hasTimes = unit === "seconds";
+  if (!hasTimes) showAmountsAs((value) => (unit === "samples" ? `${value.toFixed(0)} samples` : `${value.toFixed(1)}%`));
+  const [fell, rose] = hasTimes ? ["faster", "slower"] : ["less", "more"];
   const runName = (/** @type {number} */ index) => (runs.length === 2 ? ["Old", "New"][index] : `Run ${index + 1}`);
   const signed = (/** @type {number} */ value) => `${value > 0 ? "+" : ""}${seconds(value)}`;
 
   /** @param {Change} change */
-  function judgement({ change_s: step, significant }) {
-    const word = !significant ? "noise" : step < 0 ? "faster" : "slower";
-    return el("span", { class: significant ? word : "faint" }, word);
+  function judgement({ change: step, significant }) {
+    if (!significant) return el("span", { class: "faint" }, "noise");
+    return el("span", { class: step < 0 ? "faster" : "slower" }, step < 0 ? fell : rose);
   }
 
   /** @type {(title: string, items: Item[], column: number) => HTMLElement} */
   const changeTable = (title, items, column) => {
     /** @type {Column<Item>[]} */
-    const columns = runs.map((_, run) => ({ title: runName(run), key: ({ change }) => change.seconds[run], show: ({ change }) => seconds(change.seconds[run]) }));
+    const columns = runs.map((_, run) => ({ title: runName(run), key: ({ change }) => change.values[run], show: ({ change }) => seconds(change.values[run]) }));
     columns.push(
-      { title: "Change", key: ({ change }) => Math.abs(change.change_s), show: ({ change }) => signed(change.change_s) },
+      { title: "Change", key: ({ change }) => Math.abs(change.change), show: ({ change }) => signed(change.change) },
       { title: "Verdict", key: ({ change }) => Number(change.significant), show: ({ change }) => judgement(change) },
       { title, key: (item) => item.label, show: (item) => item.label },
     );
-    return sortableTable(columns, items.filter(({ change }) => change.seconds.some((time) => time > 0)), { column, down: true });
+    return sortableTable(columns, items.filter(({ change }) => change.values.some((time) => time > 0)), { column, down: true });
   };
 
   const how = { native: true, inverted: false };
   // The run that sets the widths. It is the slower one, since a function that has gone has no width in the other.
-  let sized = comparison.wall.change_s < 0 ? 0 : 1;
+  let sized = comparison.wall.change < 0 ? 0 : 1;
   const drawFlame = () => graph.show(buildTree(comparison.stacks, [comparison.before, comparison.after], how));
   /** @type {(label: string, checked: boolean, set: (checked: boolean) => void) => HTMLElement} */
   const option = (label, checked, set) =>
@@ -53,7 +56,7 @@
       colour: ({ values: [before, after] }) => {
         // A box that is narrow in both runs gets little colour, since its change may be only a few
         // samples.
-        const strength = Math.abs(after - before) / Math.max(before, after, 0.1 * comparison.wall.seconds[sized]);
+        const strength = Math.abs(after - before) / Math.max(before, after, 0.1 * comparison.wall.values[sized]);
         const hue = after < before ? [86, 180, 233] : [245, 135, 60];
         return `rgb(${hue.map((part) => 228 + (part - 228) * strength).join(" ")})`;
       },
@@ -68,7 +71,7 @@
   const functions = el("div", { id: "functions" });
   const listFunctions = (/** @type {boolean} */ withCallees) =>
     functions.replaceChildren(changeTable("Function", comparison.functions.map((row) => ({ label: row.label, change: withCallees ? row.total : row.self })), runs.length));
-  const split = [{ label: "wall time", change: comparison.wall }, ...comparison.categories.map((change) => ({ label: change.label, change }))];
+  const split = [{ label: hasTimes ? "wall time" : "in all", change: comparison.wall }, ...comparison.categories.map((change) => ({ label: change.label, change }))];
   /** @type {(title: string, ...rest: (Node | string)[]) => HTMLElement} */
   const head = (title, ...rest) => el("div", { class: "bar" }, el("h2", {}, title), ...rest);
   const gpuRows = Object.entries({ utilization: "utilisation", sm_active: "SM active", sm_occupancy: "SM occupancy", pipe_fp32_active: "FP32", pipe_tensor_active: "tensor" });
@@ -77,9 +80,9 @@
   gpuColumns.push({ title: "", key: ([, label]) => label, show: ([, label]) => label });
   document.body.append(
     pageHeader(comparison.verdict, runs.map((run, index) => `${runName(index)}: ${run.path}${run.ranks > 1 ? ` (${run.ranks} ranks)` : ""}`), () => {}),
-    el("section", { id: "split" }, head("Seconds of an average rank"), changeTable("", split, -1)),
+    el("section", { id: "split" }, head({ seconds: "Seconds of an average rank", samples: "Samples", percent: "Percent of each run" }[unit]), changeTable("", split, -1)),
     runs.some((run) => run.gpu) ? el("section", {}, head("GPUs, as whole devices"), sortableTable(gpuColumns, gpuRows, { column: -1, down: true })) : "",
-    el("section", {}, head("Flame graph", el("span", { class: "faint" }, "Blue got faster and orange slower, from the first run to the last.", comparison.hasMergedCalls ? " The shortest calls count for their callers." : "")), graph.element),
+    el("section", {}, head("Flame graph", el("span", { class: "faint" }, `Blue got ${fell} and orange ${rose}, from the first run to the last.`, comparison.hasMergedCalls ? " The shortest calls count for their callers." : "")), graph.element),
     el("section", {}, head("Functions", checkbox("With what they call", false, listFunctions)), functions),
   );
   listFunctions(false);

@@ -1,6 +1,6 @@
 // What both pages are built from. Strings from a profile only ever become text nodes.
 "use strict";
-/* exported pageData, el, seconds, percent, bytes, showTip, hideTip, pageHeader, checkbox, sortableTable */
+/* exported pageData, el, seconds, showAmountsAs, percent, bytes, showTip, hideTip, pageHeader, checkbox, sortableTable */
 
 /** @returns {any} */
 function pageData() {
@@ -24,9 +24,19 @@ function el(tag, attributes = {}, ...children) {
   return element;
 }
 
+let amountText = (/** @type {number} */ value) => `${value.toFixed(Math.abs(value) < 1000 ? 2 : 0)} s`;
+
 /** @param {number} value */
 function seconds(value) {
-  return `${value.toFixed(Math.abs(value) < 1000 ? 2 : 0)} s`;
+  return amountText(value);
+}
+
+/**
+ * Makes the page show another unit in place of seconds, for files that hold no times.
+ * @param {(value: number) => string} text
+ */
+function showAmountsAs(text) {
+  amountText = text;
 }
 
 /** @type {(part: number, whole: number) => string} */

@@ -31,6 +31,7 @@
  * @property {string[]} summary
  * @property {string[]} merged
  * @property {boolean} estimated
+ * @property {number | null} sampleSeconds What stands for one sample, if the files hold no times.
  * @property {number} start
  * @property {number} seconds
  * @property {number} bins

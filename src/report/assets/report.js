@@ -1,9 +1,11 @@
 // Puts the report's page together.
 "use strict";
-/* global el, seconds, pageHeader, data, rows, selection, select, onSelect, weightsOf, spanOfLine */
+/* global el, seconds, showAmountsAs, pageHeader, data, rows, selection, select, onSelect, weightsOf, spanOfLine */
 /* global timeline, flameView, functionView, bottomUpView, mpiView, taskView, sourceView */
 
 (() => {
+  const { sampleSeconds } = data;
+  if (sampleSeconds) showAmountsAs((value) => `${Math.round(value / sampleSeconds)} samples`);
   const hasTimes = rows.some((row) => row.lane);
   const source = sourceView();
   /** @type {OpenSource} */
