@@ -29,10 +29,12 @@ def find_binary() -> str:
     raise Error("the pysample program is missing; install it with pip, or name it in $PYSAMPLE")
 
 
-def run(*words: str) -> subprocess.CompletedProcess[str]:
-    result = subprocess.run(
-        [find_binary(), *words], capture_output=True, encoding="utf-8", check=False
-    )
-    if result.returncode != 0:
-        raise Error(result.stderr.strip())
+def run(*words: str, output: str | None = None) -> subprocess.CompletedProcess[str]:
+    """Runs a command that prints its result, or writes it to the new file `output`."""
+    command = [find_binary(), *words, *(["-o", output] if output else [])]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    # In a program that ignores SIGCHLD, or reaps all its children, the status always reads as 0.
+    has_result = os.path.exists(output) if output else bool(result.stdout)
+    if result.returncode != 0 or not has_result:
+        raise Error(result.stderr.strip() or f"pysample {words[0]} was killed before the end")
     return result

@@ -66,7 +66,7 @@ def register(shell: Any) -> None:
         # The Jupyter kernel's own threads only wait, so they are hidden by default.
         view = [] if all_threads else [f"--thread={threading.get_native_id()}"]
         view.append(f"--root={source}")
-        run("report", str(recording), "-o", str(page), *view)
+        run("report", str(recording), *view, output=str(page))
         text = html.escape(page.read_text(encoding="utf-8"))
         style = "width:100%;height:900px;border:0"
         frame = f'<iframe title="pysample" sandbox="allow-scripts" style="{style}" srcdoc="{text}">'

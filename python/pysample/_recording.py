@@ -6,6 +6,7 @@ import ctypes
 import os
 import signal
 import subprocess
+import threading
 import warnings
 from pathlib import Path
 from typing import Sequence
@@ -25,7 +26,8 @@ class profile:
     """`with pysample.profile("out.prof"):` samples the block from another process.
 
     `options` are further words for `pysample record`. Under MPI each rank gets a file of its own,
-    whose name is in `path` from the start of the block.
+    whose name is in `path` from the start of the block. If the object is entered again, by a nested
+    block or another thread, the one recording goes on until the last of those blocks ends.
     """
 
     _active = 0
@@ -42,9 +44,32 @@ class profile:
         self._words = ["--output", os.fspath(output), f"--rate={rate}", *options]
         if not native:
             self._words.append("--no-native")
+        self._owner = os.getpid()
+        self._open_blocks = 0
+        self._lock = threading.Lock()
 
     def __enter__(self) -> profile:
-        self._owner = os.getpid()
+        if self._owner != os.getpid():  # A forked child must not take over its parent's sampler.
+            self._owner, self._open_blocks, self._lock = os.getpid(), 0, threading.Lock()
+        with self._lock:
+            if self._open_blocks == 0:
+                self._start()
+            self._open_blocks += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._owner != os.getpid() or self._open_blocks == 0:
+            return
+        with self._lock:
+            self._open_blocks -= 1
+            messages = self._stop() if self._open_blocks == 0 else ""
+        if messages:
+            warnings.warn(messages, RuntimeWarning, stacklevel=2)
+
+    def report(self) -> Report:
+        return load(self.path)
+
+    def _start(self) -> None:
         command = [find_binary(), "record", "-q", f"--pid={self._owner}", *self._words]
         _allow_tracing_by(self._owner)
         profile._active += 1
@@ -68,16 +93,8 @@ class profile:
         finally:
             messages = "" if name else self._stop()
         if not name:
-            raise Error(messages)
+            raise Error(messages or "pysample was killed before it began to sample")
         self.path = Path(os.fsdecode(name[:-1])).absolute()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if os.getpid() == self._owner and (messages := self._stop()):
-            warnings.warn(messages, RuntimeWarning, stacklevel=2)
-
-    def report(self) -> Report:
-        return load(self.path)
 
     def _stop(self) -> str:
         try:

@@ -159,7 +159,7 @@ class Report:
 
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "all.prof")
-            run("convert", "-o", path, *self._words)
+            run("convert", *self._words, output=path)
             return pstats.Stats(path)
 
     def __str__(self) -> str:

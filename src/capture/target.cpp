@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "pysample/capture/environment.hpp"
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::capture {
@@ -67,7 +68,7 @@ std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options&
                                             runtime,
                                             {token_address, *token},
                                             describe(pid, runtime),
-                                            resources::allowance_of(pid)});
+                                            resources::allowance_of(pid, environment_of(pid))});
   // The capture thread may not open files, so those that the first sample needs are read now.
   if (options.native) target->modules->find_jit_lists();
   if (options.asyncio)

@@ -96,6 +96,10 @@ void RecordMessages::refused(const job::RefusedProcess& process) {
   raise("refusal", explain(process, options_.command));
 }
 
+void RecordMessages::left_out(const job::LeftOut& processes) {
+  raise(fmt::format("left-out{}", static_cast<int>(processes.reason)).c_str(), explain(processes));
+}
+
 void RecordMessages::notice(const capture::Notice& notice) {
   const bool is_write = notice.kind == capture::Notice::Kind::WriteFailed;
   raise(is_write ? "write" : fmt::format("notice{}", static_cast<int>(notice.kind)).c_str(),

@@ -22,6 +22,7 @@ class RecordMessages final : public job::Listener {
   void progress(const job::Progress& progress) override;
   void suspending() override;
   void refused(const job::RefusedProcess& process) override;
+  void left_out(const job::LeftOut& processes) override;
   void notice(const capture::Notice& notice) override;
   void failed(const std::string& reason) override;
   void finished(const job::Summary& summary) override;

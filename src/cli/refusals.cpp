@@ -1,6 +1,7 @@
 #include "refusals.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -43,7 +44,47 @@ std::string why_no_permission(pid_t pid, bool launched) {
          "container --cap-add SYS_PTRACE";
 }
 
+// Names the first process with the start of its command, and counts the others.
+std::string name_processes(const std::vector<pid_t>& pids) {
+  constexpr std::size_t kShownWords = 3;
+  constexpr std::size_t kLongestShownWord = 60;
+  std::vector<std::string> shown;
+  for (const std::string& word : os::command_line(pids.front())) {
+    const std::string name = std::filesystem::path(word).filename();
+    if (name.empty() || name.size() > kLongestShownWord || shown.size() == kShownWords) break;
+    shown.push_back(shell_word(name));
+  }
+  return fmt::format("process {} ({}){}", pids.front(), fmt::join(shown, " "),
+                     pids.size() > 1 ? fmt::format(", like {} more,", pids.size() - 1) : "");
+}
+
 }  // namespace
+
+std::string explain(const job::LeftOut& processes) {
+  const std::string subject = name_processes(processes.pids);
+  const std::string attach = fmt::format("pysample record --pid {}", processes.pids.front());
+  switch (processes.reason) {
+    case job::LeftOut::Reason::Unproven:
+      return fmt::format(
+          "{} has detached from its parent, and is not sampled. If it is part of the program, run "
+          "`{}`",
+          subject, attach);
+    case job::LeftOut::Reason::Unreadable:
+      return fmt::format(
+          "{} has detached from the program, and pysample has no permission to read it; keep it in "
+          "the foreground, or run `sudo {}`",
+          subject, attach);
+    case job::LeftOut::Reason::UnreadableWorker:
+      return fmt::format(
+          "{} was started by MPI_Comm_spawn, and pysample has no permission to read it; put "
+          "pysample before the launcher: `pysample record -- mpiexec ...`",
+          subject);
+    case job::LeftOut::Reason::StillRunning:
+      break;
+  }
+  return fmt::format("{} still runs, but sampling has ended with the program; to go on, run `{}`",
+                     subject, attach);
+}
 
 std::string explain(const job::RefusedProcess& refused, const std::vector<std::string>& command) {
   const pid_t pid = refused.pid;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "pysample/os/procfs.hpp"
@@ -28,6 +29,10 @@ constexpr Duration kPausePerThread = 5ms;
 constexpr Duration kShortestBusySpan = 10ms;
 constexpr int kBusyDivisor = 4;
 constexpr Duration kChildrenReportInterval = 1s;
+constexpr Duration kOutsideSearchInterval = 100ms;
+// Processes that remain after the program get this long to end, or to finish a double fork.
+constexpr Duration kSurvivorGrace = 100ms;
+constexpr Duration kSurvivorPoll = 10ms;
 
 // At most an eighth of a process's life passes before we notice that it has become Python.
 Duration back_off(Duration age, Duration longest) {
@@ -35,10 +40,11 @@ Duration back_off(Duration age, Duration longest) {
   return std::clamp(age / kAgePerPause, kShortestPause, longest);
 }
 
-bool has_ended(pid_t pid) {
-  const auto stat = os::process_stat(pid);
-  // A main thread that has exited is a zombie while the other threads live on.
-  return !stat || (stat->state == 'Z' && os::thread_ids(pid).size() <= 1);
+// The helper processes of multiprocessing end by themselves, soon after the program.
+bool is_multiprocessing_helper(pid_t pid) {
+  return std::ranges::any_of(os::command_line(pid), [](const std::string& word) {
+    return word.starts_with("from multiprocessing.") && !word.starts_with("from multiprocessing.spawn");
+  });
 }
 
 int importance(Reason reason) {
@@ -71,6 +77,9 @@ Follower::Follower(pid_t root, const capture::Options& options, capture::Sampler
       root_ended_(root == self_),
       refused_{root, {Reason::Gone}} {
   watch(root, nullptr, Clock::now());
+  if (!options.finds_children) return;
+  outside_.emplace(root, options.own_child == root, [this](pid_t pid) { return recording_of(pid); });
+  next_search_ = Clock::now() + kOutsideSearchInterval;
 }
 
 void Follower::update(const capture::News& news, Clock::time_point now) {
@@ -83,6 +92,57 @@ void Follower::update(const capture::News& news, Clock::time_point now) {
   }
   // A look can find children that are due at once.
   while (next_due_ <= now) look_at_watched(now);
+  if (next_search_ <= now) search_outside(now);
+}
+
+std::optional<Follower::Recording*> Follower::recording_of(pid_t pid) const {
+  if (const auto entry = sampled_.find(pid); entry != sampled_.end()) return entry->second;
+  // A launched program is in pysample's process group, so pysample stands for it.
+  if (pid == root_ || (pid == self_ && options_.own_child != 0)) return root_recording_;
+  if (const auto entry = watched_.find(pid); entry != watched_.end()) return entry->second.inherited;
+  return std::nullopt;
+}
+
+void Follower::search_outside(Clock::time_point now) {
+  if (!outside_) return;
+  next_search_ = now + kOutsideSearchInterval;
+  for (const OutsideSearch::Found& found : outside_->search()) {
+    if (found.left_out) {
+      left_out_[*found.left_out].push_back(found.pid);
+      continue;
+    }
+    if (found.is_spawned) spawned_.insert(found.pid);
+    watch(found.pid, found.inherited, now + kForkGrace);
+  }
+}
+
+void Follower::find_survivors() {
+  if (!outside_) return;
+  const auto deadline = Clock::now() + kSurvivorGrace;
+  std::vector<pid_t> survivors;
+  const auto consider = [&](pid_t pid) {
+    // The launcher waits for spawned workers, which may take a moment longer than their parent.
+    if (pid != root_ && !spawned_.contains(pid) && looks_like_python(pid) &&
+        !is_multiprocessing_helper(pid))
+      survivors.push_back(pid);
+  };
+  for (;; std::this_thread::sleep_for(kSurvivorPoll)) {
+    search_outside(Clock::now());
+    survivors.clear();
+    for (const auto& [pid, recording] : sampled_) consider(pid);
+    for (const auto& [pid, process] : watched_) consider(pid);
+    if ((survivors.empty() && left_out_.empty()) || Clock::now() >= deadline) break;
+  }
+  left_out_[LeftOut::Reason::StillRunning] = std::move(survivors);
+}
+
+std::vector<LeftOut> Follower::take_left_out() {
+  std::vector<LeftOut> all;
+  for (auto& [reason, pids] : std::exchange(left_out_, {})) {
+    std::erase_if(pids, [](pid_t pid) { return os::has_ended(pid); });
+    if (!pids.empty()) all.push_back({reason, std::move(pids)});
+  }
+  return all;
 }
 
 void Follower::watch(pid_t pid, Recording* inherited, Clock::time_point first_look) {
@@ -117,7 +177,7 @@ void Follower::look_at_watched(Clock::time_point now) {
 bool Follower::look(pid_t pid, Watched& process, Clock::time_point now) {
   const auto cpu = os::cpu_time(pid);
   const bool ran = cpu != process.cpu_time || now - process.since < kNewProcessAge;
-  if (!cpu || (ran && has_ended(pid))) {
+  if (!cpu || (ran && os::has_ended(pid))) {
     note_work(pid, process, cpu.value_or(process.cpu_time), now, true);
     note_gone(pid);
     return false;
@@ -153,7 +213,10 @@ bool Follower::inspect(pid_t pid, Watched& process, Clock::time_point now) {
   }
   Recording* const recording = recordings_.choose(recorder_, pid, process.inherited);
   if (recording == nullptr || recording->write_failed) return true;
-  sampler_.add(std::get<std::shared_ptr<capture::Target>>(std::move(result)), recording->id);
+  auto& target = std::get<std::shared_ptr<capture::Target>>(result);
+  if (outside_) outside_->note_sampled(*target, recording);
+  if (pid == root_) root_recording_ = recording;
+  sampler_.add(std::move(target), recording->id);
   sampled_.emplace(pid, recording);
   if (options_.finds_children) watch_children(pid, recording, now + kForkGrace);
   return false;

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
+#include "outside_search.hpp"
 #include "pysample/job/record.hpp"
 #include "recordings.hpp"
 
@@ -20,7 +24,12 @@ class Follower {
 
   // Does what is due. Call it whenever the sampler has news, and at next_due().
   void update(const capture::News& news, Clock::time_point now);
-  [[nodiscard]] Clock::time_point next_due() const { return next_due_; }
+  [[nodiscard]] Clock::time_point next_due() const { return std::min(next_due_, next_search_); }
+
+  // Once the root has ended and the sampler has stopped: notes the Python processes that go on.
+  void find_survivors();
+  // The processes that have been left out since the last call.
+  std::vector<LeftOut> take_left_out();
 
   [[nodiscard]] bool root_ended() const { return root_ended_; }
   // Of the reasons for which processes were not sampled, the one that tells the user most.
@@ -47,6 +56,8 @@ class Follower {
     Clock::time_point next_report;
   };
 
+  [[nodiscard]] std::optional<Recording*> recording_of(pid_t pid) const;
+  void search_outside(Clock::time_point now);
   void watch(pid_t pid, Recording* inherited, Clock::time_point first_look);
   // Returns the number of threads that it asked.
   std::size_t watch_children(pid_t pid, Recording* inherited, Clock::time_point first_look);
@@ -70,6 +81,11 @@ class Follower {
   Clock::time_point next_due_ = Clock::time_point::max();
   bool root_ended_ = false;
   RefusedProcess refused_;
+  Recording* root_recording_ = nullptr;
+  std::optional<OutsideSearch> outside_;  // Empty if children are not wanted.
+  Clock::time_point next_search_ = Clock::time_point::max();
+  std::set<pid_t> spawned_;
+  std::map<LeftOut::Reason, std::vector<pid_t>> left_out_;
 };
 
 }  // namespace pysample::job

@@ -4,6 +4,7 @@
 
 #include "child.hpp"
 #include "crash_guard.hpp"
+#include "pysample/os/procfs.hpp"
 
 namespace pysample::job {
 namespace {
@@ -109,9 +110,9 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
   capture::Sampler sampler(options, recorder, {[this] { wake(); }, has_crashed});
   set_sampler(&sampler);
   summary.complete = false;
+  std::optional<Follower> follower;
   try {
-    Follower follower(root_.pid, options, sampler, recorder, recordings);
-    follow(sampler, follower, recordings);
+    follow(sampler, follower.emplace(root_.pid, options, sampler, recorder, recordings), recordings);
     // A rank that fails, as it does by MPI_Abort, ends its whole job.
     const bool failed = root_.launched && peek_exit(root_.pid).value_or(Exit{}).status != 0;
     summary.complete = is_complete_() && !(failed && recordings.has_rank());
@@ -128,6 +129,12 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
   for (const capture::Notice& notice : sampler.take_news().notices) listener_.notice(notice);
   summary.totals = progress_of(sampler, recordings);
   recorder.finish(summary.complete);
+  // When a job is cut short, its other processes are most likely about to end too.
+  if (follower && summary.complete && !has_crashed() && os::has_ended(root_.pid)) {
+    const os::StallWatch::Work work(stalls_);
+    follower->find_survivors();
+    for (const LeftOut& processes : follower->take_left_out()) listener_.left_out(processes);
+  }
 }
 
 void JobThread::follow(capture::Sampler& sampler, Follower& follower,
@@ -149,6 +156,7 @@ void JobThread::follow(capture::Sampler& sampler, Follower& follower,
       listener_.has_sampled();
     }
     if (should_end(follower, recordings, now)) break;
+    for (const LeftOut& processes : follower.take_left_out()) listener_.left_out(processes);
     if (!refusal_told && is_final(follower.refused(), root_.pid)) {
       refusal_told = true;
       listener_.refused(follower.refused());

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pysample/capture/environment.hpp"
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::job {
@@ -55,10 +56,14 @@ class Environment {
   std::span<const std::string> entries_;
 };
 
+std::string option_value(std::span<const std::string> command, std::string_view option) {
+  const auto flag = std::find(command.begin(), command.end(), option);
+  return command.end() - flag >= 2 ? flag[1] : std::string();
+}
+
 // The address of the job's mpiexec.
 std::string control_port(std::span<const std::string> proxy_command) {
-  const auto flag = std::find(proxy_command.begin(), proxy_command.end(), "--control-port");
-  return proxy_command.end() - flag >= 2 ? flag[1] : std::string();
+  return option_value(proxy_command, "--control-port");
 }
 
 std::optional<Placement> torchrun(const Environment& env) {
@@ -78,9 +83,12 @@ std::optional<Placement> open_mpi(const Environment& env) {
 std::optional<Placement> hydra(const Environment& env, std::span<const std::string> proxy_command) {
   if (!env.number({"MPI_LOCALRANKID"})) return std::nullopt;
   const std::string intel_job = env.text({"I_MPI_HYDRA_UUID"});
-  return env.place(intel_job.empty() ? "hydra" : "intelmpi",
-                   intel_job.empty() ? control_port(proxy_command) : intel_job,
-                   {"PMI_RANK", "PMI_ID"}, {"PMI_SIZE"}, {"MPI_LOCALRANKID"});
+  std::string job = intel_job.empty() ? control_port(proxy_command) : intel_job;
+  // Each call of MPI_Comm_spawn numbers its workers from 0 again, so they are a job of their own.
+  if (!job.empty() && env.number({"PMI_SPAWNED"}) == 1U)
+    job += "." + option_value(proxy_command, "--pgid");
+  return env.place(intel_job.empty() ? "hydra" : "intelmpi", job,
+{"PMI_RANK", "PMI_ID"}, {"PMI_SIZE"}, {"MPI_LOCALRANKID"});
 }
 
 std::optional<Placement> mpirun_rsh(const Environment& env) {
@@ -130,6 +138,14 @@ std::vector<std::string> find_proxy_command(pid_t pid) {
   return {};
 }
 
+bool is_ancestor(pid_t ancestor, pid_t pid) {
+  for (int level = 0; level < kMaxScriptsBelowProxy && pid > 1; ++level) {
+    pid = os::process_stat(pid).value_or(os::ProcessStat{}).parent;
+    if (pid == ancestor) return pid > 1;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<Placement> find_placement(std::span<const std::string> environment,
@@ -146,10 +162,24 @@ std::optional<Placement> find_placement(std::span<const std::string> environment
 }
 
 std::optional<Placement> placement_of(pid_t pid) {
-  const auto environment = os::environment(pid);
+  const auto environment = capture::environment_of(pid);
   auto found = find_placement(environment);
   if (!found || found->launcher != "hydra") return found;
   return find_placement(environment, find_proxy_command(pid));
+}
+
+bool is_spawned_beside(pid_t pid, pid_t rank) {
+  const pid_t parent = os::process_stat(pid).value_or(os::ProcessStat{}).parent;
+  // Hydra starts a new proxy for the workers, while Open MPI's daemon starts them itself.
+  const std::string port = control_port(os::command_line(parent));
+  if (port.empty() ? !is_ancestor(parent, rank) : port != control_port(find_proxy_command(rank)))
+    return false;
+  const auto entries = capture::environment_of(pid);
+  const Environment env(entries);
+  const bool is_spawned =
+      env.number({"PMI_SPAWNED"}) == 1U || !env.text({"OMPI_PARENT_PORT"}).empty();
+  return is_spawned && placement_of(pid).value_or(Placement{}).job !=
+                           placement_of(rank).value_or(Placement{}).job;
 }
 
 }  // namespace pysample::job

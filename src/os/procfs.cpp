@@ -9,6 +9,8 @@
 #include <filesystem>
 #include <sstream>
 
+#include "pysample/os/kernel_file.hpp"
+
 namespace pysample::os {
 namespace {
 
@@ -68,12 +70,18 @@ std::optional<ProcessStat> process_stat(pid_t pid) {
   const std::size_t name_end = text.rfind(") ");
   if (name_end == std::string::npos) return std::nullopt;
   const auto fields = split(text.substr(name_end + 2), ' ');
-  constexpr std::size_t kFlags = 6, kStartTime = 19;
+  constexpr std::size_t kParent = 1, kGroup = 2, kSession = 3, kFlags = 6, kStartTime = 19;
   constexpr unsigned kExitingFlag = 4;  // The kernel's PF_EXITING.
+  constexpr unsigned kForkFlag = 0x40;  // The kernel's PF_FORKNOEXEC.
   if (fields.size() <= kStartTime) return std::nullopt;
-  return ProcessStat{fields[0][0], to_pid(fields[1]),
-                     std::strtoull(fields[kStartTime].c_str(), nullptr, 10),
-                     (std::strtoull(fields[kFlags].c_str(), nullptr, 10) & kExitingFlag) != 0};
+  const auto flags = std::strtoull(fields[kFlags].c_str(), nullptr, 10);
+  return ProcessStat{.state = fields[0][0],
+                     .parent = to_pid(fields[kParent]),
+                     .start_ticks = std::strtoull(fields[kStartTime].c_str(), nullptr, 10),
+                     .is_exiting = (flags & kExitingFlag) != 0,
+                     .is_fork = (flags & kForkFlag) != 0,
+                     .group = to_pid(fields[kGroup]),
+                     .session = to_pid(fields[kSession])};
 }
 
 std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid) {
@@ -102,9 +110,27 @@ std::string executable_path(pid_t pid) {
   return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", live_thread(pid)), ignored);
 }
 
+std::string working_directory(pid_t pid) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", pid), ignored);
+}
+
 std::vector<pid_t> thread_ids(pid_t pid) { return ids_in(fmt::format("/proc/{}/task", pid)); }
 
 std::vector<pid_t> process_ids() { return ids_in("/proc"); }
+
+pid_t newest_id() {
+  static const KernelFile load("/proc/loadavg");
+  std::array<char, 128> buffer{};
+  const std::string_view line = load.read(buffer);
+  return to_pid(std::string(line.substr(line.rfind(' ') + 1)));
+}
+
+bool has_ended(pid_t pid) {
+  const auto stat = process_stat(pid);
+  // A main thread that has exited is a zombie while the other threads live on.
+  return !stat || (stat->state == 'Z' && thread_ids(pid).size() <= 1);
+}
 
 pid_t live_thread(pid_t pid) {
   if (process_stat(pid).value_or(ProcessStat{}).state != 'Z') return pid;

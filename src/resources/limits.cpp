@@ -118,9 +118,9 @@ Allowance find_allowance(std::string_view cgroups, const fs::path& mounts,
   return allowance;
 }
 
-Allowance allowance_of(pid_t pid) {
+Allowance allowance_of(pid_t pid, std::span<const std::string> environment) {
   return find_allowance(os::read_proc(pid, "cgroup").value_or(""), "/sys/fs/cgroup",
-                        os::environment(pid));
+                        environment);
 }
 
 std::vector<std::uint32_t> cores_of(std::span<const pid_t> tids) {

@@ -219,3 +219,41 @@ def test_a_program_whose_main_thread_has_exited(attach, record, script, python, 
     """)
     stacks = record(python(), program, 10**6) if launched else attach(program, 10**9)
     assert stacks.having("work", "PKCS5_PBKDF2_HMAC")
+
+
+WAIT_FOR_RANK_1 = """
+    import os, sys, time
+    {prepare}
+    from mpi4py import MPI
+    MPI.COMM_WORLD.Barrier()
+    if MPI.COMM_WORLD.rank == 1:
+        print("ready", flush=True)
+        time.sleep(120)
+    MPI.COMM_WORLD.Barrier()
+"""
+
+
+@pytest.mark.parametrize("title", ["solver", "x=" * 500], ids=["short", "long"])
+@pytest.mark.sanitized
+def test_ranks_that_have_set_their_title(start, pysample, report, mpi, script, title):
+    stack = mpi("wheel")
+    prepare = f"import setproctitle; setproctitle.setproctitle({title!r})"
+    program = script(WAIT_FOR_RANK_1.format(prepare=prepare))
+    job = start([*stack.mpiexec(2), stack.python, program])
+    assert job.read_line() == "ready"
+    pysample("record", "--pid", job.pid, "-d", 0.3, "-o", "p/")
+    assert [process["rank"] for process in report("p")["processes"]] == [0, 1]
+
+
+def test_waits_in_mpi_are_a_finding_even_if_the_ranks_are_unknown(
+    start, pysample, report, mpi, script
+):
+    stack = mpi("wheel")
+    prepare = (
+        "import ctypes, setproctitle, mpi4py.MPI; setproctitle.setproctitle('solver'); "
+        "ctypes.CDLL(None).clearenv()"
+    )
+    job = start([*stack.mpiexec(2), stack.python, script(WAIT_FOR_RANK_1.format(prepare=prepare))])
+    assert job.read_line() == "ready"
+    pysample("record", "--pid", job.pid, "-d", 1.5, "-o", "out.prof")
+    assert report("out.prof")["findings"]

@@ -74,6 +74,44 @@ def test_the_profile_survives_a_program_that_dies_in_the_block(target, report, t
     assert "<built-in method time.sleep>" in functions(report("out.prof"))
 
 
+def test_failures_are_errors_even_if_sigchld_is_ignored(target):
+    source = """
+        import os, signal, time, pysample
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        with pysample.profile("out.prof") as run:
+            time.sleep(0.1)
+        report = run.report()
+        assert report.to_pstats().total_tt > 0 and str(report)
+        os.remove("out.prof")
+        for action in run.report, report.to_pstats, report.__str__:
+            try:
+                action()
+            except pysample.Error as error:
+                print("out.prof" in str(error))
+    """
+    assert target(source).finish().stdout == "True\n" * 3
+
+
+def test_one_object_entered_twice_makes_one_recording(target, report):
+    source = """
+        import os, time, pysample
+        def inner(): time.sleep(0.2)
+        def outer(): time.sleep(0.2)
+        run = pysample.profile("out.prof")
+        with run:
+            with run:
+                inner()
+            outer()
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            print("no child is left")
+    """
+    result = target(source).finish()
+    assert (result.stdout, result.stderr) == ("no child is left\n", "")
+    assert {"inner", "outer"} <= functions(report("out.prof")).keys()
+
+
 def test_each_rank_gets_its_file(run, script, mpi, report):
     source = """
         import time, pysample

@@ -19,4 +19,7 @@ std::optional<profile::Placement> find_placement(std::span<const std::string> en
 // The same for a live process, also when shell scripts stand between it and Hydra's proxy.
 std::optional<profile::Placement> placement_of(pid_t pid);
 
+// Whether the launcher of the process `rank` has started `pid` for a call of MPI_Comm_spawn.
+bool is_spawned_beside(pid_t pid, pid_t rank);
+
 }  // namespace pysample::job

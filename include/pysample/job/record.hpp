@@ -44,6 +44,18 @@ struct RefusedProcess {
   capture::Refusal refusal;
 };
 
+// Python processes that the user may expect in the profile, and that are missing in whole or part.
+struct LeftOut {
+  enum class Reason {
+    Unproven,          // An orphan that resembles the program, but may come from another one.
+    Unreadable,        // An orphan of the program, whose memory pysample may not read.
+    UnreadableWorker,  // The same for a worker of MPI_Comm_spawn.
+    StillRunning,      // It has outlived the program, with which sampling ends.
+  };
+  Reason reason;
+  std::vector<pid_t> pids;
+};
+
 struct Summary {
   std::vector<OutputFiles> files;  // Empty if no process could be sampled.
   Progress totals;
@@ -65,6 +77,7 @@ class Listener {
   virtual void suspending() = 0;
   // At most once: a process that the user would expect in the profile will not be in it.
   virtual void refused(const RefusedProcess& process) = 0;
+  virtual void left_out(const LeftOut& /*processes*/) {}
   virtual void notice(const capture::Notice& notice) = 0;
   // Sampling has ended early; the program is unharmed.
   virtual void failed(const std::string& reason) = 0;

@@ -25,6 +25,9 @@ struct ProcessStat {
   pid_t parent = 0;
   unsigned long long start_ticks = 0;  // Since boot. With the pid, it identifies a process.
   bool is_exiting = false;
+  bool is_fork = false;  // It has not called exec since it was forked.
+  pid_t group = 0;
+  pid_t session = 0;
 };
 std::optional<ProcessStat> process_stat(pid_t pid);
 
@@ -33,11 +36,16 @@ std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid);
 // As ps prints it.
 std::string process_name(pid_t pid);
 std::vector<pid_t> process_ids();
+// The id that the kernel has most recently given to a process or a thread, or 0.
+pid_t newest_id();
+// Also true for a process that has ended and has not been waited for.
+bool has_ended(pid_t pid);
 
 std::vector<std::string> command_line(pid_t pid);
 // NAME=VALUE entries, as they were when the program started.
 std::vector<std::string> environment(pid_t pid);
 std::string executable_path(pid_t pid);
+std::string working_directory(pid_t pid);
 
 std::vector<pid_t> thread_ids(pid_t pid);
 // `pid`, or another thread's id if the main thread has exited, because /proc shows no memory and no

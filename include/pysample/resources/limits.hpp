@@ -15,7 +15,7 @@ struct Allowance {
   std::filesystem::path throttling_file;  // The cpu.stat of the cgroup with the quota, if any.
 };
 
-Allowance allowance_of(pid_t pid);
+Allowance allowance_of(pid_t pid, std::span<const std::string> environment);
 // `cgroups` is the text of /proc/PID/cgroup, and `mounts` the folder that they are mounted in.
 Allowance find_allowance(std::string_view cgroups, const std::filesystem::path& mounts,
                          std::span<const std::string> environment);

@@ -54,6 +54,26 @@ SiteCost total_cost(const Ranks& ranks) {
 
 bool hides_mpi(const Job& job) { return job.has_launcher() && !job.shows_mpi(); }
 
+// Processes without a rank share one recording, whose time is that of whichever of them works. So
+// the waits of the others show only in their own rows.
+Findings find_mpi_without_ranks(const Job& job) {
+  const RankSummary& recording = job.ranks.front();
+  if (job.has_launcher() || recording.processes.size() < 2) return {};
+  const ProcessSummary& waiter = *std::ranges::max_element(
+      recording.processes, {}, [](const ProcessSummary& one) { return one.time[Activity::Mpi]; });
+  const double seconds = waiter.time[Activity::Mpi];
+  if (seconds < kLeastUnexplainedShare * recording.time.total() ||
+      !has_enough_samples(seconds, recording))
+    return {};
+  Finding finding = make_finding("unexplained", all_of(job), seconds, {});
+  finding.message = fmt::format(
+      "Process {} spends {} of its time in MPI. No cause is known, since the processes had no "
+      "launcher's variables to tell their ranks.",
+      waiter.process.pid, percent_text(seconds, waiter.time.total()));
+  finding.remedy = "Put pysample right after the launcher, as in `mpiexec pysample record -- ...`.";
+  return {finding};
+}
+
 }  // namespace
 
 Findings find_unexplained(const Job& job) {
@@ -63,7 +83,7 @@ Findings find_unexplained(const Job& job) {
   for (const Loss& loss : kLosses) seconds += lost_in(total, loss.activity);
   if (seconds < kLeastUnexplainedShare * run_time(ranks) ||
       !has_enough_samples(seconds / static_cast<double>(ranks.size()), *ranks.front()))
-    return {};
+    return find_mpi_without_ranks(job);
   const Loss& largest = *std::ranges::max_element(
       kLosses, {}, [&](const Loss& loss) { return lost_in(total, loss.activity); });
   Finding finding = make_finding("unexplained", ranks, seconds,
