@@ -2,7 +2,7 @@
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${binary} RESOLVED_DEPENDENCIES_VAR needed
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)[.]so")
 file(MAKE_DIRECTORY ${libraries} ${licences})
-set(owned /usr/include/nlohmann/json.hpp)
+set(owned /usr/include/nlohmann/json.hpp */libiberty.a)
 foreach(library IN LISTS needed)
   get_filename_component(name ${library} NAME)
   file(REAL_PATH ${library} real)

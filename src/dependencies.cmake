@@ -32,6 +32,13 @@ pysample_require(ELFUTILS_FOUND elfutils libdw-dev "elfutils and liblzma-devel")
 pkg_check_modules(NCURSES QUIET IMPORTED_TARGET ncursesw)
 pysample_require(NCURSES_FOUND ncurses libncurses-dev ncurses)
 
+# conda-forge does not package libiberty, so the build goes on without it.
+find_library(LIBIBERTY_LIBRARY iberty)
+if(NOT LIBIBERTY_LIBRARY)
+  message(WARNING "Without libiberty, the names of Rust functions stay mangled. Install "
+                  "libiberty-dev (Debian, Ubuntu) or binutils-devel (Fedora, RHEL).")
+endif()
+
 if(PYSAMPLE_TESTS)
   find_package(Catch2 QUIET)
   pysample_require(Catch2_FOUND Catch2 catch2 catch2)

@@ -155,6 +155,7 @@ Roles roles_of(const Frame& frame, const OwnPackages& own) {
   if (frame.library.starts_with("MPI.")) return mpi4py_roles(frame);
   if (frame.kind == FrameKind::Builtin) return builtin_roles(frame);
   if (frame.kind != FrameKind::Native) return 0;
+  if (is_user_code(frame, own)) return kUser;
   if (waits_for_gpu(frame.name))
     return holds_any(frame.name, {"nccl", "NCCL"}) ? kGpuWait | kRankWait : kGpuWait;
   if (waits_for_torch_ranks(frame.name)) return kRankWait;
@@ -174,7 +175,7 @@ Roles roles_of(const Frame& frame, const OwnPackages& own) {
 bool is_familiar(const Frame& frame) {
   if (frame.kind != FrameKind::Native) return true;
   return !frame.is_in_c_library() && !frame.name.starts_with(frame.library) &&
-         !starts_with_any(frame.name, {"[", "_R", "_ZN", "Py", "std::", "operator "}) &&
+         !starts_with_any(frame.name, {"[", "_R", "_ZN", "Py", "std::", "core::", "alloc::", "operator "}) &&
          !holds_any(frame.name, {"<", "{lambda", "(anonymous namespace)",
                                  "::detail::", "pybind11::", ".wrapper"});
 }

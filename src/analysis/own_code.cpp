@@ -1,6 +1,7 @@
 #include "pysample/analysis/own_code.hpp"
 
 #include "frame_roles.hpp"
+#include "pysample/profile/cython.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -117,7 +118,10 @@ std::string_view package_of(std::string_view file) {
 }
 
 bool is_user_code(const profile::Frame& frame, const OwnPackages& own) {
-  if (frame.kind != profile::FrameKind::Python ||
+  // A Cython source that was not found keeps a relative name, which does not tell whose it is.
+  const bool is_cython = frame.kind == profile::FrameKind::Native && frame.file.starts_with('/') &&
+                         profile::is_cython_source(frame.file);
+  if ((frame.kind != profile::FrameKind::Python && !is_cython) ||
       starts_with_any(frame.file, {"<frozen ", "<__array_function__"}))
     return false;
   // Libraries generate such methods for dataclasses and named tuples.

@@ -13,6 +13,24 @@ constexpr std::size_t kSavedBytes = 7 * sizeof(os::Address);
 // the built-in's own, which come and go.
 constexpr int kFramesToCompare = 3;
 
+using Frames = std::span<const native::NativeFrame>;
+
+// The frame that executes the bytecode: the eval loop, or the code from CPython's JIT that it has
+// entered, perhaps through one function of the interpreter.
+Frames::iterator bytecode_frame(const SnapshotEvidence& evidence, Frames::iterator eval_loop) {
+  const auto calls_generated_code = [&](Frames::iterator frame) {
+    return frame != evidence.frames.begin() &&
+           frame[-1].location.module->kind == native::Module::Kind::Anonymous;
+  };
+  auto frame = eval_loop;
+  if (frame != evidence.frames.begin() && calls_generated_code(frame - 1) &&
+      evidence.is_interpreter(*frame[-1].location.module)) {
+    --frame;
+  }
+  while (calls_generated_code(frame)) --frame;
+  return frame;
+}
+
 }  // namespace
 
 bool agree_on(const os::StackCopy& first, const os::StackCopy& second, os::Range range) {
@@ -34,9 +52,9 @@ bool is_still_in_call(const SnapshotEvidence& evidence) {
   // Where unwinding ends before the interpreter, the stack shows a gap between the two parts.
   if (eval_loop == frames.end())
     return !evidence.is_whole && !evidence.is_interpreter(*frames.back().location.module);
-  if (eval_loop == frames.begin()) return false;
+  auto caller = bytecode_frame(evidence, eval_loop);
+  if (caller == frames.begin()) return false;
 
-  auto caller = eval_loop;
   for (int compared = 0; compared < kFramesToCompare && caller != frames.begin(); ++compared) {
     const native::NativeFrame& frame = *--caller;
     const os::Address top = std::next(caller)->sp;

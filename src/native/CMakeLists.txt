@@ -1,1 +1,5 @@
 pysample_part(native USES pysample_os PkgConfig::UNWIND PkgConfig::ELFUTILS ZLIB::ZLIB)
+if(LIBIBERTY_LIBRARY)
+  target_link_libraries(pysample_native PRIVATE ${LIBIBERTY_LIBRARY})
+  target_compile_definitions(pysample_native PRIVATE PYSAMPLE_HAS_LIBIBERTY)
+endif()

@@ -49,4 +49,7 @@ std::uint32_t size_of_locals(os::Memory& /*memory*/, Range /*prologue*/) { retur
 // A function saves its return address anywhere in its frame.
 std::optional<Address> caller_sp_for_slot(Address /*slot*/) { return std::nullopt; }
 
+// Generated code is not followed on this architecture, so the native stack is cut there.
+Instruction decode_instruction(std::string_view /*code*/) { return {}; }
+
 }  // namespace pysample::native

@@ -23,6 +23,8 @@ class LineTable {
 
   // In inlined code, the line that the enclosing function called it from.
   [[nodiscard]] SourceLine at(Address address) const;
+  // The function at the address and those that are inlined into it there, innermost first.
+  [[nodiscard]] std::vector<DebugCall> calls_at(Address address) const;
 
  private:
   std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_;

@@ -9,6 +9,11 @@
 #include <cstdlib>
 #include <memory>
 
+#ifdef PYSAMPLE_HAS_LIBIBERTY
+// From libiberty's demangle.h, which also declares functions of the C library in other ways.
+extern "C" char* rust_demangle(const char* mangled, int options);
+#endif
+
 namespace pysample::native {
 namespace {
 
@@ -62,6 +67,37 @@ std::optional<std::string> from_cpp(std::string_view symbol) {
   return name;
 }
 
+// Rust's older mangling looks like that of C++ with a hash as its last part, and the newer one
+// begins with _R. The demangler leaves the hashes out.
+std::optional<std::string> from_rust([[maybe_unused]] std::string_view symbol) {
+#ifdef PYSAMPLE_HAS_LIBIBERTY
+  const std::string mangled(symbol.substr(0, symbol.find(".llvm.")));
+  const std::unique_ptr<char, decltype(&std::free)> demangled(rust_demangle(mangled.c_str(), 0),
+                                                              std::free);
+  if (demangled && *demangled != '\0') return demangled.get();
+#endif
+  return std::nullopt;
+}
+
+// CPyDef_Grid___relax is the body of Grid.relax, and CPyPy_Grid___relax unpacks its arguments.
+// Three underscores stand for a dot, unless "3_" follows them.
+std::optional<std::string> from_mypyc(std::string_view symbol) {
+  if (!consume(symbol, "CPyDef_") && !consume(symbol, "CPyPy_")) return std::nullopt;
+  if (symbol.ends_with("__top_level__")) return "<module>";
+  std::string name;
+  while (!symbol.empty()) {
+    if (consume(symbol, "___3_")) {
+      name += "___";
+    } else if (!name.empty() && name.back() != '.' && consume(symbol, "___")) {
+      name += '.';
+    } else {
+      name += symbol.front();
+      symbol.remove_prefix(1);
+    }
+  }
+  return name;
+}
+
 // __pyx_pw_6mpi4py_3MPI_4Comm_281bcast: scopes with their lengths, a serial number, the name.
 std::optional<std::string> from_cython(std::string_view symbol, std::string_view library) {
   if (symbol.starts_with("__pyx_fuse_"))
@@ -103,6 +139,8 @@ std::optional<std::string> from_fortran(std::string_view symbol) {
 }  // namespace
 
 std::string readable_name(std::string_view symbol, std::string_view library) {
+  // Rust writes ".." for "::", so a part of its symbol can look like a compiler's suffix.
+  if (auto name = from_rust(symbol)) return *name;
   symbol = without_clone_suffix(symbol);
   consume(symbol, "__gufunc__.");  // numba's wrapper of a vectorised function.
   if (auto name = from_cpp(symbol)) {
@@ -110,6 +148,7 @@ std::string readable_name(std::string_view symbol, std::string_view library) {
     return from_cython(*name, library).value_or(*name);
   }
   if (auto name = from_cython(symbol, library)) return *name;
+  if (auto name = from_mypyc(symbol)) return *name;
   return from_fortran(symbol).value_or(std::string(symbol));
 }
 

@@ -6,6 +6,7 @@
 #include "call_frame_info.hpp"
 #include "instructions.hpp"
 #include "pysample/native/limits.hpp"
+#include "return_path.hpp"
 
 namespace pysample::native {
 namespace {
@@ -19,6 +20,8 @@ constexpr int kRefreshBackoff = 20;
 constexpr std::size_t kRowsOfLinkerStubs = 3;
 // Old toolchains give _start no unwind entry. It is no longer than this.
 constexpr Address kStartCodeBytes = 64;
+// Enough for an epilogue that frees the locals and restores six registers.
+constexpr std::size_t kPathEndBytes = 32;
 
 }  // namespace
 
@@ -93,12 +96,27 @@ std::optional<UnwindPoint> ProcessCode::describe(Address pc) {
   return point;
 }
 
+UnwindPoint* ProcessCode::with_current_rule(UnwindPoint* point, Address next_instruction) {
+  if (point->location.module->kind != Module::Kind::Anonymous) return point;
+  os::Memory& live = modules_.space().memory();
+  const auto [entry, is_new] = path_ends_.try_emplace(point);
+  PathEnds& ends = entry->second;
+  if (!is_new && ends.start.holds_in(live) && ends.end.holds_in(live)) return point;
+  const ReturnPath path = find_return_path(memory_, next_instruction);
+  const bool is_found = path.rule.kind != UnwindRule::Kind::Missing;
+  const Address epilogue = is_found ? path.end - kPathEndBytes : next_instruction;
+  ends = {{next_instruction, memory_.bytes(next_instruction, kPathEndBytes)},
+          {epilogue, memory_.bytes(epilogue, kPathEndBytes)}};
+  point->rule = is_found ? path.rule : rule_of_epilogue(memory_, next_instruction);
+  return point;
+}
+
 UnwindPoint* ProcessCode::executing(Address pc) {
   if ((pc & kReturnBit) != 0) return nullptr;
-  if (UnwindPoint* point = cached(pc)) return point;
+  if (UnwindPoint* point = cached(pc)) return with_current_rule(point, pc);
   if (!modules_.is_code(pc)) modules_.refresh();
   const auto point = describe(pc);
-  return point ? remember(pc, *point) : nullptr;
+  return point ? with_current_rule(remember(pc, *point), pc) : nullptr;
 }
 
 bool ProcessCode::is_new_code(Address address) {
@@ -114,7 +132,8 @@ UnwindPoint* ProcessCode::returned_to(Address return_address) {
   if ((return_address & kReturnBit) != 0) return nullptr;
   const Address key = return_address | kReturnBit;
   // A point without a module stands for "nothing returns here".
-  if (UnwindPoint* point = cached(key)) return point->location.module != nullptr ? point : nullptr;
+  if (UnwindPoint* point = cached(key))
+    return point->location.module != nullptr ? with_current_rule(point, return_address) : nullptr;
 
   const auto callee = call_before(memory_, return_address);
   if (!modules_.is_code(return_address - 1) && !(callee && is_new_code(return_address - 1)))
@@ -122,7 +141,8 @@ UnwindPoint* ProcessCode::returned_to(Address return_address) {
   auto point = describe(return_address - 1);
   if (!point) return nullptr;
   if (!callee && point->rule.kind != UnwindRule::Kind::Signal) {
-    remember(key, {});
+    // Generated code may be replaced by code that has a call here.
+    if (point->location.module->kind != Module::Kind::Anonymous) remember(key, {});
     return nullptr;
   }
   point->location.callee = callee.value_or(0);
@@ -130,7 +150,7 @@ UnwindPoint* ProcessCode::returned_to(Address return_address) {
   if (point->rule.kind == UnwindRule::Kind::Missing) {
     point->rule = rule_of_epilogue(memory_, return_address);
   }
-  return remember(key, *point);
+  return with_current_rule(remember(key, *point), return_address);
 }
 
 void ProcessCode::begin_stack() {
@@ -154,6 +174,7 @@ void ProcessCode::begin_stack() {
 void ProcessCode::clear() {
   points_.clear();
   parts_.clear();
+  path_ends_.clear();
   recent_ = {};
   used_by_last_stack_.clear();
   tables_.clear();

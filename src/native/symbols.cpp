@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "cython_source.hpp"
 #include "line_table.hpp"
 #include "pysample/native/elf_file.hpp"
 #include "pysample/native/exports.hpp"
@@ -30,6 +31,7 @@ Symbols::Symbols(const Module& module, const os::Files& files, os::Memory& memor
       functions_.reserve(std::min<std::uint64_t>(table->size / sizeof(Elf64_Sym), kMostReserved));
     file_->for_each_symbol([this](const Elf64_Sym& symbol) { add(symbol); });
     if (with_lines && module.kind == Module::Kind::Elf) lines_ = LineTable::of(*file_);
+    if (lines_) cython_ = std::make_unique<CythonLines>(module.path);
     file_->close_if_descriptors_are_scarce();
   } else if (module.fingerprint.holds_in(memory)) {
     exports_ = std::make_unique<Exports>(memory, module);
@@ -94,6 +96,14 @@ std::string Symbols::name_at(Address address, bool global_only) const {
 
 SourceLine Symbols::line_at(Address address) const {
   return lines_ ? lines_->at(address) : SourceLine{};
+}
+
+std::vector<DebugCall> Symbols::cython_calls_at(Address address, const os::Files& files) {
+  if (!lines_) return {};
+  std::vector<DebugCall> calls = lines_->calls_at(address);
+  for (DebugCall& call : calls) call.place = cython_->source_of(call, files);
+  std::erase_if(calls, [](const DebugCall& call) { return call.place.line == 0; });
+  return calls;
 }
 
 }  // namespace pysample::native

@@ -18,9 +18,22 @@ std::size_t count_without_start(std::span<const NativeItem> native) {
   return count;
 }
 
+// Greenlets take turns on their thread's stack. So the frames outside the greenlet library's are
+// those of whichever greenlet used that memory last, and this leaves them out. If Python code runs
+// inside the library's frame, that frame is the start of a whole stack. Otherwise a switch may be
+// under way, in which the native stack changes before the Python stack does.
+MergeInput within_one_greenlet(MergeInput input) {
+  const auto library = std::ranges::find(input.native, true, &NativeItem::is_in_greenlet_library);
+  if (library == input.native.end()) return input;
+  input.native = {input.native.begin(), library + 1};
+  input.native_is_cut = std::ranges::none_of(input.native, is_eval_loop);
+  return input;
+}
+
 }  // namespace
 
-void merge(const MergeInput& input, std::vector<profile::FrameId>& merged) {
+void merge(const MergeInput& stacks, std::vector<profile::FrameId>& merged) {
+  const MergeInput input = within_one_greenlet(stacks);
   merged.clear();
   const auto native = input.native;
   auto python = input.python;

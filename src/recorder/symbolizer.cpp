@@ -17,6 +17,7 @@ using profile::FrameKind;
 
 // A few megabytes for each of the two caches. Names are looked up again after they were dropped.
 constexpr std::size_t kMaxNames = 50'000;
+constexpr const char* kGeneratedCode = "[generated code]";
 
 // Cython's runtime helpers are hidden, as the interpreter's frames are. CPython's perf trampolines
 // are hidden because they repeat the Python frames.
@@ -49,7 +50,7 @@ std::optional<Frame> Symbolizer::describe(const native::Location& location) {
   Frame frame{.kind = FrameKind::Native, .library = module.name};
   if (module.kind == Module::Kind::Anonymous) {
     frame.name = perf_map_.name_at(location.pc);
-    if (frame.name.empty()) frame.name = "[unknown]";
+    if (frame.name.empty()) frame.name = kGeneratedCode;
     return is_runtime_helper(frame.name) ? std::nullopt : std::optional(frame);
   }
 
@@ -97,6 +98,42 @@ std::optional<Frame> Symbolizer::describe(const native::Location& location) {
   return frame;
 }
 
+// The frames at an instruction whose Cython source is known, innermost first.
+std::vector<Frame> Symbolizer::describe_cython(const native::Location& location) {
+  const Module& module = *location.module;
+  if (module.kind != Module::Kind::Elf) return {};
+  native::Symbols* symbols = binary_of(module).symbols.get();
+  const os::Address pc = location.pc - module.bias;
+  if (symbols == nullptr || symbols->name_at(pc).find("__pyx_") == std::string::npos) return {};
+  std::vector<Frame> frames;
+  std::string callee;
+  for (const native::DebugCall& call : symbols->cython_calls_at(pc, target_.modules->files())) {
+    std::string name = native::readable_name(call.function, module.name);
+    // A `def` is two C functions with one name, of which the outer one unpacks the arguments.
+    const bool is_wrapper = !frames.empty() && frames.back().name == name && call.function != callee;
+    if (is_wrapper || is_runtime_helper(name)) continue;
+    callee = call.function;
+    frames.push_back(
+        {FrameKind::Native, std::move(name), call.place.file, module.name, call.place.line});
+  }
+  return frames;
+}
+
+// Generated code without a name belongs to the library that has called it. What the interpreter has
+// called is the output of CPython's JIT, which is hidden like the rest of the interpreter. `frames`
+// begins with the generated frame.
+NativeItem Symbolizer::generated_item(std::span<const native::NativeFrame> frames) {
+  const native::NativeFrame& own = frames.front();
+  const auto caller = std::ranges::find_if(frames, [](const native::NativeFrame& frame) {
+    return frame.location.module->kind != Module::Kind::Anonymous;
+  });
+  if (caller == frames.end()) return {named(own.location).frame, Role::Shown, own.sp};
+  const Module& library = *caller->location.module;
+  if (target_.is_interpreter(library) && named(caller->location).role != Role::Shown)
+    return {0, Role::Hidden, own.sp};
+  return {table_.intern({FrameKind::Native, kGeneratedCode, "", library.name}), Role::Shown, own.sp};
+}
+
 std::optional<FrameId> Symbolizer::mpi_call_at(const Module* module, os::Address function) {
   if (module == nullptr || module->name.find("mpi") == std::string::npos) return std::nullopt;
   const auto frame = describe({module, function, function});
@@ -111,13 +148,24 @@ const Symbolizer::Named& Symbolizer::named(const native::Location& location) {
   named.is_in_mpi_layer = location.module->name == PYSAMPLE_MPI_LAYER_NAME;
   if (named.is_in_mpi_layer) return named;
   named.mpi_callee = mpi_call_at(location.callee_module, location.callee);
+  named.is_in_greenlet_library = location.module->name.starts_with("_greenlet.") ||
+                                 location.module->name.starts_with("greenlet.");
   if (location.function != 0 && location.function == target_.runtime.eval_loop) {
     named.role = Role::EvalLoop;
-  } else if (const auto frame = describe(location)) {
-    named.role = location.module->is_c_library ? Role::CLibrary : Role::Shown;
-    named.frame = table_.intern(*frame);
-    named.name_hash = std::hash<std::string>()(frame->name);
+    return named;
   }
+  std::vector<Frame> frames = describe_cython(location);
+  if (frames.empty()) {
+    auto frame = describe(location);
+    if (!frame) return named;
+    frames.push_back(std::move(*frame));
+  }
+  named.role = location.module->is_c_library ? Role::CLibrary : Role::Shown;
+  named.frame = table_.intern(frames.back());
+  named.name_hash = std::hash<std::string>()(frames.back().name);
+  named.is_generated = frames.back().name == kGeneratedCode;
+  frames.pop_back();
+  for (const Frame& frame : frames) named.inlined.push_back(table_.intern(frame));
   return named;
 }
 
@@ -146,10 +194,17 @@ void Symbolizer::list_native(std::span<const native::NativeFrame> frames,
     }
     // A wrapper with the same name as its callee, as with MPI_Bcast and PMPI_Bcast, is hidden.
     // Recursive calls of one function are kept.
-    const bool wraps_callee =
-        name.name_hash == callee_name && frame.location.function != callee_function;
-    native_.push_back(
-        {name.frame, name.name_hash != 0 && wraps_callee ? Role::Hidden : name.role, frame.sp});
+    const bool wraps_callee = name.inlined.empty() && name.name_hash != 0 &&
+                              name.name_hash == callee_name &&
+                              frame.location.function != callee_function;
+    for (const FrameId inlined : name.inlined) native_.push_back({inlined, Role::Shown, frame.sp});
+    if (!name.is_generated) {
+      native_.push_back({name.frame, wraps_callee ? Role::Hidden : name.role, frame.sp,
+                         name.is_in_greenlet_library});
+    } else if (name.name_hash != callee_name) {
+      // One frame stands for a chain of calls within generated code.
+      native_.push_back(generated_item({&frame, frames.data() + frames.size()}));
+    }
     callee_name = name.name_hash;
     callee_function = frame.location.function;
     if (name.is_in_mpi_layer) outermost_layer_frame = native_.size() - 1;

@@ -26,7 +26,11 @@ class Symbolizer {
     Role role = Role::Hidden;
     profile::FrameId frame = 0;
     std::size_t name_hash = 0;
+    // Cython functions that are inlined into the frame, innermost first.
+    std::vector<profile::FrameId> inlined;
     bool is_in_mpi_layer = false;
+    bool is_in_greenlet_library = false;
+    bool is_generated = false;  // And has no name of its own.
     std::optional<profile::FrameId> mpi_callee;  // The MPI call that this instruction makes.
   };
   using Key = std::pair<const void*, std::uint64_t>;
@@ -43,6 +47,8 @@ class Symbolizer {
   void list_python(std::span<const cpython::PythonFrame> frames);
   const Named& named(const native::Location& location);
   std::optional<profile::Frame> describe(const native::Location& location);
+  std::vector<profile::Frame> describe_cython(const native::Location& location);
+  NativeItem generated_item(std::span<const native::NativeFrame> frames);
   std::optional<profile::FrameId> mpi_call_at(const native::Module* module, os::Address function);
   const Binary& binary_of(const native::Module& module);
   void add_notes(const RawStack& stack);

@@ -61,7 +61,8 @@ Json sources_json(const CallTree& tree, const Profiles& profiles) {
   Classifier classifier(tree.stacks(), profiles.view().own);
   for (StackId node = 1; node < tree.size(); ++node) {
     const profile::Frame& frame = tree.frame(node);
-    if (frame.kind == profile::FrameKind::Python && !frame.file.starts_with('<')) {
+    if ((frame.kind == profile::FrameKind::Python && !frame.file.starts_with('<')) ||
+        is_user_code(frame, profiles.view().own)) {
       Importance& file = files[frame.file];
       file.is_users = is_user_code(frame, profiles.view().own);
       file.total = std::max(file.total, totals[node].seconds);

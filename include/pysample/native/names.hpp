@@ -7,7 +7,7 @@
 
 namespace pysample::native {
 
-// Demangles C++, Cython and Fortran, without parameters and without the compiler's suffixes.
+// Demangles C++, Rust, Cython, mypyc and Fortran, without parameters and the compiler's suffixes.
 // `library` is the binary's base name, which tells a Cython module's name from a class's.
 std::string readable_name(std::string_view symbol, std::string_view library);
 

@@ -39,6 +39,12 @@ class ProcessCode final : public CodeMap {
     std::vector<std::optional<UnwindRule>> rules;
   };
 
+  // Generated code can be replaced without a change of the memory map. So its rule is kept only
+  // while the code stays the same at the two ends of the path that the rule was read from.
+  struct PathEnds {
+    Fingerprint start, end;
+  };
+
   Part* part_at(const Module& module, Address pc);
   UnwindRule rule_at(Part& part, Address pc);
   // Bit 63 of a key tells a return address from an executing instruction.
@@ -46,6 +52,7 @@ class ProcessCode final : public CodeMap {
   UnwindPoint* remember(Address key, const UnwindPoint& point);
   std::optional<UnwindPoint> describe(Address pc);
   bool is_new_code(Address address);
+  UnwindPoint* with_current_rule(UnwindPoint* point, Address next_instruction);
 
   ModuleMap& modules_;
   os::CachedMemory memory_;  // Cleared for each stack.
@@ -54,6 +61,7 @@ class ProcessCode final : public CodeMap {
   std::unique_ptr<CallFrameInfo> frame_info_;
   std::unordered_map<Address, UnwindPoint> points_;
   std::map<Address, Part> parts_;  // By their end.
+  std::unordered_map<const UnwindPoint*, PathEnds> path_ends_;
   // A direct-mapped cache, which is quicker than `points_` and holds the points of a few stacks.
   static constexpr std::size_t kRecentPoints = 1024;
   std::array<std::pair<Address, UnwindPoint*>, kRecentPoints> recent_{};

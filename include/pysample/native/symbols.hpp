@@ -11,6 +11,7 @@
 
 namespace pysample::native {
 
+class CythonLines;
 class ElfFile;
 class Exports;
 class LineTable;
@@ -18,6 +19,14 @@ class LineTable;
 struct SourceLine {
   std::string file;
   std::uint32_t line = 0;
+};
+
+// A call that is under way at an instruction, as the debug information gives it. It may be inlined.
+struct DebugCall {
+  std::string function;
+  SourceLine definition;
+  SourceLine place;          // The line of the function that is executing.
+  std::string build_folder;  // The two files may be relative to it.
 };
 
 // The names and lines of one binary, by address in the file, so that processes can share them. They
@@ -34,6 +43,9 @@ class Symbols {
   // is never used instead.
   [[nodiscard]] std::string name_at(Address address, bool global_only = false) const;
   [[nodiscard]] SourceLine line_at(Address address) const;
+  // The calls at the address that have a line in a Cython source, with that line as their place,
+  // innermost first. There are several where the C compiler has inlined one into another.
+  [[nodiscard]] std::vector<DebugCall> cython_calls_at(Address address, const os::Files& files);
 
  private:
   struct Symbol {
@@ -49,6 +61,7 @@ class Symbols {
   std::unique_ptr<ElfFile> file_;
   std::unique_ptr<Exports> exports_;
   std::unique_ptr<LineTable> lines_;
+  std::unique_ptr<CythonLines> cython_;
   // A library can have half a million functions, of which a profile meets a few hundred. So they
   // are not sorted, and only chained in buckets of addresses. Each link is an index plus 1.
   std::vector<Symbol> functions_;

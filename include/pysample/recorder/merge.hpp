@@ -20,6 +20,7 @@ struct NativeItem {
   profile::FrameId frame = 0;
   Role role = Role::Shown;
   os::Address sp = 0;
+  bool is_in_greenlet_library = false;
 };
 
 struct PythonItem {
@@ -37,6 +38,6 @@ struct MergeInput {
 };
 
 // Replaces `merged`, innermost first. Every Python frame is in it, whatever the native stack is.
-void merge(const MergeInput& input, std::vector<profile::FrameId>& merged);
+void merge(const MergeInput& stacks, std::vector<profile::FrameId>& merged);
 
 }  // namespace pysample::recorder

@@ -118,6 +118,16 @@ TEST_CASE("Symbols read as their authors wrote them") {
   CHECK(readable_name("__pyx_pw_4fast_3sum_squares", "fast.so") == "sum_squares");
 }
 
+TEST_CASE("mypyc's symbols read as Python names") {
+  CHECK(readable_name("CPyDef_heavy", "a.so") == "heavy");
+  CHECK(readable_name("CPyPy_Grid___relax", "a.so") == "Grid.relax");
+  CHECK(readable_name("CPyDef_Grid_____init__.cold", "a.so") == "Grid.__init__");
+  CHECK(readable_name("CPyDef_solver___Grid____step", "a.so") == "solver.Grid._step");
+  CHECK(readable_name("CPyDef____3_odd___3_name", "a.so") == "___odd___name");
+  CHECK(readable_name("CPyDef___top_level__", "a.so") == "<module>");
+  CHECK(readable_name("CPyTagged_Add", "a.so") == "CPyTagged_Add");
+}
+
 TEST_CASE("MPI calls have their standard names") {
   CHECK(mpi_call_name("PMPI_Bcast_c", "libmpi.so.12") == "MPI_Bcast");
   CHECK(mpi_call_name("MPI_Gatherv", "libmpi.so.40") == "MPI_Gatherv");

@@ -68,3 +68,22 @@ TEST_CASE("Without a native stack, the gap lies beneath the function that Python
   merge({callee, python, false, kGap, true}, ids);
   CHECK(ids == Ids{kGap, 20, 1, 2});
 }
+
+TEST_CASE("A greenlet's stack ends where the greenlet began") {
+  // sorted < eval < the greenlet library < another greenlet's map < eval < _start
+  const std::vector<NativeItem> native{
+      {10, Role::Shown, 100}, {0, Role::EvalLoop, 200}, {30, Role::Shown, 300, true},
+      {31, Role::Shown, 400, true}, {11, Role::Shown, 500}, {0, Role::EvalLoop, 600},
+      {13, Role::Shown, 700}};
+  for (const bool is_cut : {false, true}) {
+    CHECK(merged(native, {{1, 250}}, is_cut) == Ids{10, 1});
+    CHECK(merged(native, {{1}}, is_cut) == Ids{10, 1});
+  }
+}
+
+TEST_CASE("During a switch of greenlets, no native frame is placed among the Python frames") {
+  std::vector<NativeItem> native = callback_stack();
+  native.insert(native.begin() + 1, {{30, Role::Shown, 120, true}, {31, Role::Shown, 140, true}});
+  CHECK(merged(native, {{1, 250}, {2, 450}}) == Ids{10, 30, kGap, 1, 2});
+  CHECK(merged(native, {{1}, {2}}) == Ids{10, 30, kGap, 1, 2});
+}
