@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <bit>
 #include <utility>
 
 #include "pysample/cpython/objects.hpp"
+#include "scalars.hpp"
 
 namespace pysample::cpython {
 namespace {
@@ -28,13 +28,13 @@ class Describer {
 
   std::string describe(Address object, int depth = 0) {
     const std::string type = type_name(object);
+    if (type.empty()) return "<unreadable>";
     if (type == "NoneType") return "None";
     if (type == "bool") return integer(object) == "0" ? "False" : "True";
     if (type == "int") return integer(object);
-    if (type == "float" || type == "numpy.float64") return real(object);
-    if (type == "numpy.int64") return fmt::to_string(static_cast<std::int64_t>(field(object, 0)));
-    if (type == "str") return quoted(read_str(memory_, layout_, object).value_or(""));
-    if (type == "bytes") {
+    if (type == "str" || type == "numpy.str_")
+      return quoted(read_str(memory_, layout_, object).value_or(""));
+    if (type == "bytes" || type == "numpy.bytes_") {
       const auto size = std::min<std::size_t>(field(object, 0), kMaxTextBytes + 1);
       return 'b' + quoted(memory_.bytes(object + layout_.object.bytes_data(), size));
     }
@@ -45,7 +45,8 @@ class Describer {
     if (type == "set" || type == "frozenset")
       return fmt::format("<{} of {}>", type, field(object, 1));
     if (type == "numpy.ndarray") return array(object);
-    return fmt::format("<{}>", type);
+    return describe_scalar(type, memory_.bytes(object + layout_.object.header, kMaxScalarBytes))
+        .value_or(fmt::format("<{}>", type));
   }
 
   std::string type_name(Address object) {
@@ -69,11 +70,6 @@ class Describer {
     std::size_t end = kMaxTextBytes;
     while (end > kMaxTextBytes - kMaxContinuationBytes && (text[end] & 0xC0) == 0x80) --end;
     return fmt::format("'{}'...", text.substr(0, end));
-  }
-
-  std::string real(Address object) {
-    std::string text = fmt::to_string(std::bit_cast<double>(field(object, 0)));
-    return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
   }
 
   std::string integer(Address object) {

@@ -74,6 +74,53 @@ def test_the_text_has_states_native_frames_and_shapes(pysample, target):
     assert '"napper": sleeping' in text and "holds the GIL" in text and "clock_nanosleep" in text
 
 
+SCALARS = {
+    "np.bool_(True)": "True",
+    "np.int8(-7)": "-7",
+    "np.int16(-300)": "-300",
+    "np.int32(-70000)": "-70000",
+    "np.int64(-2**63)": str(-(2**63)),
+    "np.longlong(5)": "5",
+    "np.uint8(200)": "200",
+    "np.uint16(65535)": "65535",
+    "np.uint32(2**32 - 1)": str(2**32 - 1),
+    "np.uint64(2**64 - 1)": str(2**64 - 1),
+    "np.float16(0.1)": "0.1",
+    "np.float16(-2048)": "-2048.0",
+    "np.float16(6e-8)": "6e-08",
+    "np.float16('-inf')": "-inf",
+    "np.float32(0.1)": "0.1",
+    "np.float32('nan')": "nan",
+    "np.float64(2)": "2.0",
+    "np.longdouble(1.25)": "1.25",
+    "np.complex64(0.1 - 2j)": "(0.1-2j)",
+    "np.complex128(3j)": "3j",
+    "np.clongdouble(1 + 0.5j)": "(1+0.5j)",
+    "1 + 2j": "(1+2j)",
+    "np.str_('é')": "'é'",
+    "np.bytes_(b'ab')": "b'ab'",
+    "np.datetime64('2024-02-29')": "2024-02-29",
+    "np.datetime64('1969-12-31T23:59:58.025')": "1969-12-31T23:59:58.025",
+    "np.datetime64('NaT', 's')": "NaT",
+    "np.timedelta64(5, '10ms')": "timedelta64(5, '10ms')",
+    "[np.int32(1), np.float32(1.5)]": "[1, 1.5]",
+}
+
+
+def test_numpy_scalars_and_complex_numbers(dump, target):
+    arguments = ", ".join(f"v{index}={source}" for index, source in enumerate(SCALARS))
+    program = target(f"""
+        import sys, numpy as np
+        def solve({arguments}):
+            print("ready")
+            sys.stdin.readline()
+        solve()
+    """)
+    assert program.read_line() == "ready"
+    [group] = dump(program.pid, "--locals")
+    assert dict(zip(SCALARS, frame_named(group, "solve")["locals"].values())) == SCALARS
+
+
 @pytest.mark.parametrize("name", MPI_STACKS)
 def test_ranks_are_grouped_even_while_they_are_recorded(start, binary, pysample, dump, mpi, name):
     stack = mpi(name)
