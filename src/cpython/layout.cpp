@@ -38,6 +38,7 @@ Layout python_3_8() {
   Layout layout = python_3_7();
   layout.runtime = {.interpreters = 32, .gil = 1152, .gil_holder = 1368, .collecting = 544};
   layout.code = {.file = 104, .name = 112, .lines = 120, .first_line = 40, .bytecode_object = 48};
+  layout.collector_lists_before_flag = 200;
   return layout;
 }
 
@@ -68,6 +69,10 @@ Layout python_3_11() {
   layout.frame = {
       .previous = 48, .code = 32, .instruction = 56, .owner = 69, .is_entry = 68, .locals = 72};
   layout.frame.paused_at = {86, 86};
+  layout.frame.stack_top = 64;
+  layout.frame.in_frame_object = 24;
+  layout.coroutine = {.frame = 80, .state = 75, .awaiting = -1, .awaited_below_top = 8, .yield_looks_like_await = true};
+  layout.collector_lists_before_flag = 200;
   layout.code = {.file = 112,
                  .name = 128,
                  .lines = 136,
@@ -92,6 +97,10 @@ Layout python_3_12() {
   layout.cframe = {.frame = 0, .previous = 8};
   layout.frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70, .locals = 72};
   layout.frame.paused_at = {150, 150};
+  layout.frame.stack_top = 64;
+  layout.frame.in_frame_object = 24;
+  layout.coroutine.frame = 72;
+  layout.coroutine.state = 67;
   layout.code.first_line = 68;
   layout.code.local_count = 72;
   layout.code.serial = 92;
@@ -118,7 +127,7 @@ struct TableShape {
 };
 constexpr int kFirstWithTable = 13;
 constexpr std::array<TableShape, 3> kTableShapes{{
-    {6, 19, 28, 34, 44, 67, 71, 0, 0, 0, 0, 880, 0, 0, 0, {149, 207}},
+    {6, 19, 28, 34, 44, 67, 71, 0, 0, 0, 0, 880, -1, 0, 8, {149, 207}},
     {6, 22, 31, 39, 50, 77, 81, 83, 1, 0, 3, 880, -1, 0, 8, {128, 196}},
     {6, 22, 39, 47, 58, 89, 94, 99, 1, 3, 3, 888, 2, 4, 16, {128, 200}},
 }};
@@ -158,6 +167,8 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
                   .owner = at(shape.frame, 5),
                   .locals = at(shape.frame, 4),
                   .stack_pointer = has_coroutines ? at(shape.frame, 6) : kAbsent,
+                  .stack_top = has_coroutines ? kAbsent : layout.frame.stack_top,
+                  .in_frame_object = at(shape.object, 0) + 8,
                   .bytecode_copy = copies_bytecode ? at(shape.frame, 7) : kAbsent,
                   .tag_bits = shape.tag_bits,
                   .paused_at = shape.paused_at};
@@ -181,10 +192,11 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
                    .managed_dict = free_threaded ? -8 : -24,
                    .tuple_items = header + (has_coroutines ? 16 : 8),
                    .int_has_tag = true};
-  if (has_coroutines) {
-    layout.coroutine = {at(shape.coroutine, 2), at(shape.coroutine, 3), shape.awaiting,
-                        shape.executing, shape.awaited_below_top};
-  }
+  layout.coroutine = {has_coroutines ? at(shape.coroutine, 2) : layout.coroutine.frame + header - 16,
+                      has_coroutines ? at(shape.coroutine, 3) : layout.coroutine.state + header - 16,
+                      shape.awaiting, shape.executing, shape.awaited_below_top};
+  layout.collector_lists_before_flag = free_threaded ? 0 : at(shape.gc, 1);
+  layout.lists_tasks = has_coroutines;
   layout.gil_size = free_threaded ? 216 : 208;
   layout.free_threaded = free_threaded;
   layout.attributes = Attributes::InlineValues;

@@ -268,6 +268,18 @@ bool StackReader::read_frame(os::Memory& memory, Address address, PythonStack& s
   return read_linked_frame(memory, address, stack).has_value();
 }
 
+// A greenlet's C stack is moved away when it parks, so greenlet first unlinks the frames on it. If
+// one of those is reached, the greenlet is running again.
+bool StackReader::read_parked(os::Memory& memory, Address frame, PythonStack& stack) {
+  for (std::size_t steps = 0; frame != 0; ++steps) {
+    const auto link = read_linked_frame(memory, frame, stack);
+    if (!link || steps == kMaxPythonFrames) return false;
+    if (link->ends_run && layout_.run_mark == RunMark::EntryFrame) return false;
+    frame = link->previous;
+  }
+  return true;
+}
+
 bool StackReader::has_frames(os::Memory& memory, const ThreadState& state) const {
   const auto fields = read_if_owned(memory, layout_, state);
   return fields && innermost_frame(memory, layout_, *fields) != 0;

@@ -1,1 +1,1 @@
-pysample_part(os USES rt Threads::Threads)
+pysample_part(os USES rt PkgConfig::ELFUTILS Threads::Threads)

@@ -9,15 +9,12 @@
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::os {
-namespace {
 
 FileDescriptor open_regular_file(int folder, const std::string& path) {
   struct stat status {};
   if (::fstatat(folder, path.c_str(), &status, 0) != 0 || !S_ISREG(status.st_mode)) return {};
   return FileDescriptor(::openat(folder, path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }
-
-}  // namespace
 
 ProcessFiles::ProcessFiles(pid_t pid)
     : pid_(pid),

@@ -1,3 +1,4 @@
+#include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
@@ -22,11 +23,10 @@ const Architecture kArchitecture{.stack_pointer = 7,
                                  .call_arguments = {5, 4, 1, 10, 8, 9},
                                  .red_zone = 128,
                                  .code_address_mask = ~Address{0},
-                                 .perf_register_mask = 0xFF01FF};
+                                 .perf_register_mask = 0xFF01FF,
+ .elf_machine = EM_X86_64};
 
-std::optional<ThreadContext> read_context_and_restart_call(pid_t tid) {
-  user_regs_struct raw{};
-  if (::ptrace(PTRACE_GETREGS, tid, nullptr, &raw) != 0) return std::nullopt;
+ThreadContext context_from(const user_regs_struct& raw) {
   ThreadContext context;
   context.registers.pc = raw.rip;
   unsigned index = 0;
@@ -37,7 +37,21 @@ std::optional<ThreadContext> read_context_and_restart_call(pid_t tid) {
   const auto number = static_cast<long>(raw.orig_rax);
   if (number < 0) return context;
   context.call = SystemCall{number, {raw.rdi, raw.rsi, raw.rdx, raw.r10, raw.r8, raw.r9}};
-  if (static_cast<std::int64_t>(raw.rax) == -EINTR && can_repeat_after_eintr(number)) {
+  return context;
+}
+
+Registers registers_before_call(Registers registers, Memory& memory) {
+  const Address sp = registers.get(kArchitecture.stack_pointer).value_or(0);
+  registers.pc = memory.pointer(sp) - 1;
+  registers.set(kArchitecture.stack_pointer, sp + sizeof(Address));
+  return registers;
+}
+
+std::optional<ThreadContext> read_context_and_restart_call(pid_t tid) {
+  user_regs_struct raw{};
+  if (::ptrace(PTRACE_GETREGS, tid, nullptr, &raw) != 0) return std::nullopt;
+  const ThreadContext context = context_from(raw);
+  if (context.call && static_cast<std::int64_t>(raw.rax) == -EINTR && can_repeat_after_eintr(context.call->number)) {
     ::ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, rax), kRestartUnlessHandled);
   }
   return context;

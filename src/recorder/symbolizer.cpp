@@ -258,8 +258,8 @@ void Symbolizer::add_notes(const RawStack& stack) {
   }
   if (stack.is_task) merged_.push_back(note("[suspended task]"));
   if (stack.too_deep) merged_.push_back(note("[stack too deep]"));
-  if (merged_.empty())
-    merged_.push_back(note(stack.unreadable ? "[unreadable stack]" : "[no Python frames]"));
+  if (stack.unreadable) merged_.push_back(note("[unreadable stack]"));
+  if (merged_.empty()) merged_.push_back(note("[no Python frames]"));
 }
 
 profile::StackId Symbolizer::intern(const Batch& batch, const RawStack& stack) {

@@ -119,16 +119,16 @@ Json gpu_json(const Job& job, const GpuSummary& gpu) {
                          gpu.values);
 }
 
-Json frames_json(const ThreadSnapshot& thread, const FindVariables& variables) {
+Json frames_json(std::span<const profile::Frame> stack, const VariablesAt& variables) {
   Json frames = Json::array();
-  for (std::size_t index = thread.frames.size(); index-- > 0;) {
-    const profile::Frame& frame = thread.frames[index];
+  for (std::size_t index = stack.size(); index-- > 0;) {
+    const profile::Frame& frame = stack[index];
     Json& entry = frames.emplace_back(Json{{"function", profile::valid_utf8(display_name(frame))},
                                            {"file", json_text(frame.file)},
                                            {"line", frame.line != 0 ? Json(frame.line) : Json()},
                                            {"library", json_text(frame.library)},
                                            {"kind", kind_name(frame.kind)}});
-    if (const Variables* own = variables ? variables(thread, index) : nullptr) {
+    if (const Variables* own = variables(index)) {
       entry["locals"] = Json::object();
       for (const auto& [name, value] : *own)
         entry["locals"][profile::valid_utf8(name)] = profile::valid_utf8(value);
@@ -140,17 +140,33 @@ Json frames_json(const ThreadSnapshot& thread, const FindVariables& variables) {
 Json group_json(const Group& group, const FindVariables& variables) {
   Json threads = Json::array();
   for (const ThreadSnapshot& thread : group.first->threads) {
+    const auto own = [&](std::size_t index) { return variables ? variables(thread, index) : nullptr; };
     threads.push_back({{"tid", thread.thread.tid},
                        {"name", profile::valid_utf8(thread.thread.name)},
                        {"state", state_name(thread.sample.state)},
                        {"holds_gil", thread.sample.holds_gil},
-                       {"frames", frames_json(thread, variables)}});
+                       {"frames", frames_json(thread.frames, own)}});
   }
   return {{"ranks", group.ranks},
           {"pids", group.pids},
           {"summary", profile::valid_utf8(group.headline())},
           {"frames", threads[0]["frames"]},
           {"threads", threads}};
+}
+
+Json suspended_json(const SuspendedStack& stack) {
+  const auto own = [&](std::size_t index) { return stack.variables_at(index); };
+  return {{"kind", stack.is_greenlet ? "greenlet" : "task"},
+          {"count", stack.names.size()},
+          {"names", json_texts(stack.names)},
+          {"frames", frames_json(stack.frames, own)}};
+}
+
+Json signal_json(const DumpSignal& signal) {
+  return {{"number", signal.number},
+          {"name", signal.name},
+          {"tid", signal.tid},
+          {"address", or_null(signal.address)}};
 }
 
 void add_hotspots(const Report& report, Json& result) {
@@ -232,11 +248,18 @@ std::string report_json(const Report& report) {
   return text += "]\n}\n";
 }
 
-std::string dump_json(const std::vector<Group>& groups, const Waits& waits,
-                      const FindVariables& variables) {
-  Json result{{"groups", Json::array()}, {"waits", Json::array()}};
-  for (const Group& group : groups) result["groups"].push_back(group_json(group, variables));
-  add_waits(waits, Json::object(), result);
+std::string dump_json(const Dump& dump) {
+  Json result{{"groups", Json::array()},
+              {"waits", Json::array()},
+              {"signal", dump.signal ? signal_json(*dump.signal) : Json()},
+              {"warnings", json_texts(dump.warnings)}};
+  for (const Group& group : dump.groups) {
+    Json& entry = result["groups"].emplace_back(group_json(group, dump.variables));
+    entry["suspended"] = Json::array();
+    for (const SuspendedStack& stack : dump.suspended_in(group))
+      entry["suspended"].push_back(suspended_json(stack));
+  }
+  add_waits(dump.waits, Json::object(), result);
   return result.dump(1) + '\n';
 }
 

@@ -39,6 +39,8 @@ void check_states(const Layout& layout, int minor) {
         minor >= 11 ? "threads.head" : "tstate_head");
   check(layout.interpreter.gil, "PyInterpreterState", "ceval.gil");
   check(layout.interpreter.collecting, "PyInterpreterState", "gc.collecting");
+  if (minor >= 8)
+    check(layout.collector_lists_before_flag, "struct _gc_runtime_state", "collecting");
   check(layout.thread.next, "PyThreadState", "next");
   check(layout.thread.frame, "PyThreadState", "frame");
   check(layout.thread.cframe, "PyThreadState", "cframe");
@@ -65,6 +67,10 @@ void check_frames(const Layout& layout, int minor) {
   check(layout.frame.owner, "_PyInterpreterFrame", "owner");
   check(layout.frame.is_entry, "_PyInterpreterFrame", "is_entry");
   check(layout.frame.locals, "_PyInterpreterFrame", "localsplus");
+  check(layout.frame.stack_top, "_PyInterpreterFrame", "stacktop");
+  check(layout.frame.in_frame_object, "PyFrameObject", "f_frame");
+  check(layout.coroutine.frame, "PyCoroObject", "cr_iframe");
+  check(layout.coroutine.state, "PyCoroObject", "cr_frame_state");
 }
 
 void check_objects(const Layout& layout, int minor) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ class AsyncioReader {
  public:
   AsyncioReader(const Layout& layout, StackReader& stacks);
 
-  [[nodiscard]] bool is_supported() const { return layout_.coroutine.frame != kAbsent; }
+  [[nodiscard]] bool is_supported() const { return layout_.lists_tasks; }
   [[nodiscard]] bool has_found_asyncio() const { return table_.has_value(); }
   // Reads the memory map, and starts to look for asyncio's table of offsets in the files that may
   // have it and have not been searched yet. The program may import asyncio at any time.
@@ -34,6 +35,14 @@ class AsyncioReader {
   // Call it right after reading the thread's own stack from the same memory.
   void read(os::Memory& memory, pid_t tid, std::vector<AsyncioTask>& tasks);
 
+  // Visits at most `limit` tasks of a thread state, whose thread may run meanwhile. A task may be
+  // visited more than once. False if some may have been missed.
+  bool visit_listed_tasks(os::Memory& live, Address state, std::size_t limit,
+                          const std::function<void(Address)>& visit) const;
+  // These fill in the task at `task.address`, and need no list. False unless it is suspended.
+  bool read_compiled_task(os::Memory& memory, AsyncioTask& task);
+  bool read_python_task(os::Memory& memory, AsyncioTask& task);
+
  private:
   // The table of offsets that _asyncio publishes for debuggers.
   struct Table {
@@ -42,6 +51,8 @@ class AsyncioReader {
     std::uint64_t thread_size, running_loop, running_task, thread_tasks;
   };
 
+  bool read_task(os::Memory& memory, Address coroutine, Address name, AsyncioTask& task);
+  Address awaited_by(os::Memory& memory, Address frame) const;
   bool read_awaits(os::Memory& memory, Address coroutine, PythonStack& stack);
   bool is_coroutine(os::Memory& memory, Address object);
   Address unwrap(os::Memory& memory, Address awaited);

@@ -84,6 +84,8 @@ struct Layout {
     Offset locals = 0;             // The last field.
     Offset value_stack = kAbsent;  // A pointer. Without it, the value stack follows the locals.
     Offset stack_pointer = kAbsent;
+    Offset stack_top = kAbsent;  // Without a stack pointer: an int that counts the slots in use.
+    Offset in_frame_object = kAbsent;  // Absent if a frame is itself an object.
     Offset bytecode_copy = kAbsent;
     Address tag_bits = 0;                     // The tag bits in the frame's references to objects.
     std::array<std::uint8_t, 2> paused_at{};  // The opcodes that a suspended generator points at.
@@ -145,10 +147,16 @@ struct Layout {
     std::int8_t awaiting = 0;
     std::int8_t executing = 0;
     Offset awaited_below_top = 0;  // Of the frame's value stack.
+    // A plain `yield` has the state `awaiting` too, and only the next instruction differs.
+    bool yield_looks_like_await = false;
   } coroutine;
 
   const OpcodeTable* opcodes = nullptr;
   std::size_t gil_size = 208;
+  // The heads of the garbage collector's lists lie within this many bytes before its flag
+  // `collecting`. It is 0 if there are no such lists, or they have another form.
+  Offset collector_lists_before_flag = 0;
+  bool lists_tasks = false;  // Each thread state has a list of its asyncio tasks.
   bool free_threaded = false;
   LineFormat line_format = LineFormat::Lnotab;
   RunMark run_mark = RunMark::EveryFrame;

@@ -157,6 +157,10 @@ class StackReader {
 
   // Appends one frame, which need not be running. False if `address` holds no valid frame.
   bool read_frame(os::Memory& memory, Address address, PythonStack& stack);
+  // Appends the frame of a parked greenlet and its callers. False if they do not link up.
+  bool read_parked(os::Memory& memory, Address frame, PythonStack& stack);
+  // The two functions above trust what they know of a code object until this or `read` is called.
+  void check_code_again() { codes_.begin_stack(); }
 
  private:
   enum class Result { Read, Inconsistent, Stale };

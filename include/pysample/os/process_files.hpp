@@ -8,6 +8,9 @@
 
 namespace pysample::os {
 
+// Opens `path`, relative to `folder`, for reading. Empty unless it is a regular file.
+FileDescriptor open_regular_file(int folder, const std::string& path);
+
 // The files that one process sees. Several threads may open them at once.
 class Files {
  public:

@@ -7,6 +7,8 @@
 
 #include "pysample/os/memory.hpp"
 
+struct user_regs_struct;
+
 namespace pysample::os {
 
 struct SystemCall {
@@ -44,6 +46,7 @@ struct Architecture {
   std::size_t red_zone;                    // Bytes below the stack pointer that are in use.
   Address code_address_mask;               // Clears a return address's signature.
   std::uint64_t perf_register_mask;        // The registers to ask a perf event for.
+  std::uint16_t elf_machine;
 };
 extern const Architecture kArchitecture;
 
@@ -55,6 +58,12 @@ struct ThreadContext {
     return registers.get(kArchitecture.stack_pointer).value_or(0);
   }
 };
+
+// From the registers as ptrace and core files give them.
+ThreadContext context_from(const user_regs_struct& raw);
+
+// The registers within the call instruction, for a thread that has just executed one.
+Registers registers_before_call(Registers registers, Memory& memory);
 
 // For a thread in a ptrace stop. If the stop made a system call fail with EINTR, this has the
 // kernel run the call again.

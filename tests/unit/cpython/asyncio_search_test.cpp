@@ -9,7 +9,7 @@ namespace {
 
 cpython::Runtime runtime_with_tasks() {
   cpython::Runtime runtime;
-  runtime.layout.coroutine.frame = 0;
+  runtime.layout.lists_tasks = true;
   return runtime;
 }
 
