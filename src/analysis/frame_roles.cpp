@@ -175,7 +175,8 @@ Roles roles_of(const Frame& frame, const OwnPackages& own) {
 bool is_familiar(const Frame& frame) {
   if (frame.kind != FrameKind::Native) return true;
   return !frame.is_in_c_library() && !frame.name.starts_with(frame.library) &&
-         !starts_with_any(frame.name, {"[", "_R", "_ZN", "Py", "std::", "core::", "alloc::", "operator "}) &&
+         !starts_with_any(frame.name,
+                          {"[", "_R", "_ZN", "Py", "std::", "core::", "alloc::", "operator "}) &&
          !holds_any(frame.name, {"<", "{lambda", "(anonymous namespace)",
                                  "::detail::", "pybind11::", ".wrapper"});
 }

@@ -71,7 +71,8 @@ std::vector<std::string> core_warnings(const capture::CoreTarget& core) {
         counted(paths.size(), "binary file")));
   }
   if (core.no_python)
-    warnings.push_back(why_no_python(*core.no_python, lacks_memory) + ", so only native frames are shown");
+    warnings.push_back(why_no_python(*core.no_python, lacks_memory) +
+                       ", so only native frames are shown");
   return warnings;
 }
 

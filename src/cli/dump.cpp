@@ -20,7 +20,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view kDumpHelp = R"(Usage: pysample dump (--pid PID | --core FILE) [--locals] [--json]
+constexpr std::string_view kDumpHelp =
+    R"(Usage: pysample dump (--pid PID | --core FILE) [--locals] [--json]
 
 Prints where a program is now, or where it crashed: the Python and native stack of each thread,
 innermost first, and then its suspended asyncio tasks and parked greenlets. Given the pid of
@@ -42,7 +43,8 @@ class Locals {
   void keep(pid_t tid, const std::vector<cpython::FrameLocals>& frames) {
     auto& kept = by_thread_[tid];
     kept.clear();
-    for (const cpython::FrameLocals& frame : frames) kept.emplace_back(frame.function, variables_of(frame));
+    for (const cpython::FrameLocals& frame : frames)
+      kept.emplace_back(frame.function, variables_of(frame));
   }
 
   [[nodiscard]] const reporting::Variables* find(const analysis::ThreadSnapshot& thread,

@@ -14,7 +14,8 @@ constexpr std::chrono::seconds kSuspendedReadTime{10};
 bool has_loaded(capture::Target& target, std::string_view extension_module) {
   const std::string part = fmt::format("/{}.", extension_module);
   return !target.modules
-              ->select([&](const std::string& path) { return path.find(part) != std::string::npos; })
+              ->select(
+                  [&](const std::string& path) { return path.find(part) != std::string::npos; })
               .empty();
 }
 
@@ -27,8 +28,8 @@ bool runs_asyncio(const analysis::ProcessSnapshot& process) {
 }
 
 reporting::SuspendedStack stack_to_report(const cpython::SuspendedGroup& group) {
-  reporting::SuspendedStack stack{.is_greenlet = group.kind == cpython::SuspendedGroup::Kind::Greenlet,
-                                  .names = group.names};
+  reporting::SuspendedStack stack{
+      .is_greenlet = group.kind == cpython::SuspendedGroup::Kind::Greenlet, .names = group.names};
   for (const cpython::PythonFrame& frame : group.frames) {
     stack.frames.push_back({profile::FrameKind::Python, frame.function->name, frame.function->file,
                             "", frame.line, frame.function->first_line});
@@ -73,8 +74,8 @@ void SuspendedCollector::add(const analysis::ProcessSnapshot& process, capture::
   target.asyncio.search_for_asyncio(*target.modules, *target.runtime.module,
                                     native::ReadFiles::OnThisThread);
   target.asyncio.collect_asyncio(*target.space);
-  const cpython::Suspended found = cpython::read_suspended(
-      target.space->memory(), target.runtime, target.python, target.asyncio, request);
+  const cpython::Suspended found = cpython::read_suspended(target.space->memory(), target.runtime,
+                                                           target.python, target.asyncio, request);
   for (const cpython::SuspendedGroup& group : found.groups)
     dump_.suspended[process.process.pid].push_back(stack_to_report(group));
   if (!found.is_complete) {

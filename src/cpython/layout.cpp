@@ -71,7 +71,11 @@ Layout python_3_11() {
   layout.frame.paused_at = {86, 86};
   layout.frame.stack_top = 64;
   layout.frame.in_frame_object = 24;
-  layout.coroutine = {.frame = 80, .state = 75, .awaiting = -1, .awaited_below_top = 8, .yield_looks_like_await = true};
+  layout.coroutine = {.frame = 80,
+                      .state = 75,
+                      .awaiting = -1,
+                      .awaited_below_top = 8,
+                      .yield_looks_like_await = true};
   layout.collector_lists_before_flag = 200;
   layout.code = {.file = 112,
                  .name = 128,
@@ -192,9 +196,10 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
                    .managed_dict = free_threaded ? -8 : -24,
                    .tuple_items = header + (has_coroutines ? 16 : 8),
                    .int_has_tag = true};
-  layout.coroutine = {has_coroutines ? at(shape.coroutine, 2) : layout.coroutine.frame + header - 16,
-                      has_coroutines ? at(shape.coroutine, 3) : layout.coroutine.state + header - 16,
-                      shape.awaiting, shape.executing, shape.awaited_below_top};
+  layout.coroutine = {
+      has_coroutines ? at(shape.coroutine, 2) : layout.coroutine.frame + header - 16,
+      has_coroutines ? at(shape.coroutine, 3) : layout.coroutine.state + header - 16,
+      shape.awaiting, shape.executing, shape.awaited_below_top};
   layout.collector_lists_before_flag = free_threaded ? 0 : at(shape.gc, 1);
   layout.lists_tasks = has_coroutines;
   layout.gil_size = free_threaded ? 216 : 208;

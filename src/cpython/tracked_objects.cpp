@@ -70,7 +70,8 @@ class CollectorLists {
       memory_.clear();
       const CollectorLinks links = links_at(address);
       if (links.next() == 0) return false;
-      if (links_at(links.previous()).next() == address || links_at(links.next()).previous() == address)
+      if (links_at(links.previous()).next() == address ||
+          links_at(links.next()).previous() == address)
         return true;
     }
     return false;

@@ -43,7 +43,8 @@ Duration back_off(Duration age, Duration longest) {
 // The helper processes of multiprocessing end by themselves, soon after the program.
 bool is_multiprocessing_helper(pid_t pid) {
   return std::ranges::any_of(os::command_line(pid), [](const std::string& word) {
-    return word.starts_with("from multiprocessing.") && !word.starts_with("from multiprocessing.spawn");
+    return word.starts_with("from multiprocessing.") &&
+           !word.starts_with("from multiprocessing.spawn");
   });
 }
 
@@ -78,7 +79,8 @@ Follower::Follower(pid_t root, const capture::Options& options, capture::Sampler
       refused_{root, {Reason::Gone}} {
   watch(root, nullptr, Clock::now());
   if (!options.finds_children) return;
-  outside_.emplace(root, options.own_child == root, [this](pid_t pid) { return recording_of(pid); });
+  outside_.emplace(root, options.own_child == root,
+                   [this](pid_t pid) { return recording_of(pid); });
   next_search_ = Clock::now() + kOutsideSearchInterval;
 }
 
@@ -99,7 +101,8 @@ std::optional<Follower::Recording*> Follower::recording_of(pid_t pid) const {
   if (const auto entry = sampled_.find(pid); entry != sampled_.end()) return entry->second;
   // A launched program is in pysample's process group, so pysample stands for it.
   if (pid == root_ || (pid == self_ && options_.own_child != 0)) return root_recording_;
-  if (const auto entry = watched_.find(pid); entry != watched_.end()) return entry->second.inherited;
+  if (const auto entry = watched_.find(pid); entry != watched_.end())
+    return entry->second.inherited;
   return std::nullopt;
 }
 

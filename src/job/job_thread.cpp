@@ -112,7 +112,8 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
   summary.complete = false;
   std::optional<Follower> follower;
   try {
-    follow(sampler, follower.emplace(root_.pid, options, sampler, recorder, recordings), recordings);
+    follow(sampler, follower.emplace(root_.pid, options, sampler, recorder, recordings),
+           recordings);
     // A rank that fails, as it does by MPI_Abort, ends its whole job.
     const bool failed = root_.launched && peek_exit(root_.pid).value_or(Exit{}).status != 0;
     summary.complete = is_complete_() && !(failed && recordings.has_rank());

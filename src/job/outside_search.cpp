@@ -31,7 +31,10 @@ Lineage lineage_of(pid_t pid, const os::ProcessStat& stat) {
 }  // namespace
 
 bool looks_like_python(pid_t pid) {
-  return std::filesystem::path(os::executable_path(pid)).filename().native().starts_with("python") ||
+  return std::filesystem::path(os::executable_path(pid))
+             .filename()
+             .native()
+             .starts_with("python") ||
          os::read_proc(pid, "maps").value_or("").find("/libpython") != std::string::npos;
 }
 
@@ -55,7 +58,8 @@ void OutsideSearch::note_sampled(const capture::Target& target, Recording* recor
 std::vector<OutsideSearch::Found> OutsideSearch::search() {
   for (const pid_t pid : new_processes_.take()) candidates_[pid] = {};
   if (std::exchange(must_list_older_, false)) {
-    for (const pid_t pid : os::process_ids()) candidates_.try_emplace(pid, Candidate{.is_older = true});
+    for (const pid_t pid : os::process_ids())
+      candidates_.try_emplace(pid, Candidate{.is_older = true});
   }
   std::vector<Found> found;
   for (auto entry = candidates_.begin(); entry != candidates_.end();) {

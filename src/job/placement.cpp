@@ -87,8 +87,8 @@ std::optional<Placement> hydra(const Environment& env, std::span<const std::stri
   // Each call of MPI_Comm_spawn numbers its workers from 0 again, so they are a job of their own.
   if (!job.empty() && env.number({"PMI_SPAWNED"}) == 1U)
     job += "." + option_value(proxy_command, "--pgid");
-  return env.place(intel_job.empty() ? "hydra" : "intelmpi", job,
-{"PMI_RANK", "PMI_ID"}, {"PMI_SIZE"}, {"MPI_LOCALRANKID"});
+  return env.place(intel_job.empty() ? "hydra" : "intelmpi", job, {"PMI_RANK", "PMI_ID"},
+                   {"PMI_SIZE"}, {"MPI_LOCALRANKID"});
 }
 
 std::optional<Placement> mpirun_rsh(const Environment& env) {

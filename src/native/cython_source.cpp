@@ -103,7 +103,8 @@ SourceLine CythonLines::source_of(const DebugCall& call, const os::Files& files)
   const auto& [path, source] = generated(call, files);
   if (!source.defines(call.function, call.definition.line)) return {};
   SourceLine line = source.source_of(call.place.line);
-  if (line.line != 0) line.file = locate(line.file, std::filesystem::path(path).parent_path(), files);
+  if (line.line != 0)
+    line.file = locate(line.file, std::filesystem::path(path).parent_path(), files);
   return line;
 }
 

@@ -20,8 +20,8 @@ constexpr std::int32_t kWord = sizeof(Address);
 Recipe plus(Recipe value, std::int32_t offset) {
   if (offset == 0) return value;
   std::int32_t& sum = value.loads == 0 ? value.offset : value.offset_after_load;
-  const bool fits =
-      value.base != Recipe::kUnknown && value.loads < 2 && !__builtin_add_overflow(sum, offset, &sum);
+  const bool fits = value.base != Recipe::kUnknown && value.loads < 2 &&
+                    !__builtin_add_overflow(sum, offset, &sum);
   return fits ? value : Recipe{};
 }
 

@@ -141,7 +141,8 @@ StartStrings CoreFile::start_strings() {
   const auto words = array<Address>(top - count * sizeof top, count);
   const auto [first_type, first_value] = notes_.auxiliary_vector.front();
   const std::array first_entry{first_type, first_value};
-  const auto end = std::find_end(words.begin(), words.end(), first_entry.begin(), first_entry.end());
+  const auto end =
+      std::find_end(words.begin(), words.end(), first_entry.begin(), first_entry.end());
   if (end == words.end()) return {};
   const auto argument_count =
       std::find_if(std::make_reverse_iterator(end), words.rend(),

@@ -14,7 +14,7 @@ const Architecture kArchitecture{.stack_pointer = 31,
                                  .red_zone = 0,
                                  .code_address_mask = (Address{1} << 48) - 1,
                                  .perf_register_mask = (std::uint64_t{1} << 33) - 1,
- .elf_machine = EM_AARCH64};
+                                 .elf_machine = EM_AARCH64};
 
 // A call that failed cannot be restarted here: its result has replaced its first argument in x0,
 // and the kernel shows a tracer neither that argument nor the call's number.

@@ -24,7 +24,7 @@ const Architecture kArchitecture{.stack_pointer = 7,
                                  .red_zone = 128,
                                  .code_address_mask = ~Address{0},
                                  .perf_register_mask = 0xFF01FF,
- .elf_machine = EM_X86_64};
+                                 .elf_machine = EM_X86_64};
 
 ThreadContext context_from(const user_regs_struct& raw) {
   ThreadContext context;
@@ -51,7 +51,8 @@ std::optional<ThreadContext> read_context_and_restart_call(pid_t tid) {
   user_regs_struct raw{};
   if (::ptrace(PTRACE_GETREGS, tid, nullptr, &raw) != 0) return std::nullopt;
   const ThreadContext context = context_from(raw);
-  if (context.call && static_cast<std::int64_t>(raw.rax) == -EINTR && can_repeat_after_eintr(context.call->number)) {
+  if (context.call && static_cast<std::int64_t>(raw.rax) == -EINTR &&
+      can_repeat_after_eintr(context.call->number)) {
     ::ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, rax), kRestartUnlessHandled);
   }
   return context;

@@ -110,7 +110,8 @@ std::vector<Frame> Symbolizer::describe_cython(const native::Location& location)
   for (const native::DebugCall& call : symbols->cython_calls_at(pc, target_.modules->files())) {
     std::string name = native::readable_name(call.function, module.name);
     // A `def` is two C functions with one name, of which the outer one unpacks the arguments.
-    const bool is_wrapper = !frames.empty() && frames.back().name == name && call.function != callee;
+    const bool is_wrapper =
+        !frames.empty() && frames.back().name == name && call.function != callee;
     if (is_wrapper || is_runtime_helper(name)) continue;
     callee = call.function;
     frames.push_back(
@@ -131,7 +132,8 @@ NativeItem Symbolizer::generated_item(std::span<const native::NativeFrame> frame
   const Module& library = *caller->location.module;
   if (target_.is_interpreter(library) && named(caller->location).role != Role::Shown)
     return {0, Role::Hidden, own.sp};
-  return {table_.intern({FrameKind::Native, kGeneratedCode, "", library.name}), Role::Shown, own.sp};
+  return {table_.intern({FrameKind::Native, kGeneratedCode, "", library.name}), Role::Shown,
+          own.sp};
 }
 
 std::optional<FrameId> Symbolizer::mpi_call_at(const Module* module, os::Address function) {

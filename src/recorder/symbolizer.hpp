@@ -30,7 +30,7 @@ class Symbolizer {
     std::vector<profile::FrameId> inlined;
     bool is_in_mpi_layer = false;
     bool is_in_greenlet_library = false;
-    bool is_generated = false;  // And has no name of its own.
+    bool is_generated = false;                   // And has no name of its own.
     std::optional<profile::FrameId> mpi_callee;  // The MPI call that this instruction makes.
   };
   using Key = std::pair<const void*, std::uint64_t>;

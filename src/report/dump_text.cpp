@@ -21,7 +21,8 @@ bool is_idle_helper(const ThreadSnapshot& thread) {
          std::ranges::count(thread.frames, profile::FrameKind::Python, &profile::Frame::kind) == 0;
 }
 
-void write_frames(std::span<const profile::Frame> frames, const VariablesAt& variables, TextPage& page) {
+void write_frames(std::span<const profile::Frame> frames, const VariablesAt& variables,
+                  TextPage& page) {
   std::size_t repeats = 0;
   for (std::size_t index = frames.size(); index-- > 0;) {
     if (++repeats <= kMaxRepeats) {
@@ -73,7 +74,8 @@ void write_thread(const ThreadSnapshot& thread, bool is_main, const Dump& dump, 
     return;
   }
   page.line(title);
-  write_frames(thread.frames, [&](std::size_t index) { return dump.variables(thread, index); }, page);
+  write_frames(
+      thread.frames, [&](std::size_t index) { return dump.variables(thread, index); }, page);
 }
 
 void write_group(const analysis::Group& group, const Dump& dump, TextPage& page) {
@@ -93,7 +95,8 @@ void write_group(const analysis::Group& group, const Dump& dump, TextPage& page)
     write_thread(*thread, thread == process.threads.data(), dump, page);
   for (const SuspendedStack& stack : dump.suspended_in(group)) {
     page.line(suspended_title(stack));
-    write_frames(stack.frames, [&](std::size_t index) { return stack.variables_at(index); }, page);
+    write_frames(
+        stack.frames, [&](std::size_t index) { return stack.variables_at(index); }, page);
   }
 }
 

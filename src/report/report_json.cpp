@@ -140,7 +140,9 @@ Json frames_json(std::span<const profile::Frame> stack, const VariablesAt& varia
 Json group_json(const Group& group, const FindVariables& variables) {
   Json threads = Json::array();
   for (const ThreadSnapshot& thread : group.first->threads) {
-    const auto own = [&](std::size_t index) { return variables ? variables(thread, index) : nullptr; };
+    const auto own = [&](std::size_t index) {
+      return variables ? variables(thread, index) : nullptr;
+    };
     threads.push_back({{"tid", thread.thread.tid},
                        {"name", profile::valid_utf8(thread.thread.name)},
                        {"state", state_name(thread.sample.state)},

@@ -119,8 +119,7 @@ Allowance find_allowance(std::string_view cgroups, const fs::path& mounts,
 }
 
 Allowance allowance_of(pid_t pid, std::span<const std::string> environment) {
-  return find_allowance(os::read_proc(pid, "cgroup").value_or(""), "/sys/fs/cgroup",
-                        environment);
+  return find_allowance(os::read_proc(pid, "cgroup").value_or(""), "/sys/fs/cgroup", environment);
 }
 
 std::vector<std::uint32_t> cores_of(std::span<const pid_t> tids) {

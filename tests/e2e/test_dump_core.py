@@ -68,7 +68,11 @@ def core_of(run, tmp_path):
             settings = ["-nx", "-batch", "--readnever", "-iex", "set auto-load off"]
             run([system_tool("gdb"), *settings, *steps, "--args", *command], **options)
         else:
-            run(["sh", "-c", 'ulimit -c unlimited; exec "$@"', "sh", *command], check=False, **options)
+            run(
+                ["sh", "-c", 'ulimit -c unlimited; exec "$@"', "sh", *command],
+                check=False,
+                **options,
+            )
         [core] = tmp_path.glob("core*")
         return core
 
@@ -120,7 +124,9 @@ def test_the_core_of_a_crashed_rank(pysample, dump, crash, writer):
     assert functions(dump(core, "--no-native")["groups"][0]) == ["<module>", "solve", "<module>"]
 
 
-@pytest.mark.parametrize(("name", "shared"), [*((name, False) for name in CPYTHONS), ("3.12", True)])
+@pytest.mark.parametrize(
+    ("name", "shared"), [*((name, False) for name in CPYTHONS), ("3.12", True)]
+)
 def test_each_interpreter(dump, crash, python, name, shared):
     [group] = dump(crash(interpreter=python(name, shared=shared)), "--locals")["groups"]
     assert functions(group)[:2] == ["write_cell", "update_grid"]

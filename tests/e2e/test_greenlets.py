@@ -35,7 +35,12 @@ def test_switching_greenlets_are_never_mixed(attach, switching):
     stacks = attach(SIDES + switching, python=sys.executable, options=["-r", 2000], seconds=1.5)
     for stack in stacks:
         names = set(stack.names)
-        is_sorting = names & {"sorting", "sorting_step", SORTED, "{method 'sort' of 'list' objects}"}
+        is_sorting = names & {
+            "sorting",
+            "sorting_step",
+            SORTED,
+            "{method 'sort' of 'list' objects}",
+        }
         assert not (is_sorting and names & {"summing", "summing_step", SUM}), stack.names
     assert stacks.having("sorting", SORTED, "sorting_step")
     assert stacks.having("summing", SUM, "summing_step")

@@ -83,9 +83,9 @@ TEST_CASE("The epilogue tells where the return address and the saved registers l
 }
 
 TEST_CASE("A realigned frame is left by way of the old stack pointer") {
-  CHECK(rule_of("c9 c3").sp == native::Recipe{kRbp, 0, 16});             // leave
-  CHECK(rule_of("48 89 dc 5b c3").pc == native::Recipe{kRbx, 1, 8});     // mov %rbx,%rsp
-  CHECK(rule_of("48 8d 65 f8 c3").pc == native::Recipe{kRbp, 1, -8});    // lea -8(%rbp),%rsp
+  CHECK(rule_of("c9 c3").sp == native::Recipe{kRbp, 0, 16});           // leave
+  CHECK(rule_of("48 89 dc 5b c3").pc == native::Recipe{kRbx, 1, 8});   // mov %rbx,%rsp
+  CHECK(rule_of("48 8d 65 f8 c3").pc == native::Recipe{kRbp, 1, -8});  // lea -8(%rbp),%rsp
   CHECK(rule_of("48 8b 64 24 78 5b c3").pc == native::Recipe{kRsp, 2, 0x78, 8});
   CHECK(return_slot("55 48 89 e5 48 83 e4 c0 c9 c3") == 0);  // With `and $-64,%rsp` inside.
   CHECK(return_slot("48 83 e4 c0 c3") == -1);
@@ -94,9 +94,9 @@ TEST_CASE("A realigned frame is left by way of the old stack pointer") {
 }
 
 TEST_CASE("Any way to a return will do, but a guess will not") {
-  CHECK(return_slot("90 75 fd 5b c3") == 8);      // A loop.
-  CHECK(return_slot("eb 01 c3 5b c3") == 8);      // A jump over other code.
-  CHECK(return_slot("74 02 5b c3 0f 0b") == 8);   // The branch leads to a trap.
+  CHECK(return_slot("90 75 fd 5b c3") == 8);        // A loop.
+  CHECK(return_slot("eb 01 c3 5b c3") == 8);        // A jump over other code.
+  CHECK(return_slot("74 02 5b c3 0f 0b") == 8);     // The branch leads to a trap.
   CHECK(return_slot("74 02 5b c3 ff d0 c3") == 8);  // The call may never return.
   CHECK(return_slot("ff d0 5b c3") == 8);
   CHECK(return_slot("eb fe c3") == -1);  // An endless loop.

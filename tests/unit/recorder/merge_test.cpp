@@ -71,10 +71,10 @@ TEST_CASE("Without a native stack, the gap lies beneath the function that Python
 
 TEST_CASE("A greenlet's stack ends where the greenlet began") {
   // sorted < eval < the greenlet library < another greenlet's map < eval < _start
-  const std::vector<NativeItem> native{
-      {10, Role::Shown, 100}, {0, Role::EvalLoop, 200}, {30, Role::Shown, 300, true},
-      {31, Role::Shown, 400, true}, {11, Role::Shown, 500}, {0, Role::EvalLoop, 600},
-      {13, Role::Shown, 700}};
+  const std::vector<NativeItem> native{{10, Role::Shown, 100},       {0, Role::EvalLoop, 200},
+                                       {30, Role::Shown, 300, true}, {31, Role::Shown, 400, true},
+                                       {11, Role::Shown, 500},       {0, Role::EvalLoop, 600},
+                                       {13, Role::Shown, 700}};
   for (const bool is_cut : {false, true}) {
     CHECK(merged(native, {{1, 250}}, is_cut) == Ids{10, 1});
     CHECK(merged(native, {{1}}, is_cut) == Ids{10, 1});
