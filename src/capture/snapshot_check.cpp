@@ -31,6 +31,18 @@ Frames::iterator bytecode_frame(const SnapshotEvidence& evidence, Frames::iterat
   return frame;
 }
 
+// A parked greenlet's frames can stay unchanged in the thread's stack, so unchanged bytes do not
+// prove that the snapshot is of the greenlet whose Python frames were read.
+bool runs_python_frames(const SnapshotEvidence& evidence, Frames::iterator eval_loop) {
+  if (evidence.anchor == 0) {
+    return std::ranges::none_of(evidence.frames, [](const native::NativeFrame& frame) {
+      return frame.location.module->is_greenlet_library();
+    });
+  }
+  return evidence.anchor >= eval_loop->sp &&
+         (eval_loop + 1 == evidence.frames.end() || evidence.anchor < eval_loop[1].sp);
+}
+
 }  // namespace
 
 bool agree_on(const os::StackCopy& first, const os::StackCopy& second, os::Range range) {
@@ -52,6 +64,7 @@ bool is_still_in_call(const SnapshotEvidence& evidence) {
   // Where unwinding ends before the interpreter, the stack shows a gap between the two parts.
   if (eval_loop == frames.end())
     return !evidence.is_whole && !evidence.is_interpreter(*frames.back().location.module);
+  if (!runs_python_frames(evidence, eval_loop)) return false;
   auto caller = bytecode_frame(evidence, eval_loop);
   if (caller == frames.begin()) return false;
 

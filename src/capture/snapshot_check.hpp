@@ -18,6 +18,7 @@ struct SnapshotEvidence {
   os::Address eval_loop = 0;
   os::Address callee = 0;  // The C function that the innermost Python frame calls, or 0.
   std::function<bool(const native::Module&)> is_interpreter;
+  os::Address anchor = 0;  // Of the innermost Python frame. See cpython::PythonFrame.
 };
 
 bool is_still_in_call(const SnapshotEvidence& evidence);

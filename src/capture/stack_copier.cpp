@@ -121,15 +121,15 @@ bool StackCopier::use_snapshot(os::Address callee) {
 
   const Target& target = *subject_.target;
   const bool is_whole = native::is_whole(unwind({sp, bytes}, nullptr));
-  return is_still_in_call(
-      {native_.frames,
-       is_whole,
-       {sp, bytes},
-       now,
-       !python_.frames.empty(),
-       target.runtime.eval_loop,
-       callee,
-       [&target](const auto& module) { return target.is_interpreter(module); }});
+  return is_still_in_call({native_.frames,
+                           is_whole,
+                           {sp, bytes},
+                           now,
+                           !python_.frames.empty(),
+                           target.runtime.eval_loop,
+                           callee,
+                           [&target](const auto& module) { return target.is_interpreter(module); },
+                           python_.frames.empty() ? 0 : python_.frames.front().anchor});
 }
 
 bool StackCopier::second_look_finds_same_calls() {

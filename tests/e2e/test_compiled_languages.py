@@ -48,11 +48,11 @@ CYTHON = """
 
     def run():
         print("ready")
-        total = 0
+        totals = [0]
         while True:
-            total += wave(100000)
+            totals[0] = wave(100000)
 """
-WAVE_LINE, RUN_LINE = 7, 14
+WAVE_LINE = 7
 
 
 @pytest.fixture

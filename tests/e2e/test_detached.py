@@ -205,7 +205,7 @@ def test_spawned_workers_are_a_job_of_their_own(
     start, binary, mpi, script, report, tmp_path, name, place
 ):
     stack = mpi(name)
-    record, launch = [binary, "record", "-o", "p/", "--"], stack.mpiexec(2)
+    record, launch = [binary, "record", "-o", "p/", "--"], stack.mpiexec(2, spawns=True)
     words = [*record, *launch] if place == "before mpiexec" else [*launch, *record]
     job = start([*words, stack.python, script(SPAWNING)])
 

@@ -118,7 +118,7 @@ def test_numpy_scalars_and_complex_numbers(dump, target):
     """)
     assert program.read_line() == "ready"
     [group] = dump(program.pid, "--locals")
-    assert dict(zip(SCALARS, frame_named(group, "solve")["locals"].values())) == SCALARS
+    assert list(frame_named(group, "solve")["locals"].values()) == list(SCALARS.values())
 
 
 @pytest.mark.parametrize("name", MPI_STACKS)

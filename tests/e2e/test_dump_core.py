@@ -32,6 +32,10 @@ PROGRAM = """
     started = threading.Event()
     threading.Thread(target=nap, args=[started], name="napper", daemon=True).start()
     started.wait()
+    # Until its sleep begins, the thread runs or waits for a lock. The numbers are those of futex.
+    [tid] = set(os.listdir("/proc/self/task")) - {str(os.getpid())}
+    while open(f"/proc/self/task/{tid}/syscall").read().split()[0] in ("running", "202", "98"):
+        time.sleep(0.001)
     solve(12)
 """
 BAD_WRITE = "grid.update_grid(8)"

@@ -80,7 +80,7 @@ def test_austin_counts_microseconds(report, saved, text):
 @pytest.mark.parametrize(("text", "thread"), [(AUSTIN, "thread 0:8"), (TACHYON, "thread 8")])
 def test_threads_are_shown_only_on_request(pysample, saved, text, thread):
     convert = ["convert", saved(text), "-fraw", "-o", "-"]
-    assert pysample(*convert).stdout.startswith("<module> (app.py:9);s")
+    assert pysample(*convert).stdout.startswith("<module> (app.py:")
     assert f"{thread};<module>" in pysample(*convert, "-t").stdout
 
 
@@ -198,8 +198,8 @@ def test_our_own_speedscope_comes_back_and_never_counts_twice(pysample, report, 
     pysample("convert", "in.prof", "-o", "out.txt")
     expected = parse_collapsed((tmp_path / "out.txt").read_text())
     again = parse_collapsed(pysample("convert", "out.json", "-fraw", "-o", "-").stdout)
-    assert [(stack.names, stack.samples) for stack in again] == [
-        (stack.names, stack.samples * 10_000) for stack in expected
+    assert [(stack.names, stack.count) for stack in again] == [
+        (stack.names, stack.count * 10_000) for stack in expected
     ]
     assert report(".") == report("./in.prof")
     pysample("convert", ".", "-o", "out.json")

@@ -24,8 +24,8 @@ HOT_LOOP = """
     def main():
         loop(100_000)
         maps = [line.split() for line in open("/proc/self/maps")]
-        has_generated_code = any("x" in row[1] and row[4] == "0" and "[v" not in row[-1] for row in maps)
-        print("ready" if has_generated_code else "the JIT has compiled nothing")
+        has_code = any("x" in row[1] and row[4] == "0" and "[v" not in row[-1] for row in maps)
+        print("ready" if has_code else "the JIT has compiled nothing")
         sorted([10**9], key=loop)
     main()
 """

@@ -15,7 +15,7 @@ def stacks(request, pysample, tmp_path):
 
     def viewed(*options):
         text = pysample("convert", request.param, *options, "-fraw", "-o", "-").stdout
-        return {";".join(stack.names): stack.samples for stack in parse_collapsed(text)}
+        return {";".join(stack.names): stack.count for stack in parse_collapsed(text)}
 
     return viewed
 

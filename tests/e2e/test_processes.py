@@ -255,5 +255,5 @@ def test_waits_in_mpi_are_a_finding_even_if_the_ranks_are_unknown(
     )
     job = start([*stack.mpiexec(2), stack.python, script(WAIT_FOR_RANK_1.format(prepare=prepare))])
     assert job.read_line() == "ready"
-    pysample("record", "--pid", job.pid, "-d", 1.5, "-o", "out.prof")
-    assert report("out.prof")["findings"]
+    pysample("record", "--pid", job.pid, "-d", 1.5, "-o", "out/")
+    assert report("out")["findings"]

@@ -61,6 +61,9 @@ struct Module {
     return {bias, inode, path, fingerprint.address, fingerprint.bytes};
   }
 
+  [[nodiscard]] bool is_greenlet_library() const {
+    return name.starts_with("_greenlet.") || name.starts_with("greenlet.");
+  }
   [[nodiscard]] const Segment* segment_at(Address address) const;
   [[nodiscard]] bool has_code_at(Address address) const;
 };

@@ -27,9 +27,13 @@ class Mpi:
     python: Path
     scratch: Path
 
-    def mpiexec(self, ranks):
+    def mpiexec(self, ranks, spawns=False):
         """The words that start `ranks` copies of the command after them. Call once per job."""
-        words = [str(self.launcher), *OPTIONS[self.name].split()]
+        options = OPTIONS[self.name]
+        if spawns:
+            # Open MPI 4 shares no memory between a job and the one that it spawns.
+            options = options.replace("self,vader", "self,vader,tcp --mca btl_tcp_if_include lo")
+        words = [str(self.launcher), *options.split()]
         if self.name == "openmpi4":
             # Jobs that start together race to create a common session folder.
             words += ["--mca", "orte_tmpdir_base", tempfile.mkdtemp(dir=self.scratch)]

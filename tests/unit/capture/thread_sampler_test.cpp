@@ -91,7 +91,7 @@ struct FakeThread final : ThreadControl {
 
 // Its thread holds the GIL in a function `work`, at a call.
 struct Program {
-  Program() {
+  explicit Program(int minor_version = 11) : python(minor_version) {
     auto owned_space = std::make_unique<Space>(python.memory, code);
     space = owned_space.get();
     auto modules = std::make_unique<native::ModuleMap>(*space);
@@ -156,7 +156,7 @@ struct Program {
     return context.batch.native_frames.at(last_stack().native.start).location.function;
   }
 
-  testing::FakePython python{11};
+  testing::FakePython python;
   testing::FakePython::Thread state = python.add_thread(kTid);
   Address frame = python.call_from_c(state, python.add_code("work"));
   fake::AddressSpace code;
@@ -297,7 +297,13 @@ TEST_CASE_METHOD(Program, "Looks at a moving thread copy in opposite orders, to 
   CHECK(space->copies_ascend == std::vector{true, false});
 }
 
-TEST_CASE_METHOD(Program, "A snapshot counts only while the thread is still in the same call") {
+// From 3.11, a Python frame points into the eval loop's C frame, which the made-up stack lacks.
+struct ProgramWithoutAnchors : Program {
+  ProgramWithoutAnchors() : Program(9) {}
+};
+
+TEST_CASE_METHOD(ProgramWithoutAnchors,
+                 "A snapshot counts only while the thread is still in the same call") {
   thread->permission = Snapshots::Allowed;
   call("solve", extension);
   drop_gil();
