@@ -60,7 +60,7 @@ class CoreSampler final : private native::PredictedMemory {
     } else if (RawMpiCall call =
                    target_.mpi_calls.read(target_, memory_, memory_, thread.tid, python, {});
                !call.empty()) {
-      stack.mpi_call = append(batch_.mpi_calls, {std::move(call)});
+      stack.mpi_call = append(batch_.mpi_calls, {call});
     }
     // The place of the other native frames among a part of the Python frames is not known.
     if (stack.unreadable && !python.frames.empty() && options_.native) {

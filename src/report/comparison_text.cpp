@@ -11,7 +11,6 @@ namespace pysample::reporting {
 namespace {
 
 using namespace analysis;
-using Unit = Comparison::Unit;
 
 class Table {
  public:
@@ -25,7 +24,7 @@ class Table {
 
   void add(const Change& change, std::string name) {
     TextPage::Row& row = rows_.emplace_back();
-    const int digits = unit_ == Unit::Seconds ? 2 : 0;
+    const int digits = unit_ == Comparison::Unit::Seconds ? 2 : 0;
     for (const double value : change.seconds) row.push_back(fmt::format("{:.{}f}", value, digits));
     if (is_pair_)
       row.insert(row.end(), {fmt::format("{:+.{}f}", change.step(), digits), judgement(change)});
@@ -40,12 +39,12 @@ class Table {
  private:
   [[nodiscard]] const char* judgement(const Change& change) const {
     if (!change.is_clear) return "noise";
-    if (unit_ == Unit::Seconds) return change.step() < 0 ? "FASTER" : "SLOWER";
+    if (unit_ == Comparison::Unit::Seconds) return change.step() < 0 ? "FASTER" : "SLOWER";
     return change.step() < 0 ? "LESS" : "MORE";
   }
 
   bool is_pair_;
-  Unit unit_;
+  Comparison::Unit unit_;
   std::vector<TextPage::Row> rows_{{}};
 };
 
@@ -118,7 +117,7 @@ void write_scaling(const Comparison& comparison, TextPage& page) {
 }
 
 std::string verdict_without_times(const Comparison& comparison) {
-  if (comparison.unit == Unit::Percent)
+  if (comparison.unit == Comparison::Unit::Percent)
     return "A run holds no times, so only the functions' shares are compared.";
   return fmt::format("The runs hold no times. The {} one has {:.0f} samples against {:.0f}.",
                      comparison.runs.size() == 2 ? "new" : "last", comparison.wall.seconds.back(),
@@ -126,8 +125,8 @@ std::string verdict_without_times(const Comparison& comparison) {
 }
 
 std::string unit_heading(const Comparison& comparison) {
-  if (comparison.unit == Unit::Percent) return "Percent of each run";
-  const std::string unit = comparison.unit == Unit::Samples ? "Samples" : "Seconds";
+  if (comparison.unit == Comparison::Unit::Percent) return "Percent of each run";
+  const std::string unit = comparison.unit == Comparison::Unit::Samples ? "Samples" : "Seconds";
   return std::ranges::max(comparison.runs, {}, &Run::ranks).ranks > 1 ? unit + " of an average rank"
                                                                       : unit;
 }
@@ -135,7 +134,7 @@ std::string unit_heading(const Comparison& comparison) {
 }  // namespace
 
 std::string verdict(const Comparison& comparison) {
-  if (comparison.unit != Unit::Seconds) return verdict_without_times(comparison);
+  if (comparison.unit != Comparison::Unit::Seconds) return verdict_without_times(comparison);
   const Change& wall = comparison.wall;
   const std::string times = fmt::format("{} against {}", seconds_text(wall.seconds.back()),
                                         seconds_text(wall.seconds.front()));
@@ -160,7 +159,7 @@ void write_comparison(const Comparison& comparison, std::size_t rows, TextPage& 
   }
   page.heading(unit_heading(comparison));
   Table table(comparison, "");
-  table.add(comparison.wall, comparison.unit == Unit::Seconds ? "wall time" : "in all");
+  table.add(comparison.wall, comparison.unit == Comparison::Unit::Seconds ? "wall time" : "in all");
   for (std::size_t index = 0; index < comparison.activities.size(); ++index) {
     if (std::ranges::max(comparison.activities[index].seconds) > 0)
       table.add(comparison.activities[index], kActivityNames.at(index).label);
