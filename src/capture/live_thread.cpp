@@ -26,7 +26,8 @@ ThreadControl::Hold LiveThread::hold_core(bool any_core) {
   const auto only_core = os::only_core_of(tid_);
   const unsigned core = only_core ? *only_core : probe_.status().core;
   if (core == os::own_core()) return only_core ? Hold::PinnedHere : Hold::Held;
-  if (!any_core) return Hold::Impossible;
+  // An estimated schedule would not show that the thread has taken its core back from the helper.
+  if (!any_core || !os::kernel_keeps_schedules()) return Hold::Impossible;
   const auto hold = stopper_->cores.hold(core);
   if (hold == os::CoreHolder::Hold::Held) return Hold::Held;
   return hold == os::CoreHolder::Hold::Pending ? Hold::Pending : Hold::Impossible;

@@ -69,6 +69,9 @@ bool ThreadSampler::check_for_change() {
     look_.blocked_state = ThreadState::DiskWait;
   if (sample_.phase != SampleState::Phase::Idle) return false;
   if (!stack_is_of_schedule_ || schedule_ != before) return true;
+  // An estimate does not show whether a runnable thread has run.
+  const bool was_runnable = state_ == ThreadState::Running || state_ == ThreadState::WaitingForCpu;
+  if (schedule_.is_estimated && (was_runnable || !control_->blocked_at())) return true;
 
   // The thread has not run, but it may have been woken.
   if (context_.tick_time - tick_time_ > kDormantAfter / 2) control_->rest();

@@ -1,6 +1,8 @@
 #include "pysample/os/thread_probe.hpp"
 
 #include <fmt/format.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include "pysample/os/fields.hpp"
 #include "pysample/os/procfs.hpp"
@@ -14,7 +16,20 @@ KernelFile file_of_thread(pid_t pid, pid_t tid, std::string_view name) {
   return {pid, fmt::format("task/{}/{}", tid, name)};
 }
 
+std::uint64_t number_after(std::string_view text, std::string_view label) {
+  const std::size_t at = text.find(label);
+  return at != std::string_view::npos ? Fields(text.substr(at + label.size())).number() : 0;
+}
+
 }  // namespace
+
+bool kernel_keeps_schedules() {
+  static const bool keeps = [] {
+    const std::string own = read_proc(::getpid(), "schedstat").value_or("");
+    return own.find_first_of("123456789") != std::string::npos;
+  }();
+  return keeps;
+}
 
 ThreadProbe::ThreadProbe(pid_t pid, pid_t tid)
     : pid_(pid),
@@ -23,7 +38,23 @@ ThreadProbe::ThreadProbe(pid_t pid, pid_t tid)
       syscall_(file_of_thread(pid, tid, "syscall")),
       stat_(file_of_thread(pid, tid, "stat")) {}
 
-std::optional<Schedule> ThreadProbe::schedule() const {
+std::optional<Schedule> ThreadProbe::estimate_schedule() {
+  constexpr std::chrono::milliseconds kClockTick{10};
+  // The switches are read last, so that a thread that runs in between shows a change.
+  const ThreadStatus now = status();
+  const auto text = read_proc(pid_, fmt::format("task/{}/status", tid_));
+  if (now.letter == 'X' || !text) return std::nullopt;
+  return estimate_.update({.time = std::chrono::steady_clock::now(),
+                           .on_cpu = kClockTick * (now.times.user + now.times.kernel),
+                           .sleeps = number_after(*text, "\nvoluntary_ctxt_switches:\t"),
+                           .preemptions = number_after(*text, "\nnonvoluntary_ctxt_switches:\t"),
+                           .is_runnable = now.letter == 'R' || now.letter == 't',
+                           .core = now.core,
+                           .readers_core = static_cast<unsigned>(::sched_getcpu())});
+}
+
+std::optional<Schedule> ThreadProbe::schedule() {
+  if (!kernel_keeps_schedules()) return estimate_schedule();
   Line line;
   Fields fields(schedstat_.read(line));
   if (fields.rest().empty()) return std::nullopt;

@@ -31,6 +31,9 @@ siginfo_t peek(idtype_t kind, pid_t id, int flags) {
   return info;
 }
 
+// Before Linux 4.7, waitid refuses __WALL, and without that flag it reports only main threads.
+bool is_refusal(const siginfo_t& info) { return info.si_pid < 0 && errno != ECHILD; }
+
 // The signal that a stop with this status holds back, or 0.
 int signal_of(int status) { return status >> 8 == 0 ? status : 0; }
 
@@ -110,7 +113,15 @@ std::optional<StoppedThread> Tracer::take_stop() {
     // This waits for any tracee, not just the awaited ids, because a thread that calls exec takes
     // over the id of its process's main thread.
     siginfo_t info = peek(P_ALL, 0, WSTOPPED | __WALL | __WNOTHREAD);
-    if (info.si_pid < 0) awaited_.clear();
+    if (is_refusal(info)) {
+      if (auto stop = ask_awaited_threads()) return stop;
+      info = peek(P_ALL, 0, 0);
+      // If nothing tells of a stop, the kernel must release the threads as the caller's thread
+      // ends.
+      if (is_refusal(info)) has_withdrawn_ = true;
+    } else if (info.si_pid < 0) {
+      awaited_.clear();
+    }
     if (info.si_pid <= 0) break;
     const pid_t tid = info.si_pid;
     std::erase(awaited_, tid);
@@ -119,7 +130,22 @@ std::optional<StoppedThread> Tracer::take_stop() {
     // no harm, because the recording ends with the child.
     if (tid == own_child_) break;
     // The real parent cannot reap a dead tracee until the tracer has reaped it.
-    ::waitid(P_PID, static_cast<id_t>(tid), &info, WEXITED | WNOHANG | __WALL);
+    ::waitpid(tid, nullptr, WNOHANG | __WALL);
+  }
+  return std::nullopt;
+}
+
+// ptrace answers only for a thread that has stopped, whether or not a wait has reported that stop.
+std::optional<StoppedThread> Tracer::ask_awaited_threads() {
+  for (const pid_t tid : std::vector(awaited_)) {
+    // This reaps a thread that has died. A thread that has called exec has lost this id.
+    int status = 0;
+    const pid_t reported = tid != own_child_ ? ::waitpid(tid, &status, WNOHANG | __WALL) : 0;
+    if (reported < 0 || (reported > 0 && !WIFSTOPPED(status))) std::erase(awaited_, tid);
+    siginfo_t cause{};
+    if (::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &cause) != 0) continue;
+    std::erase(awaited_, tid);
+    return StoppedThread(tid, cause.si_code >> 8 == PTRACE_EVENT_STOP ? 0 : cause.si_signo);
   }
   return std::nullopt;
 }
@@ -135,8 +161,13 @@ bool is_rescue_signal(const siginfo_t& info) {
 void reap_dead_tracees(pid_t own_child) {
   for (;;) {
     siginfo_t info = peek(P_ALL, 0, __WALL);
+    if (is_refusal(info)) {
+      info = peek(P_ALL, 0, 0);
+      // On such a kernel, __WCLONE chooses the threads other than main threads.
+      if (info.si_pid <= 0 && ::waitpid(-1, nullptr, WNOHANG | __WCLONE) > 0) continue;
+    }
     if (!has_ended(info) || info.si_pid == own_child) return;
-    ::waitid(P_PID, static_cast<id_t>(info.si_pid), &info, WEXITED | WNOHANG | __WALL);
+    ::waitpid(info.si_pid, nullptr, WNOHANG | __WALL);
   }
 }
 

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <fstream>
 #include <sstream>
 
-#include <bit>
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::resources {
@@ -55,7 +55,9 @@ void lower_memory(Limits& limits, MemoryLimit kind, std::uint64_t bytes, const s
 // of both versions are added.
 void apply_cgroup(const fs::path& folder, Allowance& allowance) {
   Limits& limits = allowance.limits;
-  const bool is_slurm = folder.native().find("/job_") != std::string::npos;
+  // From Slurm 26.05, a job's folder is no longer named by its id, but stays in slurmstepd's scope.
+  const bool is_slurm = folder.native().find("/job_") != std::string::npos ||
+                        folder.native().find("slurmstepd.scope/") != std::string::npos;
   lower_memory(limits, is_slurm ? MemoryLimit::Slurm : MemoryLimit::Cgroup,
                number_in(folder / "memory.max") + number_in(folder / "memory.limit_in_bytes"),
                folder);
@@ -111,6 +113,9 @@ Allowance find_allowance(std::string_view cgroups, const fs::path& mounts,
         controllers.find("cpu") == std::string::npos)
       continue;
     fs::path folder = mounts / controllers;
+    // RHEL 7 lists "cpuacct,cpu" but mounts "cpu,cpuacct", with a link for each controller.
+    if (std::error_code ignored; !fs::exists(folder, ignored))
+      folder = mounts / controllers.substr(0, controllers.find(','));
     apply_cgroup(folder, allowance);
     for (const fs::path& part : fs::path(path).relative_path())
       apply_cgroup(folder /= part, allowance);

@@ -8,18 +8,9 @@
 
 #include "pysample/os/kernel_file.hpp"
 #include "pysample/os/registers.hpp"
+#include "pysample/os/schedule.hpp"
 
 namespace pysample::os {
-
-struct Schedule {
-  // While the thread runs, the kernel updates this only at its scheduler tick.
-  std::chrono::nanoseconds on_cpu{};
-  // The time spent waiting for a CPU. The kernel adds a wait only once the wait is over.
-  std::chrono::nanoseconds waiting{};
-  std::uint64_t slices = 0;  // How often the thread has been given a CPU.
-
-  bool operator==(const Schedule&) const = default;
-};
 
 // In the kernel's clock ticks, which are 10 ms long.
 struct CpuTimes {
@@ -35,12 +26,15 @@ struct ThreadStatus {
   [[nodiscard]] bool has_ended() const { return letter == 'Z' || letter == 'X'; }
 };
 
+// Whether the kernel's `schedstat` files have figures. Otherwise, schedules are estimated.
+bool kernel_keeps_schedules();
+
 class ThreadProbe {
  public:
   ThreadProbe(pid_t pid, pid_t tid);
 
   // Empty once the thread is gone.
-  [[nodiscard]] std::optional<Schedule> schedule() const;
+  std::optional<Schedule> schedule();
   // Empty while the thread is runnable.
   [[nodiscard]] std::optional<ThreadContext> blocked_at() const;
   [[nodiscard]] ThreadStatus status() const;
@@ -48,10 +42,13 @@ class ThreadProbe {
   std::vector<pid_t> children();
 
  private:
+  std::optional<Schedule> estimate_schedule();
+
   pid_t pid_, tid_;
   KernelFile schedstat_, syscall_, stat_;
   std::optional<KernelFile> children_;
   bool was_asked_for_children_ = false;
+  ScheduleEstimate estimate_;
 };
 
 class ProcessProbe {

@@ -56,7 +56,7 @@ class Tracer {
   [[nodiscard]] bool awaits_any() const { return !awaited_.empty(); }
   // A thread whose request was withdrawn stays seized, so even ignored signals interrupt it. ptrace
   // can detach only from a stopped thread, so the tracer's own thread should exit soon: the kernel
-  // then detaches all of its tracees.
+  // then detaches all of its tracees. This is also set if the kernel refuses to report stops.
   [[nodiscard]] bool has_withdrawn() const { return has_withdrawn_; }
 
   // A thread that has stopped, if there is one. Never blocks.
@@ -67,6 +67,7 @@ class Tracer {
   [[nodiscard]] bool own_child_ended() const;
 
  private:
+  std::optional<StoppedThread> ask_awaited_threads();
   bool leaves_time_for_rescue_signal(Wakeups::Clock::time_point now);
   void start_rescue_timer();
   void stop_rescue_timer();

@@ -53,6 +53,20 @@ TEST_CASE_METHOD(Mounts, "version 1 has a tree for each controller") {
   CHECK(limits.cpu_quota_percent == 50);
 }
 
+TEST_CASE_METHOD(Mounts, "RHEL 7 lists the controllers in another order than it mounts them") {
+  put("cpu,cpuacct/box/cpu.cfs_quota_us", "50000");
+  put("cpu,cpuacct/box/cpu.cfs_period_us", "100000");
+  fs::create_directory_symlink("cpu,cpuacct", root / "cpuacct");
+  CHECK(resources::find_allowance("2:cpuacct,cpu:/box\n", root, {}).limits.cpu_quota_percent == 50);
+}
+
+TEST_CASE_METHOD(Mounts, "a Slurm job's cgroup need not be named by its id") {
+  const std::string job = "system.slice/slurmstepd.scope/s8FYG2N0AB3C00";
+  put(job + "/memory.max", "1000000");
+  CHECK(resources::find_allowance("0::/" + job + "/step_0\n", root, {}).limits.memory_limit ==
+        MemoryLimit::Slurm);
+}
+
 TEST_CASE_METHOD(Mounts, "without cgroups, Slurm's variables tell the limit") {
   const std::vector<std::string> environment{"SLURM_MEM_PER_CPU=10", "SLURM_CPUS_ON_NODE=4",
                                              "HOME=/x", "MKL_NUM_THREADS=2"};
