@@ -159,6 +159,7 @@ StackTraits Classifier::extend_by_python(StackTraits above, profile::FrameId id)
   traits.in_queue = above.in_queue || has(kQueue);
   traits.in_loader = above.in_loader || has(kLoader);
   traits.in_distributed = above.in_distributed || has(kDistributed);
+  traits.waits_for_device = above.waits_for_device || has(kDeviceWait);
   traits.phase = above.phase;
   if (!traits.in_startup && !has(kCompiler) && !has(kRankWait)) return traits;
   const std::string_view package = package_of(frame.file);
@@ -209,6 +210,7 @@ StackTraits Classifier::extend(const StackTraits& above, profile::FrameId id) {
     traits.in_file_upkeep = above.in_file_upkeep || has(kFileUpkeep);
     traits.fills_memory = above.fills_memory || has(kAllocation);
     traits.moves_data = above.moves_data || (above.in_mpi && has(kCopy));
+    traits.waits_for_device = above.waits_for_device || has(kDeviceWait);
     traits.yields = above.yields || has(kYield);
     traits.in_timer = above.in_timer || has(kTimer);
     traits.in_queue = above.in_queue || has(kQueue);
@@ -238,6 +240,13 @@ StackTraits Classifier::with_call(StackTraits traits, const profile::Sample& sam
   if (traits.pickles) return traits;
   traits.in_mpi = traits.has_call_from_method = true;
   traits.site = site_calling(traits.site, polls ? call.poll : call.function);
+  return traits;
+}
+
+StackTraits Classifier::as_gpu_wait(StackTraits traits) {
+  if (traits.in_gpu_wait || traits.waits_for_gil) return traits;
+  traits.in_gpu_wait = true;
+  traits.site = site_calling(traits.site, "block_until_ready");
   return traits;
 }
 

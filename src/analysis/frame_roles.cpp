@@ -68,6 +68,7 @@ Roles python_roles(const Frame& frame, const OwnPackages& own) {
   if (is_function(frame, {"/mpi4py/futures/"}, {"sleep"})) return kRankWait;
   if (holds_any(frame.file, {"/torch/distributed/distributed_c10d.py"})) return kDistributed;
   if (compiles(frame)) return kCompiler;
+  if (is_function(frame, {"/jax/_src/"}, {"block_until_ready", "_value"})) return kDeviceWait;
   return is_file_library(frame) ? kIoLibrary : worker_roles(frame);
 }
 
@@ -152,6 +153,8 @@ Roles roles_of(const Frame& frame, const OwnPackages& own) {
     if (!frame.name.starts_with("MPI_File_")) return 0;
     return holds_any(frame.name, {"read", "write"}) ? kIoLibrary : kIoLibrary | kFileUpkeep;
   }
+  if (holds_any(frame.name, {"BlockUntilReady", "BlockUntilResultStatusIsReady"}))
+    return kDeviceWait;
   if (frame.library.starts_with("MPI.")) return mpi4py_roles(frame);
   if (frame.kind == FrameKind::Builtin) return builtin_roles(frame);
   if (frame.kind != FrameKind::Native) return 0;

@@ -31,6 +31,7 @@ enum Role : Roles {
   kCompiler = 1U << 20,
   kDistributed = 1U << 21,  // Python code of torch.distributed.
   kJoin = 1U << 22,         // It waits for a thread to end.
+  kDeviceWait = 1U << 23,   // It waits for a result from JAX's device.
 };
 
 Roles roles_of(const profile::Frame& frame, const OwnPackages& own);

@@ -12,6 +12,7 @@ void Scan::read_available() {
     time_ = start + tick->time;
     is_in_view_ = (!view_.from || time_ >= *view_.from) && (!view_.to || time_ < *view_.to);
     samples_ = tick->samples;
+    if (!tick->gpu_readings.empty()) classifier_.note_gpu();
     // The lead sample is kept while no sample changes, as in most ticks of a rank that waits.
     const bool had_busy_child = std::exchange(has_busy_child_, !children_.busiest.empty());
     if (tick->has_changes || had_busy_child != has_busy_child_) lead_ = {};

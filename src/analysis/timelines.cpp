@@ -45,6 +45,7 @@ class TimelineCollector final : public Accumulator {
       const auto process = process_label(reader, thread);
       Timeline timeline{.start = recorded.start,
                         .thread = (process ? *process + ", " : "") + labels[thread]};
+      timeline.is_main = scan_.is_main_thread(thread);
       timeline.name = fmt::format("{}, {}", scan_.context().label, timeline.thread);
       for (const Span& span : recorded.spans)
         append_span(timeline.spans,

@@ -22,7 +22,7 @@ class TraceWriter {
   // Ranks on different hosts can have the same pid, so the trace numbers its processes from 1.
   void begin_process(const std::string& name) {
     ++pid_;
-    tid_ = 0;
+    has_track_ = has_main_thread_ = false;
     pending_name_ = name;
   }
 
@@ -42,7 +42,10 @@ class TraceWriter {
   void add_track(const std::string& name, const analysis::Timeline& timeline,
                  bool of_tasks = false) {
     name_process();
-    event(fmt::format(R"("ph":"M","name":"thread_name","tid":{},"args":{{"name":{}}})", ++tid_,
+    // Perfetto takes the thread whose id is the pid for the main one, and needs unique ids.
+    const bool is_main = timeline.is_main && !of_tasks && !std::exchange(has_main_thread_, true);
+    tid_ = is_main ? pid_ : ++last_tid_;
+    event(fmt::format(R"("ph":"M","name":"thread_name","tid":{},"args":{{"name":{}}})", tid_,
                       profile::json_string(name)));
     std::vector<profile::FrameId> open;
     Micros now = timeline.start;
@@ -68,7 +71,7 @@ class TraceWriter {
   // Writes the counters, unless the process has no track for them to go with.
   void end_process() {
     for (const std::string& counter : std::exchange(counters_, {})) {
-      if (tid_ > 0) event(counter);
+      if (has_track_) event(counter);
     }
   }
 
@@ -95,11 +98,10 @@ class TraceWriter {
   }
 
   void name_process() {
-    if (tid_ > 0) return;
-    event(fmt::format(R"("ph":"M","name":"process_name","tid":0,"args":{{"name":{}}})",
+    if (std::exchange(has_track_, true)) return;
+    event(fmt::format(R"("ph":"M","name":"process_name","args":{{"name":{}}})",
                       profile::json_string(pending_name_)));
-    event(fmt::format(R"("ph":"M","name":"process_sort_index","tid":0,"args":{{"sort_index":{}}})",
-                      pid_));
+    event(fmt::format(R"("ph":"M","name":"process_sort_index","args":{{"sort_index":{}}})", pid_));
   }
 
   void slice(char phase, profile::FrameId id, Micros time) {
@@ -115,8 +117,9 @@ class TraceWriter {
   }
 
   const Sink& sink_;
-  bool has_begun_ = false;
+  bool has_begun_ = false, has_track_ = false, has_main_thread_ = false;
   int pid_ = 0, tid_ = 0;
+  int last_tid_ = 1'000'000;  // Above any number of processes.
   std::string pending_name_;
   std::vector<std::string> names_, counters_;
 };
@@ -231,7 +234,7 @@ bool write_chrome_trace(analysis::Profiles& profiles, const Sink& sink) {
   analysis::for_each_other(profiles, [&](const analysis::CallTree& tree, const std::string& label) {
     writer.begin_process(label);
     writer.add_track(tree.estimated ? "estimated from caller edges" : "not in time order",
-                     {.spans = analysis::spans_of(tree, writer.table)});
+                     {.spans = analysis::spans_of(tree, writer.table), .is_main = true});
   });
   return writer.finish();
 }

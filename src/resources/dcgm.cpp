@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <numeric>
+#include <random>
 
 namespace pysample::resources {
 namespace {
@@ -33,7 +34,8 @@ struct FieldValue {
 
 }  // namespace
 
-Dcgm::Dcgm() : name_(fmt::format("pysample-{}", ::getpid())) {
+// The daemon refuses a second field group of one name, and processes in containers share pids.
+Dcgm::Dcgm() : name_(fmt::format("pysample-{}-{:08x}", ::getpid(), std::random_device()())) {
   if (!call_) {
     problem_ = "DCGM is not installed";
     return;

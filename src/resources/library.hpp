@@ -18,6 +18,9 @@ class Library {
   }
 
   explicit operator bool() const { return handle_ != nullptr; }
+  [[nodiscard]] bool has(const char* function) const {
+    return handle_ != nullptr && ::dlsym(handle_, function) != nullptr;
+  }
 
   // The arguments must have the very types that the function takes.
   template <typename... Arguments>

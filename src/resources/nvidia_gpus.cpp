@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bitset>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "dcgm.hpp"
@@ -30,7 +31,7 @@ constexpr std::chrono::milliseconds kSharesLast{1200};
 struct Device {
   void* handle = nullptr;
   profile::GpuDevice description;
-  bool has_gpm = false, is_mig = false, is_lost = false;
+  bool has_gpm = false, is_mig = false, is_lost = false, has_mps_clients = false;
   std::array<void*, 2> samples{};  // The earlier, then the later.
   Clock::time_point sampled, shares_sampled;
   std::uint64_t last_timestamp = 0;
@@ -85,16 +86,41 @@ struct NvidiaGpus::State {
     return result;
   }
 
+  // NVIDIA lengthened the entries as it added the first of these functions, and took that back as
+  // it added the second.
+  [[nodiscard]] bool writes_long_entries() const {
+    return call.has("nvmlDeviceGetConfComputeMemSizeInfo") &&
+           !call.has("nvmlDeviceGetRunningProcessDetailList");
+  }
+
+  // Appends the list that the newest version of `function` gives.
+  int append_processes(const std::string& function, const Device& device,
+                       std::vector<nvml::Process>& processes) const {
+    const bool has_v3 = call.has((function + "_v3").c_str());
+    // There is room for long entries in any case, so that no driver can write past the buffer.
+    std::vector<nvml::LongProcess> entries;
+    const int result = fill(entries, [&](void* items, unsigned* count) {
+      return call((function + (has_v3 ? "_v3" : "_v2")).c_str(), device.handle, count, items);
+    });
+    const std::size_t size =
+        has_v3 && writes_long_entries() ? sizeof(nvml::LongProcess) : sizeof(nvml::Process);
+    for (std::size_t index = 0; index < entries.size(); ++index) {
+      std::memcpy(&processes.emplace_back(), &std::as_bytes(std::span(entries))[index * size],
+                  sizeof(nvml::Process));
+    }
+    return result;
+  }
+
   void list_processes(Device& device) const {
     if (std::exchange(device.listed_in, round) == round) return;
-    std::vector<nvml::Process> processes;
-    const int result = fill(processes, [&](nvml::Process* items, unsigned* count) {
-      const int newest =
-          call("nvmlDeviceGetComputeRunningProcesses_v3", device.handle, count, items);
-      return newest != Library::kNoSuchFunction
-                 ? newest
-                 : call("nvmlDeviceGetComputeRunningProcesses_v2", device.handle, count, items);
-    });
+    std::vector<nvml::Process> processes, clients;
+    const int result = append_processes("nvmlDeviceGetComputeRunningProcesses", device, processes);
+    append_processes("nvmlDeviceGetMPSComputeRunningProcesses", device, clients);
+    device.has_mps_clients = !clients.empty();
+    for (const nvml::Process& client : clients) {
+      if (std::ranges::count(processes, client.pid, &nvml::Process::pid) == 0)
+        processes.push_back(client);
+    }
     if (result == nvml::kLost) device.is_lost = true;
     // A lost device keeps its last list of processes, so that their recordings report the loss.
     if (!device.is_lost)
@@ -255,8 +281,9 @@ profile::GpuReading reading_for(Device& device, std::span<const pid_t> pids) {
       has_unlisted_pids = has_unlisted_pids || !hosts(device, std::array{static_cast<pid_t>(pid)});
     }
     // In a container, some drivers list processes by the container's pids and utilisation by the
-    // host's. A share of 0 is therefore trusted only if the two lists agree.
-    if (own > 0 || !has_unlisted_pids)
+    // host's. A share of 0 is therefore trusted only if the two lists agree. Under MPS, the work
+    // of all clients may count as their server's.
+    if (own > 0 || (!has_unlisted_pids && !device.has_mps_clients))
       reading.values[GpuMetric::OwnUtilization] = std::min(own, 100.0);
   }
   std::vector<std::string> notes;

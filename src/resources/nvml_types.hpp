@@ -31,6 +31,11 @@ struct Process {
   std::uint64_t memory;  // All ones if unknown.
   std::uint32_t gpu_instance, compute_instance;
 };
+// What the early drivers of the R535 series write in the place of a Process.
+struct LongProcess {
+  Process process;
+  std::uint64_t protected_memory;
+};
 struct ProcessUtilization {
   std::uint32_t pid;
   std::uint64_t timestamp;

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -42,20 +43,25 @@ def libraries(tmp_path_factory):
     header = Path(sysconfig.get_path("purelib"), "nvidia/nvml_dev/include/nvml.h")
     includes = ["-I", require(header, "scripts/install-tools").parent, "-I", ROOT / "src/resources"]
     folder = tmp_path_factory.mktemp("gpu")
-    (folder / "dcgm").mkdir()
-    names = {"nvml": "libnvidia-ml.so.1", "cuda": "libcuda.so.1", "dcgm": "dcgm/libdcgm.so.3"}
-    for source, name in names.items():
-        build = ["g++", "-std=c++20", "-shared", "-fPIC", *includes, "-o", folder / name]
+    for source, name, *options in [
+        ("nvml", "libnvidia-ml.so.1"),
+        ("nvml", "r535/libnvidia-ml.so.1", "-DEARLY_R535"),
+        ("cuda", "libcuda.so.1"),
+        ("dcgm", "dcgm/libdcgm.so.3"),
+    ]:
+        (folder / name).parent.mkdir(exist_ok=True)
+        build = ["g++", "-std=c++20", "-shared", "-fPIC", *includes, *options, "-o", folder / name]
         subprocess.run([*build, Path(__file__).with_name("gpu") / f"{source}.cpp"], check=True)
     return folder
 
 
 @pytest.fixture
 def environment(libraries, tmp_path):
-    def with_state(dcgm=False, **state):
+    def with_state(dcgm=False, r535=False, **state):
         path = tmp_path / "state"
         path.write_text("".join(f"{key} {value}\n" for key, value in state.items()))
         folders = f"{libraries}:{libraries / 'dcgm'}" if dcgm else str(libraries)
+        folders = f"{libraries / 'r535'}:{folders}" if r535 else folders
         variables = {"GPU_STATE": str(path), "GPU_START": json.dumps(state)}
         return {**os.environ, **variables, "LD_LIBRARY_PATH": folders}
 
@@ -102,6 +108,37 @@ def test_a_busy_gpu_has_every_figure_and_no_finding(on_gpu, pysample, browse, tm
     pysample("report", "out.prof", "-o", "out.html")
     seen = browse("report.mjs", tmp_path / "out.html")
     assert seen["problems"] == [] and "GPU 0 is Stand-in GPU" in seen["text"]
+
+
+def test_an_early_r535_driver_has_longer_entries(on_gpu):
+    others = list(range(4_000_000, 4_000_060))
+    pids = f"gpu(pids='{' '.join(map(str, others))} %d' % os.getpid())"
+    (gpu,) = on_gpu(f"{pids}; time.sleep(1.5)", r535=True, **BUSY)["gpus"]
+    assert (sorted(gpu["other_pids"]), gpu["own_memory_bytes"]) == (others, 2 * GIB)
+
+
+def test_a_client_of_mps_is_found_and_its_share_is_not_invented(on_gpu):
+    source = "gpu(mps_pids=os.getpid()); time.sleep(1.5)"
+    (gpu,) = on_gpu(source, pids=4_000_000, **BUSY)["gpus"]
+    assert (gpu["own_memory_bytes"], gpu["own_utilization"]) == (2 * GIB, None)
+
+
+JAX = """
+import jax
+square = jax.jit(lambda x: jax.lax.fori_loop(0, 20, lambda _, y: y @ y, x))
+matrix, end = jax.numpy.eye(500), time.monotonic() + 2
+while time.monotonic() < end: square(matrix).block_until_ready()
+"""
+
+
+def test_a_wait_for_jax_is_a_wait_for_the_gpu_only_if_there_is_one(
+    pysample, report, script, environment
+):
+    program = script(f"{PRELUDE}gpu()\n{JAX}")
+    for option, calls in ("--gpu", {"block_until_ready"}), ("--no-gpu", set()):
+        variables = {**environment(**BUSY), "JAX_PLATFORMS": "cpu"}
+        pysample("record", option, "-o", "out.prof", sys.executable, program, env=variables)
+        assert {row["call"] for row in report("out.prof")["gpu_calls"]} == calls
 
 
 def test_the_spinning_kernel_is_underuse(on_gpu):

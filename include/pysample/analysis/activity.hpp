@@ -90,6 +90,7 @@ struct StackTraits {
   bool in_native : 1 = false;
   bool in_mpi : 1 = false;  // Also between the looks of a polling loop, or in torch.distributed.
   bool in_gpu_wait : 1 = false;
+  bool waits_for_device : 1 = false;  // For JAX, whose device may be a GPU or the CPU.
   bool in_startup : 1 = false;
   bool in_io_library : 1 = false;  // With `in_mpi`: in MPI-IO, or in a file library's MPI calls.
   bool in_io_call : 1 = false;
@@ -133,9 +134,12 @@ class Classifier {
   // A sample's attributes can show an MPI call that its stack does not.
   StackTraits traits(const profile::Sample& sample) {
     const StackTraits& stack = traits(sample.stack);
+    if (stack.waits_for_device && uses_gpu_) return as_gpu_wait(stack);
     return sample.attributes == profile::kNoAttributes || stack.in_mpi ? stack
                                                                        : with_call(stack, sample);
   }
+  // From now on, a wait for JAX's device is a wait for the GPU.
+  void note_gpu() { uses_gpu_ = true; }
   // Indexed by SiteId. Site 0 stands for all stacks that have no Python frame.
   [[nodiscard]] const std::vector<Site>& sites() const { return sites_; }
   // Such as "import numpy", "starting MPI" or "compiling with numba". The first is empty.
@@ -158,6 +162,7 @@ class Classifier {
   StackTraits extend(const StackTraits& above, profile::FrameId id);
   StackTraits extend_by_python(StackTraits above, profile::FrameId id);
   StackTraits with_call(StackTraits traits, const profile::Sample& sample);
+  StackTraits as_gpu_wait(StackTraits traits);
   SiteId site_below(SiteId above, profile::FrameId id);
   SiteId site_calling(SiteId above, const std::string& call);
   SiteId intern(Site site, SiteState state);
@@ -166,6 +171,7 @@ class Classifier {
   const profile::Stacks& stacks_;
   const OwnPackages own_;
   const std::vector<profile::Attributes>* attributes_;
+  bool uses_gpu_ = false;
   std::vector<std::uint32_t> frame_roles_;
   std::vector<StackTraits> traits_{{}};
   std::vector<Site> sites_{{}};

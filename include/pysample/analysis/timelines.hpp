@@ -20,7 +20,8 @@ struct Timeline {
   std::string name;
   profile::Micros start{};  // After the origin.
   std::vector<Span> spans;
-  std::string thread;  // The part of the name that tells it from the others of its recording.
+  std::string thread;    // The part of the name that tells it from the others of its recording.
+  bool is_main = false;  // It is the main thread of the recording's first process.
 };
 
 // At the end of the scan, the accumulator enters the stacks in `table` as `shown_as` shows them,

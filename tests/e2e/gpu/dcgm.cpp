@@ -1,5 +1,7 @@
 // A stand-in for libdcgm.so and its daemon, after dcgm_agent.h and dcgm_structs.h. It opens no
 // socket.
+#include <unistd.h>
+
 #include <array>
 #include <cstdint>
 #include <cstdio>
@@ -86,8 +88,10 @@ int dcgmGroupAddDevice(Handle /*connection*/, Handle group, unsigned id) {
   return groups.at(group).insert(id).second ? kOk : kBadParameter;
 }
 
-int dcgmFieldGroupCreate(Handle /*connection*/, int count, unsigned short* fields,
-                         const char* /*name*/, Handle* group) {
+int dcgmFieldGroupCreate(Handle /*connection*/, int count, unsigned short* fields, const char* name,
+                         Handle* group) {
+  // A process with the same pid, in another container, has taken this name.
+  if (name == "pysample-" + std::to_string(::getpid())) return kBadParameter;
   if (static_cast<double>(field_groups.size()) >= number("free_groups", 1)) return kAtLimit;
   field_groups[*group = ++last_handle].assign(fields, fields + count);
   return kOk;

@@ -79,6 +79,23 @@ nvmlReturn_t list(const std::vector<double>& pids, Item* items, unsigned* count,
   return NVML_SUCCESS;
 }
 
+struct ProcessEntry {
+  nvmlProcessInfo_t info;
+#ifdef EARLY_R535
+  unsigned long long protected_memory = 0;
+#endif
+};
+
+nvmlReturn_t list_processes(const char* key, nvmlDevice_t device, unsigned* count, void* entries) {
+  if (health() != NVML_SUCCESS) return health();
+  const unsigned long long memory =
+      number("hides_memory") != 0 ? NVML_VALUE_NOT_AVAILABLE : 2 * kGiB;
+  return list(device->index == kUsedDevice ? numbers(key) : std::vector<double>(),
+              static_cast<ProcessEntry*>(entries), count, [&](unsigned pid) {
+                return ProcessEntry{{pid, memory, 0, 0}};
+              });
+}
+
 }  // namespace
 
 nvmlReturn_t nvmlInit_v2() { return result_of("init_error"); }
@@ -139,14 +156,25 @@ nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t /*device*/, unsigned* power) {
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
                                                      nvmlProcessInfo_t* infos) {
-  if (health() != NVML_SUCCESS) return health();
-  const unsigned long long memory =
-      number("hides_memory") != 0 ? NVML_VALUE_NOT_AVAILABLE : 2 * kGiB;
-  return list(device->index == kUsedDevice ? numbers("pids") : std::vector<double>(), infos, count,
-              [&](unsigned pid) {
-                return nvmlProcessInfo_t{pid, memory, 0, 0};
-              });
+  return list_processes("pids", device, count, infos);
 }
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                        nvmlProcessInfo_t* infos) {
+  return list_processes("mps_pids", device, count, infos);
+}
+
+nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(nvmlDevice_t /*device*/,
+                                                 nvmlConfComputeMemSizeInfo_t* /*memInfo*/) {
+  return NVML_ERROR_NOT_SUPPORTED;
+}
+
+#ifndef EARLY_R535
+nvmlReturn_t nvmlDeviceGetRunningProcessDetailList(nvmlDevice_t /*device*/,
+                                                   nvmlProcessDetailList_t* /*plist*/) {
+  return NVML_ERROR_NOT_SUPPORTED;
+}
+#endif
 
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
                                              nvmlProcessUtilizationSample_t* utilization,
