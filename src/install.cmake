@@ -1,6 +1,7 @@
 if(SKBUILD)
-  set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
-  foreach(folder LIBDIR MANDIR DATADIR)
+  # With all in the wheel's data folder, the binary finds its libraries inside the wheel too, which
+  # is where auditwheel looks.
+  foreach(folder BINDIR LIBDIR MANDIR DATADIR)
     set(CMAKE_INSTALL_${folder} ${SKBUILD_DATA_DIR}/${CMAKE_INSTALL_${folder}})
   endforeach()
 endif()
@@ -18,6 +19,9 @@ set_target_properties(pysample PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/pysample
 target_link_options(pysample PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS pysample_tasks LIBRARY DESTINATION pysample)
 install(CODE "set(binary [[$<TARGET_FILE:pysample>]])
+              set(installed [[${CMAKE_INSTALL_BINDIR}/pysample]])
+              set(package [[${SKBUILD_PLATLIB_DIR}/pysample]])
+              set(conda [[${compiler_prefix}]])
               set(libraries [[${CMAKE_INSTALL_LIBDIR}/pysample]])
               set(licences [[${SKBUILD_METADATA_DIR}/licenses]])")
 install(SCRIPT src/bundle.cmake)

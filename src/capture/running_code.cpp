@@ -77,7 +77,7 @@ bool CodeClassifier::is_numerical(std::span<const native::NativeFrame> frames) {
   const auto computes = [](Owner owner) {
     return owner == Owner::Numerical || owner == Owner::Mpi;
   };
-  for (const auto& [location, sp] : frames) {
+  for (const auto& [location, sp, is_unknown] : frames) {
     if (location.function == target_.runtime.eval_loop) return computes(outermost_but_python);
     if (location.module->is_c_library) continue;
     outermost = owner_of(location.module);

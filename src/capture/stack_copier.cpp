@@ -210,7 +210,7 @@ RawStack StackCopier::append_frames(Batch& batch, RawStack stack) {
 std::uint64_t StackCopier::hash_of(const RawStack& stack) const {
   const Target& target = *subject_.target;
   Hash hash;
-  for (const auto& [location, sp] : native_.frames) {
+  for (const auto& [location, sp, is_unknown] : native_.frames) {
     const bool is_hidden = &location == &native_.frames.front().location &&
                            location.module == target.runtime.module &&
                            target.is_only_python(*location.module);

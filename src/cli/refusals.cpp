@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "messages.hpp"
@@ -20,9 +21,14 @@ constexpr int kNotFound = 127;
 constexpr int kYamaDescendantsOnly = 1;
 constexpr int kYamaRootOnly = 2;
 
-std::string why_no_permission(pid_t pid, bool launched) {
+bool belongs_to_another_user(pid_t pid) {
   const auto owner = os::status_field(pid, "Uid");
-  if (owner && std::stoul(*owner) != ::getuid()) {
+  // /proc may be mounted with `hidepid`, which hides other users' processes.
+  return owner ? std::stoul(*owner) != ::getuid() : ::kill(pid, 0) != 0 && errno == EPERM;
+}
+
+std::string why_no_permission(pid_t pid, bool launched) {
+  if (belongs_to_another_user(pid)) {
     return "it belongs to another user; run pysample as that user, or with sudo";
   }
   int scope = 0;
@@ -89,7 +95,8 @@ std::string explain(const job::LeftOut& processes) {
 std::string explain(const job::RefusedProcess& refused, const std::vector<std::string>& command) {
   const pid_t pid = refused.pid;
   const bool launched = !command.empty();
-  switch (refused.refusal.reason) {
+  const bool is_hidden = refused.refusal.reason == Reason::Gone && belongs_to_another_user(pid);
+  switch (is_hidden ? Reason::NoPermission : refused.refusal.reason) {
     case Reason::Unsupported:
       return fmt::format(
           "process {} runs {}; pysample samples CPython 3.6 to 3.15, so use one of "

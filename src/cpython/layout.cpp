@@ -26,7 +26,8 @@ Layout python_3_6() {
 
 Layout python_3_7() {
   Layout layout = python_3_6();
-  layout.runtime = {.interpreters = 24, .gil = 1264, .gil_holder = 1480, .collecting = 632};
+  layout.runtime = {
+      .interpreters = 24, .gil = 1264, .gil_holder = 1480 + kGilGrowth, .collecting = 632};
   layout.thread.pthread = 176;
   layout.frame.instruction_index = 104;
   layout.frame.state = 116;
@@ -36,7 +37,8 @@ Layout python_3_7() {
 
 Layout python_3_8() {
   Layout layout = python_3_7();
-  layout.runtime = {.interpreters = 32, .gil = 1152, .gil_holder = 1368, .collecting = 544};
+  layout.runtime = {
+      .interpreters = 32, .gil = 1152, .gil_holder = 1368 + kGilGrowth, .collecting = 544};
   layout.code = {.file = 104, .name = 112, .lines = 120, .first_line = 40, .bytecode_object = 48};
   layout.collector_lists_before_flag = 200;
   return layout;
@@ -44,7 +46,7 @@ Layout python_3_8() {
 
 Layout python_3_9() {
   Layout layout = python_3_8();
-  layout.runtime = {.interpreters = 32, .gil = 352, .gil_holder = 568};
+  layout.runtime = {.interpreters = 32, .gil = 352, .gil_holder = 568 + kGilGrowth};
   layout.interpreter.collecting = 816;
   return layout;
 }
@@ -62,7 +64,7 @@ Layout python_3_10() {
 
 Layout python_3_11() {
   Layout layout;
-  layout.runtime = {.interpreters = 40, .gil = 360, .gil_holder = 576};
+  layout.runtime = {.interpreters = 40, .gil = 360, .gil_holder = 576 + kGilGrowth};
   layout.interpreter = {.next = 0, .threads = 16, .collecting = 848};
   layout.thread = {.cframe = 56, .pthread = 152, .tid = 160};
   layout.cframe = {.frame = 8, .previous = 16};
@@ -202,7 +204,7 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
       shape.awaiting, shape.executing, shape.awaited_below_top};
   layout.collector_lists_before_flag = free_threaded ? 0 : at(shape.gc, 1);
   layout.lists_tasks = has_coroutines;
-  layout.gil_size = free_threaded ? 216 : 208;
+  layout.gil_size = (free_threaded ? 216 : 208) + kGilGrowth;
   layout.free_threaded = free_threaded;
   layout.attributes = Attributes::InlineValues;
   // A pre-release may order the table differently from the version that it leads to.

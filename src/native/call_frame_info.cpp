@@ -1,5 +1,6 @@
 #include "call_frame_info.hpp"
 
+#include <elf.h>
 #include <libunwind.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <new>
 
 #include "pysample/os/registers.hpp"
+#include "signing_marks.hpp"
 
 // Exported for remote unwinders such as perf's, though no installed header declares it.
 extern "C" int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t*,
@@ -48,6 +50,8 @@ struct Probe {
   Address entry;
   Address pc;
   std::uint64_t salt = 0;
+  // libunwind reads these bytes as zeros, which are instructions that do nothing.
+  std::vector<Address> hidden_bytes;
   std::vector<Address> loads;
 
   [[nodiscard]] Address value_of(std::uint64_t symbol) const {
@@ -91,8 +95,14 @@ int access_mem(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* value
     *value = 0;
     return 0;
   }
-  if (address < kSymbolic)
-    return probe.memory.read(address, value, sizeof *value) ? 0 : -UNW_EINVAL;
+  if (address < kSymbolic) {
+    if (!probe.memory.read(address, value, sizeof *value)) return -UNW_EINVAL;
+    for (auto hidden = std::ranges::lower_bound(probe.hidden_bytes, address);
+         hidden != probe.hidden_bytes.end() && *hidden - address < sizeof *value; ++hidden) {
+      *value &= ~(unw_word_t{0xFF} << (*hidden - address) * 8);
+    }
+    return 0;
+  }
   const std::uint64_t symbol = (address - kSymbolic) >> kWindowBits;
   if (probe.loads.size() == kMaxLoads || symbol >= kFirstLoad + probe.loads.size()) {
     return -UNW_EINVAL;
@@ -127,10 +137,42 @@ unw_addr_space_t create_address_space() {
   };
   accessors.access_mem = access_mem;
   accessors.access_reg = access_reg;
+  // libunwind calls these without checking that they are set.
+  accessors.access_fpreg = [](unw_addr_space_t, unw_regnum_t, unw_fpreg_t*, int, void*) -> int {
+    return -UNW_EBADREG;
+  };
+  accessors.get_proc_name = [](unw_addr_space_t, unw_word_t, char*, std::size_t, unw_word_t*,
+                               void*) -> int { return -UNW_ENOINFO; };
   unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
   if (space == nullptr) throw std::bad_alloc();
   unw_set_caching_policy(space, UNW_CACHE_NONE);
   return space;
+}
+
+bool is_aarch64() { return kArchitecture.elf_machine == EM_AARCH64; }
+
+Probe probe_of_rules(os::Memory& memory, Address entry, Address pc, std::uint64_t salt) {
+  return {memory, entry, pc, salt,
+          is_aarch64() ? find_signing_marks(memory, entry) : std::vector<Address>()};
+}
+
+// Like unw_step. On aarch64, unw_step guesses where it cannot follow the table and still reports
+// success, so there the table's row is looked up and applied without it.
+int step_by_table(unw_cursor_t& cursor, Address pc) {
+  if (!is_aarch64()) return unw_step(&cursor);
+  struct Search {
+    Address pc;
+    std::vector<std::byte> row;
+  } search{pc};
+  const auto visit = [](void* context, void* row, std::size_t size, unw_word_t start,
+                        unw_word_t end) -> int {
+    auto& wanted = *static_cast<Search*>(context);
+    if (!Range{start, end}.contains(wanted.pc)) return 0;
+    wanted.row.assign(static_cast<std::byte*>(row), static_cast<std::byte*>(row) + size);
+    return -UNW_ESTOPUNWIND;
+  };
+  unw_reg_states_iterate(&cursor, visit, &search);
+  return search.row.empty() ? -UNW_ENOINFO : unw_apply_reg_state(&cursor, search.row.data());
 }
 
 // 0 unless the index has the one encoding that linkers write.
@@ -192,10 +234,10 @@ std::optional<CallFrameInfo::Entry> CallFrameInfo::find(const Module& module, Ad
 }
 
 UnwindRule CallFrameInfo::probe_rule(const Entry& entry, Address pc, std::uint64_t salt) {
-  Probe probe{memory_, entry.address, pc, salt};
+  Probe probe = probe_of_rules(memory_, entry.address, pc, salt);
   unw_cursor_t cursor;
   if (unw_init_remote(&cursor, space_, &probe) < 0) return {};
-  const int stepped = unw_step(&cursor);
+  const int stepped = step_by_table(cursor, pc);
   if (stepped < 0) return {};
   if (stepped == 0) return {UnwindRule::Kind::Outermost};
   const auto recipe = [&](unsigned number) {
@@ -206,6 +248,8 @@ UnwindRule CallFrameInfo::probe_rule(const Entry& entry, Address pc, std::uint64
   UnwindRule rule{UnwindRule::Kind::Call, recipe(UNW_REG_SP), recipe(UNW_REG_IP),
                   recipe(kArchitecture.frame_pointer), recipe(kArchitecture.second_base)};
   if (rule.sp.base == Recipe::kUnknown || rule.pc.base == Recipe::kUnknown) return {};
+  // The call has overwritten the caller's link register.
+  if (rule.second_base == rule.pc) rule.second_base = {};
   // Only a signal frame has both the stack pointer and the pc saved in memory. After an ordinary
   // call, the caller's stack pointer is an offset from a register.
   if (rule.sp.loads == 1 && rule.pc.loads == 1) rule.kind = UnwindRule::Kind::Signal;
@@ -222,7 +266,7 @@ UnwindRule CallFrameInfo::rule(const Entry& entry, Address pc) {
 
 std::vector<Address> CallFrameInfo::row_starts(const Entry& entry) {
   std::vector<Address> starts;
-  Probe probe{memory_, entry.address, entry.code.start};
+  Probe probe = probe_of_rules(memory_, entry.address, entry.code.start, 0);
   unw_cursor_t cursor;
   const auto add = [](void* all, void*, std::size_t, unw_word_t start, unw_word_t) {
     static_cast<std::vector<Address>*>(all)->push_back(start);

@@ -13,7 +13,8 @@ namespace pysample::native {
 // dynamic linker's stubs, or 0 for a call through a register.
 std::optional<Address> call_before(os::Memory& memory, Address return_address);
 
-// For code without unwind tables that does nothing but return, as CPython's perf trampolines do.
+// For code without unwind tables that does nothing but return: CPython's perf trampolines, and on
+// aarch64 the kernel's code that a signal handler returns to.
 UnwindRule rule_of_epilogue(os::Memory& memory, Address pc);
 
 // How much stack a function's first instructions reserve below its frame pointer; 0 if unclear.

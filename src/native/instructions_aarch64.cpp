@@ -38,9 +38,17 @@ std::optional<Address> call_before(os::Memory& memory, Address return_address) {
 
 UnwindRule rule_of_epilogue(os::Memory& memory, Address pc) {
   constexpr std::array<std::uint32_t, 2> kPopFrame{0xA8C17BFD, kReturn};  // ldp x29, x30, [sp], 16
+  constexpr std::array<std::uint32_t, 2> kSignalReturn{0xD2801168, 0xD4000001};  // rt_sigreturn
   constexpr std::uint8_t kSp = 31;
-  if (memory.read<std::array<std::uint32_t, 2>>(pc) != kPopFrame) return {};
-  return {UnwindRule::Kind::Call, {kSp, 0, 16}, {kSp, 1, 8}, {kSp, 1, 0}, {kSp, 1, 8}};
+  const auto code = memory.read<std::array<std::uint32_t, 2>>(pc);
+  if (code == kPopFrame) return {UnwindRule::Kind::Call, {kSp, 0, 16}, {kSp, 1, 8}, {kSp, 1, 0}};
+  if (code != kSignalReturn) return {};
+  // The kernel has saved x0 to x30, sp and pc, after a siginfo_t and the start of a ucontext_t.
+  const auto saved = [](std::int32_t index) {
+    constexpr std::int32_t kFirstRegister = 312;
+    return Recipe{kSp, 1, kFirstRegister + 8 * index};
+  };
+  return {UnwindRule::Kind::Signal, saved(kSp), saved(kSp + 1), saved(29), saved(30)};
 }
 
 // GCC keeps the frame record below the locals.

@@ -22,6 +22,9 @@ constexpr std::size_t kRowsOfLinkerStubs = 3;
 constexpr Address kStartCodeBytes = 64;
 // Enough for an epilogue that frees the locals and restores six registers.
 constexpr std::size_t kPathEndBytes = 32;
+// A function is searched for its calls only on aarch64, whose instructions all have this size.
+constexpr Address kFixedInstructionBytes = 4;
+constexpr std::size_t kMaxSearchedCodeBytes = std::size_t{64} << 10;
 
 }  // namespace
 
@@ -140,6 +143,8 @@ UnwindPoint* ProcessCode::returned_to(Address return_address) {
     return nullptr;
   auto point = describe(return_address - 1);
   if (!point) return nullptr;
+  if (point->rule.kind == UnwindRule::Kind::Missing)
+    point->rule = rule_of_epilogue(memory_, return_address);
   if (!callee && point->rule.kind != UnwindRule::Kind::Signal) {
     // Generated code may be replaced by code that has a call here.
     if (point->location.module->kind != Module::Kind::Anonymous) remember(key, {});
@@ -147,10 +152,18 @@ UnwindPoint* ProcessCode::returned_to(Address return_address) {
   }
   point->location.callee = callee.value_or(0);
   point->location.callee_module = modules_.find(point->location.callee);
-  if (point->rule.kind == UnwindRule::Kind::Missing) {
-    point->rule = rule_of_epilogue(memory_, return_address);
-  }
   return with_current_rule(remember(key, *point), return_address);
+}
+
+std::vector<Address> ProcessCode::calls_between(Address caller, Address callee) {
+  const auto [entry, is_new] = calls_between_.try_emplace({caller, callee});
+  const Module* module = is_new ? modules_.find(caller) : nullptr;
+  const Part* part = module != nullptr ? part_at(*module, caller) : nullptr;
+  if (part == nullptr || part->code.size() > kMaxSearchedCodeBytes) return entry->second;
+  for (Address end = part->code.end; end > part->code.start; end -= kFixedInstructionBytes) {
+    if (call_before(memory_, end) == callee) entry->second.push_back(end);
+  }
+  return entry->second;
 }
 
 void ProcessCode::begin_stack() {
@@ -165,7 +178,7 @@ void ProcessCode::begin_stack() {
   memory_.clear();
   // Points in generated code were cached as anonymous while their compiler's list was unknown.
   if (modules_.poll_jit_lists()) clear();
-  if (points_.size() > kMaxUnwindPoints) {
+  if (points_.size() + calls_between_.size() > kMaxUnwindPoints) {
     modules_.refresh();
     clear();
   }
@@ -175,6 +188,7 @@ void ProcessCode::clear() {
   points_.clear();
   parts_.clear();
   path_ends_.clear();
+  calls_between_.clear();
   recent_ = {};
   used_by_last_stack_.clear();
   tables_.clear();

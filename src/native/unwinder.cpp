@@ -19,6 +19,10 @@ constexpr int kMaxGuesses = 16;
 constexpr Address kMaxSavedRegisters = 6;
 // Bounds the search for a return address above the old stack pointer of a realigned frame.
 constexpr Address kMaxSaveAreaBytes = 512;
+// Bounds the search for a frame record above a leaf. Clang keeps the record above the locals.
+constexpr Address kMaxLocalsBytes = 4096;
+// A frame record is the caller's frame pointer and then the return address.
+constexpr Address kRecordBytes = 2 * sizeof(Address);
 // An address in user space has no bits set from this one up.
 constexpr int kUserAddressBits = 56;
 
@@ -54,6 +58,8 @@ class Unwinder {
         if (!frame_pointer) return guess_frame_pointer(cursor);
         if (guesses_ == 0) point.frame_size = static_cast<std::int32_t>(*frame_pointer - sp);
       }
+      if (is_in_hidden_register(point.rule.pc, cursor))
+        return search_above_leaf(cursor) ? Unwound::Whole : Unwound::Cut;
       if (!step(cursor)) return search_for_caller(cursor) ? Unwound::Whole : Unwound::Cut;
     }
     return Unwound::Cut;
@@ -163,6 +169,73 @@ class Unwinder {
       saved_by_callee_[0] = callee.registers.get(kArchitecture.frame_pointer).value_or(0);
       if (try_guess(caller)) return true;
     }
+    return false;
+  }
+
+  static bool is_in_hidden_register(const Recipe& recipe, const Cursor& cursor) {
+    return recipe.base == kArchitecture.second_base && recipe.loads == 0 &&
+           !cursor.registers.get(recipe.base);
+  }
+
+  // On aarch64, a function that calls nothing leaves its return address in the link register, which
+  // /proc does not show. But the leaf's caller has a frame record, which leads to the next caller.
+  bool search_above_leaf(const Cursor& leaf) {
+    const auto sp = evaluate(leaf.point->rule.sp, leaf);
+    if (!sp) return false;
+    inferred_ = true;
+    for (Address record = *sp; record < *sp + kMaxLocalsBytes; record += kRecordBytes) {
+      const UnwindPoint* outer = returned_to_from(record);
+      if (outer != nullptr && try_caller_of_leaf(leaf, *sp, record, outer->location.callee))
+        return true;
+    }
+    return try_unknown_caller(leaf, *sp);
+  }
+
+  UnwindPoint* returned_to_from(Address record) {
+    const Address word =
+        load(record + sizeof(Address)).value_or(0) & kArchitecture.code_address_mask;
+    return code_.is_known_code(word) ? code_.returned_to(word) : nullptr;
+  }
+
+  // `function` is the leaf's caller if it calls the leaf, and then has its frame record just here.
+  bool try_caller_of_leaf(const Cursor& leaf, Address sp, Address record, Address function) {
+    if (function == 0) return false;
+    const auto calls = code_.calls_between(function, leaf.point->location.function);
+    for (const Address return_address : calls) {
+      Cursor caller{{}, code_.returned_to(return_address)};
+      if (caller.point == nullptr) continue;
+      caller.registers.set(kArchitecture.stack_pointer, sp);
+      caller.registers.set(kArchitecture.frame_pointer, record);
+      const Recipe& saved = caller.point->rule.pc;
+      const std::size_t index = frames_.size();
+      if (saved.loads != 1 ||
+          evaluate({saved.base, 0, saved.offset}, caller) != record + sizeof(Address) ||
+          !try_guess(caller)) {
+        continue;
+      }
+      // Nothing tells which of several calls it is, so the frame gets the function's first line.
+      if (calls.size() > 1) frames_[index].location.pc = function;
+      return true;
+    }
+    return false;
+  }
+
+  // A function that was called through a pointer cannot be named. GCC puts the frame record at the
+  // bottom of the frame, and no other place is tried, since the locals may hold stale records.
+  bool try_unknown_caller(const Cursor& leaf, Address record) {
+    Cursor outer{{}, returned_to_from(record)};
+    const Address frame_pointer = load(record).value_or(0);
+    if (outer.point == nullptr) return false;
+    const Recipe& own_record = outer.point->rule.frame_pointer;
+    const Address sp = own_record.base == kArchitecture.stack_pointer
+                           ? frame_pointer - own_record.offset
+                           : record + kRecordBytes;
+    if (own_record.loads != 1 || sp < record + kRecordBytes) return false;
+    outer.registers.set(kArchitecture.stack_pointer, sp);
+    outer.registers.set(kArchitecture.frame_pointer, frame_pointer);
+    frames_.push_back({leaf.point->location, record, true});
+    if (try_guess(outer)) return true;
+    frames_.pop_back();
     return false;
   }
 

@@ -14,6 +14,9 @@
 namespace pysample::os {
 namespace {
 
+// NT_SIGINFO and NT_FILE, which the headers of glibc 2.17 lack.
+constexpr std::uint32_t kSignalNote = 0x53494749, kFilesNote = 0x46494C45;
+
 // Removes one T from the front of `bytes`.
 template <typename T>
 std::optional<T> take_front(std::string_view& bytes) {
@@ -72,9 +75,9 @@ void add_core_note(std::uint32_t type, std::string_view content, CoreNotes& note
     if (const auto status = take_front<elf_prstatus>(content)) add_core_thread(*status, notes);
   } else if (type == NT_PRPSINFO) {
     if (const auto process = take_front<elf_prpsinfo>(content)) add_core_process(*process, notes);
-  } else if (type == NT_SIGINFO) {
+  } else if (type == kSignalNote) {
     if (const auto info = take_front<siginfo_t>(content)) add_fault_address(*info, notes);
-  } else if (type == NT_FILE) {
+  } else if (type == kFilesNote) {
     add_mapped_files(content, notes);
   } else if (type == NT_AUXV) {
     while (const auto entry = take_front<Elf64_auxv_t>(content))

@@ -21,6 +21,8 @@ constexpr auto kRescueDelay = 20ms;
 constexpr auto kFrequentStopInterval = kRescueDelay / 8;
 // A timer that was left running is turned off at this age, so that it does not fire needlessly.
 constexpr auto kMaxIdleTimerAge = kRescueDelay * 3 / 4;
+// The kernel's PTRACE_EVENT_STOP, which the headers of glibc 2.17 lack.
+constexpr int kEventStop = 128;
 
 // Peeks, so that a signal that the thread stopped for is still delivered if we die holding it.
 siginfo_t peek(idtype_t kind, pid_t id, int flags) {
@@ -145,7 +147,7 @@ std::optional<StoppedThread> Tracer::ask_awaited_threads() {
     siginfo_t cause{};
     if (::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &cause) != 0) continue;
     std::erase(awaited_, tid);
-    return StoppedThread(tid, cause.si_code >> 8 == PTRACE_EVENT_STOP ? 0 : cause.si_signo);
+    return StoppedThread(tid, cause.si_code >> 8 == kEventStop ? 0 : cause.si_signo);
   }
   return std::nullopt;
 }

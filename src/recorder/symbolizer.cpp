@@ -187,6 +187,11 @@ void Symbolizer::list_native(std::span<const native::NativeFrame> frames,
   os::Address callee_function = 0;
   std::optional<std::size_t> outermost_layer_frame;
   for (const native::NativeFrame& frame : frames) {
+    if (frame.is_unknown) {
+      native_.push_back({gap(), Role::Shown, frame.sp});
+      callee_name = 0;
+      continue;
+    }
     const Named& name = named(frame.location);
     // An MPI function that ended in a tail call is not on the stack, so its frame is restored from
     // the caller's call instruction.
@@ -237,6 +242,11 @@ void Symbolizer::list_python(std::span<const cpython::PythonFrame> frames) {
 
 FrameId Symbolizer::note(const char* text) { return table_.intern({FrameKind::Marker, text}); }
 
+FrameId Symbolizer::gap() {
+  if (!gap_) gap_ = table_.intern({FrameKind::Native, "[native stack cut]"});
+  return *gap_;
+}
+
 FrameKind Symbolizer::kind_of(FrameId frame) const { return table_.stacks().frames[frame].kind; }
 
 void Symbolizer::add_notes(const RawStack& stack) {
@@ -271,15 +281,14 @@ profile::StackId Symbolizer::intern(const Batch& batch, const RawStack& stack) {
   list_python(std::span(batch.python_frames).subspan(stack.python.start, stack.python.count));
   if (stack.method_name != nullptr && (native_.empty() || native_.front().role == Role::Hidden))
     native_ = {{table_.intern({FrameKind::Builtin, *stack.method_name})}};
-  if (!gap_) gap_ = table_.intern({FrameKind::Native, "[native stack cut]"});
-  merge({native_, python_, stack.native_is_cut, *gap_, stack.native_is_unread}, merged_);
+  merge({native_, python_, stack.native_is_cut, gap(), stack.native_is_unread}, merged_);
   // Without native frames, the layer still tells the call.
   if (published && std::ranges::none_of(merged_, [this](FrameId frame) {
         return kind_of(frame) == FrameKind::Mpi;
       })) {
     merged_.insert(std::ranges::find_if(merged_,
                                         [this](FrameId frame) {
-                                          return frame == *gap_ ||
+                                          return frame == gap() ||
                                                  kind_of(frame) == FrameKind::Python;
                                         }),
                    *published);

@@ -52,6 +52,7 @@ class Symbolizer {
   std::optional<profile::FrameId> mpi_call_at(const native::Module* module, os::Address function);
   const Binary& binary_of(const native::Module& module);
   void add_notes(const RawStack& stack);
+  profile::FrameId gap();
   profile::FrameId note(const char* text);
   [[nodiscard]] profile::FrameKind kind_of(profile::FrameId frame) const;
 

@@ -90,8 +90,9 @@ def test_attaching_to_the_launcher(start, pysample, mpi, script, tmp_path, name)
     assert stacks.having("<module>", "MPI_Barrier").samples > 0.9 * stacks.samples
 
 
-def test_the_example_shows_its_slow_rank(run, pysample, binary, mpi, tmp_path):
-    stack = mpi("openmpi5")
+@pytest.mark.parametrize("name", ["openmpi4", "openmpi5"])
+def test_the_example_shows_its_slow_rank(run, pysample, binary, mpi, tmp_path, name):
+    stack = mpi(name)
     run([*stack.mpiexec(2), binary, "record", "-o", "p/", stack.python, EXAMPLE, "--steps", 40])
     pysample("convert", "p", "--by-rank", "-o", "out.txt")
     stacks = read_collapsed(tmp_path / "out.txt")

@@ -1,6 +1,8 @@
 // Where CPython keeps what, as data. No other file asks which version it is looking at.
 #pragma once
 
+#include <pthread.h>
+
 #include <cstdint>
 #include <optional>
 
@@ -41,6 +43,9 @@ enum class Attributes {
   TaggedValues,  // One pointer before the object, to either.
   InlineValues,  // After the object, unless a pointer before it gives a dict.
 };
+
+// The GIL holds two mutexes, which have 40 bytes each on x86-64 and 48 on aarch64.
+inline constexpr Offset kGilGrowth = 2 * (sizeof(pthread_mutex_t) - 40);
 
 struct Layout {
   struct {
@@ -152,7 +157,7 @@ struct Layout {
   } coroutine;
 
   const OpcodeTable* opcodes = nullptr;
-  std::size_t gil_size = 208;
+  std::size_t gil_size = 208 + kGilGrowth;
   // The heads of the garbage collector's lists lie within this many bytes before its flag
   // `collecting`. It is 0 if there are no such lists, or they have another form.
   Offset collector_lists_before_flag = 0;

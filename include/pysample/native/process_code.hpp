@@ -21,6 +21,7 @@ class ProcessCode final : public CodeMap {
   UnwindPoint* executing(Address pc) override;
   UnwindPoint* returned_to(Address return_address) override;
   [[nodiscard]] bool is_known_code(Address address) const override;
+  std::vector<Address> calls_between(Address caller, Address callee) override;
 
   // Call it before each stack. It keeps the caches current and bounded.
   void begin_stack();
@@ -62,6 +63,7 @@ class ProcessCode final : public CodeMap {
   std::unordered_map<Address, UnwindPoint> points_;
   std::map<Address, Part> parts_;  // By their end.
   std::unordered_map<const UnwindPoint*, PathEnds> path_ends_;
+  std::map<std::pair<Address, Address>, std::vector<Address>> calls_between_;
   // A direct-mapped cache, which is quicker than `points_` and holds the points of a few stacks.
   static constexpr std::size_t kRecentPoints = 1024;
   std::array<std::pair<Address, UnwindPoint*>, kRecentPoints> recent_{};

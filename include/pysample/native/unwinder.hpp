@@ -40,11 +40,15 @@ class CodeMap {
   virtual UnwindPoint* returned_to(Address return_address) = 0;
   // Uses only the last memory map, so it is cheap enough to try on arbitrary words of a stack.
   [[nodiscard]] virtual bool is_known_code(Address address) const = 0;
+  // The return addresses of the direct calls from one function to another, each given by its start.
+  virtual std::vector<Address> calls_between(Address caller, Address callee) = 0;
 };
 
 struct NativeFrame {
   Location location;
   Address sp = 0;  // The frame reaches from here to its caller's `sp`.
+  // There is a frame here, but its function is not known. `location` is then the callee's.
+  bool is_unknown = false;
 };
 
 enum class Unwound {

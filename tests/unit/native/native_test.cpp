@@ -34,6 +34,10 @@ struct FakeCode : CodeMap {
   [[nodiscard]] bool is_known_code(Address address) const override {
     return sites.contains(address);
   }
+  std::vector<Address> calls_between(Address caller, Address callee) override {
+    const bool calls = sites.contains(caller) && sites[caller].location.callee == callee;
+    return calls ? std::vector{caller} : std::vector<Address>();
+  }
 
   std::pair<Unwound, std::vector<Address>> walk(Address pc, const std::vector<Address>& stack,
                                                 std::optional<Address> frame_pointer = {}) {
@@ -46,7 +50,8 @@ struct FakeCode : CodeMap {
         unwind(registers, {kStack, std::as_bytes(std::span(stack))}, nullptr, *this, frames);
     std::vector<Address> functions;
     functions.reserve(frames.size());
-    for (const NativeFrame& frame : frames) functions.push_back(frame.location.function);
+    for (const NativeFrame& frame : frames)
+      functions.push_back(frame.is_unknown ? 0 : frame.location.function);
     return {result, functions};
   }
 };
@@ -87,6 +92,33 @@ TEST_CASE("Past code without a rule, only a call to that code is believed") {
   CHECK(code.walk(0x100, {0x200, 0, 0x250, 0x300}) == Walk{Unwound::Whole, {0x100, 0x250, 0x300}});
 }
 #endif
+
+TEST_CASE("The caller of a leaf is found without the link register") {
+  const auto link_register = static_cast<std::uint8_t>(os::kArchitecture.second_base);
+  const auto with_record_at = [](std::int32_t offset, std::int32_t size) {
+    return UnwindRule{
+        UnwindRule::Kind::Call, {kSp, 0, size}, {kSp, 1, offset + 8}, {kSp, 1, offset}};
+  };
+  FakeCode code;
+  code.add(0x100, {UnwindRule::Kind::Call, {kSp}, {link_register}, {kFp}});
+  code.add(0x400, {UnwindRule::Kind::Outermost});
+  const Address outer_record = kStack + 32;
+
+  SECTION("by the call that has entered it, past a stale record") {
+    code.add(0x200, with_record_at(16, 32), 0x100);
+    code.add(0x300, with_record_at(0, 16), 0x200);
+    code.add(0x350, with_record_at(0, 16), 0x777);
+    CHECK(code.walk(0x100, {outer_record, 0x350, outer_record, 0x300, 0, 0x400}) ==
+          Walk{Unwound::Inferred, {0x100, 0x200, 0x300, 0x400}});
+  }
+  SECTION("or as a gap, if it was called through a pointer") {
+    code.add(0x300, with_record_at(0, 16));
+    CHECK(code.walk(0x100, {outer_record, 0x300, 0, 0, 0, 0x400}) ==
+          Walk{Unwound::Inferred, {0x100, 0, 0x300, 0x400}});
+    CHECK(code.walk(0x100, {0, 0, outer_record, 0x300, 0, 0x400}) == Walk{Unwound::Cut, {0x100}});
+    CHECK(code.walk(0x100, {outer_record, 0x300, 0, 0, 0, 0}) == Walk{Unwound::Cut, {0x100}});
+  }
+}
 
 TEST_CASE("Unwinding garbage ends, and never climbs down the stack") {
   FakeCode code;

@@ -1,0 +1,1 @@
+"""Checks on a real NVIDIA card. scripts/test-gpu runs them."""
