@@ -120,7 +120,7 @@ std::uint32_t ElfFile::checksum() const {
   for (std::uint64_t offset = 0;; offset += kBlockBytes) {
     const std::string block = read(offset, kBlockBytes);
     if (block.empty()) return static_cast<std::uint32_t>(sum);
-    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(block.data()), block.size());
+    sum = crc32(sum, reinterpret_cast<const Bytef*>(block.data()), static_cast<uInt>(block.size()));
   }
 }
 

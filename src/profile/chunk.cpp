@@ -37,7 +37,7 @@ const Bytef* data_of(std::string_view bytes) {
 }
 
 std::uint32_t checksum_of(std::string_view bytes) {
-  return static_cast<std::uint32_t>(crc32_z(0, data_of(bytes), bytes.size()));
+  return static_cast<std::uint32_t>(crc32(0, data_of(bytes), static_cast<uInt>(bytes.size())));
 }
 
 }  // namespace

@@ -60,7 +60,8 @@ def test_short_waits_are_never_interrupted(pysample, script, python, call):
 def test_a_long_timeout_is_not_restarted(record, script, python):
     # Were each sample to start the wait anew, it would never end.
     program = script("import select\ndef wait(): select.epoll().poll(0.5)\nwait()")
-    assert record("-r", 1000, python(), program).having("wait", "epoll_wait")
+    call = "epoll_pwait" if platform.machine() == "aarch64" else "epoll_wait"
+    assert record("-r", 1000, python(), program).having("wait", call)
 
 
 # Each write is at a line of its own, so what the sampler learnt at the others is of no use.
@@ -122,7 +123,7 @@ def test_kills_at_random_instants(start, binary, target, pysample, tmp_path):
         has_data = kill % 25 < 2
         if has_data:
             wait_until(path.exists, "the file")
-        time.sleep(has_data + dice.uniform(0, 0.06))
+        time.sleep(has_data * float(os.environ.get("PYSAMPLE_SLOWDOWN", 1)) + dice.uniform(0, 0.06))
         profiler.kill()
         profiler.wait()
         assert_runs_free(profiler if launched else program)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import zipfile
@@ -86,6 +87,13 @@ def test_it_is_the_binary_and_needs_only_glibc(pip, wheel, run):
     show = "import os; print(os.path.isfile(os.environ['NVTX_INJECTION64_PATH']))"
     assert run(binary, "record", "--", programs / "python", "-c", show) == "True\n"
     assert "sampling profiler" in run("env", f"PATH={programs}:/usr/bin", "man", "pysample")
+
+
+def test_no_file_names_a_folder_of_the_build(wheel, run, tmp_path):
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    files = [path for path in tmp_path.rglob("*") if path.name == "pysample" or ".so" in path.name]
+    headers = run("readelf", "--dynamic", *filter(Path.is_file, files))
+    assert re.findall(r"R(?:UN)?PATH.*\[(.*)\]", headers) == ["$ORIGIN/../lib/pysample"]
 
 
 def test_it_carries_the_licences(wheel):

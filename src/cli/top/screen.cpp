@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <clocale>
+#include <cstdlib>
 
 #include "../messages.hpp"
 
@@ -21,7 +22,12 @@ Screen::Screen() {
   input_.reset(::fdopen(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "r"));
   output_.reset(::fdopen(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w"));
   static_cast<void>(std::setlocale(LC_CTYPE, ""));
+  // A bundled ncurses looks for terminals only where it was built. The launched program must not
+  // inherit the variable that tells it of the system's folders.
+  const bool has_own_folders = std::getenv("TERMINFO_DIRS") != nullptr;
+  ::setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", 0);
   screen_ = ::newterm(nullptr, output_.get(), input_.get());
+  if (!has_own_folders) ::unsetenv("TERMINFO_DIRS");
   if (screen_ == nullptr)
     throw UserError("this kind of terminal is unknown; set TERM, as with TERM=xterm");
   ::cbreak();
