@@ -32,6 +32,7 @@ std::optional<Efficiency> mean_efficiency(const std::vector<Job>& jobs) {
 
 Run describe(const std::string& name, const Report& report, std::size_t plain_files) {
   Run run{name, plain_files, report.jobs.size()};
+  run.is_estimated = report.tree.estimated;
   if (report.jobs.empty()) {
     const Weight total = report.tree.total();
     run.wall = total.seconds / static_cast<double>(run.ranks);

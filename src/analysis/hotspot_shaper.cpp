@@ -40,14 +40,17 @@ void HotspotShaper::find_shapes(const profile::Tick& tick) {
     const Activity activity = activity_of(sample, traits);
     Key key{
         .stack = sample.stack,
-        .thread = scan_.view().threads.empty() ? 0 : sample.thread,
+        .thread =
+            scan_.view().threads.empty() ? std::min(sample.thread, threads_apart_) : sample.thread,
         .waits = activity == Activity::Sleep || activity == Activity::Gil ||
                  activity == Activity::Mpi || activity == Activity::Gpu ||
-                 (activity == Activity::Io && sample.state > profile::ThreadState::WaitingForCpu)};
+                 (activity == Activity::Io && sample.state > profile::ThreadState::WaitingForCpu),
+        .activity = activity};
     if (is_main && has_busy_threads) continue;
     if (is_main && lead.is_compiled_child) {
       key.child = child_number();
       key.waits = false;
+      key.activity = lead.activity;
     }
     if (!is_main && !traits.has_user_code) {
       const bool is_idle = sample.state == profile::ThreadState::Sleeping && !traits.in_io_library;

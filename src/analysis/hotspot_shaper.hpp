@@ -16,14 +16,21 @@ class HotspotShaper {
   using ShapeId = std::uint32_t;  // They count from 0, in the order of their first samples.
 
   // With `keeps_inner_frames`, work keeps its innermost frames even if a user would not know them.
-  HotspotShaper(Scan& scan, profile::StackTable& table, bool keeps_inner_frames)
-      : scan_(scan), table_(table), keeps_inner_frames_(keeps_inner_frames) {}
+  // Each of the first `threads_apart` threads has shapes of its own, and the others share theirs.
+  HotspotShaper(Scan& scan, profile::StackTable& table, bool keeps_inner_frames,
+                profile::ThreadId threads_apart = 0)
+      : scan_(scan),
+        table_(table),
+        keeps_inner_frames_(keeps_inner_frames),
+        threads_apart_(threads_apart) {}
 
   // One for each sample that is shown. Must be called for each tick that has samples.
   std::span<const ShapeId> shapes_of(const profile::Tick& tick);
-  // These three are for the end of the scan, when all threads have their names.
+  // These are for the end of the scan, when all threads have their names.
   [[nodiscard]] bool is_in_view(ShapeId shape) const;
   [[nodiscard]] bool waits(ShapeId shape) const { return keys_[shape].waits; }
+  [[nodiscard]] Activity activity(ShapeId shape) const { return keys_[shape].activity; }
+  [[nodiscard]] profile::ThreadId thread(ShapeId shape) const { return keys_[shape].thread; }
   profile::StackId add_to_table(ShapeId shape);
 
  private:
@@ -31,9 +38,10 @@ class HotspotShaper {
   struct Key {
     StackId stack = profile::kEmptyStack;
     StackId caller = profile::kEmptyStack;  // The main thread's stack, for a worker of a library.
-    profile::ThreadId thread = 0;           // 0 unless the view chooses threads.
-    std::uint16_t child = 0;  // For a compiled child: its place in `children_`, plus 1.
+    profile::ThreadId thread = 0;  // At most `threads_apart_`, unless the view chooses threads.
+    std::uint16_t child = 0;       // For a compiled child: its place in `children_`, plus 1.
     bool waits = false;
+    Activity activity{};
     bool operator==(const Key&) const = default;
   };
   struct KeyHash {
@@ -56,6 +64,7 @@ class HotspotShaper {
   Scan& scan_;
   profile::StackTable& table_;
   const bool keeps_inner_frames_;
+  const profile::ThreadId threads_apart_;
   const profile::RecordingReader& reader_ = scan_.reader();
   const profile::Stacks& stacks_ = reader_.stacks();
   Classifier& classifier_ = scan_.classifier();

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -86,6 +87,32 @@ std::optional<std::string> process_label(const profile::RecordingReader& reader,
                                          profile::ThreadId thread) {
   if (reader.processes().size() < 2) return std::nullopt;
   return fmt::format("process {}", reader.processes()[reader.threads()[thread].process].pid);
+}
+
+std::string process_role(const std::vector<profile::Process>& processes, profile::ProcessId id) {
+  const profile::Process& process = processes[id];
+  const auto named = [&](std::string_view role) { return fmt::format("{} {}", role, process.pid); };
+  const auto mentions = [&](std::string_view text) {
+    return std::ranges::any_of(process.command, [&](const std::string& word) {
+      return word.find(text) != std::string::npos;
+    });
+  };
+  // A fork has its parent's command.
+  if (std::ranges::any_of(processes,
+                          [&](const profile::Process& other) {
+                            return other.pid == process.parent_pid &&
+                                   other.command == process.command;
+                          }) ||
+      mentions("spawn_main") || mentions("popen_loky"))
+    return named("worker");
+  if (mentions("resource_tracker")) return named("resource tracker");
+  if (mentions("multiprocessing.forkserver")) return named("fork server");
+  // The script or module is the first word that is neither the interpreter nor one of its options.
+  for (std::size_t word = 1; word < process.command.size() && process.command[word] != "-c";
+       ++word) {
+    if (!process.command[word].starts_with('-')) return named(short_path(process.command[word]));
+  }
+  return named(process.command.empty() ? "process" : short_path(process.command.front()));
 }
 
 std::vector<std::string> label_recordings(std::span<const NamedHeader> recordings) {

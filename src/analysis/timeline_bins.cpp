@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "hotspot_shaper.hpp"
+#include "pysample/analysis/labels.hpp"
 #include "usage_changes.hpp"
 
 namespace pysample::analysis {
@@ -14,7 +15,7 @@ using Cell = TimelineBins::Cell;
 using profile::Counter;
 
 // Each thread that is followed takes a lane of bins, and a program may start threads without end.
-constexpr std::size_t kMaxFollowedThreads = 512;
+constexpr profile::ThreadId kMaxFollowedThreads = 256;
 // In each round of shrinking, the rarest stacks lose this many of their innermost frames.
 constexpr int kFramesCutAtOnce = 4;
 // A bin shows a named task only if the task takes at least a tenth of it.
@@ -27,10 +28,13 @@ constexpr double kLongestGpuReading = 1;
 constexpr double kLongestReading = 0.5;
 
 void sum_equal(std::vector<Cell>& cells) {
-  std::ranges::sort(cells, {}, [](const Cell& cell) { return pair_key(cell.slice, cell.stack); });
+  const auto key_of = [](const Cell& cell) {
+    return std::tuple(pair_key(cell.slice, cell.stack), cell.lane, cell.activity);
+  };
+  std::ranges::sort(cells, {}, key_of);
   std::size_t kept = 0;
   for (const Cell cell : cells) {
-    if (kept > 0 && cells[kept - 1].slice == cell.slice && cells[kept - 1].stack == cell.stack) {
+    if (kept > 0 && key_of(cells[kept - 1]) == key_of(cell)) {
       cells[kept - 1].micros += cell.micros;
     } else {
       cells[kept++] = cell;
@@ -101,9 +105,7 @@ class TimelineBinner final : public Accumulator {
     }
     for (const profile::Sample& sample : tick.samples) {
       if (!scan_.keeps(sample) || !scan_.view().keeps(reader_.threads()[sample.thread])) continue;
-      if (shape_.max_threads == 0 ||
-          (lanes_.size() == kMaxFollowedThreads && !lanes_.contains(sample.thread)))
-        continue;
+      if (shape_.max_threads == 0 || sample.thread >= kMaxFollowedThreads) continue;
       std::vector<Split>& bins = lanes_.try_emplace(sample.thread, shape_.bins).first->second;
       const Activity activity = activity_of(sample, scan_.classifier().traits(sample));
       spread(time - weight, time,
@@ -144,17 +146,21 @@ class TimelineBinner final : public Accumulator {
     for (auto& cpu : binned_.curves[TimelineBins::kCpu]) {
       if (cores_ > 0 && cpu > cores_) cpu = cores_;
     }
+    if (lanes_.size() > 1) choose_threads();
     // Until here, each cell has a shape in place of its stack.
     std::erase_if(binned_.cells, [&](const Cell& cell) { return !shaper_.is_in_view(cell.stack); });
     std::vector<std::optional<profile::StackId>> stacks(open_.size());
     for (Cell& cell : binned_.cells) {
       std::optional<profile::StackId>& stack = stacks[cell.stack];
       if (!stack) stack = shared_.find(shaper_.add_to_table(cell.stack));
+      cell.activity = shaper_.activity(cell.stack);
+      if (const auto lane = lane_numbers_.find(shaper_.thread(cell.stack));
+          lane != lane_numbers_.end())
+        cell.lane = lane->second;
       cell.stack = *stack;
     }
     shrink(binned_, shape_.max_cells, shared_.stacks);
     name_tasks();
-    if (lanes_.size() > 1) choose_threads();
     receive_(std::move(binned_));
   }
 
@@ -179,12 +185,20 @@ class TimelineBinner final : public Accumulator {
     }
     std::ranges::sort(busiest);
     busiest.resize(std::min(busiest.size(), shape_.max_threads));
-    std::ranges::sort(busiest, {}, [](const auto& entry) { return entry.second; });
-    binned_.threads_left_out = lanes_.size() - busiest.size();
+    std::ranges::sort(busiest, {}, [this](const auto& entry) {
+      return std::pair(reader_.threads()[entry.second].process, entry.second);
+    });
+    const std::size_t unfollowed =
+        reader_.threads().size() -
+        std::min<std::size_t>(reader_.threads().size(), kMaxFollowedThreads);
+    binned_.threads_left_out = lanes_.size() + unfollowed - busiest.size();
     for (const auto& [busy, id] : busiest) {
       const profile::Thread& thread = reader_.threads()[id];
       binned_.threads.push_back(
-          {fmt::format("{} {}", thread.name, thread.tid), std::move(lanes_[id])});
+          {fmt::format("{} {}", thread.name, thread.tid), std::move(lanes_[id]),
+           reader_.processes().size() > 1 ? process_role(reader_.processes(), thread.process)
+                                          : ""});
+      lane_numbers_[id] = static_cast<std::uint16_t>(binned_.threads.size());
     }
   }
 
@@ -219,9 +233,11 @@ class TimelineBinner final : public Accumulator {
   double width_;  // Of a bin, in seconds.
   TimelineBins binned_;
   std::map<profile::ThreadId, std::vector<Split>> lanes_;
+  std::map<profile::ThreadId, std::uint16_t> lane_numbers_;
   std::map<std::pair<std::size_t, profile::StackId>, double> task_seconds_;
   std::size_t open_bin_ = 0;
-  HotspotShaper shaper_{scan_, shared_.scratch, true};
+  HotspotShaper shaper_{scan_, shared_.scratch, true,
+                        shape_.max_threads > 0 ? kMaxFollowedThreads : 0};
   std::vector<std::uint64_t> open_;  // By shape.
   std::vector<HotspotShaper::ShapeId> touched_;
   UsageChanges changes_{reader_};

@@ -1,5 +1,7 @@
 #include "pysample/analysis/view.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace pysample::analysis {
@@ -38,6 +40,23 @@ bool View::keeps(const profile::Sample& sample, bool has_python_frame) const {
 bool View::is_root(const profile::Frame& frame) const {
   return !root_file.empty() && frame.kind == FrameKind::Python &&
          (frame.file == root_file || frame.file.ends_with('/' + root_file));
+}
+
+std::string View::describe() const {
+  std::string text = cpu_only ? "on a CPU" : "wall clock";
+  if (gil_only) text += ", holding the GIL";
+  for (const auto& [first, last] : ranks)
+    text +=
+        first == last ? fmt::format(", rank {}", first) : fmt::format(", ranks {}-{}", first, last);
+  for (const std::string& thread : threads) text += ", thread " + thread;
+  for (const std::string& task : tasks) text += ", task " + task;
+  for (const std::string& pattern : focus.expressions()) text += ", focus " + pattern;
+  for (const std::string& pattern : hidden.expressions()) text += ", hiding " + pattern;
+  if (!native) text += ", without native frames";
+  if (!root_file.empty()) text += ", starting at " + root_file;
+  if (from) text += fmt::format(", from {:g} s", profile::in_seconds(*from));
+  if (to) text += fmt::format(", until {:g} s", profile::in_seconds(*to));
+  return text + ", summed over threads";
 }
 
 bool View::filters_samples() const {

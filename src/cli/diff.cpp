@@ -80,10 +80,11 @@ int run_diff(const Words& args) {
   reporting::TextPage page = output.page();
   if (output.form == OutputOptions::Form::Text)
     reporting::write_comparison(comparison, output.rows, page);
-  write_text(output.path,
-             output.form == OutputOptions::Form::Html   ? reporting::comparison_html(comparison)
-             : output.form == OutputOptions::Form::Json ? reporting::comparison_json(comparison)
-                                                        : page.text());
+  write_text(output.path, output.form == OutputOptions::Form::Html
+                              ? reporting::comparison_html(comparison, parse_view(*arguments))
+                          : output.form == OutputOptions::Form::Json
+                              ? reporting::comparison_json(comparison)
+                              : page.text());
 
   const double growth = 100 * comparison.wall.step() / comparison.wall.seconds.front();
   if (!limit || !(growth > *limit)) return 0;

@@ -64,18 +64,6 @@ std::optional<ProfileFile> profile_at(const fs::path& path) {
   }
 }
 
-std::string describe(const View& view) {
-  std::string text = view.cpu_only ? "on a CPU" : "wall clock";
-  if (view.gil_only) text += ", holding the GIL";
-  for (const std::string& thread : view.threads) text += ", thread " + thread;
-  for (const std::string& task : view.tasks) text += ", task " + task;
-  for (const std::string& pattern : view.focus.expressions()) text += ", focus " + pattern;
-  for (const std::string& pattern : view.hidden.expressions()) text += ", hiding " + pattern;
-  if (view.from) text += fmt::format(", from {:g} s", profile::in_seconds(*view.from));
-  if (view.to) text += fmt::format(", until {:g} s", profile::in_seconds(*view.to));
-  return text + ", summed over threads";
-}
-
 // Reads the inputs as often as the formats need. Writing returns false if there is no sample.
 class Writer {
  public:
@@ -92,7 +80,7 @@ class Writer {
     if (format == Format::Collapsed) {
       exporting::write_collapsed(*tree_, sink);
     } else {
-      exporting::write_flame_graph(*tree_, {title_of(inputs_), describe(view_)}, sink);
+      exporting::write_flame_graph(*tree_, {title_of(inputs_), view_.describe(), view_.own}, sink);
     }
     return true;
   }

@@ -1,6 +1,7 @@
 // Users' scripts rely on these keys: add new ones, but never rename or remove one.
 #include "diff_js.hpp"
 #include "html_page.hpp"
+#include "pysample/analysis/labels.hpp"
 #include "pysample/report/comparison.hpp"
 #include "pysample/report/html.hpp"
 
@@ -37,6 +38,8 @@ Json to_json(const Comparison& comparison) {
     result["runs"].push_back(
         {{"path", profile::valid_utf8(run.name)},
          {"ranks", run.ranks},
+         {"jobs", run.jobs},
+         {"estimated", run.is_estimated},
          {"wall_s", run.lacks_times ? Json() : Json(rounded(run.wall))},
          {"speedup", rounded_or_null(run.speedup)},
          {"scaling_efficiency", rounded_or_null(run.scaling_efficiency)},
@@ -95,12 +98,13 @@ std::string comparison_json(const Comparison& comparison) {
   return to_json(comparison).dump(1) + '\n';
 }
 
-std::string comparison_html(const Comparison& comparison) {
+std::string comparison_html(const Comparison& comparison, const View& view) {
   Json data = to_json(comparison);
   std::vector<double> before = comparison.stack_seconds.front();
   std::vector<double> after = comparison.stack_seconds.back();
   const profile::Stacks stacks = merge_short_calls(comparison.stacks, before, after);
-  data["stacks"] = stacks_json(stacks);
+  data["stacks"] = Json::parse(exporting::stacks_json(stacks, view.own));
+  data["view"] = profile::printable(view.describe());
   data["hasMergedCalls"] = stacks.nodes.size() < comparison.stacks.nodes.size();
   for (const double seconds : before) data["before"].push_back(rounded(seconds));
   for (const double seconds : after) data["after"].push_back(rounded(seconds));

@@ -1,9 +1,6 @@
 #include "page_rows.hpp"
 
-#include <boost/archive/iterators/base64_from_binary.hpp>
-#include <boost/archive/iterators/transform_width.hpp>
-
-#include "pysample/profile/leb128.hpp"
+#include "packed_numbers.hpp"
 
 namespace pysample::reporting {
 namespace {
@@ -12,33 +9,12 @@ using namespace analysis;
 
 // A share of a bin is stored as a number up to this, the largest that takes one byte in LEB128.
 constexpr double kWholeBin = 127;
-// JavaScript's numbers are exact up to a little more than this.
-constexpr double kLargestNumber = 1e15;
 // By TimelineBins::Curve: percent of a core, MiB, and KiB a second.
 constexpr std::array kCurveUnits{0.01, 1048576.0, 1024.0};
 
-// Unsigned LEB128, in base64.
-class Numbers {
- public:
-  void add(std::uint64_t value) { profile::append_leb128(bytes_, value); }
-  void add_rounded(double value) {
-    add(static_cast<std::uint64_t>(std::clamp(value + 0.5, 0.0, kLargestNumber)));
-  }
-  [[nodiscard]] std::string text() const {
-    using namespace boost::archive::iterators;
-    using Base64 = base64_from_binary<transform_width<const char*, 6, 8>>;
-    std::string encoded(Base64(bytes_.data()), Base64(bytes_.data() + bytes_.size()));
-    encoded.append((4 - encoded.size() % 4) % 4, '=');
-    return encoded;
-  }
-
- private:
-  std::string bytes_;
-};
-
 // Each bin's share of each activity.
 std::string lane_text(const TimelineBins::Lane& lane, double bin_seconds) {
-  Numbers numbers;
+  PackedNumbers numbers;
   for (const Split& bin : lane.bins) {
     for (const double seconds : bin.seconds) numbers.add_rounded(kWholeBin * seconds / bin_seconds);
   }
@@ -46,10 +22,11 @@ std::string lane_text(const TimelineBins::Lane& lane, double bin_seconds) {
 }
 
 std::string cells_text(const std::vector<TimelineBins::Cell>& cells) {
-  Numbers numbers;
+  PackedNumbers numbers;
   for (const TimelineBins::Cell& cell : cells) {
     for (const std::uint64_t number :
-         {std::uint64_t{cell.slice}, std::uint64_t{cell.stack}, cell.micros})
+         {std::uint64_t{cell.slice}, std::uint64_t{cell.stack},
+          cell.lane * kActivityCount + static_cast<std::uint64_t>(cell.activity), cell.micros})
       numbers.add(number);
   }
   return numbers.text();
@@ -69,15 +46,16 @@ Json recording_row_json(const RankSummary& summary, std::size_t job, const Timel
            {"slices", binned.slices},
            {"cells", cells_text(binned.cells)}};
   for (const TimelineBins::Lane& lane : binned.threads)
-    row["threads"].push_back(
-        {{"label", profile::printable(lane.name)}, {"lane", lane_text(lane, bin_seconds)}});
+    row["threads"].push_back({{"label", profile::printable(lane.name)},
+                              {"process", profile::printable(lane.process)},
+                              {"lane", lane_text(lane, bin_seconds)}});
   for (std::size_t curve = 0; curve < TimelineBins::kCurveCount; ++curve) {
-    Numbers numbers;
+    PackedNumbers numbers;
     for (const double value : binned.curves.at(curve))
       numbers.add_rounded(value / kCurveUnits.at(curve));
     row["curves"].push_back(numbers.text());
   }
-  Numbers tasks;
+  PackedNumbers tasks;
   for (const std::string& name : binned.tasks)
     tasks.add(task_numbers.contains(name) ? task_numbers.at(name) : 0);
   row["tasks"] = tasks.text();

@@ -5,17 +5,25 @@
 #include <set>
 
 #include "html_page.hpp"
+#include "matrix_js.hpp"
 #include "model_js.hpp"
+#include "mpi_js.hpp"
 #include "page_rows.hpp"
 #include "page_sources.hpp"
+#include "page_summary.hpp"
+#include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/stack_mapper.hpp"
 #include "pysample/analysis/timeline_bins.hpp"
 #include "pysample/analysis/wording.hpp"
 #include "pysample/report/html.hpp"
 #include "report_js.hpp"
+#include "selection_js.hpp"
 #include "source_js.hpp"
+#include "summary_js.hpp"
 #include "tables_js.hpp"
+#include "timeline_drawing_js.hpp"
 #include "timeline_js.hpp"
+#include "timeline_lanes_js.hpp"
 
 namespace pysample::reporting {
 namespace {
@@ -24,13 +32,16 @@ using namespace analysis;
 using profile::StackId;
 
 // Together these keep a page under 20 MB.
-constexpr std::size_t kMaxBins = 512;
+constexpr std::size_t kMaxBins = 2048;
 constexpr std::size_t kMaxLaneBins = 300'000;
-constexpr std::size_t kMaxCells = 900'000;
+constexpr std::size_t kMaxCells = 400'000;
 constexpr std::size_t kMaxTasks = 1000;
 constexpr std::size_t kMaxGpus = 8;
 constexpr std::size_t kMaxRanksWithGpus = 128;
-constexpr std::size_t kMaxThreadLanes = 32;
+constexpr std::size_t kMaxThreadLanes = 64;
+// The bins leave room for this many lanes of threads in each row, unless the rows are very many.
+constexpr std::size_t kUsualThreadLanes = 16;
+constexpr std::size_t kLeastBins = 128;
 // However many ranks there are, each keeps this many cells.
 constexpr std::size_t kLeastCells = 16;
 
@@ -71,15 +82,19 @@ class ReportPageBuilder final : public ReportPage {
   std::string html(const Report& report, bool with_sources) override {
     add_recordings();
     add_others();
-    add_names();
-    add_findings(report);
+    add_names(report);
+    data_["jobs"] = job_summaries_json(report);
+    data_["jobCount"] = report.jobs.size();
+    data_["findings"] = page_findings_json(report);
+    data_["mpi"] = page_mpi_json(report);
+    data_["view"] = profile::printable(describe_view());
     data_["verdict"] = profile::printable(report.summary);
     data_["sources"] = with_sources ? sources_json(tree_, profiles_) : Json::object();
-    if (profiles_.view().filters_samples() || profiles_.view().filters_frames())
-      notes_.emplace_back("View options narrow every tab, MPI's too, but not the findings.");
     data_["merged"] = notes_;
     using namespace assets;
-    return html_page(title_, data_, {kModelJs, kTimelineJs, kTablesJs, kSourceJs, kReportJs});
+    return html_page(title_, data_,
+                     {kModelJs, kSelectionJs, kSummaryJs, kTimelineLanesJs, kTimelineDrawingJs,
+                      kTimelineJs, kTablesJs, kMatrixJs, kMpiJs, kSourceJs, kReportJs});
   }
 
  private:
@@ -115,9 +130,9 @@ class ReportPageBuilder final : public ReportPage {
              {"estimated", tree_.estimated},
              {"sampleSeconds", tree_.lacks_times ? Json(kNominalSampleSeconds) : Json()},
              {"rows", Json::array()},
-             {"stacks", stacks_json(tree_.stacks())}};
-    for (const char* key : {"summary", "findings", "activities", "functions", "functionOf", "sites",
-                            "siteOf", "tasks", "gpuCurves"})
+             {"stacks", Json::parse(exporting::stacks_json(tree_.stacks(), report.own))}};
+    for (const char* key : {"activities", "functions", "functionOf", "lines", "sites", "siteOf",
+                            "tasks", "gpuCurves"})
       data_[key] = Json::array();
     for (const ActivityName& name : kActivityNames)
       data_["activities"].push_back({{"key", name.key}, {"label", name.label}});
@@ -126,15 +141,16 @@ class ReportPageBuilder final : public ReportPage {
       data_["tasks"].push_back({{"name", profile::printable(name)}, {"seconds", seconds}});
       task_numbers_.emplace(name, task_numbers_.size() + 1);
     }
-    for (const Job& job : report.jobs) {
-      data_["summary"].push_back(profile::printable(
-          fmt::format("{} · {} · real {}, user {}, system {}",
-                      fmt::join(job.ranks.front().processes.front().process.command, " "),
-                      counted(job.ranks.size(), job.has_launcher() ? "rank" : "program"),
-                      seconds_text(job.real_seconds()),
-                      seconds_text(job.total(profile::Counter::UserTime) / 1e6),
-                      seconds_text(job.total(profile::Counter::SystemTime) / 1e6))));
-    }
+  }
+
+  [[nodiscard]] std::string describe_view() const {
+    const View& view = profiles_.view();
+    const bool chooses_stacks = view.cpu_only || view.gil_only || !view.threads.empty() ||
+                                !view.tasks.empty() || !view.focus.empty() || view.filters_frames();
+    std::string text = capitalised(view.describe()) + (rows_.size() > 1 ? " and ranks." : ".");
+    if (chooses_stacks && !rows_.empty())
+      text += " Of these options, only ranks and times narrow the summary and the findings.";
+    return text;
   }
 
   [[nodiscard]] TimelineBins::Shape choose_shape() const {
@@ -148,8 +164,9 @@ class ReportPageBuilder final : public ReportPage {
     }
     shape.seconds = std::max(end - shape.start, 1e-6);
     const auto samples = static_cast<std::size_t>(std::min(shape.seconds / interval, 1e6));
-    shape.bins = std::bit_floor(
-        std::clamp<std::size_t>(std::min(kMaxLaneBins / rows, 2 * samples), 1, kMaxBins));
+    const std::size_t room = std::max(kMaxLaneBins / rows / kUsualThreadLanes,
+                                      std::min(kMaxLaneBins / rows, kLeastBins));
+    shape.bins = std::bit_floor(std::clamp<std::size_t>(std::min(room, 2 * samples), 1, kMaxBins));
     shape.max_cells = std::max<std::size_t>(kMaxCells / rows, kLeastCells);
     shape.max_threads = std::min<std::size_t>(kMaxLaneBins / rows / shape.bins, kMaxThreadLanes);
     if (shape.max_threads < 2) shape.max_threads = 0;
@@ -234,39 +251,29 @@ class ReportPageBuilder final : public ReportPage {
     });
   }
 
-  void add_names() {
+  void add_names(const Report& report) {
+    // Only cProfile counts calls. In a recording's graph they are samples.
+    std::map<FunctionKey, std::uint64_t> calls;
+    if (tree_.estimated && report.jobs.empty()) {
+      for (const Function& function : report.graph.functions())
+        calls[function.key] = function.cost.calls;
+    }
+    for (const profile::Frame& frame : tree_.stacks().frames)
+      data_["lines"].push_back({{"file", profile::valid_utf8(frame.file)}, {"line", frame.line}});
     std::map<FunctionKey, std::size_t> ids;
     for (const FunctionKey& key : function_keys(tree_.stacks().frames)) {
       const auto [entry, is_new] = ids.try_emplace(key, ids.size());
       if (is_new)
         data_["functions"].push_back({{"label", profile::printable(short_label(key))},
                                       {"file", profile::valid_utf8(key.file)},
-                                      {"line", key.line}});
+                                      {"line", key.line},
+                                      {"calls", calls.contains(key) ? Json(calls[key]) : Json()}});
       data_["functionOf"].push_back(entry->second);
     }
     Classifier classifier(tree_.stacks(), profiles_.view().own);
     for (StackId node = 0; node < tree_.size(); ++node)
       data_["siteOf"].push_back(classifier.traits(node).site);
-    data_["hotspotOf"] = familiar_parts(tree_.stacks());
-    for (const Site& site : classifier.sites()) {
-      data_["sites"].push_back({{"label", profile::printable(site.name())},
-                                {"file", profile::valid_utf8(site.file)},
-                                {"line", site.line},
-                                {"call", profile::printable(site.call)}});
-    }
-  }
-
-  void add_findings(const Report& report) {
-    for (const Finding& finding : report.findings) {
-      data_["findings"].push_back({{"kind", finding.kind},
-                                   {"message", profile::printable(finding.message)},
-                                   {"remedy", profile::printable(finding.remedy)},
-                                   {"saving", finding.saving},
-                                   {"ranks", finding.ranks},
-                                   {"jobs", finding.jobs},
-                                   {"file", profile::valid_utf8(finding.site.file)},
-                                   {"line", finding.site.line}});
-    }
+    for (const Site& site : classifier.sites()) data_["sites"].push_back(site_json(site));
   }
 
   Profiles& profiles_;

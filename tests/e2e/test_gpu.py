@@ -108,6 +108,7 @@ def test_a_busy_gpu_has_every_figure_and_no_finding(on_gpu, pysample, browse, tm
     pysample("report", "out.prof", "-o", "out.html")
     seen = browse("report.mjs", tmp_path / "out.html")
     assert seen["problems"] == [] and "GPU 0 is Stand-in GPU" in seen["text"]
+    assert "GPU 0 utilisation 98.0%" in seen["curves"] and "SM active 85.0%" in seen["curves"]
 
 
 def test_an_early_r535_driver_has_longer_entries(on_gpu):
@@ -141,7 +142,7 @@ def test_a_wait_for_jax_is_a_wait_for_the_gpu_only_if_there_is_one(
         assert {row["call"] for row in report("out.prof")["gpu_calls"]} == calls
 
 
-def test_the_spinning_kernel_is_underuse(on_gpu):
+def test_the_spinning_kernel_is_underuse(on_gpu, pysample, browse, tmp_path):
     example = f"runpy.run_path({str(EXAMPLES / 'gpu_spin.py')!r}, run_name='__main__')"
     result = on_gpu(f"sys.argv[1:] = ['--seconds=2']; {example}", **SPINNING)
     assert kinds(result) == ["gpu-underused"]
@@ -151,6 +152,8 @@ def test_the_spinning_kernel_is_underuse(on_gpu):
         words in finding["message"] for words in ("100%", "only 1%", "No pipe", "room for 8")
     )
     assert result["gpu_calls"][0]["call"] == "cuCtxSynchronize"
+    pysample("report", "out.prof", "-o", "out.html")
+    assert browse("report.mjs", tmp_path / "out.html")["gpu"][0][6] == "cuCtxSynchronize"
 
 
 def test_an_idle_gpu_is_charged_to_the_loader(on_gpu):

@@ -52,7 +52,7 @@ def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi
     hottest = truth["functions"][0]
     in_mpi = sum(call["seconds"] for call in truth["mpi"])
     # A few samples lack the frame of the call that mpi4py's operands show.
-    assert number(seen["matched"]) == pytest.approx(100 * in_mpi / whole, abs=2)
+    assert number(seen["matched"].partition(",")[2]) == pytest.approx(100 * in_mpi / whole, abs=2)
     label, width, _ = max((box for box in seen["inverted"][1:]), key=lambda box: box[1])
     assert label.startswith(hottest["function"])
     assert width == pytest.approx(100 * hottest["self_s"] / whole, abs=0.1)
@@ -61,7 +61,7 @@ def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi
     assert f"{hottest['self_s']:.2f} s" in seen["bottomUp"]
 
     line = truth["lines"][0]
-    own, _, _, text = seen["source"][line["line"] - 1]
+    own, *_, text = seen["source"][line["line"] - 1]
     assert number(own) == pytest.approx(line["seconds"], abs=0.006) and "comm." in text
 
     assert seen["firstRank"]["ranks"] == "0"
@@ -72,7 +72,7 @@ def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi
     span = seen["range"]
     part = report("p", "--from", span["from"], "--to", span["to"])["mpi"]
     assert_same_calls(span["mpi"], part, margin=16 * 0.04)
-    assert "No samples" in seen["empty"]
+    assert seen["split"][0][4] == top["call"] and "rank 2 in refine" in seen["chains"][0]
     assert seen["finding"]["ranks"] == "2" and seen["finding"]["from"] > 0
     assert "math.sqrt" in seen["finding"]["line"]
     assert len(set(seen["themes"])) == 2
@@ -86,7 +86,7 @@ def test_hostile_names_and_sources_stay_text(page, tmp_path):
     stack = [(0, text, str(source), "", 2, 1), (1, text, "", text, 0, 0)]
     (tmp_path / "in.prof").write_bytes(recording({text: [(stack, RUNNING)] * 3}))
     seen = page("in.prof")
-    assert [row[3] for row in seen["source"][:2]] == ["# caf\\xe9", text]
+    assert [row[-1] for row in seen["source"][:2]] == ["# caf\\xe9", text]
     assert "has changed since" in seen["sourceText"] and text in seen["flame"][1][0]
 
 

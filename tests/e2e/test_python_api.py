@@ -189,7 +189,7 @@ answer"""
     (tmp_path / "page.html").write_text(frame.page, encoding="utf-8")
     seen = browse("report.mjs", tmp_path / "page.html")
     assert (seen["problems"], seen["injected"]) == ([], 0)
-    own, _, _, text = seen["source"][4]
+    own, *_, text = seen["source"][4]
     assert "sum(range" in text and own
     outermost = [box for box in seen["flame"] if box[2] == "20px"]
     assert "<module> (cell" in max(outermost, key=lambda box: box[1])[0]

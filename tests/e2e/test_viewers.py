@@ -110,10 +110,10 @@ def test_flame_graph(profile, pysample, browse, tmp_path):
     assert seen["before"]["work"] > 0
     assert seen["zoomed"] == {"sleep": pytest.approx(1, abs=0.01), "work": 0}
     assert seen["reset"] == pytest.approx(seen["before"], abs=0.001)
-    assert float(seen["found"]["time.sleep}"].partition("%")[0]) == pytest.approx(share, abs=0.1)
-    assert seen["found"]["."] == "100.0% of all time"
+    assert seen["found"]["time.sleep}"].endswith(f" {share}% of all")
+    assert seen["found"]["."].endswith("100.0% of all")
     assert seen["found"]["(((["] == "No match"
-    assert seen["matchesAfterEscape"] == 0
+    assert seen["dimAfterEscape"] == 0
     assert len(set(seen["legendColours"])) == 5
 
 

@@ -14,6 +14,7 @@ struct Run {
   double wall = 0;
   double interval = 0;            // The sampling interval in seconds; 0 for a run that was traced.
   bool lacks_times = false;       // If set, `wall` and `interval` are only nominal.
+  bool is_estimated = false;      // Its stacks are guessed from caller edges.
   double scale = 1;               // How much of the comparison's unit one second is.
   std::optional<Split> time;      // Only a recording has it.
   std::optional<GpuSummary> gpu;  // The mean of its GPUs.

@@ -36,6 +36,9 @@ std::vector<std::string> thread_labels(const std::vector<profile::Thread>& threa
 std::optional<std::string> process_label(const profile::RecordingReader& reader,
                                          profile::ThreadId thread);
 
+// What a process is for, or else what it runs, with its pid: "worker 8412", "train.py 8410".
+std::string process_role(const std::vector<profile::Process>& processes, profile::ProcessId id);
+
 struct NamedHeader {
   profile::Header header;
   std::string file_name;

@@ -15,12 +15,24 @@ struct Efficiency {
   [[nodiscard]] double parallel() const { return load_balance * communication; }
 };
 
+// Some ranks wait in a call, because others are busy at a line.
+struct WaitChain {
+  Site wait;
+  std::optional<Site>
+      via;  // The call in which a rank in between waits, and so passes the delay on.
+  Site cause;
+  std::vector<std::uint32_t> waiters, late_ranks;
+  double seconds = 0;  // Summed over the waiters.
+  bool is_inferred = false;
+};
+
 // The ranks of one launch, in order; or one recording without a launcher.
 struct Job {
   std::string name;       // The launcher's id, or the file's name.
   std::size_t index = 0;  // The job's place in `Report::jobs`.
   std::vector<RankSummary> ranks;
   double seconds_in_turns = 0;  // The wall time in which its ranks worked one after the other.
+  std::vector<WaitChain> wait_chains;  // The longest first.
 
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
   [[nodiscard]] double real_seconds() const;

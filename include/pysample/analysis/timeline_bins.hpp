@@ -18,17 +18,20 @@ struct TimelineBins {
   struct Lane {
     std::string name;
     std::vector<Split> bins;
+    std::string process;  // Empty if the recording has only one.
   };
-  // The time that all threads spent in one stack, in one slice of the run.
+  // The time of one activity in one stack, in one slice of the run.
   struct Cell {
     std::uint32_t slice;
     profile::StackId stack;
     std::uint64_t micros;
+    std::uint16_t lane = 0;  // A place in `threads`, plus 1. It is 0 for all other threads.
+    Activity activity{};
   };
   enum Curve : std::uint8_t { kCpu, kMemory, kIo, kCurveCount };  // Cores, bytes, bytes a second.
 
   Lane lead;
-  std::vector<Lane> threads;  // The busiest threads, if the recording has several.
+  std::vector<Lane> threads;  // The busiest threads by process, if the recording has several.
   // For each bin, the innermost named task that takes most of the bin, or an empty name. The list
   // is empty if the recording has no tasks.
   std::vector<std::string> tasks;

@@ -55,6 +55,9 @@ struct View {
     return !native || !root_file.empty() || !hidden.empty();
   }
 
+  // Such as "wall clock, from 1 s, summed over threads".
+  [[nodiscard]] std::string describe() const;
+
   bool operator==(const View&) const = default;
 };
 

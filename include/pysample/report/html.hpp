@@ -18,6 +18,6 @@ class ReportPage : public analysis::SecondPass {
 // The view of `profiles` must not group by rank or thread.
 std::unique_ptr<ReportPage> make_report_page(analysis::Profiles& profiles, std::string title);
 
-std::string comparison_html(const analysis::Comparison& comparison);
+std::string comparison_html(const analysis::Comparison& comparison, const analysis::View& view);
 
 }  // namespace pysample::reporting

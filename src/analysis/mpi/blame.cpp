@@ -12,10 +12,27 @@ constexpr double kUncertainCells = 2;
 constexpr std::uint32_t kLookBackFactor = 8;
 constexpr std::uint32_t kLookBackCells = 16;
 
+ChainTally::Place place_at_end(const Delay& delay, WaitGraph::Index rank,
+                               const std::vector<RankTimeline>& timelines) {
+  return {rank, timelines[rank].at(delay.last).site};
+}
+
+// The call in which the awaited rank is itself waiting, if it is.
+std::optional<ChainTally::Place> call_in_between(const Delay& delay,
+                                                 const std::vector<RankTimeline>& timelines) {
+  if (delay.awaited == delay.late || delay.awaited == WaitGraph::kNobody) return std::nullopt;
+  return place_at_end(delay, delay.awaited, timelines);
+}
+
 class BlameAssigner {
  public:
-  BlameAssigner(const std::vector<RankTimeline>& timelines, std::vector<RankSummary>& ranks)
-      : timelines_(timelines), ranks_(ranks), explained_(ranks.size()), last_waits_(ranks.size()) {
+  BlameAssigner(const std::vector<RankTimeline>& timelines, std::vector<RankSummary>& ranks,
+                ChainTally& chains)
+      : timelines_(timelines),
+        ranks_(ranks),
+        chains_(chains),
+        explained_(ranks.size()),
+        last_waits_(ranks.size()) {
     std::map<Site, std::uint32_t> ids;
     for (const RankSummary& rank : ranks) {
       std::vector<std::uint32_t>& lines = lines_.emplace_back();
@@ -46,7 +63,7 @@ class BlameAssigner {
     double sum = 0;
     for (const Share& share : shares_) sum += share.cells;
     const double scale = delay.cells / std::max<double>(sum, delay.cells);
-    for (const Share& share : shares_) charge(share.cause, share.cells * scale);
+    for (const Share& share : shares_) charge(delay, share, share.cells * scale);
     explained_[delay.waiter].push_back(
         {delay.first, delay.last, std::ranges::max(shares_, {}, &Share::cells).cause});
   }
@@ -61,6 +78,7 @@ class BlameAssigner {
   struct Share {
     Cause cause;
     double cells;
+    std::optional<ChainTally::Place> via;  // The late rank's own wait, if the share comes from one.
   };
   struct Explained {
     std::uint32_t first, last;
@@ -123,20 +141,27 @@ class BlameAssigner {
       Cause cause = wait->cause;
       cause.is_proven = cause.is_proven && delay.can_be_proven;
       cause.is_inferred = cause.is_inferred || delay.is_inferred;
-      if (cells > offset && cause.rank != delay.waiter) shares_.push_back({cause, cells - offset});
+      if (cells > offset && cause.rank != delay.waiter)
+        shares_.push_back(
+            {cause, cells - offset, {{delay.late, timelines_[delay.late].at(wait->last).site}}});
     }
   }
 
-  void charge(const Cause& cause, double cells) {
+  void charge(const Delay& delay, const Share& share, double cells) {
+    const Cause& cause = share.cause;
     const double seconds = cells * profile::in_seconds(timelines_[cause.rank].step);
     SiteCost& cost = ranks_[cause.rank].costs[cause.site];
     cost.blame += seconds;
     if (cause.is_proven) cost.proven_blame += seconds;
     if (cause.is_inferred) cost.inferred_blame += seconds;
+    chains_.add(place_at_end(delay, delay.waiter, timelines_),
+                share.via ? share.via : call_in_between(delay, timelines_),
+                {cause.rank, cause.site}, seconds, cause.is_inferred);
   }
 
   const std::vector<RankTimeline>& timelines_;
   std::vector<RankSummary>& ranks_;
+  ChainTally& chains_;
   // By rank: the job-wide id of each site's line, the waits with their main causes, and for each
   // site the cell after the last wait there.
   std::vector<std::vector<std::uint32_t>> lines_;
@@ -150,21 +175,24 @@ class BlameAssigner {
 }  // namespace
 
 void assign_blame(std::vector<Delay> delays, const std::vector<RankTimeline>& timelines,
-                  std::vector<RankSummary>& ranks) {
+                  std::vector<RankSummary>& ranks, ChainTally& chains) {
   std::ranges::sort(delays, {},
                     [](const Delay& delay) { return std::pair(delay.last, delay.waiter); });
-  BlameAssigner assigner(timelines, ranks);
+  BlameAssigner assigner(timelines, ranks, chains);
   for (const Delay& delay : delays) assigner.add(delay);
 }
 
-void blame_one_cell(const RankTimeline& late, std::size_t cell, bool is_inferred,
-                    RankSummary& summary) {
+void blame_one_cell(const Delay& delay, const std::vector<RankTimeline>& timelines,
+                    std::vector<RankSummary>& ranks, ChainTally& chains) {
   using Kind = RankTimeline::State::Kind;
-  const RankTimeline::State& state = late.at(cell);
+  const RankTimeline::State& state = timelines[delay.late].at(delay.last);
   if (state.kind != Kind::Works && state.kind != Kind::WaitsForCpu) return;
-  SiteCost& cost = summary.costs[state.site];
-  cost.blame += profile::in_seconds(late.step);
-  if (is_inferred) cost.inferred_blame += profile::in_seconds(late.step);
+  const double seconds = profile::in_seconds(timelines[delay.late].step);
+  SiteCost& cost = ranks[delay.late].costs[state.site];
+  cost.blame += seconds;
+  if (delay.is_inferred) cost.inferred_blame += seconds;
+  chains.add(place_at_end(delay, delay.waiter, timelines), call_in_between(delay, timelines),
+             {delay.late, state.site}, seconds, delay.is_inferred);
 }
 
 }  // namespace pysample::analysis

@@ -6,6 +6,7 @@
 // rank had to wait itself, that share goes on to whatever caused its wait.
 #pragma once
 
+#include "chain_tally.hpp"
 #include "wait_graph.hpp"
 
 namespace pysample::analysis {
@@ -18,14 +19,17 @@ struct Delay {
   std::uint32_t cells = 0;  // Those from `first` to `last` in which the rank waited.
   bool is_inferred = false;
   bool can_be_proven = false;  // False if the rank may have been waiting for work, by design.
+  WaitGraph::Index awaited =
+      WaitGraph::kNobody;  // The start of the chain of waits that ends at `late`.
 };
 
 // Adds to the `blame`, `proven_blame` and `inferred_blame` of the ranks' sites.
 void assign_blame(std::vector<Delay> delays, const std::vector<RankTimeline>& timelines,
-                  std::vector<RankSummary>& ranks);
+                  std::vector<RankSummary>& ranks, ChainTally& chains);
 
-// For a wait too short to compare anything: blames the line where the late rank is at this cell.
-void blame_one_cell(const RankTimeline& late, std::size_t cell, bool is_inferred,
-                    RankSummary& summary);
+// For a wait too short to compare anything: blames the line where the late rank is at one cell.
+// `delay` has just that cell.
+void blame_one_cell(const Delay& delay, const std::vector<RankTimeline>& timelines,
+                    std::vector<RankSummary>& ranks, ChainTally& chains);
 
 }  // namespace pysample::analysis

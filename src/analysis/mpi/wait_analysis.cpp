@@ -56,7 +56,8 @@ class WaitAnalysis {
       end_delay(followed_[rank]);
       split_calls(rank);
     }
-    assign_blame(std::move(delays_), timelines_, job_.ranks);
+    assign_blame(std::move(delays_), timelines_, job_.ranks, chains_);
+    job_.wait_chains = chains_.chains();
     form_teams();
   }
 
@@ -70,7 +71,7 @@ class WaitAnalysis {
   struct Followed {
     std::vector<Cells> states;
     Delay delay;  // The one that the present cell belongs to, if it has cells.
-    std::array<std::pair<std::uint32_t, Index>, kLeastComparedCells> cells_and_roots{};
+    std::array<Delay, kLeastComparedCells> single_cells{};
     // For collectives on a communicator whose members are not known: the cells by awaited rank.
     std::map<Index, double> awaited;
   };
@@ -143,10 +144,16 @@ class WaitAnalysis {
                .last = cell,
                .is_inferred = node.is_inferred,
                .can_be_proven = !needs.call->from_any_source && !needs.call->needs_only_one &&
-                                (needs.is_known || do_many_wait)};
+                                (needs.is_known || do_many_wait),
+               .awaited = node.waits_for};
     }
-    if (delay.cells < kLeastComparedCells)
-      followed.cells_and_roots[delay.cells] = {cell, node.root};
+    if (delay.cells < kLeastComparedCells) {
+      followed.single_cells[delay.cells] = {.waiter = rank,
+                                            .late = node.root,
+                                            .last = cell,
+                                            .is_inferred = delay.is_inferred,
+                                            .awaited = node.waits_for};
+    }
     delay.first = cell;
     ++delay.cells;
   }
@@ -156,9 +163,8 @@ class WaitAnalysis {
     if (delay.cells >= kLeastComparedCells) {
       delays_.push_back(delay);
     } else {
-      for (const auto& [cell, root] : std::span(followed.cells_and_roots).first(delay.cells)) {
-        if (root != WaitGraph::kNobody)
-          blame_one_cell(timelines_[root], cell, delay.is_inferred, job_.ranks[root]);
+      for (const Delay& cell : std::span(followed.single_cells).first(delay.cells)) {
+        if (cell.late != WaitGraph::kNobody) blame_one_cell(cell, timelines_, job_.ranks, chains_);
       }
     }
     delay.cells = 0;
@@ -242,6 +248,7 @@ class WaitAnalysis {
   WaitGraph graph_;
   std::vector<Followed> followed_;
   std::vector<Delay> delays_;
+  ChainTally chains_{job_.ranks};
   TurnFinder turns_{timelines_, job_};
   // These two describe the present cell.
   std::vector<Index> workers_;

@@ -1,201 +1,164 @@
-// Zoom, search and tooltips for the flame graph. Frame names are only ever set as text.
+// The one flame graph: that of the SVG, of the report and of the comparison.
 "use strict";
-/* global frameMatcher */
+/* global el, showTip, hideTip, state, checkbox, searchField, frameMatcher, buildTree, invertTree, pathOf, branchAt */
+/* exported flameGraph */
 
-(() => {
-  const SVG = "http://www.w3.org/2000/svg";
-  const XHTML = "http://www.w3.org/1999/xhtml";
-  const TEXT_PADDING = 9;
-  const NARROWEST_TEXT = 28;
-  const NARROWEST_BOX = 0.25;
-  const TOOLTIP_OFFSET = 14;
-  // The boxes take this share of the page's width, as set in flame_graph.cpp.
-  const GRAPH_SHARE = 0.98;
+/**
+ * @param {Stacks} stacks
+ * @param {object} look
+ * @param {(values: number[]) => number} look.width
+ * @param {(values: number[], whole: number[]) => string} look.amount Such as "2.00 s, 40.0%".
+ * @param {(branch: Branch) => string} [look.colour] Otherwise it goes by the kind of frame.
+ * @param {(frame: Frame) => Frame} [look.asLeaf] For the first row of the inverted graph.
+ * @param {HTMLElement[]} [look.controls]
+ */
+function flameGraph(stacks, { width, amount, colour, asLeaf = (frame) => frame, controls = [] }) {
+  const ROW = 20;
+  const NARROWEST = 2; // In pixels, as are the next two.
+  const NARROWEST_LABELLED = 28;
+  const CHARACTER = 7;
+  const MAX_ROWS = 400;
 
-  /**
-   * @typedef {object} Box
-   * @property {Element} element
-   * @property {Element} title
-   * @property {Element} text
-   * @property {string} label The box's text, before it is cut to fit.
-   * @property {string} name The full name, with its path.
-   * @property {number} start In percent of the whole graph, as is the width.
-   * @property {number} width
-   * @property {number} y
-   */
+  /** @type {Branch} */
+  let root;
+  /** @type {Branch} */
+  let zoom;
+  let matches = frameMatcher("", []);
+  /** @type {{weights: ArrayLike<number>[], options: string} | undefined} What `root` was built from. */
+  let built;
+  /** @type {Map<Branch, HTMLElement>} */
+  const boxes = new Map();
 
-  /**
-   * @template {keyof HTMLElementTagNameMap} Tag
-   * @param {Element} parent
-   * @param {Tag} tag
-   * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
-   * @returns {HTMLElementTagNameMap[Tag]}
-   */
-  function append(parent, tag, properties) {
-    const element = /** @type {HTMLElementTagNameMap[Tag]} */ (document.createElementNS(XHTML, tag));
-    return parent.appendChild(Object.assign(element, properties));
+  const zoomKey = () => (state.flag("inverted") ? "invertedZoom" : "zoom");
+  const zoomTo = (/** @type {Branch} */ branch) => state.set({ [zoomKey()]: pathOf(branch) }, { focus: "zoomed box" });
+  const reset = () => state.set({ [zoomKey()]: "", search: "" });
+  const widestFirst = (/** @type {Branch} */ a, /** @type {Branch} */ b) => width(b.values) - width(a.values);
+
+  /** @param {Branch} branch */
+  function childrenOf(branch) {
+    const children = [...branch.children.values()].filter((child) => width(child.values) > 0);
+    // An inverted graph is a ranking. In the other, a box keeps its place from run to run.
+    return children.sort(state.flag("inverted") ? widestFirst : (a, b) => a.frame.id - b.frame.id);
   }
 
-  /**
-   * @param {Element} element
-   * @returns {Box}
-   */
-  function readBox(element) {
-    const [title, , text] = Array.from(element.children);
-    const [start, width, y] = ["x", "width", "y"].map((name) =>
-      parseFloat(element.getAttribute(name) ?? "0"),
-    );
-    const name = (title.textContent ?? "").split("\n")[0];
-    return { element, title, text, label: text.textContent ?? "", name, start, width, y };
-  }
-
-  const frames = /** @type {Element} */ (document.getElementById("frames"));
-  const background = /** @type {Element} */ (document.getElementById("background"));
-  const boxes = Array.from(frames.children, readBox);
-  const boxOf = new Map(boxes.map((box) => [box.element, box]));
-  const root = boxes[0];
-
-  const overlay = document.documentElement.appendChild(
-    document.createElementNS(SVG, "foreignObject"),
-  );
-  overlay.id = "overlay";
-  overlay.setAttribute("width", "100%");
-  overlay.setAttribute("height", "100%");
-  const controls = append(overlay, "div", { id: "controls" });
-  const matched = append(controls, "output", { id: "matched" });
-  const search = append(controls, "input", {
-    id: "search",
-    type: "search",
-    placeholder: "Search (press /)",
-    ariaLabel: "Search frames by text or regular expression",
-  });
-  const reset = append(controls, "button", { id: "reset", textContent: "Reset zoom" });
-  const tooltip = append(overlay, "div", { id: "tooltip", hidden: true });
-  const ruler = /** @type {CanvasRenderingContext2D} */ (
-    append(overlay, "canvas", { hidden: true }).getContext("2d")
-  );
-  const { fontSize, fontFamily } = getComputedStyle(root.text);
-
-  let focus = root;
-  /** @type {Box | undefined} */
-  let hovered;
-
-  /**
-   * @param {Box} box
-   * @param {number} pixels
-   * @returns {string}
-   */
-  function fitLabel(box, pixels) {
-    const weight = box.element.classList.contains("mpi") ? 600 : 400;
-    ruler.font = `${weight} ${fontSize} ${fontFamily}`;
-    if (ruler.measureText(box.label).width <= pixels) return box.label;
-    const characters = Array.from(box.label);
-    const cut = (/** @type {number} */ length) => `${characters.slice(0, length).join("")}…`;
-    let [fits, overflows] = [0, characters.length];
-    while (overflows - fits > 1) {
-      const middle = (fits + overflows) >> 1;
-      if (ruler.measureText(cut(middle)).width <= pixels) fits = middle;
-      else overflows = middle;
+  /** @param {Branch} top A match beneath another match is left out, so that no time counts twice. */
+  function matchesWithin(top) {
+    const [found, pending] = [/** @type {Branch[]} */ ([]), [top]];
+    for (let branch; (branch = pending.pop()); ) {
+      if (branch.parent && matches(branch.frame)) found.push(branch);
+      else for (const child of branch.children.values()) pending.push(child);
     }
-    return cut(fits);
+    return found;
   }
 
-  /**
-   * Boxes never overlap in part, so testing the middle of `inner` is enough.
-   * @param {Box} inner
-   * @param {Box} outer
-   * @returns {boolean}
-   */
-  function within(inner, outer) {
-    const middle = inner.start + inner.width / 2;
-    return inner.y >= outer.y && middle >= outer.start && middle <= outer.start + outer.width;
+  function matchText() {
+    const sum = (/** @type {Branch[]} */ found) => root.values.map((_, set) => found.reduce((total, { values }) => total + values[set], 0));
+    const all = matchesWithin(root);
+    if (!all.length) return "No match";
+    const ofAll = `${amount(sum(all), root.values)} of all`;
+    return zoom === root ? ofAll : `${amount(sum(matchesWithin(zoom)), zoom.values)} of the zoom; ${ofAll}`;
   }
 
-  /** @param {Box} target */
-  function zoom(target) {
-    focus = target;
-    reset.disabled = focus === root;
-    const graphPixels = background.getBoundingClientRect().width * GRAPH_SHARE;
-    for (const box of boxes) {
-      const ancestor = box.y < focus.y && within(focus, box);
-      const share = ancestor ? 1 : box.width / focus.width;
-      const pixels = share * graphPixels;
-      const shown = ancestor || (within(box, focus) && pixels >= NARROWEST_BOX);
-      box.element.classList.toggle("hidden", !shown);
-      if (!shown) continue;
-      const left = ancestor ? 0 : (box.start - focus.start) / focus.width;
-      box.element.setAttribute("x", `${100 * left}%`);
-      box.element.setAttribute("width", `${100 * share}%`);
-      box.element.classList.toggle("ancestor", ancestor);
-      box.element.classList.toggle("narrow", pixels < NARROWEST_TEXT);
-      if (pixels >= NARROWEST_TEXT) box.text.textContent = fitLabel(box, pixels - TEXT_PADDING);
+  function zoomToNextMatch() {
+    const all = matchesWithin(root).filter(({ values }) => width(values) > 0).sort(widestFirst);
+    if (all.length) state.set({ [zoomKey()]: pathOf(all[(all.indexOf(zoom) + 1) % all.length]) });
+  }
+
+  /** @type {(event: KeyboardEvent, branch: Branch) => void} */
+  const move = (event, branch) => {
+    const siblings = branch.parent ? childrenOf(branch.parent) : [branch];
+    const index = siblings.indexOf(branch);
+    const below = childrenOf(branch).sort(widestFirst)[0];
+    /** @type {Record<string, Branch | null | undefined>} */
+    const neighbours = { ArrowUp: branch.parent, ArrowDown: below, ArrowLeft: siblings[index - 1], ArrowRight: siblings[index + 1] };
+    if (event.key in neighbours) event.preventDefault();
+    const next = neighbours[event.key];
+    // A frame that is too narrow to draw is reached by zooming to it.
+    if (next && boxes.has(next)) boxes.get(next)?.focus();
+    else if (next) zoomTo(next);
+  };
+
+  /** @type {(branch: Branch, row: number, left: number, share: number, pixels: number, isDim: boolean) => void} */
+  const addBox = (branch, row, left, share, pixels, isDim) => {
+    const { frame } = branch;
+    const figures = amount(branch.values, root.values);
+    const description = `${frame.name}\n${figures}${branch.isFolded ? "\nLibrary frames beneath it are folded." : ""}`;
+    const box = el("button", {
+      class: ["box", frame.kind, isDim && "dim", branch.isFolded && "folded", pixels < NARROWEST_LABELLED && "narrow"].filter(Boolean).join(" "),
+      style: `top:${row * ROW}px;left:${100 * left}%;width:${100 * share}%`,
+      tabindex: branch === zoom ? 0 : -1,
+      "data-key": branch === zoom ? "zoomed box" : `box ${boxes.size}`,
+      "data-label": frame.label,
+      click: () => zoomTo(branch),
+      keydown: (event) => move(event, branch),
+      mousemove: (event) => showTip(description, event.clientX, event.clientY),
+      focus: () => {
+        const place = box.getBoundingClientRect();
+        if (box.matches(":focus-visible")) showTip(description, place.left, place.top + 8);
+      },
+      mouseleave: hideTip,
+      blur: hideTip,
+    });
+    if (pixels >= NARROWEST_LABELLED) box.append(el("span", { class: "name" }, frame.label));
+    else box.setAttribute("aria-label", frame.label);
+    if (pixels > (frame.label.length + figures.length + 3) * CHARACTER) box.append(el("span", { class: "figures" }, figures));
+    if (colour && !isDim) Object.assign(box.style, { background: colour(branch), color: "#10161c" });
+    boxes.set(branch, box);
+  };
+
+  function drawBoxes() {
+    const pixels = area.clientWidth || innerWidth;
+    const shareOf = (/** @type {Branch} */ branch) => width(branch.values) / width(zoom.values);
+    boxes.clear();
+    const above = [];
+    for (let branch = zoom.parent; branch; branch = branch.parent) above.unshift(branch);
+    above.forEach((branch, row) => addBox(branch, row, 0, 1, pixels, true));
+    let rows = 0;
+    const pending = [{ branch: zoom, row: above.length, left: 0 }];
+    for (let next; (next = pending.pop()); ) {
+      const { branch, row, left } = next;
+      const share = shareOf(branch);
+      if (!(share * pixels >= NARROWEST) || row >= above.length + MAX_ROWS) continue;
+      addBox(branch, row, left, share, share * pixels, state.text("search") !== "" && !(branch.parent && matches(branch.frame)));
+      rows = Math.max(rows, row + 1);
+      // The children are pushed from right to left, so that they come off the stack in reading order.
+      const children = childrenOf(branch).reverse();
+      let edge = children.reduce((sum, child) => sum + shareOf(child), left);
+      for (const child of children) pending.push({ branch: child, row: row + 1, left: (edge -= shareOf(child)) });
     }
+    area.replaceChildren();
+    for (const box of boxes.values()) area.append(box);
+    area.style.height = `${rows * ROW}px`;
   }
 
-  function highlight() {
-    const active = search.value !== "";
-    const matches = frameMatcher(search.value);
-    const found = boxes.filter((box) =>
-      box.element.classList.toggle("match", active && box !== root && matches(box)),
-    );
-    frames.classList.toggle("searching", active);
-    // A match beneath another match must not count twice.
-    let [covered, edge] = [0, 0];
-    for (const box of found.sort((left, right) => left.start - right.start)) {
-      const end = box.start + box.width;
-      covered += Math.max(0, end - Math.max(edge, box.start));
-      edge = Math.max(edge, end);
-    }
-    const result = found.length > 0 ? `${covered.toFixed(1)}% of all time` : "No match";
-    matched.textContent = active ? result : "";
-  }
+  const area = el("div", { class: "flame" });
+  const matched = el("output", { id: "matched" });
+  const search = searchField("Search frames", "search");
+  search.addEventListener("keydown", (event) => event.key === "Enter" && zoomToNextMatch());
+  const nextButton = el("button", { id: "next", class: "plain", click: zoomToNextMatch }, "Next match");
+  const resetButton = el("button", { id: "reset", class: "plain", "data-key": "reset", click: () => state.set({ [zoomKey()]: "" }) }, "Reset zoom");
+  const options = [...controls, checkbox("Fold libraries", "fold", true), checkbox("Native frames", "native", true), checkbox("Inverted", "inverted")];
+  const bar = el("div", { class: "bar sticky" }, search, nextButton, matched, el("span", { class: "grow" }), ...options, resetButton);
 
-  /**
-   * @param {Event} event
-   * @returns {Box | undefined}
-   */
-  function boxAt(event) {
-    const element = event.target instanceof Element ? event.target.closest(".frame") : null;
-    return element ? boxOf.get(element) : undefined;
-  }
-
-  /** @param {Box | undefined} box */
-  function hover(box) {
-    if (box === hovered) return;
-    // While the title is out of the document, the browser shows no second tooltip of its own.
-    hovered?.element.prepend(hovered.title);
-    box?.title.remove();
-    hovered = box;
-    tooltip.hidden = !box;
-    tooltip.textContent = box?.title.textContent ?? "";
-  }
-
-  document.addEventListener("mousemove", (event) => {
-    hover(boxAt(event));
-    if (!hovered) return;
-    const page = background.getBoundingClientRect();
-    const left = Math.min(event.clientX + TOOLTIP_OFFSET, page.right - tooltip.offsetWidth - 4);
-    const below = event.clientY + TOOLTIP_OFFSET;
-    const fits = below + tooltip.offsetHeight <= Math.min(innerHeight, page.bottom);
-    const top = fits ? below : event.clientY - TOOLTIP_OFFSET - tooltip.offsetHeight;
-    tooltip.style.left = `${left - page.left}px`;
-    tooltip.style.top = `${top - page.top}px`;
-  });
-  frames.addEventListener("mouseleave", () => hover(undefined));
-  frames.addEventListener("click", (event) => zoom(boxAt(event) ?? focus));
-  reset.addEventListener("click", () => zoom(root));
-  search.addEventListener("input", highlight);
-  addEventListener("resize", () => zoom(focus));
-  addEventListener("keydown", (event) => {
-    const slash = event.key === "/" && event.target !== search;
-    if (slash || (event.key === "f" && (event.ctrlKey || event.metaKey))) {
-      event.preventDefault();
-      search.focus();
-    } else if (event.key === "Escape") {
-      search.value = "";
-      highlight();
-      zoom(root);
-    }
-  });
-  zoom(root);
-})();
+  return {
+    element: el("div", { keydown: (event) => event.key === "Escape" && reset() }, bar, area),
+    search,
+    reset,
+    /** @param {ArrayLike<number>[]} weights */
+    draw(weights) {
+      const [query, native, fold, inverted] = [state.text("search"), state.flag("native", true), state.flag("fold", true), state.flag("inverted")];
+      const chosen = JSON.stringify([query, native, fold, inverted]);
+      if (built?.options !== chosen || built.weights.some((weight, set) => weight !== weights[set])) {
+        matches = frameMatcher(query, stacks.frames);
+        root = buildTree(stacks, weights, { native, fold, keeps: matches });
+        if (inverted) root = invertTree(root, asLeaf);
+        built = { weights, options: chosen };
+      }
+      for (zoom = branchAt(root, state.text(zoomKey())); zoom.parent && !(width(zoom.values) > 0); ) zoom = zoom.parent;
+      drawBoxes();
+      matched.textContent = query ? matchText() : "";
+      nextButton.hidden = !query;
+      resetButton.setAttribute("aria-disabled", String(zoom === root));
+    },
+  };
+}

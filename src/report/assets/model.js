@@ -1,20 +1,22 @@
-// The report's data, and what is selected of it.
+// The report's data.
 "use strict";
 /* global pageData */
-/* exported data, rows, selection, unpack, select, onSelect, weigh, weightsOf, spanOfLine */
+/* exported data, rows, unpack, forEachCell, walkStacks, functionAt, colourOf */
 
 /**
  * @typedef {{label: string, file: string, line: number}} Place
- * @typedef {object} PackedRow
+ * @typedef {Place & {call: string}} Site
+ *
+ * @typedef {object} PackedRow A rank, a program without a launcher, or a file without times.
  * @property {string} label
  * @property {number | null} rank
  * @property {number} job
- * @property {string} lane Empty for a file that has no times.
- * @property {{label: string, lane: string}[]} threads
+ * @property {string} lane By bin, the share of each activity. Empty for a file that has no times.
+ * @property {{label: string, process: string, lane: string}[]} threads By process.
  * @property {string} [tasks] By bin: 0, or the number of a task from 1.
  * @property {string[]} curves
  * @property {number} slices
- * @property {string} cells Each is a slice of time, a stack and microseconds.
+ * @property {string} cells Each is a slice of time, a stack, a thread with an activity, and microseconds.
  *
  * @typedef {object} Finding
  * @property {string} kind
@@ -26,9 +28,37 @@
  * @property {string} file
  * @property {number} line
  *
+ * @typedef {object} JobSummary
+ * @property {string} command
+ * @property {string} size
+ * @property {number} real
+ * @property {number} cpu
+ * @property {Record<"parallel" | "load_balance" | "communication", number | null>} efficiency
+ *
+ * @typedef {object} MpiCall
+ * @property {Site} site
+ * @property {number} job
+ * @property {number} seconds
+ * @property {number | null} wait_s
+ * @property {number | null} transfer_s
+ * @property {number | null} bytes
+ * @property {boolean} inferred
+ *
+ * @typedef {{seconds: number, waiters: string, wait: Site, via: Site | null, late: string, cause: Site, inferred: boolean}} Chain
+ *
+ * @typedef {object} Messages
+ * @property {boolean} complete
+ * @property {{least: number, most: number, count: number, bytes: number}[]} sizes
+ * @property {number[][]} pairs Each is a sender, a receiver, a count and bytes.
+ * @property {number} ranks
+ * @property {number} block How many ranks a cell of the matrix stands for, on each side.
+ * @property {string} matrix A count and bytes for each cell, sender by sender.
+ *
  * @typedef {object} ReportData
  * @property {string} title
- * @property {string[]} summary
+ * @property {string} view Which samples the page was made of.
+ * @property {JobSummary[]} jobs The first few.
+ * @property {number} jobCount
  * @property {string[]} merged
  * @property {boolean} estimated
  * @property {number | null} sampleSeconds What stands for one sample, if the files hold no times.
@@ -38,13 +68,14 @@
  * @property {{key: string, label: string}[]} activities
  * @property {PackedRow[]} rows
  * @property {Stacks} stacks
- * @property {Place[]} functions
+ * @property {{file: string, line: number}[]} lines By frame.
+ * @property {(Place & {calls: number | null})[]} functions
  * @property {number[]} functionOf By frame.
- * @property {(Place & {call: string})[]} sites
+ * @property {Site[]} sites
  * @property {number[]} siteOf By stack.
- * @property {number[]} hotspotOf By stack: its part whose innermost function gets its own time.
  * @property {Finding[]} findings
  * @property {string} verdict What is said if there are no findings.
+ * @property {{calls: MpiCall[], jobs: {chains: Chain[], messages: Messages | null}[]}} mpi
  * @property {{name: string, seconds: number}[]} tasks
  * @property {{label: string, isBytes: boolean, values: number[]}[]} gpuCurves Negative for unknown.
  * @property {Record<string, {text?: string, note: string}>} sources
@@ -70,63 +101,61 @@ function unpack(text) {
   return numbers.slice(0, count);
 }
 
-const rows = data.rows.map((row) => ({ ...row, cells: unpack(row.cells) }));
+const rows = data.rows.map((row, index) => ({ ...row, index, cells: unpack(row.cells) }));
 /** @typedef {(typeof rows)[number]} Row */
 
-const selection = {
-  /** @type {Set<Row>} Empty for all. */
-  rows: new Set(),
-  from: 0, // In bins.
-  to: data.bins,
-};
-
-/** @type {(() => void)[]} */
-const selectionListeners = [];
-
-/** @param {() => void} listener */
-function onSelect(listener) {
-  selectionListeners.push(listener);
-}
-
-/** @param {Partial<typeof selection>} change */
-function select(change) {
-  Object.assign(selection, change);
-  for (const listener of selectionListeners) listener();
-}
-
-/** @param {(row: Row, stack: number, seconds: number) => void} visit Is called with the seconds of each selected cell. */
-function weigh(visit) {
-  for (const row of selection.rows.size ? selection.rows : rows) {
-    const width = data.bins / row.slices;
-    for (let at = 0; at < row.cells.length; at += 3) {
-      const left = row.cells[at] * width;
-      const share = (Math.min(selection.to, left + width) - Math.max(selection.from, left)) / width;
-      if (share > 0) visit(row, row.cells[at + 1], (share * row.cells[at + 2]) / 1e6);
+/**
+ * Visits the cells of a row that overlap a range of bins, each with its seconds within the range.
+ * @param {Row} row
+ * @param {Set<number> | null} threads Places in `row.threads`, or null for all threads.
+ * @param {{from: number, to: number}} range
+ * @param {(stack: number, seconds: number, activity: number, left: number, right: number) => void} visit
+ */
+function forEachCell({ cells, slices }, threads, { from, to }, visit) {
+  const [width, kinds] = [data.bins / slices, data.activities.length];
+  for (let at = 0; at < cells.length; at += 4) {
+    const left = cells[at] * width;
+    const share = (Math.min(to, left + width) - Math.max(from, left)) / width;
+    if (share > 0 && (!threads || threads.has(Math.floor(cells[at + 2] / kinds) - 1))) {
+      visit(cells[at + 1], (share * cells[at + 3]) / 1e6, cells[at + 2] % kinds, left, left + width);
     }
   }
 }
 
-/** The own seconds of each stack. */
-function weightsOf() {
-  const weights = new Float64Array(data.stacks.parents.length);
-  weigh((_, stack, time) => (weights[stack] += time));
-  return weights;
-}
+/** @param {number} stack The result is a place in `data.functions`, or -1 for the empty stack. */
+const functionAt = (stack) => (stack === 0 ? -1 : data.functionOf[data.stacks.frameOf[stack]]);
 
 /**
- * From the first to the last bin in which these rows are at a line.
- * @type {(chosen: Row[], file: string, line: number) => {from: number, to: number}}
+ * Calls `visit` for each stack with time, callers first, with the seconds beneath it and whether it
+ * is the outermost with its key: recursion counts once.
+ * @template Key
+ * @param {Float64Array} weights
+ * @param {(node: number) => Key} keyOf
+ * @param {(key: Key, node: number, total: number, isOutermost: boolean) => void} visit
  */
-const spanOfLine = (chosen, file, line) => {
-  const isThere = data.sites.map((site) => site.file === file && site.line === line);
-  let [from, to] = [data.bins, 0];
-  for (const row of chosen) {
-    const width = data.bins / row.slices;
-    for (let at = 0; at < row.cells.length; at += 3) {
-      if (!isThere[data.siteOf[row.cells[at + 1]]]) continue;
-      from = Math.min(from, row.cells[at] * width);
-      to = Math.max(to, (row.cells[at] + 1) * width);
-    }
+function walkStacks(weights, keyOf, visit) {
+  const { parents } = data.stacks;
+  const totals = Float64Array.from(weights);
+  /** @type {number[][]} */
+  const children = parents.map(() => []);
+  for (let node = parents.length - 1; node > 0; node--) {
+    totals[parents[node]] += totals[node];
+    if (totals[node] > 0) children[parents[node]].push(node);
   }
-  return from < to ? { from, to } : { from: 0, to: data.bins };
-};
+  const open = new Map();
+  const pending = [...children[0]];
+  for (let next; (next = pending.pop()); ) {
+    const key = keyOf(Math.abs(next));
+    const depth = open.get(key) ?? 0;
+    open.set(key, depth + Math.sign(next));
+    if (next < 0) continue;
+    visit(key, next, totals[next], depth === 0);
+    pending.push(-next);
+    for (const child of children[next]) pending.push(child);
+  }
+}
+
+/** @param {string} name Of a variable in style.css, for drawing on a canvas. */
+function colourOf(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}

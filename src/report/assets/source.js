@@ -1,66 +1,100 @@
 // A source file, with the time of each line.
 "use strict";
-/* global el, seconds, data, walkStacks */
+/* global el, seconds, state, data, rows, selection, weigh, walkStacks, stackedBar */
 /* exported sourceView */
 
+/** @typedef {{own: number, total: number, activities: number[], byRow: Map<Row, number>, frame: number}} LineTime */
+
+/** @param {string} file */
+function timesByLine(file) {
+  /** @type {Map<number, LineTime>} */
+  const times = new Map();
+  const lineAt = (/** @type {number} */ node) => {
+    const place = data.lines[data.stacks.frameOf[node]];
+    return place.file === file ? place.line : 0;
+  };
+  walkStacks(selection.weights, lineAt, (line, node, total, isOutermost) => {
+    if (!line || !isOutermost) return;
+    const time = times.get(line) ?? { own: 0, total: 0, activities: data.activities.map(() => 0), byRow: new Map(), frame: data.stacks.frameOf[node] };
+    time.total += total;
+    times.set(line, time);
+  });
+  const timeOfSite = data.sites.map((site) => (site.file === file ? times.get(site.line) : undefined));
+  weigh((row, stack, amount, activity) => {
+    const time = timeOfSite[data.siteOf[stack]];
+    if (!time) return;
+    time.own += amount;
+    time.activities[activity] += amount;
+    time.byRow.set(row, (time.byRow.get(row) ?? 0) + amount);
+  });
+  return times;
+}
+
+/** @type {(time: LineTime, most: number) => HTMLElement} */
+const splitCell = ({ activities }, most) => {
+  const parts = data.activities.map((activity, kind) => ({ ...activity, time: activities[kind] })).filter(({ time }) => time > 0);
+  const text = parts.map(({ label, time }) => `${label} ${seconds(time)}`).join(", ");
+  const bar = stackedBar(parts.map(({ key, time }) => [key, time]), most);
+  return el("td", {}, text ? el("span", { role: "img", "aria-label": text, title: text }, bar) : "");
+};
+
+/** @type {(time: LineTime, count: number) => HTMLElement} `count` is the number of selected rows. */
+const spreadCell = ({ byRow }, count) => {
+  const times = [...byRow].sort((a, b) => b[1] - a[1]);
+  const least = times.length === count ? times[count - 1][1] : 0;
+  return el("td", { class: "spread" }, times.length ? `${seconds(least)} to ${seconds(times[0][1])} on ${times[0][0].label}` : "");
+};
+
+/** @type {(time: LineTime, columns: number) => HTMLElement} cProfile knows no lines, so a function's time gets a row of its own. */
+const functionRow = ({ own, total, frame }, columns) => {
+  const { label, calls } = data.functions[data.functionOf[frame]];
+  const text = `${label}, the whole function: ${seconds(own)} own, ${seconds(total)} in all${calls === null ? "" : `, ${calls} call${calls === 1 ? "" : "s"}`}`;
+  return el("tr", { class: "function" }, el("td", { colspan: columns }, text));
+};
+
+/** @param {string} file */
+function listing(file) {
+  const times = timesByLine(file);
+  const count = selection.chosen.size || rows.length;
+  const most = Math.max(1e-9, ...[...times.values()].map(({ own }) => own));
+  const amountCell = (/** @type {number} */ time) => el("td", { class: "number" }, time > 0 ? seconds(time) : "");
+  /** @type {[string, (time: LineTime) => HTMLElement][]} */
+  const columns = data.estimated ? [] : [["Own", ({ own }) => amountCell(own)], ["Total", ({ total }) => amountCell(total)]];
+  if (columns.length && rows.every((row) => row.lane)) columns.push(["Split of own", (time) => splitCell(time, most)]);
+  if (columns.length && count > 1) columns.push(["Own, by rank", (time) => spreadCell(time, count)]);
+
+  const picked = state.number("line", [...times].find(([, { own }]) => own === most)?.[0] ?? 0);
+  const lines = data.sources[file].text?.replace(/^\uFEFF/, "").split(/\r\n|\n|\r/) ?? [];
+  const body = el("tbody");
+  for (const number of [...new Set([...lines.map((_, index) => index + 1), ...times.keys()])].sort((a, b) => a - b)) {
+    const time = times.get(number);
+    if (time && data.estimated) body.append(functionRow(time, 2));
+    const cells = [...columns.map(([, cell]) => (time ? cell(time) : el("td"))), el("td", { class: "number faint" }, String(number)), el("td", { class: "text" }, lines[number - 1] ?? "")];
+    body.append(el("tr", { class: number === picked ? "picked" : "" }, ...cells));
+  }
+  const head = [...columns.map(([title]) => title), "Line", "Source"].map((title) => el("th", {}, title));
+  return el("div", { id: "source", class: "code", tabindex: 0, role: "region", "aria-label": file }, el("table", {}, el("thead", {}, el("tr", {}, ...head)), body));
+}
+
+/** @returns {View} */
 function sourceView() {
   const files = Object.keys(data.sources);
-  let place = { file: files[0], line: 0 };
+  if (!files.length) return { element: el("p", { class: "empty" }, "This page holds no source files."), draw() {} };
+  const change = () => state.set({ file: files[chooser.selectedIndex], line: "" });
+  const chooser = el("select", { "aria-label": "File", autocomplete: "off", change }, ...files.map((file) => el("option", {}, file)));
+  const hint = data.estimated
+    ? "cProfile times whole functions, not lines."
+    : "A line's own time includes the libraries that it calls; its total also your functions. The split has the timeline's colours.";
+  const body = el("div");
 
-  /** @type {(time: number, most: number) => HTMLElement} */
-  const timeCell = (time, most) => el("td", { class: "number time", style: `--share:${(100 * time) / most}%` }, time > 0 ? seconds(time) : "");
-
-  /** @param {Float64Array} weights */
-  function listing(weights) {
-    /** @type {Map<number, {own: number, total: number}>} */
-    const times = new Map();
-    const lineAt = (/** @type {number} */ node) => {
-      const frame = data.stacks.frames[data.stacks.frameOf[node]];
-      return frame.file === place.file ? frame.line : 0;
-    };
-    walkStacks(weights, lineAt, (line, node, total, isOutermost) => {
-      const site = data.sites[data.siteOf[node]];
-      if (line && isOutermost) times.set(line, { own: times.get(line)?.own ?? 0, total: (times.get(line)?.total ?? 0) + total });
-      const time = site.file === place.file && times.get(site.line);
-      if (time) time.own += weights[node];
-    });
-    const most = Math.max(1e-9, ...[...times.values()].map((time) => time.total));
-    const hottest = [...times].sort((a, b) => b[1].own - a[1].own)[0]?.[0];
-    const { text, note } = data.sources[place.file];
-    const lines = text?.replace(/^\uFEFF/, "").split(/\r\n|\n|\r/) ?? [];
-    const numbers = new Set([...lines.map((_, index) => index + 1), ...times.keys()]);
-    const body = el("tbody");
-    for (const number of [...numbers].sort((a, b) => a - b)) {
-      const { own, total } = times.get(number) ?? { own: 0, total: 0 };
-      const cells = [timeCell(own, most), timeCell(total, most), el("td", { class: "number" }, String(number)), el("td", {}, lines[number - 1] ?? "")];
-      body.append(el("tr", { class: number === (place.line || hottest) ? "picked" : "" }, ...cells));
-    }
-    const head = ["Own", "Total", "Line", ""].map((title) => el("th", { class: title && "number" }, title));
-    const code = el("div", { class: "code", tabindex: 0 }, el("table", {}, el("thead", {}, el("tr", {}, ...head)), body));
-    requestAnimationFrame(() => {
-      const picked = code.querySelector("tr.picked");
-      if (picked instanceof HTMLElement) code.scrollTop = picked.offsetTop - code.clientHeight / 3;
-    });
-    return note ? [el("p", { class: "warning" }, note), code] : [code];
+  function draw() {
+    chooser.selectedIndex = Math.max(0, files.indexOf(state.text("file")));
+    const file = files[chooser.selectedIndex];
+    const [code, { note }] = [listing(file), data.sources[file]];
+    body.replaceChildren(note ? el("p", { class: "warning" }, note) : "", code);
+    const picked = code.querySelector("tr.picked");
+    if (picked instanceof HTMLElement) code.scrollTop = picked.offsetTop - code.clientHeight / 3;
   }
 
-  return {
-    /** @type {OpenSource} */
-    goTo(file, line) {
-      if (files.includes(file)) place = { file, line };
-    },
-    /** @type {View} */
-    view(weights) {
-      if (!files.length) return el("p", { class: "empty" }, "This page holds no source files.");
-      const holder = el("div", { id: "source" }, ...listing(weights));
-      const change = () => {
-        place = { file: files[chooser.selectedIndex], line: 0 };
-        holder.replaceChildren(...listing(weights));
-      };
-      const chooser = el("select", { "aria-label": "File", change }, ...files.map((file) => el("option", {}, file)));
-      chooser.selectedIndex = files.indexOf(place.file);
-      const hint = el("span", { class: "faint" }, "A line's own time includes the libraries that it calls; its total also your functions.");
-      return el("div", {}, el("div", { class: "bar" }, chooser, hint), holder);
-    },
-  };
+  return { element: el("div", {}, el("div", { class: "bar" }, chooser, el("span", { class: "faint" }, hint)), body), draw };
 }

@@ -1,249 +1,262 @@
-// A row for each rank over time, with curves beneath. It sets the selection.
+// The timeline, which the mouse and the keyboard zoom and select from.
 "use strict";
-/* global el, seconds, percent, bytes, showTip, hideTip, checkbox, data, rows, selection, unpack, select, onSelect */
+/* global el, seconds, percent, bytes, showTip, hideTip, state, checkbox, heading, data, unpack, forEachCell, functionAt */
+/* global timeAt, rangeOf, selection, select, rowsText, timedRows, hasTasksAtFirst, currentLanes, isLaneChosen, addShares */
+/* global GUTTER, drawLanes, drawCurves */
 /* exported timeline */
 
-function timeline() {
-  const GUTTER = 130;
-  const FULL = 127; // The share that stands for a whole bin: kWholeBin in page_rows.cpp.
-  const CURVE_HEIGHT = 38;
-  const AXIS_HEIGHT = 20;
-  const MOST_ROWS_WITH_TASKS = 32; // With more rows, the lanes of tasks are hidden at first.
-  const LONGEST_CLICK = 3; // A drag of up to this many pixels counts as a click.
-  const KINDS = data.activities.length;
-  const timed = rows.filter((row) => row.lane);
-  const lanesCanvas = el("canvas", { id: "lanes", role: "img", "aria-label": "What each rank does over time" });
-  const curvesCanvas = el("canvas", { id: "curves", role: "img", "aria-label": "CPU, memory and I/O over time" });
-  const legend = el("div", { class: "bar faint", id: "legend" });
-  const timeAt = (/** @type {number} */ bin) => data.start + (bin * data.seconds) / data.bins;
-  const isChosen = (/** @type {Row} */ row) => !selection.rows.size || selection.rows.has(row);
-  const colour = (/** @type {string} */ name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-
-  const TASK_COLOURS = [[141, 211, 199], [253, 180, 98], [190, 186, 218], [179, 222, 105], [252, 205, 229], [128, 177, 211]];
-  /** @typedef {{row: Row, label: string, shares: Float64Array, isThread: boolean, tasks?: Float64Array}} Lane */
-  /** @type {Lane[]} */
-  const rankLanes = timed.map((row) => ({ row, label: row.label, shares: unpack(row.lane), isThread: false }));
-  const wanted = { threads: false, tasks: timed.length <= MOST_ROWS_WITH_TASKS };
-  const rowCurves = timed.map((row) => row.curves.map(unpack));
-  /** @type {{label: string, show: (value: number) => string}[]} */
-  const CURVES = [
+/** The curves of the selected rows. */
+function currentCurves() {
+  /** @type {Omit<Curve, "values">[]} */
+  const KINDS = [
     { label: "CPU", show: (value) => `${(value / 100).toFixed(1)} cores` },
     { label: "Memory", show: (value) => bytes(value * 2 ** 20) },
     { label: "I/O", show: (value) => `${bytes(value * 1024)}/s` },
   ];
-  let lanes = rankLanes;
-  let laneHeight = 0;
-  /** @type {{label: string, show: (value: number) => string, values: ArrayLike<number>, top?: number}[]} */
-  let curves = [];
+  /** @type {Curve[]} */
+  const curves = KINDS.map((kind, index) => {
+    const values = new Float64Array(data.bins);
+    for (const row of timedRows) {
+      if (!selection.chosen.size || selection.chosen.has(row)) unpack(row.curves[index]).forEach((value, bin) => (values[bin] += value));
+    }
+    return { ...kind, values };
+  });
+  for (const { label, isBytes, values } of data.gpuCurves) curves.push({ label, values, top: isBytes ? 0 : 100, show: isBytes ? bytes : (value) => percent(value, 100) });
+  return curves;
+}
+
+/** @type {(lane: Lane, bin: number) => string} */
+const describeLane = ({ row, label, depth, threads, shares, tasks }, bin) => {
+  /** @type {Map<number, number>} */
+  const times = new Map();
+  forEachCell(row, threads && new Set(threads), { from: bin, to: bin + 1 }, (stack, time) => times.set(stack, (times.get(stack) ?? 0) + time));
+  const stack = [...times].sort((a, b) => b[1] - a[1])[0]?.[0];
+  const [site, inner] = stack ? [data.sites[data.siteOf[stack]], data.functions[functionAt(data.stacks.hotspotOf[stack])]] : [];
+  const places = [site?.file && site.label, site?.call || (inner?.file !== site?.file && inner?.label)].filter(Boolean);
+  const sums = addShares(shares, bin, bin + 1);
+  const whole = sums.reduce((a, b) => a + b, 0);
+  return [
+    `${depth ? `${row.label}, ` : ""}${label} at ${seconds(timeAt(bin))}`,
+    tasks?.[bin] && `Task ${data.tasks[tasks[bin] - 1].name}`,
+    places.length && `Mostly in ${places.join(" > ")}`,
+    ...data.activities.map((activity, kind) => sums[kind] && `${activity.label} ${percent(sums[kind], whole)}`),
+  ].filter(Boolean).join("\n");
+};
+
+/** @type {(lane: Lane, adds: boolean) => void} Choosing what is chosen already takes it back. */
+const chooseLane = ({ row, threads }, adds) => {
+  const before = selection.chosen.get(row);
+  const isChosen = threads ? threads.every((place) => before?.has(place)) : before === null;
+  const isAlone = selection.chosen.size === 1 && (!threads || before?.size === threads.length);
+  const chosen = new Map(adds ? selection.chosen : []);
+  const places = new Set(adds ? before : []);
+  const removes = isChosen && (adds || isAlone);
+  for (const place of threads ?? []) places[removes ? "delete" : "add"](place);
+  if (threads ? places.size : !removes) chosen.set(row, threads && places);
+  else chosen.delete(row);
+  select(rowsText(chosen));
+};
+
+function timeline() {
+  const MOST_HEIGHT = 420;
+  const LONGEST_CLICK = 3; // A drag of up to this many pixels counts as a click.
+  const FEWEST_BINS = Math.min(8, data.bins);
+  const STEPS = 50; // The arrow keys cross the timeline in this many steps.
+
   /** @type {{from: number, to: number} | null} While the mouse is down. */
   let dragged = null;
-  const picture = el("canvas");
+  const cursor = { lane: 0, bin: 0, anchor: 0 };
+  /** @type {Curve[]} */
+  let curves = [];
 
-  /** Each bin of each lane is a column of pixels, divided by its activities' shares. */
-  function paint() {
-    laneHeight = Math.max(1, Math.min(26, Math.floor(420 / lanes.length)));
-    const height = laneHeight > 5 ? laneHeight - 2 : laneHeight;
-    const palette = data.activities.map(({ key }) => {
-      const hex = parseInt(colour(key).slice(1), 16);
-      return [hex >> 16, (hex >> 8) & 255, hex & 255, 255];
-    });
-    const image = new ImageData(data.bins, lanes.length * laneHeight);
-    lanes.forEach(({ shares, tasks }, index) => {
-      tasks?.forEach((task, bin) => {
-        const pixel = [...TASK_COLOURS[task % TASK_COLOURS.length], task ? 255 : 0];
-        for (let y = 0; y < height; y++) image.data.set(pixel, 4 * ((index * laneHeight + y) * data.bins + bin));
-      });
-      for (let bin = 0; !tasks && bin < data.bins; bin++) {
-        for (let y = 0, kind = 0, filled = shares[bin * KINDS]; y < height; y++) {
-          // A lane of one or two pixels is dithered, so that a small share still shows.
-          const level = ((y + (height > 2 ? 0.5 : (bin * 0.618 + index * 0.377) % 1)) / height) * FULL;
-          while (filled <= level && ++kind < KINDS) filled += shares[bin * KINDS + kind];
-          if (kind >= KINDS) break;
-          image.data.set(palette[kind], 4 * ((index * laneHeight + height - 1 - y) * data.bins + bin));
-        }
-      }
-    });
-    [picture.width, picture.height] = [image.width, image.height];
-    picture.getContext("2d")?.putImageData(image, 0, 0);
+  /** @type {(id: string, label: string) => HTMLCanvasElement} */
+  const canvas = (id, label) => el("canvas", { id, tabindex: 0, role: "application", "aria-label": label, "aria-describedby": "timeline-keys" });
+  const [lanesCanvas, curvesCanvas] = [canvas("lanes", "What each rank does over time"), canvas("curves", "CPU, memory and I/O over time")];
+  const spacer = el("div", {}, lanesCanvas);
+  const scroller = el("div", { class: "lanes", scroll: () => draw() }, spacer);
+  const legend = el("div", { class: "bar faint", id: "legend" });
+
+  function span() {
+    const { from, to } = rangeOf("left", "right");
+    const first = Math.min(data.bins - 1, Math.round(from));
+    return { from: first, to: Math.max(first + 1, Math.round(to)) };
   }
 
-  /** @type {(canvas: HTMLCanvasElement, height: number) => CanvasRenderingContext2D} */
-  const prepare = (canvas, height) => {
-    canvas.style.height = `${height}px`;
-    [canvas.width, canvas.height] = [canvas.clientWidth * devicePixelRatio, height * devicePixelRatio];
-    const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    return Object.assign(pen, { font: "12px system-ui, sans-serif", textBaseline: "middle", imageSmoothingEnabled: false });
-  };
-  const xOf = (/** @type {number} */ bin) => GUTTER + (bin / data.bins) * (lanesCanvas.clientWidth - GUTTER);
-
-  /** @type {(pen: CanvasRenderingContext2D, left: number, top: number, width: number, height: number) => void} */
-  const dim = (pen, left, top, width, height) => {
-    Object.assign(pen, { globalAlpha: 0.72, fillStyle: colour("card") }).fillRect(left, top, width, height);
-    pen.globalAlpha = 1;
-  };
-
-  /** @type {(pen: CanvasRenderingContext2D, height: number) => void} */
-  const dimOutsideRange = (pen, height) => {
-    const { from, to } = dragged ?? selection;
-    dim(pen, GUTTER, 0, xOf(Math.min(from, to)) - GUTTER, height);
-    dim(pen, xOf(Math.max(from, to)), 0, xOf(data.bins) - xOf(Math.max(from, to)), height);
-  };
-
-  function drawLanes() {
-    const pen = prepare(lanesCanvas, picture.height);
-    pen.drawImage(picture, GUTTER, 0, xOf(data.bins) - GUTTER, picture.height);
-    const every = Math.ceil(13 / laneHeight);
-    pen.fillStyle = colour("ink");
-    lanes.forEach(({ label, isThread }, index) => {
-      const text = label.length > 19 ? `…${label.slice(-18)}` : label;
-      if (index % every === 0) pen.fillText(text, isThread ? 12 : 0, index * laneHeight + Math.max(laneHeight / 2, 7), GUTTER - 16);
-    });
-    pen.fillStyle = "#10161c";
-    lanes.forEach(({ tasks }, index) => {
-      for (let from = 0, to = 0; tasks && laneHeight > 12 && from < data.bins; from = to) {
-        while (tasks[to] === tasks[from]) to++;
-        const name = data.tasks[tasks[from] - 1]?.name;
-        if (name && pen.measureText(name).width + 4 < xOf(to) - xOf(from)) pen.fillText(name, xOf(from) + 2, (index + 0.5) * laneHeight - 1);
-      }
-    });
-    lanes.forEach(({ row }, index) => isChosen(row) || dim(pen, GUTTER, index * laneHeight, xOf(data.bins), laneHeight));
-    dimOutsideRange(pen, picture.height);
+  function layout() {
+    const lanes = currentLanes();
+    // A lane beneath a rank needs its label, so such lanes scroll instead of growing thinner.
+    const thinnest = lanes.length > timedRows.length ? 14 : 1;
+    const laneHeight = Math.max(thinnest, Math.min(24, Math.floor(MOST_HEIGHT / lanes.length)));
+    const height = Math.min(lanes.length, Math.floor(MOST_HEIGHT / laneHeight)) * laneHeight;
+    return { laneHeight, height, first: Math.min(lanes.length - height / laneHeight, Math.round(scroller.scrollTop / laneHeight)) };
   }
 
-  function drawCurves() {
-    const pen = prepare(curvesCanvas, AXIS_HEIGHT + curves.length * CURVE_HEIGHT);
-    const rough = data.seconds / Math.max(2, (lanesCanvas.clientWidth - GUTTER) / 110);
-    const power = 10 ** Math.floor(Math.log10(rough));
-    const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
-    pen.fillStyle = colour("faint");
-    for (let count = Math.ceil(data.start / step); count * step < timeAt(data.bins); count++) {
-      const x = xOf(((count * step - data.start) / data.seconds) * data.bins);
-      pen.fillRect(x, 0, 1, 12);
-      pen.fillText(`${+(count * step).toPrecision(6)} s`, x + 4, 10);
+  /** @param {number} bin */
+  function xOf(bin) {
+    const { from, to } = span();
+    return GUTTER + ((bin - from) / (to - from)) * (scroller.clientWidth - GUTTER);
+  }
+
+  function draw() {
+    scroller.style.maxHeight = `${layout().height}px`;
+    spacer.style.height = `${currentLanes().length * layout().laneHeight}px`;
+    const width = scroller.clientWidth;
+    if (width <= GUTTER) return;
+    curvesCanvas.style.width = `${width}px`;
+    const [shown, left, step] = [span(), xOf(0), xOf(1) - xOf(0)];
+    const hasKeyboard = lanesCanvas.matches(":focus-visible") || curvesCanvas.matches(":focus-visible");
+    /** @type {Scene} */
+    const scene = { span: shown, range: dragged ?? selection, xOf: (bin) => left + bin * step, width, cursor: hasKeyboard ? cursor : null };
+    // The labels are the canvas's text, for readers that cannot see it.
+    lanesCanvas.textContent = drawLanes(lanesCanvas, currentLanes(), layout(), scene).join("\n");
+    drawCurves(curvesCanvas, curves, scene);
+  }
+
+  function drawLegend() {
+    const sums = data.activities.map(() => 0);
+    for (const lane of currentLanes()) {
+      const isCounted = selection.chosen.get(lane.row) ? lane.depth === 1 && lane.threads : lane.depth === 0;
+      if (isCounted && isLaneChosen(lane)) addShares(lane.shares, selection.from, selection.to, sums);
     }
-    curves.forEach(({ label, show, values, top }, index) => {
-      const bottom = AXIS_HEIGHT + (index + 1) * CURVE_HEIGHT - 2;
-      const most = Math.max(0, ...Array.from(values).filter((value) => value >= 0));
-      Object.assign(pen, { fillStyle: colour("ink") }).fillText(label, 0, bottom - 24, GUTTER - 8);
-      Object.assign(pen, { fillStyle: colour("faint") }).fillText(`up to ${show(most)}`, 0, bottom - 9, GUTTER - 8);
-      Object.assign(pen, { fillStyle: colour("line") }).fillRect(GUTTER, bottom, xOf(data.bins), 1);
-      pen.beginPath();
-      for (let bin = 0; bin < data.bins; bin++) {
-        if (values[bin] > 0) pen.rect(xOf(bin), bottom, xOf(1) - GUTTER, (-(CURVE_HEIGHT - 8) * values[bin]) / (top || most));
-      }
-      Object.assign(pen, { fillStyle: colour("accent"), globalAlpha: 0.55 }).fill();
-      pen.globalAlpha = 1;
-    });
-    dimOutsideRange(pen, curvesCanvas.clientHeight);
-  }
-
-  /** @type {(shares: Float64Array, from: number, to: number, sums: number[]) => number[]} */
-  const addShares = (shares, from, to, sums) => {
-    for (let at = Math.floor(from) * KINDS; at < Math.ceil(to) * KINDS; at++) sums[at % KINDS] += shares[at];
-    return sums;
-  };
-
-  /** @param {number[]} sums */
-  function shareTexts(sums) {
     const whole = sums.reduce((a, b) => a + b, 0);
-    return data.activities.map(({ label }, kind) => `${label} ${percent(sums[kind], whole)}`);
-  }
-
-  function update() {
-    curves = CURVES.map((curve, index) => {
-      const values = new Float64Array(data.bins);
-      timed.forEach((row, at) => isChosen(row) && rowCurves[at][index].forEach((value, bin) => (values[bin] += value)));
-      return { ...curve, values };
-    });
-    for (const { label, isBytes, values } of data.gpuCurves) curves.push({ label, values, top: isBytes ? 0 : 100, show: isBytes ? bytes : (value) => percent(value, 100) });
-    const sums = Array(KINDS).fill(0);
-    for (const { row, shares } of rankLanes) if (isChosen(row)) addShares(shares, selection.from, selection.to, sums);
-    legend.replaceChildren(
-      ...shareTexts(sums).map((text, kind) => el("span", ["gpu", "gil"].includes(data.activities[kind].key) && !sums[kind] ? { hidden: "" } : {}, el("span", { class: "swatch", style: `background:var(--${data.activities[kind].key})` }), text)),
+    const keys = data.activities.map(({ key, label }, kind) =>
+      ["gpu", "gil"].includes(key) && !sums[kind] ? "" : el("span", {}, el("span", { class: "swatch", style: `background:var(--${key})` }), `${label} ${percent(sums[kind], whole)}`),
     );
-    drawLanes();
-    drawCurves();
+    legend.replaceChildren(...keys);
   }
 
-  /** @param {PointerEvent} event */
-  function binAt(event) {
-    const x = event.clientX - lanesCanvas.getBoundingClientRect().left - GUTTER;
-    return Math.max(0, Math.min(data.bins, (x / (lanesCanvas.clientWidth - GUTTER)) * data.bins));
+  /** @type {(from: number, to: number, replace?: boolean) => void} */
+  const zoomTo = (from, to, replace = false) => {
+    const bins = Math.max(FEWEST_BINS, Math.min(data.bins, Math.round(to - from)));
+    const first = Math.max(0, Math.min(data.bins - bins, Math.round((from + to - bins) / 2)));
+    const [left, right] = [first, first + bins].map((bin) => (bins < data.bins ? timeAt(bin).toPrecision(7) : ""));
+    state.set({ left, right }, { replace });
+  };
+  /** @type {(bin: number, factor: number, replace?: boolean) => void} */
+  const zoomAround = (bin, factor, replace) => zoomTo(bin - (bin - span().from) * factor, bin + (span().to - bin) * factor, replace);
+  /** @type {(a: number, b: number) => void} */
+  const selectBins = (a, b) => select({ from: timeAt(Math.floor(Math.min(a, b))).toFixed(4), to: timeAt(Math.ceil(Math.max(a, b))).toFixed(4) });
+
+  /** @type {(lane: Lane | undefined, bin: number) => string} */
+  const describe = (lane, bin) =>
+    lane ? describeLane(lane, bin) : [seconds(timeAt(bin)), ...curves.map(({ label, show, values }) => `${label} ${values[bin] >= 0 ? show(values[bin]) : "unknown"}`)].join("\n");
+
+  /** @param {MouseEvent} event */
+  function binUnder(event) {
+    const { from, to } = span();
+    const share = (event.clientX - scroller.getBoundingClientRect().left - GUTTER) / (scroller.clientWidth - GUTTER);
+    return from + Math.max(0, Math.min(1, share)) * (to - from);
   }
-  const laneAt = (/** @type {PointerEvent} */ event) => (event.target === lanesCanvas ? lanes[Math.floor(event.offsetY / laneHeight)] : undefined);
+  const laneUnder = (/** @type {MouseEvent} */ event) =>
+    event.target === lanesCanvas ? currentLanes()[layout().first + Math.floor(event.offsetY / layout().laneHeight)] : undefined;
 
   /** @param {PointerEvent} event */
   function point(event) {
     if (dragged) {
-      dragged.to = binAt(event);
-      drawLanes();
-      drawCurves();
+      dragged.to = binUnder(event);
+      draw();
     }
-    const bin = Math.min(data.bins - 1, Math.floor(binAt(event)));
-    const lane = laneAt(event);
-    const sums = lane ? addShares(lane.shares, bin, bin + 1, Array(KINDS).fill(0)) : [];
-    const lines = lane
-      ? shareTexts(sums).filter((_, kind) => sums[kind] > 0)
-      : curves.map(({ label, show, values }) => `${label} ${values[bin] >= 0 ? show(values[bin]) : "unknown"}`);
-    const task = lane?.tasks && data.tasks[lane.tasks[bin] - 1];
-    if (task) lines.unshift(`Task ${task.name}`);
-    showTip([`${lane ? `${lane.label} at ` : ""}${seconds(timeAt(bin))}`, ...lines].join("\n"), event.clientX, event.clientY);
+    showTip(describe(laneUnder(event), Math.min(span().to - 1, Math.floor(binUnder(event)))), event.clientX, event.clientY);
   }
 
   /** @param {PointerEvent} event */
   function release(event) {
     if (!dragged) return;
-    const [from, to] = [dragged.from, binAt(event)].sort((a, b) => a - b);
+    const [from, to, lane] = [dragged.from, binUnder(event), laneUnder(event)];
     dragged = null;
-    const row = laneAt(event)?.row;
-    if (xOf(to) - xOf(from) > LONGEST_CLICK) return select({ from: Math.floor(from), to: Math.ceil(to) });
-    const chosen = new Set(event.ctrlKey || event.shiftKey || event.metaKey ? selection.rows : []);
-    if (row && selection.rows.has(row) && (chosen.size || selection.rows.size === 1)) chosen.delete(row);
-    else if (row) chosen.add(row);
-    select(row ? { rows: chosen } : {});
+    if (Math.abs(xOf(to) - xOf(from)) > LONGEST_CLICK) selectBins(from, to);
+    else if (lane) chooseLane(lane, event.ctrlKey || event.shiftKey || event.metaKey);
+    else draw();
   }
 
-  for (const canvas of [lanesCanvas, curvesCanvas]) {
-    canvas.addEventListener("pointerdown", (event) => {
-      dragged = { from: binAt(event), to: binAt(event) };
-      canvas.setPointerCapture(event.pointerId);
-    });
-    canvas.addEventListener("pointermove", point);
-    canvas.addEventListener("pointerup", release);
-    canvas.addEventListener("pointercancel", () => (dragged = null));
-    canvas.addEventListener("pointerleave", hideTip);
+  /** @param {WheelEvent} event */
+  function wheel(event) {
+    const { from, to } = span();
+    const shift = Math.sign(event.deltaX) * Math.ceil((to - from) / STEPS);
+    if (event.ctrlKey) zoomAround(binUnder(event), event.deltaY < 0 ? 0.8 : 1.25, true);
+    else if (Math.abs(event.deltaX) > Math.abs(event.deltaY) && to - from < data.bins) zoomTo(from + shift, to + shift, true);
+    else return;
+    event.preventDefault();
   }
 
-  function redraw() {
-    paint();
-    update();
+  /** @param {EventTarget | null} target Brings the cursor into view, and describes what is there. */
+  function showCursor(target) {
+    const { laneHeight, height, first } = layout();
+    cursor.lane = Math.max(0, Math.min(currentLanes().length - 1, cursor.lane));
+    cursor.bin = Math.max(span().from, Math.min(span().to - 1, cursor.bin));
+    scroller.scrollTop = Math.max((cursor.lane + 1) * laneHeight - height, Math.min(cursor.lane, first) * laneHeight);
+    draw();
+    const isOnLanes = target === lanesCanvas;
+    const { left, top } = (isOnLanes ? lanesCanvas : curvesCanvas).getBoundingClientRect();
+    const y = isOnLanes ? (cursor.lane - layout().first) * laneHeight : 0;
+    showTip(describe(isOnLanes ? currentLanes()[cursor.lane] : undefined, cursor.bin), left + xOf(cursor.bin), top + y);
   }
 
-  function chooseLanes() {
-    lanes = rankLanes.flatMap((lane) => {
-      const { row } = lane;
-      const tasks = wanted.tasks && row.tasks ? [{ ...lane, label: "tasks", isThread: true, tasks: unpack(row.tasks) }] : [];
-      const threads = wanted.threads ? row.threads : [];
-      return [lane, ...tasks, ...threads.map((thread) => ({ row, label: thread.label, shares: unpack(thread.lane), isThread: true }))];
-    });
-  }
-
-  /** @type {(label: string, key: "threads" | "tasks") => HTMLElement | string} */
-  const option = (label, key) => {
-    const changed = (/** @type {boolean} */ shown) => {
-      wanted[key] = shown;
-      chooseLanes();
-      redraw();
-    };
-    return timed.some((row) => row[key]?.length) ? checkbox(label, wanted[key], changed) : "";
+  /** @type {(direction: number, selects: boolean) => void} */
+  const stepCursor = (direction, selects) => {
+    const { from, to } = span();
+    const step = direction * Math.ceil((to - from) / STEPS);
+    cursor.bin = Math.max(0, Math.min(data.bins - 1, cursor.bin + step));
+    if (cursor.bin < from || cursor.bin >= to) zoomTo(from + step, to + step, true);
+    if (selects) selectBins(Math.min(cursor.anchor, cursor.bin), Math.max(cursor.anchor, cursor.bin) + 1);
+    else cursor.anchor = cursor.bin;
   };
 
-  chooseLanes();
-  onSelect(update);
-  addEventListener("resize", update);
-  const hint = el("span", { class: "faint grow" }, "Drag for a range of time; click a row for a rank, with Shift for several.");
-  const head = el("div", { class: "bar" }, el("h2", {}, "Timeline"), hint, option("Tasks", "tasks"), option("Threads", "threads"));
-  const element = el("div", {}, head, legend, el("div", { class: "lanes" }, lanesCanvas), curvesCanvas);
-  return { element, redraw };
+  /** @param {KeyboardEvent} event */
+  function press(event) {
+    /** @type {Record<string, () => unknown>} */
+    const actions = {
+      ArrowLeft: () => stepCursor(-1, event.shiftKey),
+      ArrowRight: () => stepCursor(1, event.shiftKey),
+      ArrowUp: () => cursor.lane--,
+      ArrowDown: () => cursor.lane++,
+      Enter: () => event.target === lanesCanvas && chooseLane(currentLanes()[cursor.lane], event.shiftKey),
+      "+": () => zoomAround(cursor.bin, 0.5),
+      "-": () => zoomAround(cursor.bin, 2),
+    };
+    if (!(event.key in actions) || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    actions[event.key]();
+    showCursor(event.target);
+  }
+
+  for (const target of [lanesCanvas, curvesCanvas]) {
+    target.addEventListener("pointerdown", (event) => {
+      dragged = { from: binUnder(event), to: binUnder(event) };
+      target.setPointerCapture(event.pointerId);
+    });
+    target.addEventListener("pointermove", point);
+    target.addEventListener("pointerup", release);
+    target.addEventListener("pointercancel", () => (dragged = null));
+    target.addEventListener("pointerleave", hideTip);
+    target.addEventListener("wheel", wheel, { passive: false });
+    target.addEventListener("keydown", press);
+    target.addEventListener("focus", () => target.matches(":focus-visible") && showCursor(target));
+    target.addEventListener("blur", () => {
+      hideTip();
+      draw();
+    });
+  }
+
+  const hasRange = () => selection.to - selection.from < data.bins;
+  const middle = () => (span().from + span().to) / 2;
+  const zoomIn = el("button", { id: "zoom-in", class: "plain", click: () => (hasRange() ? zoomTo(selection.from, selection.to) : zoomAround(middle(), 0.5)) });
+  const zoomOut = el("button", { id: "zoom-out", class: "plain", click: () => zoomTo(0, data.bins) }, "Whole run");
+  /** @type {typeof selection | undefined} */
+  let selectionOfCurves;
+  state.onChange(() => {
+    if (selectionOfCurves !== selection) [curves, selectionOfCurves] = [currentCurves(), selection];
+    zoomIn.textContent = hasRange() ? "Zoom to range" : "Zoom in";
+    zoomOut.setAttribute("aria-disabled", String(span().to - span().from === data.bins));
+    drawLegend();
+    draw();
+  });
+
+  const options = [
+    timedRows.some((row) => row.tasks) ? checkbox("Tasks", "taskLanes", hasTasksAtFirst) : "",
+    timedRows.some((row) => row.threads.length) ? checkbox("Threads", "threadLanes") : "",
+  ];
+  const keys = "Keys: arrows move, Shift and arrows select a range, Enter picks a row, + and - zoom. Ctrl and the wheel zoom too.";
+  const head = heading("Timeline", "Drag for a range; click a row, with Shift for several.", ...options, zoomIn, zoomOut);
+  return el("div", {}, head, legend, scroller, curvesCanvas, el("p", { id: "timeline-keys", class: "faint" }, keys));
 }

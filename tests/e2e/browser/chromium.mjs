@@ -22,3 +22,7 @@ export async function report(visit) {
     await browser.close();
   }
 }
+
+export function tableIn(page, where) {
+  return page.$$eval(`${where} tbody tr`, (rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));
+}

@@ -4,19 +4,14 @@ import { report } from "./chromium.mjs";
 
 await report(async (page, file) => {
   await page.goto(pathToFileURL(file).href);
-  // Handles, since the script takes a frame's title away while it is pointed at.
-  const box = (text) => page.locator(".frame", { hasText: text }).first().locator("rect").elementHandle();
-  const [all, sleep, work] = await Promise.all([/^all/, "time.sleep", /^work /].map(box));
-  const width = (rect) => rect.evaluate((element) => element.getBoundingClientRect().width);
-  const shares = async () => ({
-    sleep: (await width(sleep)) / (await width(all)),
-    work: (await width(work)) / (await width(all)),
-  });
+  const box = (text) => page.locator(".box", { hasText: text }).first();
+  const share = async (text) => ((await box(text).count()) ? box(text).evaluate((element) => parseFloat(element.style.width) / 100) : 0);
+  const shares = async () => ({ sleep: await share("time.sleep"), work: await share(/^work /) });
 
   const seen = { before: await shares(), found: {} };
-  await sleep.hover();
-  seen.tooltip = await page.locator("#tooltip:visible").textContent();
-  await sleep.click();
+  await box("time.sleep").hover();
+  seen.tooltip = await page.locator("#tip:visible").textContent();
+  await box("time.sleep").click();
   seen.zoomed = await shares();
   await page.click("#reset");
   seen.reset = await shares();
@@ -28,10 +23,8 @@ await report(async (page, file) => {
     seen.found[query] = await page.textContent("#matched");
   }
   await page.keyboard.press("Escape");
-  seen.matchesAfterEscape = await page.locator(".match").count();
+  seen.dimAfterEscape = await page.locator(".dim").count();
   seen.injected = (await page.locator("#injected").count()) > 0;
-  seen.legendColours = await page.$$eval(".key rect", (keys) =>
-    keys.map((key) => getComputedStyle(key).fill),
-  );
+  seen.legendColours = await page.$$eval(".swatch", (keys) => keys.map((key) => getComputedStyle(key).backgroundColor));
   return seen;
 });

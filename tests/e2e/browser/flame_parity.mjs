@@ -7,23 +7,20 @@ await report(async (page, svg, html, ...queries) => {
   const labels = (selector) =>
     page.$$eval(selector, (boxes) =>
       boxes
-        .map((box) => [box.getBoundingClientRect(), box.ariaLabel ?? box.querySelector("text").textContent, box])
-        .map(([place, label, box]) => [box.ownerSVGElement ? [box.y.baseVal.value, box.x.baseVal.value] : [place.top, place.left], label])
-        .sort(([a], [b]) => a[0] - b[0] || a[1] - b[1])
+        .map((box) => [box.getBoundingClientRect(), box.dataset.label])
+        .sort(([a], [b]) => a.top - b.top || a.left - b.left)
         .map(([, label]) => label),
     );
-  const look = async (file, boxes, matches) => {
+  const look = async (file) => {
     await page.goto(pathToFileURL(file).href);
-    const seen = { boxes: await labels(boxes), found: {} };
+    const seen = { boxes: await labels(".box"), found: {} };
     for (const query of queries) {
-      await page.locator("input[type=search]").focus();
-      await page.keyboard.press("Control+a");
-      await page.keyboard.type(query);
-      seen.found[query] = await labels(matches);
+      await page.locator("input[type=search]").fill(query);
+      seen.found[query] = await labels(".box:not(.dim)");
     }
     return seen;
   };
-  const seen = { svg: await look(svg, ".frame", ".frame.match"), page: await look(html, ".box", ".box:not(.dim)") };
+  const seen = { svg: await look(svg), page: await look(html) };
   await page.getByLabel("Native frames").uncheck();
   return { ...seen, withoutNative: await labels(".box") };
 });

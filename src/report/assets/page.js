@@ -1,0 +1,76 @@
+// What the report's page and the comparison's page share: the header and tables.
+"use strict";
+/* global el, tip, state */
+/* exported bytes, pageHeader, heading, sortableTable, startPage */
+
+/** @param {number} value */
+function bytes(value) {
+  const power = Math.max(0, Math.min(4, Math.floor(Math.log2(value + 1) / 10)));
+  const scaled = value / 1024 ** power;
+  return `${scaled.toFixed(power && scaled < 10 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+const isDark = () => state.flag("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+state.onChange(() => (document.documentElement.dataset.theme = isDark() ? "dark" : "light"));
+
+/** @type {(title: string, lines: string[]) => HTMLElement} */
+const pageHeader = (title, lines) => {
+  const theme = el("button", { id: "theme", class: "plain", click: () => state.set({ dark: !isDark() }, { replace: true }) }, "Light / dark");
+  const shown = el("div", { id: "shown" }, ...lines.map((line) => el("p", { class: "faint" }, line)));
+  return el("header", {}, el("div", { class: "bar" }, el("h1", { class: "grow" }, title), theme), shown);
+};
+
+/** @type {(title: string, hint?: string, ...controls: (Node | string)[]) => HTMLElement} */
+const heading = (title, hint = "", ...controls) => el("div", { class: "bar" }, el("h2", {}, title), el("span", { class: "faint grow" }, hint), ...controls);
+
+/** @type {(header: HTMLElement, ...sections: (Node | string)[]) => void} */
+const startPage = (header, ...sections) => {
+  document.body.append(header, el("main", {}, ...sections, tip));
+  addEventListener("resize", () => state.draw());
+  state.draw();
+};
+
+/**
+ * @template Row
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(row: Row) => number | string} key The value to sort by. Numbers are aligned to the right.
+ * @property {(row: Row) => Node | string} show
+ */
+
+/**
+ * @template Row
+ * @param {string} name Its order and its length are kept in the state under this name.
+ * @param {Column<Row>[]} columns
+ * @param {Row[]} rows In the order that they have until a column is chosen.
+ * @param {number} firstLength
+ */
+function sortableTable(name, columns, rows, firstLength = 40) {
+  const LONG_TEXT = 48; // Only a text with more characters may break inside a word.
+  const isNumber = columns.map((column) => rows.length > 0 && typeof column.key(rows[0]) === "number");
+  // The columns count from 1, and a minus sign puts the largest first.
+  const order = state.number(`${name}.sort`, 0);
+  const length = state.number(`${name}.rows`, firstLength);
+
+  const key = columns[Math.abs(order) - 1]?.key;
+  const sorted = key ? [...rows].sort((a, b) => Math.sign(order) * (key(a) < key(b) ? -1 : Number(key(a) > key(b)))) : rows;
+
+  const head = columns.map(({ title }, index) => {
+    const isChosen = Math.abs(order) === index + 1;
+    const click = () => state.set({ [`${name}.sort`]: isChosen ? -order : isNumber[index] ? -index - 1 : index + 1 });
+    const attributes = { class: isNumber[index] ? "number" : "", "aria-sort": !isChosen ? "none" : order < 0 ? "descending" : "ascending" };
+    return el("th", attributes, el("button", { click, "data-key": `${name} column ${index}` }, title));
+  });
+  const body = el("tbody");
+  sorted.slice(0, length).forEach((row, place) => {
+    const cells = columns.map((column, index) => {
+      const cell = el("td", {}, column.show(row));
+      cell.className = isNumber[index] ? "number" : (cell.textContent ?? "").length > LONG_TEXT ? "long" : "";
+      return cell;
+    });
+    body.append(el("tr", { tabindex: -1, "data-key": `${name} row ${place}` }, ...cells));
+  });
+  const click = () => state.set({ [`${name}.rows`]: 4 * length }, { focus: `${name} row ${length}` });
+  const more = rows.length > length ? el("p", {}, el("button", { class: "link", click }, `Show more of ${rows.length}`)) : "";
+  return el("div", { id: name }, el("div", { class: "table" }, el("table", {}, el("thead", {}, el("tr", {}, ...head)), body)), more);
+}

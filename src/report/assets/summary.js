@@ -1,0 +1,57 @@
+// The top of the report: each job's figures, and the findings.
+"use strict";
+/* global el, seconds, percent, state, heading, data, rows, forEachCell, timeAt, rowsText */
+/* exported summarySection */
+
+/** @type {(value: string, label: string, meaning?: string) => HTMLElement} */
+const figureTile = (value, label, meaning = "") => el("div", { class: "tile" }, el("strong", {}, value), el("span", {}, label), el("span", { class: "faint" }, meaning));
+
+/** @type {(job: JobSummary, index: number) => HTMLElement} */
+const jobTiles = ({ command, size, real, cpu, efficiency }, index) => {
+  const whole = (/** @type {number | null} */ share) => `${Math.round(100 * (share ?? 0))}%`;
+  const tiles = [figureTile(seconds(real), "wall time", size), figureTile(seconds(cpu), "CPU time", "summed over all processes")];
+  if (efficiency.parallel !== null) {
+    tiles.push(
+      figureTile(whole(efficiency.parallel), "parallel efficiency", "time outside MPI, after start-up"),
+      figureTile(whole(efficiency.load_balance), "load balance", "mean work against the most"),
+      figureTile(whole(efficiency.communication), "communication", "most work against the run"),
+    );
+  }
+  return el("div", {}, el("p", { class: "command" }, `${data.jobCount > 1 ? `Job ${index + 1}: ` : ""}${command}`), el("div", { class: "tiles" }, ...tiles));
+};
+
+/** @type {(chosen: Row[], finding: Finding) => Record<string, string>} From when until when these rows are at the finding's line. */
+const timesAtLine = (chosen, { file, line }) => {
+  const isThere = data.sites.map((site) => site.file === file && site.line === line);
+  let [from, to] = [data.bins, 0];
+  for (const row of chosen) {
+    forEachCell(row, null, { from: 0, to: data.bins }, (stack, _, __, left, right) => {
+      if (isThere[data.siteOf[stack]]) [from, to] = [Math.min(from, left), Math.max(to, right)];
+    });
+  }
+  return { from: from < to && from > 0 ? timeAt(from).toFixed(4) : "", to: from < to && to < data.bins ? timeAt(to).toFixed(4) : "" };
+};
+
+/** @type {(finding: Finding, index: number) => HTMLElement} */
+const findingButton = (finding, index) => {
+  const click = () => {
+    const chosen = rows.filter((row) => finding.jobs.includes(row.job) && (row.rank === null || finding.ranks.includes(row.rank)));
+    const { file, line } = finding;
+    /** @type {Record<string, string | number>} */
+    const place = file in data.sources ? { tab: "Source", file, line } : {};
+    state.set({ finding: index, ...rowsText(new Map(chosen.map((row) => [row, null]))), ...timesAtLine(chosen, finding), ...place }, { focus: "views" });
+  };
+  const real = finding.jobs.length === 1 ? data.jobs[finding.jobs[0]]?.real : undefined;
+  const saving = `could save up to ${seconds(finding.saving)}${real ? `, ${percent(Math.min(finding.saving, real), real)} of the wall time` : ""}`;
+  const kind = el("span", {}, el("strong", {}, finding.kind), el("br"), el("span", { class: "saving" }, finding.saving > 0 && finding.kind !== "stuck" ? saving : ""));
+  const button = el("button", { class: "finding", click }, kind, el("span", {}, finding.message, el("br"), el("span", { class: "faint" }, finding.remedy)));
+  state.onChange(() => button.setAttribute("aria-pressed", String(state.number("finding", -1) === index)));
+  return button;
+};
+
+function summarySection() {
+  const more = data.jobCount > data.jobs.length ? el("p", { class: "faint" }, `And ${data.jobCount - data.jobs.length} more jobs.`) : "";
+  const findings = data.findings.length ? data.findings.map(findingButton) : [el("p", {}, data.verdict)];
+  const hint = data.findings.length ? "Click one for its ranks, time and line." : "";
+  return el("section", { id: "summary" }, ...data.jobs.map(jobTiles), more, el("div", { id: "findings" }, heading("Findings", hint), ...findings));
+}
