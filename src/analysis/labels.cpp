@@ -107,11 +107,14 @@ std::string process_role(const std::vector<profile::Process>& processes, profile
     return named("worker");
   if (mentions("resource_tracker")) return named("resource tracker");
   if (mentions("multiprocessing.forkserver")) return named("fork server");
-  // The script or module is the first word that is neither the interpreter nor one of its options.
-  for (std::size_t word = 1; word < process.command.size() && process.command[word] != "-c";
-       ++word) {
-    if (!process.command[word].starts_with('-')) return named(short_path(process.command[word]));
-  }
+  // Without a script, the module is named, and without either, the interpreter.
+  const auto& words = process.command;
+  auto chosen =
+      std::ranges::find_if(words, [](const std::string& word) { return word.ends_with(".py"); });
+  if (const auto option = std::ranges::find(words, "-m");
+      chosen == words.end() && option != words.end())
+    chosen = option + 1;
+  if (chosen != words.end()) return named(short_path(*chosen));
   return named(process.command.empty() ? "process" : short_path(process.command.front()));
 }
 

@@ -186,7 +186,9 @@ bool ThreadSampler::has_stood_still() {
   look_.checked_at = control_->now();
   const bool exists = read_schedule();
   context_.quickest_check = std::min(context_.quickest_check, control_->now() - look_.checked_at);
-  return exists && schedule_.slices == slices;
+  // An estimate has the same slices before and after a thread has run and gone to sleep.
+  return exists && schedule_.slices == slices &&
+         !(schedule_.is_estimated && control_->blocked_at());
 }
 
 // The last check before a stop. It ends with a reading of the clock, which needs no system call,

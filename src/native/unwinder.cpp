@@ -183,9 +183,12 @@ class Unwinder {
     const auto sp = evaluate(leaf.point->rule.sp, leaf);
     if (!sp) return false;
     inferred_ = true;
+    bool is_first_record = true;
     for (Address record = *sp; record < *sp + kMaxLocalsBytes; record += kRecordBytes) {
       const UnwindPoint* outer = returned_to_from(record);
-      if (outer != nullptr && try_caller_of_leaf(leaf, *sp, record, outer->location.callee))
+      if (outer == nullptr) continue;
+      if (try_caller_of_leaf(leaf, *sp, record, outer->location.callee,
+                             std::exchange(is_first_record, false)))
         return true;
     }
     return try_unknown_caller(leaf, *sp);
@@ -198,14 +201,16 @@ class Unwinder {
   }
 
   // `function` is the leaf's caller if it calls the leaf, and then has its frame record just here.
-  bool try_caller_of_leaf(const Cursor& leaf, Address sp, Address record, Address function) {
+  // A rule that is based on the frame pointer fits any record, so it counts only for the first.
+  bool try_caller_of_leaf(const Cursor& leaf, Address sp, Address record, Address function,
+                          bool is_first_record) {
     if (function == 0) return false;
     const auto calls = code_.calls_between(function, leaf.point->location.function);
     for (const Address return_address : calls) {
       Cursor caller{{}, code_.returned_to(return_address)};
       if (caller.point == nullptr) continue;
       caller.registers.set(kArchitecture.stack_pointer, sp);
-      caller.registers.set(kArchitecture.frame_pointer, record);
+      if (is_first_record) caller.registers.set(kArchitecture.frame_pointer, record);
       const Recipe& saved = caller.point->rule.pc;
       const std::size_t index = frames_.size();
       if (saved.loads != 1 ||

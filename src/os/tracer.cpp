@@ -144,6 +144,8 @@ std::optional<StoppedThread> Tracer::ask_awaited_threads() {
     int status = 0;
     const pid_t reported = tid != own_child_ ? ::waitpid(tid, &status, WNOHANG | __WALL) : 0;
     if (reported < 0 || (reported > 0 && !WIFSTOPPED(status))) std::erase(awaited_, tid);
+    // Such a thread may yet stop under its new id, for which nobody waits.
+    if (reported < 0) has_withdrawn_ = true;
     siginfo_t cause{};
     if (::ptrace(PTRACE_GETSIGINFO, tid, nullptr, &cause) != 0) continue;
     std::erase(awaited_, tid);

@@ -135,15 +135,16 @@ def test_messages_by_size_and_by_pair(run, binary, pysample, mpi, script, read):
 
 def test_the_timeline_zooms_and_names_the_function(job, read):
     tip = [("hover", "#lanes", 200, 60), ("text", "#tip")]
-    whole, zoomed, reloaded, labels, total = read(
+    whole, zoomed, reloaded, labels, total, legend = read(
         "report.html", *tip, ("type", "#from", "1.7"), ("click", "#zoom-in"), *tip, "reload", *tip,
         ("click", "#everything"), toggle("Threads"), ("text", "#lanes"),
-        ("click", "#lanes", 20, 35), ("text", "#total"),
+        ("click", "#lanes", 20, 35), ("text", "#total"), toggle("Threads"), ("text", "#legend"),
     )  # fmt: skip
     assert whole.startswith("rank 2 at 0.0") and "solve (x.py:11) > gemm" in whole
     assert zoomed == reloaded and zoomed.startswith("rank 2 at 1.7") and "save (x.py:21)" in zoomed
     assert labels.split("\n")[:4] == ["rank 0", "MainThread 100", "blas 101", "rank 1"]
     assert total == "0.10 s, summed over 1 chosen thread"
+    assert re.search(r"native [45]\.\d%", legend) and re.search(r"sleep 9[45]\.\d%", legend)
 
 
 def test_processes_are_named_and_filter(pysample, script, python, read):

@@ -3,8 +3,7 @@
 namespace pysample::analysis {
 namespace {
 
-// Each chain takes two numbers for each rank. Chains that first appear after this many are left
-// out.
+// Each chain takes two numbers for each rank, so at this many chains the shorter half is dropped.
 constexpr std::size_t kMaxChains = 1000;
 // Three ids of sites make up one key.
 constexpr int kSiteIdBits = 21;
@@ -34,7 +33,8 @@ void ChainTally::add(Place wait, std::optional<Place> via, Place cause, double s
       (std::uint64_t{fresh.wait} << kSiteIdBits | fresh.via) << kSiteIdBits | fresh.cause;
   auto entry = sums_.find(key);
   if (entry == sums_.end()) {
-    if (sums_.size() == kMaxChains || sites_.size() >> kSiteIdBits != 0) return;
+    if (sites_.size() >> kSiteIdBits != 0) return;
+    if (sums_.size() == kMaxChains) drop_shorter_half();
     fresh.by_waiter = fresh.by_cause = std::vector<float>(ranks_.size());
     entry = sums_.emplace(key, std::move(fresh)).first;
   }
@@ -43,6 +43,14 @@ void ChainTally::add(Place wait, std::optional<Place> via, Place cause, double s
   if (is_inferred) sum.inferred += seconds;
   sum.by_waiter[wait.rank] += static_cast<float>(seconds);
   sum.by_cause[cause.rank] += static_cast<float>(seconds);
+}
+
+void ChainTally::drop_shorter_half() {
+  std::vector<std::pair<double, std::uint64_t>> order;
+  order.reserve(sums_.size());
+  for (const auto& [key, sum] : sums_) order.emplace_back(sum.seconds, key);
+  std::ranges::sort(order);
+  for (const auto& [seconds, key] : std::span(order).first(order.size() / 2)) sums_.erase(key);
 }
 
 std::vector<std::uint32_t> ChainTally::main_ranks(const std::vector<float>& seconds) const {

@@ -28,6 +28,7 @@ class ChainTally {
     std::vector<float> by_waiter, by_cause;  // Seconds, by rank.
   };
 
+  void drop_shorter_half();
   [[nodiscard]] std::vector<std::uint32_t> main_ranks(const std::vector<float>& seconds) const;
 
   const std::vector<RankSummary>& ranks_;

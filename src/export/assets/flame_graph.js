@@ -21,6 +21,8 @@ function flameGraph(stacks, { width, amount, colour, asLeaf = (frame) => frame, 
 
   /** @type {Branch} */
   let root;
+  /** @type {Branch} The whole stacks. An inverted `root` has only the innermost frames of each. */
+  let upright;
   /** @type {Branch} */
   let zoom;
   let matches = frameMatcher("", []);
@@ -53,8 +55,8 @@ function flameGraph(stacks, { width, amount, colour, asLeaf = (frame) => frame, 
 
   function matchText() {
     const sum = (/** @type {Branch[]} */ found) => root.values.map((_, set) => found.reduce((total, { values }) => total + values[set], 0));
-    const all = matchesWithin(root);
-    if (!all.length) return "No match";
+    const all = [upright, root].map(matchesWithin).find((found) => found.length);
+    if (!all) return "No match";
     const ofAll = `${amount(sum(all), root.values)} of all`;
     return zoom === root ? ofAll : `${amount(sum(matchesWithin(zoom)), zoom.values)} of the zoom; ${ofAll}`;
   }
@@ -150,8 +152,8 @@ function flameGraph(stacks, { width, amount, colour, asLeaf = (frame) => frame, 
       const chosen = JSON.stringify([query, native, fold, inverted]);
       if (built?.options !== chosen || built.weights.some((weight, set) => weight !== weights[set])) {
         matches = frameMatcher(query, stacks.frames);
-        root = buildTree(stacks, weights, { native, fold, keeps: matches });
-        if (inverted) root = invertTree(root, asLeaf);
+        upright = buildTree(stacks, weights, { native, fold, keeps: matches });
+        root = inverted ? invertTree(upright, asLeaf) : upright;
         built = { weights, options: chosen };
       }
       for (zoom = branchAt(root, state.text(zoomKey())); zoom.parent && !(width(zoom.values) > 0); ) zoom = zoom.parent;

@@ -111,7 +111,9 @@ const rows = data.rows.map((row, index) => ({ ...row, index, cells: unpack(row.c
  * @param {{from: number, to: number}} range
  * @param {(stack: number, seconds: number, activity: number, left: number, right: number) => void} visit
  */
-function forEachCell({ cells, slices }, threads, { from, to }, visit) {
+function forEachCell({ lane, cells, slices }, threads, { from, to }, visit) {
+  // No part of a file without times can be said to lie within a range.
+  if (!lane && to - from < data.bins) return;
   const [width, kinds] = [data.bins / slices, data.activities.length];
   for (let at = 0; at < cells.length; at += 4) {
     const left = cells[at] * width;

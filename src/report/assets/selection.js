@@ -9,7 +9,7 @@ const binAt = (/** @type {number} */ time) => Math.max(0, Math.min(data.bins, ((
 /** @type {(fromKey: string, toKey: string) => {from: number, to: number}} In bins. It is the whole run unless the keys give a range. */
 const rangeOf = (fromKey, toKey) => {
   const [from, to] = [binAt(state.number(fromKey, -Infinity)), binAt(state.number(toKey, Infinity))];
-  return from < to ? { from, to } : { from: 0, to: data.bins };
+  return from < to && rows.some((row) => row.lane) ? { from, to } : { from: 0, to: data.bins };
 };
 
 /** @param {number[]} numbers Gives a list such as 0,4-7. */

@@ -1,7 +1,7 @@
 // The timeline, which the mouse and the keyboard zoom and select from.
 "use strict";
 /* global el, seconds, percent, bytes, showTip, hideTip, state, checkbox, heading, data, unpack, forEachCell, functionAt */
-/* global timeAt, rangeOf, selection, select, rowsText, timedRows, hasTasksAtFirst, currentLanes, isLaneChosen, addShares */
+/* global timeAt, rangeOf, selection, select, rowsText, timedRows, hasFewRows, currentLanes, addShares */
 /* global GUTTER, drawLanes, drawCurves */
 /* exported timeline */
 
@@ -114,9 +114,10 @@ function timeline() {
 
   function drawLegend() {
     const sums = data.activities.map(() => 0);
-    for (const lane of currentLanes()) {
-      const isCounted = selection.chosen.get(lane.row) ? lane.depth === 1 && lane.threads : lane.depth === 0;
-      if (isCounted && isLaneChosen(lane)) addShares(lane.shares, selection.from, selection.to, sums);
+    for (const row of timedRows) {
+      const threads = selection.chosen.size ? selection.chosen.get(row) : null;
+      const lanes = threads === null ? [row.lane] : [...(threads ?? [])].map((place) => row.threads[place].lane);
+      for (const lane of lanes) addShares(unpack(lane), selection.from, selection.to, sums);
     }
     const whole = sums.reduce((a, b) => a + b, 0);
     const keys = data.activities.map(({ key, label }, kind) =>
@@ -243,17 +244,19 @@ function timeline() {
   const zoomIn = el("button", { id: "zoom-in", class: "plain", click: () => (hasRange() ? zoomTo(selection.from, selection.to) : zoomAround(middle(), 0.5)) });
   const zoomOut = el("button", { id: "zoom-out", class: "plain", click: () => zoomTo(0, data.bins) }, "Whole run");
   /** @type {typeof selection | undefined} */
-  let selectionOfCurves;
+  let drawnSelection;
   state.onChange(() => {
-    if (selectionOfCurves !== selection) [curves, selectionOfCurves] = [currentCurves(), selection];
+    if (drawnSelection !== selection) {
+      [curves, drawnSelection] = [currentCurves(), selection];
+      drawLegend();
+    }
     zoomIn.textContent = hasRange() ? "Zoom to range" : "Zoom in";
     zoomOut.setAttribute("aria-disabled", String(span().to - span().from === data.bins));
-    drawLegend();
     draw();
   });
 
   const options = [
-    timedRows.some((row) => row.tasks) ? checkbox("Tasks", "taskLanes", hasTasksAtFirst) : "",
+    timedRows.some((row) => row.tasks) ? checkbox("Tasks", "taskLanes", hasFewRows) : "",
     timedRows.some((row) => row.threads.length) ? checkbox("Threads", "threadLanes") : "",
   ];
   const keys = "Keys: arrows move, Shift and arrows select a range, Enter picks a row, + and - zoom. Ctrl and the wheel zoom too.";

@@ -1,7 +1,7 @@
 // The timeline's lanes: one for each rank, and beneath it its tasks, processes and threads.
 "use strict";
 /* global state, data, rows, unpack, selection */
-/* exported timedRows, hasTasksAtFirst, currentLanes, isLaneChosen, addShares */
+/* exported timedRows, hasFewRows, currentLanes, isLaneChosen, addShares */
 
 /**
  * @typedef {object} Lane
@@ -14,11 +14,15 @@
  */
 
 const timedRows = rows.filter((row) => row.lane);
-const hasTasksAtFirst = timedRows.length <= 32;
+// With more rows, tasks and processes have no lanes at first, so that all ranks are seen at once.
+const hasFewRows = timedRows.length <= 32;
 
 /** @type {(shares: Float64Array, from: number, to: number, sums?: number[]) => number[]} Sums the bins by activity. */
 const addShares = (shares, from, to, sums = data.activities.map(() => 0)) => {
-  for (let at = Math.floor(from) * sums.length; at < Math.ceil(to) * sums.length; at++) sums[at % sums.length] += shares[at];
+  for (let at = Math.floor(from) * sums.length; at < Math.ceil(to) * sums.length; at++) {
+    const bin = Math.floor(at / sums.length);
+    sums[at % sums.length] += shares[at] * (Math.min(to, bin + 1) - Math.max(from, bin));
+  }
   return sums;
 };
 
@@ -41,7 +45,7 @@ const lanesOfRow = (row, withTasks, withThreads) => {
   const lanes = [{ row, label: row.label, depth: 0, threads: null, shares: unpack(row.lane) }];
   if (withTasks && row.tasks) lanes.push({ ...lanes[0], label: "tasks", depth: 1, tasks: unpack(row.tasks) });
   for (const process of new Set(row.threads.map((thread) => thread.process))) {
-    if (!process && !withThreads) continue;
+    if (!withThreads && !(process && hasFewRows)) continue;
     const threads = row.threads.flatMap((thread, place) =>
       thread.process === process ? [{ row, label: thread.label, depth: process ? 2 : 1, threads: [place], shares: unpack(thread.lane) }] : [],
     );
@@ -55,7 +59,7 @@ const lanesOfRow = (row, withTasks, withThreads) => {
 const lanesByOptions = new Map();
 
 function currentLanes() {
-  const [withTasks, withThreads] = [state.flag("taskLanes", hasTasksAtFirst), state.flag("threadLanes")];
+  const [withTasks, withThreads] = [state.flag("taskLanes", hasFewRows), state.flag("threadLanes")];
   const lanes = lanesByOptions.get(`${withTasks} ${withThreads}`) ?? timedRows.flatMap((row) => lanesOfRow(row, withTasks, withThreads));
   lanesByOptions.set(`${withTasks} ${withThreads}`, lanes);
   return lanes;

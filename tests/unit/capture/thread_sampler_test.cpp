@@ -49,7 +49,7 @@ struct FakeThread final : ThreadControl {
   os::Memory& memory() override { return live; }
   std::optional<os::Schedule> schedule() override {
     time += schedule_time;
-    return os::Schedule{.slices = slices};
+    return os::Schedule{.slices = slices, .is_estimated = is_estimated};
   }
   std::optional<os::ThreadContext> blocked_at() override { return blocked; }
   os::ThreadStatus status() override { return {blocked ? 'S' : letter}; }
@@ -77,6 +77,7 @@ struct FakeThread final : ThreadControl {
   os::Memory& live;
   Clock::time_point time{1h};
   std::uint64_t slices = 1;
+  bool is_estimated = false;
   std::optional<os::ThreadContext> blocked;
   char letter = 'R';
   Clock::duration schedule_time{};
@@ -295,6 +296,15 @@ TEST_CASE_METHOD(Program, "Looks at a moving thread copy in opposite orders, to 
   space->copies_ascend.clear();
   tick();
   CHECK(space->copies_ascend == std::vector{true, false});
+}
+
+TEST_CASE_METHOD(Program, "Without schedstat, a thread that has gone to sleep is not stopped") {
+  thread->is_estimated = true;
+  thread->hold = ThreadControl::Hold::Held;
+  thread->before_stop = [this] { thread->blocked = os::ThreadContext{run_in().registers}; };
+  tick();
+  CHECK(thread->blocked);
+  CHECK(thread->stops == 0);
 }
 
 // From 3.11, a Python frame points into the eval loop's C frame, which the made-up stack lacks.

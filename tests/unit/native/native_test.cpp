@@ -111,6 +111,13 @@ TEST_CASE("The caller of a leaf is found without the link register") {
     CHECK(code.walk(0x100, {outer_record, 0x350, outer_record, 0x300, 0, 0x400}) ==
           Walk{Unwound::Inferred, {0x100, 0x200, 0x300, 0x400}});
   }
+  SECTION("and never as an outer function that also calls the leaf") {
+    code.add(0x300, by_frame_pointer(), 0x100);
+    code.add(0x350, with_record_at(0, 16));
+    code.add(0x400, {UnwindRule::Kind::Outermost}, 0x300);
+    CHECK(code.walk(0x100, {kStack + 16, 0x350, outer_record, 0x300, 0, 0x400}) ==
+          Walk{Unwound::Inferred, {0x100, 0, 0x350, 0x300, 0x400}});
+  }
   SECTION("or as a gap, if it was called through a pointer") {
     code.add(0x300, with_record_at(0, 16));
     CHECK(code.walk(0x100, {outer_record, 0x300, 0, 0, 0, 0x400}) ==
