@@ -96,7 +96,8 @@ function buildTree({ frames, parents, frameOf, hotspotOf }, weights, how) {
       places.push({ ...above, folded: above.folded + 1 });
     } else {
       if (above.folded) above.branch.isFolded = true;
-      const entersLibrary = above.zone === "user" && frame.kind !== "note";
+      // A note, or a decorator's wrapper, does not say which function was called.
+      const entersLibrary = above.zone === "user" && frame.kind !== "note" && !frame.label.includes("<locals>");
       places.push({ branch: descend(above.branch, frame), zone: frame.user ? "user" : entersLibrary ? "library" : above.zone, folded: 0 });
     }
 
