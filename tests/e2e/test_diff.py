@@ -36,7 +36,8 @@ def test_functions_match_across_lines_and_paths(pysample, diff, write):
     runs = write("old", 300), write("new", 100, "/opt/env", shift=7)
     result = diff(*runs)
     assert clear_changes(result) == {"solve": -2} and len(result["functions"]) == 3
-    assert result["wall"] == {"seconds": [4, 2.07], "change_s": -1.93, "significant": True}
+    wall = {"seconds": [4, 2.07], "change_s": -1.93, "significant": True}
+    assert result["wall"] == {**wall, "values": [4, 2.07], "change": -1.93}
     text = pysample("diff", *runs).stdout
     assert re.search(r"3.00 +1.00 +-2.00 +FASTER +solve", text) and "48% less time" in text
     assert re.search(r"\+0.07 +noise +save", text)

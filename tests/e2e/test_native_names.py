@@ -153,7 +153,9 @@ def test_numpy_shows_syrk_beneath_the_dot_line(record, python, name):
     line = stack.frames[stack.names.index("pairwise_distance")].line
     assert "np.dot" in example.read_text().splitlines()[line - 1]
     if name == "conda":  # Its OpenBLAS has two executable segments, and kernels in assembly.
-        assert re.fullmatch(r"dgemm_kernel_[A-Z0-9]+", stack.names[-1])
+        # On a loaded machine, its threads mostly wait for each other instead.
+        leaves = {each.names[-1] for each in stacks.having("pairwise_distance", "cblas_dsyrk")}
+        assert any(re.fullmatch(r"dgemm_kernel_[A-Z0-9]+", leaf) for leaf in leaves)
         assert stacks.having("blas_thread_server", "dsyrk_kernel_L")
 
 

@@ -144,7 +144,7 @@ def test_the_timeline_zooms_and_names_the_function(job, read):
     assert zoomed == reloaded and zoomed.startswith("rank 2 at 1.7") and "save (x.py:21)" in zoomed
     assert labels.split("\n")[:4] == ["rank 0", "MainThread 100", "blas 101", "rank 1"]
     assert total == "0.10 s, summed over 1 chosen thread"
-    assert re.search(r"native [45]\.\d%", legend) and re.search(r"sleep 9[45]\.\d%", legend)
+    assert "native 100.0%" in legend
 
 
 def test_processes_are_named_and_filter(pysample, script, python, read):

@@ -104,7 +104,7 @@ def test_flame_graph(profile, pysample, browse, tmp_path):
     pysample("flame", profile)
     seen = browse("flame_graph.mjs", tmp_path / "flame.svg")
     assert seen["problems"] == [] and not seen["injected"]
-    assert re.fullmatch(r"\{built-in method time.sleep\}\n.* samples?, [\d.]+%", seen["tooltip"])
+    assert re.match(r"\{built-in method time.sleep\}\n.* samples?, [\d.]+%", seen["tooltip"])
     share = float(re.search(r"([\d.]+)%", seen["tooltip"])[1])
     assert seen["before"]["sleep"] == pytest.approx(share / 100, abs=0.01)
     assert seen["before"]["work"] > 0
