@@ -41,7 +41,8 @@ UnwindRule rule_of_epilogue(os::Memory& memory, Address pc) {
   constexpr std::array<std::uint32_t, 2> kSignalReturn{0xD2801168, 0xD4000001};  // rt_sigreturn
   constexpr std::uint8_t kSp = 31;
   const auto code = memory.read<std::array<std::uint32_t, 2>>(pc);
-  if (code == kPopFrame) return {UnwindRule::Kind::Call, {kSp, 0, 16}, {kSp, 1, 8}, {kSp, 1, 0}};
+  if (code == kPopFrame)
+    return {UnwindRule::Kind::Call, {kSp, 0, 16}, {kSp, 1, 8}, {kSp, 1, 0}, {}};
   if (code != kSignalReturn) return {};
   // The kernel has saved x0 to x30, sp and pc, after a siginfo_t and the start of a ucontext_t.
   const auto saved = [](std::int32_t index) {

@@ -210,7 +210,8 @@ def test_search_means_what_it_says(graphs, read):
     steps = [step for query in queries for step in (("type", SEARCH, query), ("text", "#matched"))]
     *found, rare, zoomed = read(
         "main.svg", *steps, ("click", "#next"), ("text", ZOOMED),
-        ("press", "Escape"), ("click", box("solve")), ("type", SEARCH, "gemm"), ("text", "#matched"),
+        ("press", "Escape"), ("click", box("solve")), ("type", SEARCH, "gemm"),
+        ("text", "#matched"),
     )  # fmt: skip
     shares = [text.rpartition(", ")[2] for text in found]
     assert shares == ["60.0% of all", "1.9% of all", "No match", "No match", "0.1% of all"]
@@ -231,8 +232,8 @@ def test_the_svg_has_a_keyboard_and_keeps_its_controls(graphs, read):
 def test_the_keyboard_reaches_the_timeline_and_the_curves(job, read):
     ranks, to, tip, curves = read(
         "report.html", ("focus", "#lanes"), ("press", "ArrowDown", "ArrowDown", "Enter"),
-        ("value", "#ranks"), ("press", *["Shift+ArrowRight"] * 5), ("value", "#to"), ("text", "#tip"),
-        ("press", "Tab"), ("text", "#tip"),
+        ("value", "#ranks"), ("press", *["Shift+ArrowRight"] * 5), ("value", "#to"),
+        ("text", "#tip"), ("press", "Tab"), ("text", "#tip"),
     )  # fmt: skip
     assert ranks == "2" and 0.1 < float(to) < 0.4 and "solve" in tip and "CPU" in curves
 
@@ -292,8 +293,9 @@ def test_the_comparison(pysample, read, tmp_path):
     on_top, falling, rising, filtered, gone, added, [noisy], [grows] = read(
         "diff.html", ("is_on_screen", "#functions"), sort, table, sort, table,
         ("type", "[data-key=filter]", "same"), table,
-        ("type", SEARCH, "gone"), ("text", "#matched"), ("type", SEARCH, "added"), ("text", "#matched"),
-        ("type", SEARCH, ""), ("attributes", box("noisy"), "style"), ("attributes", box("grows"), "style"),
+        ("type", SEARCH, "gone"), ("text", "#matched"),
+        ("type", SEARCH, "added"), ("text", "#matched"), ("type", SEARCH, ""),
+        ("attributes", box("noisy"), "style"), ("attributes", box("grows"), "style"),
     )  # fmt: skip
     assert on_top and [row[2] for row in falling] == ["+2.50 s", "+2.00 s", "+0.08 s", "-3.00 s"]
     assert rising == falling[::-1] and [row[2] for row in filtered] == ["0.00 s"]
