@@ -69,7 +69,8 @@ std::vector<OutsideSearch::Found> OutsideSearch::search() {
     const auto result = examine(pid, candidate);
     if (result) found.push_back(*result);
     const int most_looks = candidate.is_promising ? kLooksAtPromisingProcess : kLooksAtAnyProcess;
-    const bool is_settled = result || candidate.is_older || candidate.looks >= most_looks;
+    const bool is_settled = result || candidate.is_older || candidate.is_taken_elsewhere ||
+                            candidate.looks >= most_looks;
     entry = is_settled ? candidates_.erase(entry) : std::next(entry);
   }
   return found;
@@ -136,10 +137,12 @@ bool OutsideSearch::resembles_root(const Lineage& lineage) const {
 }
 
 // Each rank on the host has a pysample that sees the workers, and only one may record them.
-bool OutsideSearch::takes_spawned_workers(const Candidate& candidate) {
+bool OutsideSearch::takes_spawned_workers(Candidate& candidate) {
   if (!spawn_lock_ && root_placement_ &&
       (root_placement_->rank == 0 || candidate.looks > kHeadStartOfRankZero)) {
     spawn_lock_ = os::lock_on_host(short_job_id(root_placement_->job) + ".spawned");
+    // The lock is free again when its holder ends, and the worker must not be recorded twice.
+    candidate.is_taken_elsewhere = !spawn_lock_;
   }
   return spawn_lock_.has_value();
 }

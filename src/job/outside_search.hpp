@@ -45,13 +45,15 @@ class OutsideSearch {
     int looks = 0;
     bool is_promising = false;  // It will count if it becomes Python, or if no other rank takes it.
     bool is_older = false;      // It was there before pysample attached.
+    bool is_taken_elsewhere =
+        false;  // It is a spawned worker that another rank's pysample records.
   };
 
   std::optional<Found> examine(pid_t pid, Candidate& candidate);
   [[nodiscard]] std::optional<Recording*> origin_of_fork(pid_t pid) const;
   [[nodiscard]] std::optional<Recording*> origin_of_orphan(const Lineage& lineage) const;
   [[nodiscard]] bool resembles_root(const Lineage& lineage) const;
-  bool takes_spawned_workers(const Candidate& candidate);
+  bool takes_spawned_workers(Candidate& candidate);
 
   const pid_t root_;
   const Lookup followed_;

@@ -192,10 +192,15 @@ SPAWNING = """
         while not os.path.exists("stop"):
             time.sleep(0.01)
     others = MPI.Comm.Get_parent()
-    if others == MPI.COMM_NULL:
+    is_parent = others == MPI.COMM_NULL
+    if is_parent:
         others = MPI.COMM_WORLD.Spawn(sys.executable, [__file__], 2)
     task()
     others.Disconnect()
+    is_first = is_parent and MPI.COMM_WORLD.rank == 0
+    MPI.Finalize()
+    if not is_first:
+        time.sleep(0.5)  # No other pysample may take the workers over once rank 0's has ended.
 """
 
 
