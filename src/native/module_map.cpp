@@ -130,8 +130,13 @@ const Module* ModuleMap::module_of(std::size_t index) {
 const Module* ModuleMap::find(Address address) {
   auto index = index_of(address);
   // A mapped file without its header in memory suggests that the memory map is out of date.
-  if (index && mappings_[*index].inode != 0 && library_of(*index) == nullptr && read_mappings())
-    index = index_of(address);
+  if (index && mappings_[*index].inode != 0 && library_of(*index) == nullptr) {
+    const os::Mapping before = mappings_[*index];
+    if (read_mappings()) index = index_of(address);
+    // If the file is another one now, its header may be missing because it too has been unloaded.
+    if (index && mappings_[*index].inode != 0 && !is_same_code(before, mappings_[*index]))
+      return library_of(*index);
+  }
   if (!index) return nullptr;
   const Module* module = module_of(*index);
   return module == &anonymous_ ? find_generated(address) : module;

@@ -104,12 +104,17 @@ UnwindPoint* ProcessCode::with_current_rule(UnwindPoint* point, Address next_ins
   os::Memory& live = modules_.space().memory();
   const auto [entry, is_new] = path_ends_.try_emplace(point);
   PathEnds& ends = entry->second;
+  const bool is_map_newer =
+      std::exchange(ends.generation, modules_.generation()) != modules_.generation();
+  if (is_map_newer && !is_new && modules_.find(point->location.pc) != point->location.module)
+    has_outdated_points_ = true;
+  if (has_outdated_points_) return nullptr;
   if (!is_new && ends.start.holds_in(live) && ends.end.holds_in(live)) return point;
   const ReturnPath path = find_return_path(memory_, next_instruction);
   const bool is_found = path.rule.kind != UnwindRule::Kind::Missing;
   const Address epilogue = is_found ? path.end - kPathEndBytes : next_instruction;
-  ends = {{next_instruction, memory_.bytes(next_instruction, kPathEndBytes)},
-          {epilogue, memory_.bytes(epilogue, kPathEndBytes)}};
+  ends.start = {next_instruction, memory_.bytes(next_instruction, kPathEndBytes)};
+  ends.end = {epilogue, memory_.bytes(epilogue, kPathEndBytes)};
   point->rule = is_found ? path.rule : rule_of_epilogue(memory_, next_instruction);
   return point;
 }
@@ -177,7 +182,7 @@ void ProcessCode::begin_stack() {
   used_by_last_stack_.clear();
   memory_.clear();
   // Points in generated code were cached as anonymous while their compiler's list was unknown.
-  if (modules_.poll_jit_lists()) clear();
+  if (modules_.poll_jit_lists() || has_outdated_points_) clear();
   if (points_.size() + calls_between_.size() > kMaxUnwindPoints) {
     modules_.refresh();
     clear();
@@ -185,6 +190,7 @@ void ProcessCode::begin_stack() {
 }
 
 void ProcessCode::clear() {
+  has_outdated_points_ = false;
   points_.clear();
   parts_.clear();
   path_ends_.clear();

@@ -44,6 +44,8 @@ class ProcessCode final : public CodeMap {
   // while the code stays the same at the two ends of the path that the rule was read from.
   struct PathEnds {
     Fingerprint start, end;
+    // Of the last module map in which the code was anonymous. A library may take its place.
+    std::uint64_t generation = 0;
   };
 
   Part* part_at(const Module& module, Address pc);
@@ -63,6 +65,7 @@ class ProcessCode final : public CodeMap {
   std::unordered_map<Address, UnwindPoint> points_;
   std::map<Address, Part> parts_;  // By their end.
   std::unordered_map<const UnwindPoint*, PathEnds> path_ends_;
+  bool has_outdated_points_ = false;  // They can be dropped only between two stacks.
   std::map<std::pair<Address, Address>, std::vector<Address>> calls_between_;
   // A direct-mapped cache, which is quicker than `points_` and holds the points of a few stacks.
   static constexpr std::size_t kRecentPoints = 1024;

@@ -83,6 +83,25 @@ TEST_CASE_METHOD(SampledProcess, "An outdated memory map does not make a library
   CHECK(modules.find(alpha.function("alpha"))->name == "libomega.so");
 }
 
+TEST_CASE_METHOD(SampledProcess, "A library that goes right after each reading is not anonymous") {
+  const auto alpha = load("alpha", kHere);
+  modules.refresh();
+  load("omega", kHere);
+  space.memory().unmap(alpha.range());
+  CHECK(modules.find(alpha.function("alpha")) == nullptr);
+}
+
+TEST_CASE_METHOD(SampledProcess, "A library that takes the place of anonymous code gets its name") {
+  const auto alpha = load("alpha", kHere);
+  space.map({.range = {kHere + fake::Elf::kCode, kHere + fake::Elf::kData}, .executable = true});
+  sample({alpha.call("alpha")});
+  REQUIRE(stack.modules.front()->kind == Module::Kind::Anonymous);
+  load("alpha", kHere);
+  modules.refresh();
+  CHECK(sample({alpha.call("alpha")}) == Names{"cut"});
+  CHECK(sample({alpha.call("alpha")}) == Names{"libalpha.so:alpha"});
+}
+
 TEST_CASE_METHOD(SampledProcess,
                  "Code in files that are not ELF costs one reading of the map each") {
   space.map({{kHere, kHere + 0x1000}, 0, 7, true, "/memfd:first"});
