@@ -111,7 +111,7 @@ def test_flame_graph(profile, pysample, browse, tmp_path):
     assert seen["zoomed"] == {"sleep": pytest.approx(1, abs=0.01), "work": 0}
     assert seen["reset"] == pytest.approx(seen["before"], abs=0.001)
     assert seen["found"]["time.sleep}"].endswith(f" {share}% of all")
-    assert seen["found"]["."].endswith("100.0% of all")
+    assert seen["found"][".+"].endswith("100.0% of all")
     assert seen["found"]["(((["] == "No match"
     assert seen["dimAfterEscape"] == 0
     assert len(set(seen["legendColours"])) == 5

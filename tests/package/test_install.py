@@ -91,8 +91,8 @@ def test_it_is_the_binary_and_needs_only_glibc(pip, wheel, run):
 
 def test_no_file_names_a_folder_of_the_build(wheel, run, tmp_path):
     zipfile.ZipFile(wheel).extractall(tmp_path)
-    files = [path for path in tmp_path.rglob("*") if path.name == "pysample" or ".so" in path.name]
-    headers = run("readelf", "--dynamic", *filter(Path.is_file, files))
+    files = [*tmp_path.rglob("bin/pysample"), *tmp_path.rglob("*.so*")]
+    headers = run("readelf", "--dynamic", *files)
     assert re.findall(r"R(?:UN)?PATH.*\[(.*)\]", headers) == ["$ORIGIN/../lib/pysample"]
 
 

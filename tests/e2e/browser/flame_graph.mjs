@@ -16,7 +16,7 @@ await report(async (page, file) => {
   await page.click("#reset");
   seen.reset = await shares();
 
-  for (const query of ["((([", ".", "time.sleep}"]) {
+  for (const query of ["((([", ".+", "time.sleep}"]) {
     await page.keyboard.press("Escape");
     await page.keyboard.press("Control+f");
     await page.keyboard.type(query);
