@@ -49,6 +49,7 @@ def assert_shows_the_wait(pysample, path, output):
 
 
 @pytest.mark.parametrize("name", ["openmpi4", "mpich"])
+@pytest.mark.alone
 def test_two_jobs_of_16_ranks_leave_32_files(start, pysample, binary, mpi, script, tmp_path, name):
     stack, program = mpi(name), script(TAKE_TURNS)
     record = [binary, "record", "-o", "out.prof", "--", stack.python, "-O", program]

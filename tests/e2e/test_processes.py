@@ -7,11 +7,12 @@ import pytest
 
 from support.tools import system_tool, venv_tool
 
+# The work is measured in CPU time, so that it lasts longer when a loaded machine delays pysample.
 WORK = """
 import os, sys, time
 def work():
-    end = time.monotonic() + 0.3
-    while time.monotonic() < end: pass
+    end = time.process_time() + 0.3
+    while time.process_time() < end: pass
 """
 WAIT = "import sys\ndef wait(): print('ready', flush=True); sys.stdin.readline()\nwait()"
 
@@ -175,6 +176,7 @@ def test_no_subprocesses(record, script, python):
     assert stacks.having("BaseProcess.join") and not stacks.having("work")
 
 
+@pytest.mark.alone
 def test_a_script_of_50_ms(record, python):
     assert record(python(), "-c", "import time\ndef brief(): time.sleep(0.05)\nbrief()").having(
         "brief"
