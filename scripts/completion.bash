@@ -8,6 +8,8 @@ _pysample() {
     words="record report dump top diff flame convert --help --version"
   elif [[ ${COMP_WORDS[COMP_CWORD - 1]} =~ ^(-f|--format)$ ]]; then
     words="pstats speedscope flamegraph collapsed chrometrace pprof"
+  elif [[ ${COMP_WORDS[COMP_CWORD - 1]} == --bytes ]]; then
+    words="peak live allocated"
   elif [[ $current == -* ]]; then
     words=$("${COMP_WORDS[0]}" "${COMP_WORDS[1]}" --help 2>/dev/null |
       sed -nE 's/^ +(-. \[ )?(--[a-z-]+).*/\2/p')

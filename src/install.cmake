@@ -6,7 +6,8 @@ if(SKBUILD)
   endforeach()
 endif()
 install(TARGETS pysample RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
-install(TARGETS pysample_tasks pysample_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/pysample)
+install(TARGETS pysample_tasks pysample_mpi pysample_memory
+        LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/pysample)
 install(FILES docs/pysample.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES scripts/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME pysample)

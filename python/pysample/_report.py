@@ -121,6 +121,19 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Allocation:
+    """What one line of one rank has allocated, in a recording by `record --memory`."""
+
+    rank: int | None
+    function: str | None
+    file: str | None
+    line: int | None
+    peak_bytes: int
+    live_bytes: int
+    allocated_bytes: int
+
+
+@dataclass(frozen=True)
 class Task:
     name: str
     seconds: float
@@ -143,6 +156,7 @@ class Report:
         self.waits = self._table(Wait, "waits")
         self.hotspots = self._table(Hotspot, "functions")
         self.lines = self._table(Line, "lines")
+        self.allocations = self._table(Allocation, "allocations")
         self.tasks = self._table(Task, "tasks")
 
     def _table(self, kind: type[Row], key: str) -> list[Row]:

@@ -66,7 +66,8 @@ Split& Split::operator+=(const Split& other) {
 }
 
 std::string Site::place() const {
-  return file.empty() ? "outside Python" : fmt::format("{}:{}", short_path(file), line);
+  if (file.empty()) return "outside Python";
+  return line == 0 ? std::string(short_path(file)) : fmt::format("{}:{}", short_path(file), line);
 }
 
 std::string Site::name() const {

@@ -80,6 +80,7 @@ void add_scaling(std::vector<Run>& runs) {
 
 const Run& Comparer::add(const std::string& name, const Report& report, std::size_t plain_files) {
   const Run& run = result_.runs.emplace_back(describe(name, report, plain_files));
+  memory_.add(report);
   const CallTree tree = simplified(report.tree, report.own);
   const std::vector<profile::FrameId> function_of = matcher_.add_run(tree);
   std::vector<double>& seconds = result_.stack_seconds.emplace_back();
@@ -127,6 +128,7 @@ void Comparer::choose_unit() {
 Comparison Comparer::finish() {
   choose_unit();
   add_scaling(result_.runs);
+  result_.memory = memory_.result();
   const std::size_t runs = result_.runs.size();
   const std::vector<profile::Frame>& shown = matcher_.functions();
   result_.stacks = {shown, table_.stacks().nodes};

@@ -44,9 +44,7 @@ class RecentActivity final : public Accumulator {
     usage[Counter::HasExited] = 1;
     for (const profile::Resources& process : scan_.reader().resources()) {
       usage.add_totals(process.usage);
-      if (process.usage[Counter::HasExited] != 0) continue;
-      usage[Counter::HasExited] = 0;
-      usage[Counter::ResidentKiB] += process.usage[Counter::ResidentKiB];
+      if (process.usage[Counter::HasExited] == 0) usage[Counter::HasExited] = 0;
     }
     while (totals_.size() > 2 && latest_ - totals_[1].time > kWindowSeconds) totals_.pop_front();
   }
@@ -60,7 +58,7 @@ class RecentActivity final : public Accumulator {
     };
     LiveRecording::Rates rates{
         .cpu = (now.usage.cpu_seconds() - then.usage.cpu_seconds()) / seconds,
-        .resident_bytes = now.usage.bytes(Counter::ResidentKiB),
+        .resident_bytes = profile::resident_bytes(scan_.reader().resources()),
         .bytes_read = rate(Counter::BytesRead),
         .bytes_written = rate(Counter::BytesWritten),
         .site = scan_.classifier().sites()[site_],

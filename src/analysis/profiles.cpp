@@ -3,6 +3,7 @@
 #include <future>
 #include <thread>
 
+#include "pysample/analysis/allocations.hpp"
 #include "pysample/analysis/stack_tally.hpp"
 
 namespace pysample::analysis {
@@ -90,6 +91,7 @@ void for_each_other(Profiles& profiles,
 }
 
 CallTree read_call_tree(Profiles& profiles) {
+  if (const auto figure = profiles.view().bytes) return read_allocation_tree(profiles, figure);
   CallTree tree = read_recorded_tree(profiles);
   for (std::size_t index = 0; index < profiles.list().size(); ++index) {
     if (!profiles.list()[index].is_recording())

@@ -262,6 +262,16 @@ double RankSummary::mpi_wait() const {
   return sum;
 }
 
+std::optional<double> RankSummary::unexplained_bytes() const {
+  if (!allocations) return std::nullopt;
+  std::uint64_t of_lines = 0;
+  for (const LineAllocations& line : allocations->lines) {
+    if (!line.site.file.empty()) of_lines += line.sum.peak_bytes;
+  }
+  return std::max(0.0,
+                  peak_bytes - static_cast<double>(std::min(of_lines, allocations->peak_bytes)));
+}
+
 double RankSummary::cpu_seconds() const {
   return (total(Counter::UserTime) + total(Counter::SystemTime)) / 1e6 + compiled_children_cpu;
 }

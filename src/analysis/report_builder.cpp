@@ -96,6 +96,12 @@ class ReportBuilder {
     scan_in_parallel(profiles_, [&](Scan& scan, std::size_t index, std::size_t worker) {
       summaries[index].path = all[index].path;
       scan.add(summarize_rank(scan, summaries[index]));
+      if (all[index].header.samples_allocations) {
+        scan.add(tally_allocations(
+            scan, [&summaries, index](const StackAllocations&, RankAllocations lines) {
+              summaries[index].allocations = std::move(lines);
+            }));
+      }
       if (profiles_.view().keeps(all[index].header.placement)) {
         scan.add(options_.with_whole_stacks
                      ? std::make_unique<StackTally>(scan, &trees[worker])

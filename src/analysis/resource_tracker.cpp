@@ -7,10 +7,27 @@ namespace {
 
 using profile::Counter;
 
-// The curve of resident memory only has to show whether it grows all through the run.
-constexpr std::size_t kCurvePoints = 32;
-// Two readings that are kept for that curve are at least the elapsed time divided by this apart.
-constexpr std::size_t kMaxKeptPoints = 1024;
+// If the resident memory has lost and gained again this share of its growth, then it has
+// temporaries. The lines that fill those are seen far more often than a line that keeps what it
+// fills.
+constexpr double kShareOfTemporaries = 0.1;
+// The memory is growing at the end if one of the last few readings has raised its peak this much.
+constexpr double kLeastRiseBytes = 1 << 20;
+constexpr double kLastMomentsSeconds = 0.25;
+
+// The kernel keeps the peak exactly, so that shows how fast and how steadily the memory grows. The
+// lowest level depends on when the readings fall. It only has to show that the growth is kept, and
+// is not that of ever larger temporaries.
+double find_leak(std::span<const float> peak, std::span<const float> resident) {
+  constexpr std::size_t kParts = 4;
+  // From the second part to the last, even growth adds half of its total.
+  constexpr double kLeastKeptShare = 0.2;
+  const double growth = steady_growth(peak);
+  if (growth == 0) return 0;
+  const std::span levels = without_ends(resident);
+  const double kept = lowest_in(levels, kParts - 1, kParts) - lowest_in(levels, 1, kParts);
+  return kept > kLeastKeptShare * growth ? growth : 0;
+}
 
 }  // namespace
 
@@ -23,19 +40,32 @@ void ResourceTracker::charge(const std::vector<SiteId>& sites, double SiteCost::
 
 // Memory that has grown is charged to the lines that were seen in malloc, memset and similar
 // functions. If no sample has shown such a function for a while, as for objects that Python makes
-// itself, the growth is charged to all the lines that ran.
+// itself, the growth is charged to all the lines that ran. Slow growth is charged to no line if
+// compiled code took most of the time, since that says nothing of who allocates.
 void ResourceTracker::charge_growth(bool is_last) {
   constexpr double kLongestWaitForSample = 1;    // In seconds.
   constexpr double kFastBytesPerSecond = 300e6;  // At this rate, page faults are most of what runs.
-  const bool is_slow = growth_ < kFastBytesPerSecond * (elapsed_ - growing_since_);
+  const bool is_slow = growth_ < kFastBytesPerSecond * running_seconds_;
   if (growth_ > 0 && filling_sites_.empty() && elapsed_ - growing_since_ < kLongestWaitForSample &&
-      is_slow && !is_last)
+      (is_slow || running_sites_.empty()) && !is_last)
     return;
+  if (is_slow && native_seconds_ > running_seconds_ / 2) running_sites_.clear();
+  summary_.grown_bytes += growth_;
   charge(filling_sites_.empty() ? running_sites_ : filling_sites_, &SiteCost::bytes_grown,
          std::exchange(growth_, 0));
   filling_sites_.clear();
   running_sites_.clear();
+  running_seconds_ = native_seconds_ = 0;
   growing_since_ = elapsed_;
+}
+
+void ResourceTracker::follow_resident(double bytes) {
+  const double rise = bytes - std::exchange(resident_, bytes);
+  const double regained = std::clamp(rise, 0.0, fallen_);
+  regained_ += regained;
+  fallen_ += std::max(0.0, -rise) - regained;
+  resident_curve_.set(after_startup_, bytes);
+  peak_curve_.set(after_startup_, summary_.peak_bytes);
 }
 
 void ResourceTracker::charge_bytes(bool counts) {
@@ -59,7 +89,9 @@ void ResourceTracker::take_readings(bool in_view) {
     latest_[reader_.processes()[id].pid] = live_.emplace_back(id);
   }
 
-  double resident = 0;
+  profile::ResidentSum resident;
+  const double peak_before = summary_.peak_bytes;
+  double own_peak = 0;
   std::vector<std::uint32_t> cores;
   for (const profile::ProcessId id : live_) {
     const profile::Usage& now = resources[id].usage;
@@ -73,13 +105,13 @@ void ResourceTracker::take_readings(bool in_view) {
       value = counter.is_total() ? value + now[counter.id] - before[counter.id] : now[counter.id];
     }
     process.most_threads = std::max(process.most_threads, process.usage[Counter::Threads]);
-    resident += now.bytes(Counter::ResidentKiB);
-    summary_.peak_bytes =
-        std::max({summary_.peak_bytes, resident, now.bytes(Counter::PeakResidentKiB)});
-    if (before(Counter::PeakResidentKiB) > 0 && !was_starting_) {
-      growth_ += now.bytes(Counter::PeakResidentKiB) - before.bytes(Counter::PeakResidentKiB);
-    }
+    resident.add(now);
+    own_peak = std::max(own_peak, now.bytes(Counter::PeakResidentKiB));
   }
+  summary_.peak_bytes = std::max({peak_before, own_peak, resident.bytes()});
+  if (peak_before > 0 && !was_starting_) growth_ += summary_.peak_bytes - peak_before;
+  if (summary_.peak_bytes > peak_before + kLeastRiseBytes) peak_rose_at_ = elapsed_;
+  if (resident.bytes() > 0) follow_resident(resident.bytes());
   charge_bytes(in_view && !was_starting_);
   charge_growth(false);
   was_starting_ = false;
@@ -91,10 +123,6 @@ void ResourceTracker::take_readings(bool in_view) {
   if (now != limits_.cores) {
     add_time_on_cores();
     limits_.cores = now;
-  }
-  if (resident > 0 && (resident_.empty() || elapsed_ >= resident_.back().first + resident_step_)) {
-    resident_.emplace_back(elapsed_, resident);
-    resident_step_ = elapsed_ / kMaxKeptPoints;
   }
   // After exec, the same pid goes on as a second process. The recording names the second process
   // before the last reading of the first, so the first is dropped only once the second has a
@@ -120,12 +148,11 @@ void ResourceTracker::finish() {
                                                 [](const auto& entry) { return entry.second; });
   if (longest != runnable_by_cores_.end()) summary_.limits.cores = longest->first;
 
-  auto point = resident_.begin();
-  for (std::size_t step = 1; step <= kCurvePoints && !resident_.empty(); ++step) {
-    while (point + 1 != resident_.end() &&
-           point[1].first <= elapsed_ * static_cast<double>(step) / kCurvePoints)
-      ++point;
-    summary_.resident.push_back(point->second);
+  summary_.is_growing_at_end = elapsed_ - peak_rose_at_ < kLastMomentsSeconds;
+  summary_.leaked_bytes =
+      find_leak(peak_curve_.finish(after_startup_), resident_curve_.finish(after_startup_));
+  if (regained_ > kShareOfTemporaries * summary_.grown_bytes) {
+    for (SiteCost& cost : summary_.costs) cost.bytes_grown = 0;
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io_lines.hpp"
+#include "level_curve.hpp"
 #include "pysample/analysis/rank_summary.hpp"
 #include "usage_changes.hpp"
 
@@ -20,13 +21,17 @@ class ResourceTracker {
       readers_.note(lead.traits, site);
       writers_.note(lead.traits, site);
     }
-    if (lead.sample.state != profile::ThreadState::Sleeping)
+    if (lead.sample.state != profile::ThreadState::Sleeping) {
       running_sites_.push_back(lead.traits.site);
+      running_seconds_ += weight;
+      if (lead.traits.in_native) native_seconds_ += weight;
+    }
     if (lead.traits.fills_memory && lead.activity != Activity::Startup)
       filling_sites_.push_back(lead.traits.site);
     was_starting_ = was_starting_ || lead.activity == Activity::Startup;
     runnable_ += weight * runnable;
     elapsed_ += weight;
+    if (lead.activity != Activity::Startup) after_startup_ += weight;
   }
   void finish();
 
@@ -34,6 +39,7 @@ class ResourceTracker {
   void charge(const std::vector<SiteId>& sites, double SiteCost::*cost, double amount);
   void charge_bytes(bool counts);
   void charge_growth(bool is_last);
+  void follow_resident(double bytes);
   void add_time_on_cores();
 
   const profile::RecordingReader& reader_;
@@ -46,12 +52,16 @@ class ResourceTracker {
   UsageChanges changes_{reader_};
   double growth_ = 0;  // Not yet charged.
   double growing_since_ = 0;
+  double running_seconds_ = 0, native_seconds_ = 0;  // Since then.
   bool was_starting_ = false;  // Whether any tick since the last reading was in start-up.
   profile::Limits limits_;
-  double runnable_ = 0, elapsed_ = 0;
+  double runnable_ = 0, elapsed_ = 0, after_startup_ = 0;
+  double peak_rose_at_ = 0;  // As `elapsed_`.
   std::map<std::vector<std::uint32_t>, double> runnable_by_cores_;
-  std::vector<std::pair<double, float>> resident_;
-  double resident_step_ = 0;
+  LevelCurve resident_curve_, peak_curve_;
+  double resident_ = 0;
+  double fallen_ = 0;  // What the resident memory has lost, and not yet gained again.
+  double regained_ = 0;
 };
 
 }  // namespace pysample::analysis

@@ -131,11 +131,9 @@ class TimelineBinner final : public Accumulator {
     spread(read_at_.value_or(time), time, [&](std::size_t bin, double seconds) {
       binned_.curves[TimelineBins::kMemory][bin] += resident_ * seconds / width_;
     });
-    resident_ = 0;
-    for (const auto& [usage, limits] : reader_.resources()) {
-      if (usage(Counter::HasExited) == 0) resident_ += usage.bytes(Counter::ResidentKiB);
+    resident_ = profile::resident_bytes(reader_.resources());
+    for (const auto& [usage, limits] : reader_.resources())
       cores_ = std::max(cores_, limits.available_cores);
-    }
     read_at_ = time;
   }
 

@@ -44,6 +44,9 @@ bool View::is_root(const profile::Frame& frame) const {
 
 std::string View::describe() const {
   std::string text = cpu_only ? "on a CPU" : "wall clock";
+  if (bytes == &profile::Allocated::peak_bytes) text = "memory held at each process's peak";
+  if (bytes == &profile::Allocated::live_bytes) text = "memory held at the end";
+  if (bytes == &profile::Allocated::allocated_bytes) text = "memory allocated in all";
   if (gil_only) text += ", holding the GIL";
   for (const auto& [first, last] : ranks)
     text +=

@@ -2,17 +2,13 @@
 
 #include <cstring>
 
+#include "layer_table.hpp"
+
 namespace pysample::capture {
 namespace {
 
 // A set of ranks is repeated in the attributes of each call, so a very irregular one is left out.
 constexpr std::size_t kMaxMembersBytes = 4096;
-
-// The program's threads change the table at any time, so each number is read exactly once.
-template <typename Number>
-Number load(const Number& number) {
-  return __atomic_load_n(&number, __ATOMIC_ACQUIRE);
-}
 
 std::string text_in(std::span<const char> field) {
   return {field.data(), ::strnlen(field.data(), field.size())};
@@ -28,16 +24,9 @@ void add_counter(std::map<Key, profile::MpiCount>& totals, const MpiCounter& cou
 }  // namespace
 
 std::unique_ptr<MpiLayer> MpiLayer::find(os::Memory& memory, pid_t pid_inside) {
-  const auto header = memory.read<MpiTableHeader>(PYSAMPLE_MPI_TABLE_ADDRESS);
-  if (!header || header->magic != PYSAMPLE_MPI_TABLE_MAGIC || header->pid != pid_inside)
-    return nullptr;
-  os::SharedSegment segment = os::attach_segment(header->segment, sizeof(MpiTable));
-  if (!segment) return nullptr;
-  std::unique_ptr<MpiLayer> layer(new MpiLayer(std::move(segment)));
-  // In another IPC namespace, the same id may be that of another process's table.
-  const MpiTableHeader& mapped = layer->table().header;
-  const bool is_same = mapped.magic == header->magic && mapped.pid == header->pid;
-  return is_same ? std::move(layer) : nullptr;
+  auto segment = attach_table<MpiTable>(memory, PYSAMPLE_MPI_TABLE_ADDRESS,
+                                        PYSAMPLE_MPI_TABLE_MAGIC, pid_inside);
+  return std::unique_ptr<MpiLayer>(segment ? new MpiLayer(std::move(segment)) : nullptr);
 }
 
 std::string MpiLayer::library() const { return text_in(table().library); }

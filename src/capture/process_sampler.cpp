@@ -40,6 +40,7 @@ ProcessSampler::~ProcessSampler() {
     usage_.end_thread(*thread);
   }
   mpi_.finish();
+  memory_.finish();
   usage_.finish(context_.tick);
   context_.batch.ended_processes.push_back(target_.get());
 }
@@ -54,6 +55,7 @@ void ProcessSampler::tick(const std::function<void()>& collect_stops) {
     for (const auto& thread : threads_) thread->expect_new_stack();
   }
   mpi_.tick();
+  memory_.tick();
   find_changed_threads();
   usage_.update(threads_, context_.tick, context_.tick_time);
   if (context_.options.asyncio && !changed_.empty()) look_for_asyncio();

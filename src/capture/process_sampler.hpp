@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "live_thread.hpp"
+#include "memory_watch.hpp"
 #include "mpi_watch.hpp"
 #include "pysample/capture/sampler.hpp"
 #include "thread_sampler.hpp"
@@ -61,6 +62,7 @@ class ProcessSampler {
   os::ProcessProbe probe_;
   UsageWatch usage_;
   MpiWatch mpi_{context_, *target_};
+  MemoryWatch memory_{context_, *target_};
   std::vector<std::unique_ptr<ThreadSampler>> threads_;
   std::vector<ThreadSampler*> under_way_;
   std::vector<ThreadSampler*> changed_;

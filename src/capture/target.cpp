@@ -68,7 +68,8 @@ std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options&
                                             runtime,
                                             {token_address, *token},
                                             describe(pid, runtime),
-                                            resources::allowance_of(pid, environment_of(pid))});
+                                            resources::allowance_of(pid, environment_of(pid)),
+                                            stat->is_fork});
   // The capture thread may not open files, so those that the first sample needs are read now.
   if (options.native) target->modules->find_jit_lists();
   if (options.asyncio)

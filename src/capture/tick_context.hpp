@@ -22,6 +22,7 @@ struct TickContext {
   Clock::duration quickest_check = Clock::duration::max();
   ThreadKey next_thread_key = 0;
   bool has_seen_mpi_library = false;  // Through the MPI layer, in any process.
+  bool has_seen_memory_layer = false;
 };
 
 // What the samplers of one process's threads share.

@@ -192,6 +192,8 @@ void TickLoop::finish() {
   processes_.clear();
   if (context_.options.expects_mpi_layer && !context_.has_seen_mpi_library && counts_.ticks > 0)
     notify({Notice::Kind::NoMpi});
+  if (context_.options.expects_memory_layer && !context_.has_seen_memory_layer && counts_.ticks > 0)
+    notify({Notice::Kind::NoAllocations});
   hand_over();
 }
 

@@ -1,5 +1,7 @@
 #include "usage_watch.hpp"
 
+#include <thread>
+
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::capture {
@@ -10,6 +12,12 @@ using profile::Counter;
 
 constexpr auto kUsageInterval = 100ms;
 constexpr auto kSteadyInterval = 300ms;
+// Once the resident memory has fallen by this much, the program has large temporaries. While its
+// peak rises, a short run then needs more readings, so that some of them find the level between two
+// temporaries.
+constexpr double kTemporaryKiB = 32 << 10;
+constexpr auto kIntervalWithTemporaries = 20ms;
+constexpr std::uint64_t kReadingsOfShortRun = 400;
 // The threads' own times change slowly, and come with every fifth reading.
 constexpr std::uint64_t kThreadTimesEvery = 5;
 // Only threads that ran or waited for longer than this count towards the process's cores, since an
@@ -23,6 +31,16 @@ std::uint64_t micros(std::chrono::nanoseconds time) {
 bool began_after_us(pid_t pid) {
   static const auto own = os::process_stat(::getpid()).value_or(os::ProcessStat{}).start_ticks;
   return os::process_stat(pid).value_or(os::ProcessStat{}).start_ticks >= own;
+}
+
+// The kernel tells the peak of an exiting process only once it has freed the memory. A process that
+// is killed while it grows would otherwise keep the peak of its last reading.
+std::uint64_t await_final_peak_kib(pid_t child) {
+  const auto deadline = Clock::now() + 500ms;
+  for (;; std::this_thread::sleep_for(500us)) {
+    const std::uint64_t peak = resources::final_peak_kib(child);
+    if (peak != 0 || Clock::now() >= deadline) return peak;
+  }
 }
 
 }  // namespace
@@ -93,6 +111,11 @@ void UsageWatch::update(Threads threads, TickNumber tick, Clock::time_point now)
   const bool is_steady = readings_ >= kThreadTimesEvery && !has_moved(Counter::PeakResidentKiB) &&
                          !has_moved(Counter::BytesRead) && !has_moved(Counter::BytesWritten);
   if (is_steady) next_reading_ = now + kSteadyInterval;
+  has_temporaries_ = has_temporaries_ ||
+                     before(Counter::ResidentKiB) - usage_(Counter::ResidentKiB) > kTemporaryKiB;
+  if (has_moved(Counter::PeakResidentKiB)) last_rise_ = now;
+  if (has_temporaries_ && now - last_rise_ < kSteadyInterval && readings_ < kReadingsOfShortRun)
+    next_reading_ = now + kIntervalWithTemporaries;
   report(tick);
   if (readings_ == 0) busy_.push_back(target_.pid);
   auto cores = resources::cores_of(busy_);
@@ -114,10 +137,6 @@ void UsageWatch::finish(TickNumber tick) {
     usage_[Counter::HasExited] = 1;
   }
   meter_.read_peak(usage_);
-  if (target_.pid == shared_usage_.own_child && shared_usage_.process_count == 1) {
-    usage_[Counter::PeakResidentKiB] =
-        std::max(usage_[Counter::PeakResidentKiB], resources::final_peak_kib(target_.pid));
-  }
   os::ProcessMemory memory(target_.pid);
   const bool has_memory = os::exec_token_address(target_.pid) != 0;
   // A process has no memory that can be read while it exits, and also in the middle of exec.
@@ -126,6 +145,11 @@ void UsageWatch::finish(TickNumber tick) {
     usage_[Counter::HasExited] = 1;
   } else if (!target_.runs_same_program(memory)) {
     shared_usage_.at_exec[target_.pid] = usage_;
+  }
+  if (target_.pid == shared_usage_.own_child && shared_usage_.process_count == 1 &&
+      usage_(Counter::HasExited) != 0) {
+    usage_[Counter::PeakResidentKiB] =
+        std::max(usage_[Counter::PeakResidentKiB], await_final_peak_kib(target_.pid));
   }
   report(tick);
 }

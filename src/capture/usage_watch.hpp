@@ -48,10 +48,11 @@ class UsageWatch {
   resources::ProcessMeter meter_;
   profile::Usage base_, usage_;  // The kernel's totals. A reading is `usage_` less `base_`.
   bool counts_from_process_start_ = false;
+  bool has_temporaries_ = false;
   std::chrono::nanoseconds unread_cpu_{}, run_queue_{};
   std::uint64_t slices_ = 0;
   std::uint64_t readings_ = 0;
-  Clock::time_point next_reading_;
+  Clock::time_point next_reading_, last_rise_;
   std::vector<pid_t> busy_;
   std::unordered_map<ThreadKey, ThreadUsage> threads_;
 };

@@ -33,6 +33,7 @@ Examples:
   pysample flame out.prof
   pysample flame profiles/ --by-rank -o ranks.svg
   pysample flame profiles/ --rank 2 --from 10 --to 20 --no-native
+  pysample flame out.prof --memory
 )";
 
 // A folder stands for the file `default_name` in it.
@@ -61,9 +62,40 @@ void refuse_forgotten_output(const Words& args, const Arguments& arguments, cons
     refuse_output(output, "its recording would be lost");
 }
 
+void add_memory_options(po::options_description& options) {
+  auto add = options.add_options();
+  add("memory", "weigh stacks by the bytes held at the peak; needs `record --memory`");
+  add("bytes", takes("KIND"), "the same, for peak, live (held at the end) or allocated");
+}
+
+profile::AllocatedFigure parse_bytes(const Arguments& arguments,
+                                     const std::vector<Output>& outputs) {
+  if (!arguments.has("bytes") && !arguments.has("memory")) return nullptr;
+  for (const Output& output : outputs) {
+    if (output.format != Format::FlameGraph && output.format != Format::Collapsed &&
+        output.format != Format::Pprof) {
+      throw UsageError(
+          fmt::format("{} holds only times; for bytes, choose flamegraph, collapsed or pprof",
+                      name_of(output.format)));
+    }
+  }
+  for (const char* option : {"cpu", "gil", "threads", "thread", "task", "by-task"}) {
+    if (arguments.has(option))
+      throw UsageError(
+          fmt::format("allocations have no thread, state or task; leave out --{}", option));
+  }
+  const std::string kind = arguments.has("bytes") ? arguments.text("bytes") : "peak";
+  if (kind == "peak") return &profile::Allocated::peak_bytes;
+  if (kind == "live") return &profile::Allocated::live_bytes;
+  if (kind == "allocated") return &profile::Allocated::allocated_bytes;
+  throw UsageError("--bytes takes peak, live or allocated, not " + shell_word(kind));
+}
+
 void write(const Arguments& arguments, const std::vector<Output>& outputs) {
   const Words& paths = arguments.operands();
-  write_outputs({paths.begin(), paths.end()}, outputs, parse_input_view(arguments));
+  analysis::View view = parse_input_view(arguments);
+  view.bytes = parse_bytes(arguments, outputs);
+  write_outputs({paths.begin(), paths.end()}, outputs, view);
   for (const Output& output : outputs) {
     if (exporting::is_stream(output.path)) continue;
     say(fmt::format("wrote {} ({})", shell_word(output.path.native()), name_of(output.format)));
@@ -77,6 +109,7 @@ int run_convert(const Words& args) {
   auto add = options.add_options();
   add("output,o", takes("OUT"), "the file to write; - is stdout");
   add("format,f", takes_many("FORMAT"), kFormatHelp);
+  add_memory_options(options);
   const auto arguments = Arguments::with_paths(args, options.add(input_options()), kConvertHelp);
   if (!arguments) return 0;
   if (!arguments->has("output")) throw UsageError("name the file to write, as in -o out.json");
@@ -97,6 +130,7 @@ int run_flame(const Words& args) {
   po::options_description options("Options", kHelpColumns);
   options.add_options()("output,o", takes("OUT"),
                         "the file to write (default: flame.svg); - is stdout");
+  add_memory_options(options);
   if (const auto arguments =
           Arguments::with_paths(args, options.add(input_options()), kFlameHelp)) {
     write(*arguments, {{Format::FlameGraph, output_path(*arguments, "flame.svg")}});

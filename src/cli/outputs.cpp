@@ -64,6 +64,14 @@ std::optional<ProfileFile> profile_at(const fs::path& path) {
   }
 }
 
+void require_allocations(const Inputs& inputs) {
+  for (const ProfileFile& file : inputs.files()) {
+    if (file.header.samples_allocations) continue;
+    throw UserError(fmt::format("{} has no allocations; record the program with --memory",
+                                shell_word(file.path.native())));
+  }
+}
+
 // Reads the inputs as often as the formats need. Writing returns false if there is no sample.
 class Writer {
  public:
@@ -167,6 +175,7 @@ void write_outputs(const std::vector<fs::path>& paths, const std::vector<Output>
                    const View& view, bool quiet) {
   Inputs inputs(paths, view);
   for (const Output& output : outputs) refuse_to_destroy(output, inputs, view);
+  if (view.bytes != nullptr) require_allocations(inputs);
   Writer writer(inputs, view);
   for (const Output& output : outputs) {
     exporting::OutputFile file(output.path);

@@ -1,8 +1,10 @@
 #include "record.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "messages.hpp"
+#include "pysample/collector/allocation_table.hpp"
 #include "pysample/collector/mpi_table.h"
 #include "pysample/export/output_file.hpp"
 #include "record_messages.hpp"
@@ -32,23 +34,40 @@ void offer_collector() {
     ::setenv(variable, library.c_str(), 0);
 }
 
-// The layer comes after the user's own preloads, since some of those must be the first.
-void preload_mpi_layer() {
+std::string preloadable_path(const char* name, std::string_view option) {
   std::error_code unknown;
-  const std::string library = collector_path(PYSAMPLE_MPI_LAYER_NAME);
+  std::string library = collector_path(name);
   if (!std::filesystem::exists(library, unknown)) {
-    throw UserError(fmt::format("--mpi needs {}, which is missing; install pysample again",
+    throw UserError(fmt::format("{} needs {}, which is missing; install pysample again", option,
                                 shell_word(library)));
   }
   if (library.find_first_of(" :") != std::string::npos) {
     throw UserError(fmt::format(
-        "--mpi cannot preload {}, since LD_PRELOAD takes no path with a space or a colon; install "
+        "{} cannot preload {}, since LD_PRELOAD takes no path with a space or a colon; install "
         "pysample in another folder",
-        shell_word(library)));
+        option, shell_word(library)));
   }
-  const char* others = std::getenv("LD_PRELOAD");  // NOLINT(concurrency-mt-unsafe): one thread yet.
-  const std::string all = others != nullptr && *others != 0 ? others + (':' + library) : library;
-  ::setenv("LD_PRELOAD", all.c_str(), 1);
+  return library;
+}
+
+// The MPI layer comes after the user's own preloads, since some of those must be the first. The
+// memory layer must come before an allocator to see its calls, but a sanitizer would refuse to
+// start.
+void preload_layers(const capture::Options& options) {
+  if (!options.expects_mpi_layer && !options.expects_memory_layer) return;
+  const char* given = std::getenv("LD_PRELOAD");  // NOLINT(concurrency-mt-unsafe): one thread yet.
+  const std::string others = given != nullptr ? given : "";
+  std::vector<std::string> libraries;
+  if (!others.empty()) libraries.push_back(others);
+  if (options.expects_mpi_layer)
+    libraries.push_back(preloadable_path(PYSAMPLE_MPI_LAYER_NAME, "--mpi"));
+  if (options.expects_memory_layer) {
+    const bool has_sanitizer = others.find("san.so") != std::string::npos ||
+                               others.find("libclang_rt") != std::string::npos;
+    libraries.insert(has_sanitizer ? libraries.end() : libraries.begin(),
+                     preloadable_path(collector::kMemoryLayerName, "--memory"));
+  }
+  ::setenv("LD_PRELOAD", fmt::to_string(fmt::join(libraries, ":")).c_str(), 1);
 }
 
 }  // namespace
@@ -64,7 +83,7 @@ int run_record(const std::vector<std::string>& args) {
       return messages.wrote_outputs() ? 0 : 1;
     }
     if (options->collects_tasks) offer_collector();
-    if (options->request.sampling.expects_mpi_layer) preload_mpi_layer();
+    preload_layers(options->request.sampling);
     const job::Exit exit = job::record_command(options->command, options->request, messages);
     if (exit.signal != 0) job::die_by(exit.signal);
     return exit.status;

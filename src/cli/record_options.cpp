@@ -41,6 +41,7 @@ po::options_description record_options() {
   add("nonblocking", "never stop a thread: a running one then has no native frames");
   add("async", "also show where suspended asyncio tasks wait (Python 3.14 and later)");
   add("mpi", "also record MPI's peers, calls and bytes, by a library loaded into the program");
+  add("memory", "also sample allocations, by line, by a library loaded into the program");
   add("gpu", "record the GPUs from the start, rather than once the program has opened one");
   add("no-gpu", "never record them");
   add("no-tasks", "do not collect the ITT tasks and NVTX ranges of a launched program");
@@ -125,6 +126,12 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
     throw UsageError(
         "--mpi loads a library as the program starts, so it needs a command; with --pid, leave it "
         "out, and the operands of mpi4py's calls are still read");
+  }
+  request.sampling.expects_memory_layer = arguments->has("memory");
+  if (arguments->has("memory") && chosen.pid != 0) {
+    throw UsageError(
+        "--memory loads a library as the program starts, so it needs a command; with --pid, leave "
+        "it out, and the resident memory is still recorded");
   }
   if (arguments->has("duration") && arguments->text("duration") != "unlimited") {
     request.duration =

@@ -166,6 +166,10 @@ std::string explain(const capture::Notice& notice) {
     case capture::Notice::Kind::NoMpi:
       return "--mpi has seen no MPI library, so there are no counts of calls. If the program uses "
              "MPI, put pysample right before python, so that nothing between them drops LD_PRELOAD";
+    case capture::Notice::Kind::NoAllocations:
+      return "--memory has seen no allocations. Put pysample right before python, so that nothing "
+             "between them drops LD_PRELOAD. A program that has a malloc of its own, or loads "
+             "Python only after it has started, cannot be followed";
     case capture::Notice::Kind::Stalled:
       return "warning: the file system has not answered for 5 s; the program goes on, and pysample "
              "waits until it answers or SIGTERM comes. Use -o to write to a local disk";

@@ -137,14 +137,10 @@ constexpr std::array<TableShape, 3> kTableShapes{{
     {6, 22, 31, 39, 50, 77, 81, 83, 1, 0, 3, 880, -1, 0, 8, {128, 196}},
     {6, 22, 39, 47, 58, 89, 94, 99, 1, 3, 3, 888, 2, 4, 16, {128, 200}},
 }};
-constexpr std::size_t kTableWords = 104;
 constexpr std::uint64_t kLargestOffset = 1 << 20;
 
-std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Address runtime) {
-  const auto words = memory.array<std::uint64_t>(runtime, kTableWords);
-  if (words.size() != kTableWords || std::memcmp(words.data(), "xdebugpy", 8) != 0) {
-    return std::nullopt;
-  }
+std::optional<Layout> from_table(const TableShape& shape, const OffsetTable& words) {
+  if (std::memcmp(words.data(), "xdebugpy", 8) != 0) return std::nullopt;
   bool sensible = true;
   const auto at = [&](int group, int field) {
     const std::uint64_t word = words[static_cast<std::size_t>(group) + field];
@@ -217,16 +213,12 @@ std::optional<Layout> from_table(const TableShape& shape, os::Memory& memory, Ad
 
 }  // namespace
 
-std::optional<Layout> layout_of(int minor, os::Memory& memory, Address runtime) {
+std::optional<Layout> offsets_of(int minor, const OffsetTable& table) {
   if (minor < kOldestMinor || minor > kNewestMinor) return std::nullopt;
   constexpr std::array kFixed{python_3_6,  python_3_7,  python_3_8, python_3_9,
                               python_3_10, python_3_11, python_3_12};
-  std::optional<Layout> layout =
-      minor >= kFirstWithTable
-          ? from_table(kTableShapes.at(minor - kFirstWithTable), memory, runtime)
-          : kFixed.at(minor - kOldestMinor)();
-  if (layout) layout->opcodes = &opcodes_of(minor);
-  return layout;
+  return minor >= kFirstWithTable ? from_table(kTableShapes[minor - kFirstWithTable], table)
+                                  : kFixed[minor - kOldestMinor]();
 }
 
 }  // namespace pysample::cpython

@@ -1,6 +1,7 @@
 #include "pysample/cpython/objects.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "remote_struct.hpp"
@@ -69,15 +70,11 @@ std::optional<Content> content_of_str(os::Memory& memory, const Layout& layout, 
   const auto& shape = layout.object;
   const RemoteStruct header(memory, object, shape.length(), shape.text_state() + 4);
   const auto length = header.get<std::uint64_t>(shape.length());
-  const std::uint32_t state =
-      header.get<std::uint32_t>(shape.text_state()) >> shape.text_kind_shift;
-  const unsigned size = state & 7U;
-  if ((size != 1 && size != 2 && size != 4) || length > kMaxContentBytes) return std::nullopt;
-  const bool compact = (state & 8U) != 0;
-  const bool ascii = (state & 16U) != 0;
-  const Address start = !compact ? memory.pointer(object + shape.compact_text)
-                                 : object + (ascii ? shape.ascii_text : shape.compact_text);
-  return Content{{start, start + length * size}, size};
+  const TextState state(shape, header.get<std::uint32_t>(shape.text_state()));
+  if (!state.is_valid() || length > kMaxContentBytes) return std::nullopt;
+  const Address place = object + state.content_offset;
+  const Address start = state.is_compact ? place : memory.pointer(place);
+  return Content{{start, start + length * state.character_size}, state.character_size};
 }
 
 std::optional<Content> content_of_bytes(os::Memory& memory, const Layout& layout, Address object) {
@@ -93,11 +90,17 @@ std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Ad
   const std::size_t step = content->character_size;
   const std::size_t size = std::min(content->range.size(), kMaxCharacters * step);
   const std::string raw = memory.bytes(content->range.start, size);
-  if (raw.size() != size) return std::nullopt;
+  return raw.size() == size ? decode_str(raw, step) : std::nullopt;
+}
+
+std::optional<std::string> decode_str(std::string_view content, std::size_t character_size) {
+  if (!std::has_single_bit(character_size) || character_size > sizeof(std::uint32_t))
+    return std::nullopt;
   std::string text;
-  for (std::size_t at = 0; at < size; at += step) {
+  for (std::size_t index = 0; index < std::min(content.size() / character_size, kMaxCharacters);
+       ++index) {
     std::uint32_t code = 0;
-    std::memcpy(&code, &raw[at], step);
+    std::memcpy(&code, &content[index * character_size], character_size);
     if (code > kLastCodePoint) return std::nullopt;
     append_character(text, code);
   }

@@ -161,6 +161,12 @@ void add_other_exporters(os::Memory& memory, native::ModuleMap& modules,
 
 }  // namespace
 
+std::optional<Layout> layout_of(int minor, os::Memory& memory, Address runtime) {
+  auto layout = offsets_of(minor, memory.read<OffsetTable>(runtime).value_or(OffsetTable()));
+  if (layout) layout->opcodes = &opcodes_of(minor);
+  return layout;
+}
+
 std::variant<Runtime, NoRuntime> find_runtime(os::Memory& memory, native::ModuleMap& modules) {
   const os::Files& files = modules.files();
   const auto programs = modules.select([&](auto& path) { return path == files.executable_path(); });

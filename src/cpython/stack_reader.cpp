@@ -14,8 +14,6 @@ namespace {
 constexpr std::size_t kMaxCountedThreads = 10'000;
 // A _PyCFrame within this distance of a thread state's start is taken to be part of the state.
 constexpr Address kMaxStateBytes = 1024;
-// Where the pointers begin in a free-threaded build's array of per-thread bytecode copies.
-constexpr Offset kFirstBytecodeCopy = 8;
 // A frame that was unchanged for this many samples is reused without reading its code object.
 constexpr std::uint32_t kTrustedAfter = 4;
 

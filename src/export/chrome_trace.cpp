@@ -180,14 +180,13 @@ class CounterTracks final : public analysis::Accumulator {
  private:
   void add_usage(Micros time) {
     Totals now{time};
-    double resident = 0;
     for (const auto& [usage, limits] : scan_.reader().resources()) {
       now.cpu += usage.cpu_seconds();
       now.read += usage(Counter::BytesRead);
       now.written += usage(Counter::BytesWritten);
-      if (usage(Counter::HasExited) == 0) resident += usage.bytes(Counter::ResidentKiB);
     }
-    writer_.add_counter(time, "memory (MiB)", resident / kMebibyte);
+    writer_.add_counter(time, "memory (MiB)",
+                        profile::resident_bytes(scan_.reader().resources()) / kMebibyte);
     const std::optional<Totals> then = std::exchange(before_, now);
     if (!then || time <= then->time) return;
     const double seconds = profile::in_seconds(time - then->time);

@@ -15,6 +15,7 @@
 #include "flame_svg_js.hpp"
 #include "flame_tree_js.hpp"
 #include "pysample/analysis/labels.hpp"
+#include "pysample/analysis/wording.hpp"
 #include "pysample/export/stacks_json.hpp"
 #include "pysample/profile/text.hpp"
 #include "state_js.hpp"
@@ -97,6 +98,7 @@ std::string duration_text(double seconds) {
 }
 
 std::string weight_text(const Weight& weight, const analysis::CallTree& tree) {
+  if (tree.is_in_bytes) return analysis::bytes_text(weight.seconds);
   if (tree.estimated) return "about " + duration_text(weight.seconds);
   if (tree.has_uneven_samples) return duration_text(weight.seconds);
   return fmt::format("{}{} sample{}", tree.lacks_times ? "" : duration_text(weight.seconds) + ", ",
@@ -181,12 +183,12 @@ std::string script_data(const CallTree& tree, const std::vector<Weight>& totals,
     samples[places[node]] += tree.self(node).samples;
   }
   return fmt::format(
-      R"({{"title":{},"summary":{},"hasTimes":{},"hasSamples":{},"stacks":{},"seconds":[{:.6g}],)"
+      R"({{"title":{},"summary":{},"hasTimes":{},"hasSamples":{},"isBytes":{},"stacks":{},"seconds":[{:.6g}],)"
       R"("samples":[{}]}})",
       profile::json_string(profile::printable(heading.title)),
       profile::json_string(profile::printable(summary + (tree.estimated ? kEstimateNote : ""))),
-      !tree.lacks_times, tree.samples_measure_time(), stacks_json(kept.stacks(), heading.own),
-      fmt::join(seconds, ","), fmt::join(samples, ","));
+      !tree.lacks_times, tree.samples_measure_time(), tree.is_in_bytes,
+      stacks_json(kept.stacks(), heading.own), fmt::join(seconds, ","), fmt::join(samples, ","));
 }
 
 }  // namespace

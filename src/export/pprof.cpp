@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
+#include "pysample/analysis/allocations.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/stack_mapper.hpp"
 #include "pysample/profile/leb128.hpp"
@@ -26,8 +27,22 @@ enum Field : std::uint8_t {
   kFunction = 5,
   kString = 6,
   kTime = 9,
-  kDuration = 10
+  kDuration = 10,
+  kDefaultSampleType = 14
 };
+
+// These follow the two types for time, if any recording has allocations. All but the last have the
+// names that Go's heap profiles give them.
+struct HeapType {
+  const char *name, *unit;
+  profile::AllocatedFigure figure;
+};
+constexpr std::array kHeapTypes{
+    HeapType{"alloc_objects", "count", &profile::Allocated::allocated_blocks},
+    HeapType{"alloc_space", "bytes", &profile::Allocated::allocated_bytes},
+    HeapType{"inuse_objects", "count", &profile::Allocated::live_blocks},
+    HeapType{"inuse_space", "bytes", &profile::Allocated::live_bytes},
+    HeapType{"peak_space", "bytes", &profile::Allocated::peak_bytes}};
 
 // The fields of the messages within a Profile.
 constexpr unsigned kSampleLocations = 1, kSampleValues = 2, kSampleLabel = 3;
@@ -87,15 +102,20 @@ class Gzip {
 
 class PprofWriter {
  public:
-  explicit PprofWriter(const Sink& sink) : gzip_(sink) { text(""); }
+  PprofWriter(const Sink& sink, bool has_heap_types)
+      : gzip_(sink), heap_types_(kHeapTypes.data(), has_heap_types ? kHeapTypes.size() : 0) {
+    text("");
+  }
 
-  void add_sample(profile::StackId stack, const analysis::Weight& weight, const Labels& labels) {
+  void add_sample(profile::StackId stack, const analysis::Weight& weight, const Labels& labels,
+                  const profile::Allocated& allocated = {}) {
     Message locations, values, sample;
     for (; stack != profile::kEmptyStack; stack = table.stacks().nodes[stack].parent)
       locations.packed(table.stacks().nodes[stack].frame + 1);
     values.packed(static_cast<std::uint64_t>(weight.samples))
         .packed(static_cast<std::uint64_t>(
             std::clamp(weight.seconds * 1e9 + 0.5, 0.0, kMaxNanoseconds)));
+    for (const HeapType& type : heap_types_) values.packed(allocated.*type.figure);
     sample.block(kSampleLocations, locations.bytes).block(kSampleValues, values.bytes);
     for (const auto& [key, value] : labels) sample.pair(kSampleLabel, text(key), text(value));
     profile_.block(kSample, sample.bytes);
@@ -103,10 +123,17 @@ class PprofWriter {
     if (profile_.bytes.size() > kCompressAtBytes) gzip_.write(profile_.bytes, Z_NO_FLUSH);
   }
 
-  bool finish(profile::Micros start, profile::Micros duration) {
+  // Viewers open with the type of `shown`, or with the time if that is null.
+  bool finish(profile::Micros start, profile::Micros duration, profile::AllocatedFigure shown) {
     if (!has_samples_) return false;
     profile_.pair(kSampleType, text("samples"), text("count"));
     profile_.pair(kSampleType, text("wall"), text("nanoseconds"));
+    const char* default_type = "wall";
+    for (const HeapType& type : heap_types_) {
+      profile_.pair(kSampleType, text(type.name), text(type.unit));
+      if (type.figure == shown) default_type = type.name;
+    }
+    profile_.number(kDefaultSampleType, text(default_type));
     add_locations();
     profile_.number(kTime, std::chrono::nanoseconds(start).count());
     profile_.number(kDuration, std::chrono::nanoseconds(duration).count());
@@ -146,10 +173,26 @@ class PprofWriter {
   }
 
   Gzip gzip_;
+  std::span<const HeapType> heap_types_;
   Message profile_;
   std::map<std::string, std::int64_t> texts_;
   bool has_samples_ = false;
 };
+
+void add_rank_labels(const profile::Header& header, Labels& labels) {
+  if (!header.placement) return;
+  labels.emplace_back("rank", std::to_string(header.placement->rank));
+  if (!header.placement->job.empty()) labels.emplace_back("job", header.placement->job);
+}
+
+void add_heap_samples(const analysis::Scan& scan, const analysis::StackAllocations& stacks,
+                      PprofWriter& writer) {
+  analysis::StackMapper mapper(scan.reader().stacks(), writer.table, scan.view());
+  Labels labels;
+  add_rank_labels(scan.reader().header(), labels);
+  for (const auto& [stack, allocated] : stacks)
+    writer.add_sample(mapper.copy(stack, profile::kEmptyStack), {}, labels, allocated);
+}
 
 // Sums the samples of one recording by all that their labels tell apart.
 class LabelledTally final : public analysis::Accumulator {
@@ -176,10 +219,7 @@ class LabelledTally final : public analysis::Accumulator {
       if (!scan_.view().keeps(thread)) continue;
       Labels labels{{"thread", thread.name.empty() ? std::to_string(thread.tid) : thread.name},
                     {"state", analysis::state_name(state)}};
-      if (const auto& placement = reader.header().placement) {
-        labels.emplace_back("rank", std::to_string(placement->rank));
-        if (!placement->job.empty()) labels.emplace_back("job", placement->job);
-      }
+      add_rank_labels(reader.header(), labels);
       for (const auto& [name, value] : reader.attributes()[attributes])
         labels.emplace_back(
             name, std::visit([](const auto& held) { return fmt::to_string(held); }, value));
@@ -200,11 +240,16 @@ class LabelledTally final : public analysis::Accumulator {
 }  // namespace
 
 bool write_pprof(analysis::Profiles& profiles, const Sink& sink) {
-  PprofWriter writer(sink);
+  PprofWriter writer(sink, std::ranges::any_of(profiles.list(), [](const auto& info) {
+                       return info.header.samples_allocations;
+                     }));
   profile::Micros origin{}, end{};
   analysis::scan_in_order(profiles, [&](analysis::Scan& scan) {
     origin = scan.context().origin;
     scan.add(std::make_unique<LabelledTally>(scan, writer, end));
+    scan.add(analysis::tally_allocations(scan, [&](const auto& stacks, const auto& /*lines*/) {
+      add_heap_samples(scan, stacks, writer);
+    }));
   });
   analysis::for_each_other(profiles, [&](const analysis::CallTree& tree, const std::string& label) {
     analysis::StackMapper mapper(tree.stacks(), writer.table,
@@ -216,7 +261,7 @@ bool write_pprof(analysis::Profiles& profiles, const Sink& sink) {
     }
   });
   const profile::Micros from = profiles.view().from.value_or(profile::Micros{});
-  return writer.finish(origin + from, end - from);
+  return writer.finish(origin + from, end - from, profiles.view().bytes);
 }
 
 }  // namespace pysample::exporting

@@ -42,7 +42,8 @@ Recordings::Recording& Recordings::open(recorder::Recorder& recorder, const Owne
       .interval = duration_cast<profile::Micros>(request_.sampling.interval),
       .native = request_.sampling.native,
       .nonblocking = request_.sampling.nonblocking,
-      .placement = owner.placement};
+      .placement = owner.placement,
+      .samples_allocations = request_.sampling.expects_memory_layer};
   recording.id = recorder.open(
       [this, &recording, owner, header] { return open_writer(recording, owner, header); }, start);
   if (!start_) start_ = start;

@@ -27,6 +27,7 @@ Header decode_header(Decoder fields) {
     header.placement = Placement{fields.text(), fields.text(), fields.number32(), fields.optional(),
                                  fields.optional()};
   }
+  header.samples_allocations = !fields.empty() && fields.flag();
   return header;
 }
 
@@ -115,6 +116,8 @@ struct RecordingReader::State {
   std::vector<GpuDevice> gpus;
   std::vector<GpuReading> gpu_readings;
   std::optional<MpiCounts> mpi_counts;
+  std::vector<AllocationReading> allocation_readings;
+  std::size_t allocation_bytes = 0;  // The part of `table_bytes` that those readings take.
   bool is_at_end = false;
   CompiledChildren compiled_children;
   std::vector<Competitor> competitors;
@@ -265,6 +268,20 @@ struct RecordingReader::State {
       add_increases(Decoder(fields.block()), *totals);
   }
 
+  void read_allocations(Decoder fields) {
+    AllocationReading reading{fields.below(processes.size()), fields.flag()};
+    for (Decoder list(fields.block()); !list.empty();) {
+      auto& change = reading.changes.emplace_back(list.below(stacks.nodes.size()), Allocated());
+      for (const auto figure : Allocated::kFigures) change.second.*figure = list.changed(0);
+    }
+    const std::size_t bytes =
+        2 * (sizeof reading + reading.changes.size() * sizeof reading.changes[0]);
+    allocation_bytes += bytes;
+    charge_tables(bytes);
+    allocation_readings.push_back(std::move(reading));
+    has_readings = true;
+  }
+
   void read_sized_record(Tag tag) {
     if (tag < Tag::Header) throw RecordingError("a record is of an unknown kind");
     const std::string_view bytes = decoder.block();
@@ -277,6 +294,7 @@ struct RecordingReader::State {
       charge_tables((attributes.back().size() + 1) * kMapEntryBytes + bytes.size());
     }
     if (tag == Tag::MpiCounts) read_mpi_counts(fields);
+    if (tag == Tag::Allocations) read_allocations(fields);
     if (tag == Tag::CompiledChildren) compiled_children = {fields.text(), fields.number()};
     if (tag == Tag::Competitor) {
       competitors.push_back({fields.number32(), fields.text(), fields.number()});
@@ -309,6 +327,8 @@ RecordingReader::~RecordingReader() = default;
 std::optional<Tick> RecordingReader::next() {
   State& state = *state_;
   state.gpu_readings.clear();
+  state.allocation_readings.clear();
+  state.table_bytes -= std::exchange(state.allocation_bytes, 0);
   state.is_at_end = false;
   try {
     while (state.damage.empty() && !state.ending && state.has_record()) {
@@ -329,6 +349,9 @@ std::optional<Tick> RecordingReader::next() {
 
 bool RecordingReader::is_at_end() const { return state_->is_at_end; }
 
+const std::vector<AllocationReading>& RecordingReader::allocation_readings() const {
+  return state_->allocation_readings;
+}
 const CompiledChildren& RecordingReader::compiled_children() const {
   return state_->compiled_children;
 }

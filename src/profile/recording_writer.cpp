@@ -156,6 +156,7 @@ RecordingWriter::RecordingWriter(const Header& header, Sink sink)
     fields.text(place->launcher).text(place->job).number(place->rank);
     fields.optional(place->size).optional(place->local_rank);
   }
+  fields.flag(header.samples_allocations);
   state_->write(Tag::Header, fields);
   state_->sink(chunk::opening());
   flush();
@@ -307,6 +308,20 @@ void RecordingWriter::set_mpi_counts(ProcessId process, const MpiCounts& counts)
   // The record can take most of a chunk.
   if (fields.bytes().size() > kFlushBytes) flush();
   state_->write(Tag::MpiCounts, fields);
+}
+
+void RecordingWriter::add_allocations(const AllocationReading& reading) {
+  state_->write_new_stacks();
+  auto rest = std::span(reading.changes);
+  do {
+    Encoder list;
+    for (; !rest.empty() && list.bytes().size() < kFlushBytes; rest = rest.subspan(1)) {
+      list.number(rest.front().first);
+      for (const auto figure : Allocated::kFigures) list.change(0, rest.front().second.*figure);
+    }
+    state_->write(Tag::Allocations,
+                  Encoder().number(reading.process).flag(reading.is_complete).block(list.bytes()));
+  } while (!rest.empty());
 }
 
 void RecordingWriter::set_compiled_children(const CompiledChildren& children) {

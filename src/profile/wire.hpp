@@ -31,6 +31,7 @@ enum class Tag : std::uint8_t {
   MpiCounts = 28,
   CompiledChildren = 29,
   Competitor = 30,
+  Allocations = 31,
 };
 
 // The memory that a frame, thread, process or competitor takes once its record has been read.

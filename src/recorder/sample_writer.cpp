@@ -37,6 +37,9 @@ void SampleWriter::add_processes_and_threads(const Batch& batch) {
     const auto& recording = recordings_.at(recording_id);
     Process& process =
         *(processes_[target.get()] = std::make_shared<Process>(Process{target, recording}));
+    if (recording->first_pid == 0) recording->first_pid = target->pid;
+    if (recording->first_pid != target->pid)
+      process.shared_pages.emplace(target->pid, target->is_fork);
     guarded(*recording, [&](auto& writer) {
       process.symbolizer.emplace(*process.target, binaries_, writer);
       process.id = writer.add_process(process.target->description);
@@ -105,6 +108,18 @@ void SampleWriter::look_for_competitors(const Batch& batch) {
   }
 }
 
+// Finding the shared pages takes too long for the thread that holds stops. The first process is not
+// asked: it counts in full, as the owner of whatever the others share.
+void SampleWriter::queue_reading(Batch::Reading reading) {
+  const std::shared_ptr<Process>& process = processes_.at(reading.target);
+  if (auto* usage = std::get_if<profile::Usage>(&reading.value)) {
+    const std::uint64_t resident = (*usage)[profile::Counter::ResidentKiB];
+    (*usage)[profile::Counter::SharedKiB] =
+        process->shared_pages ? process->shared_pages->estimate(resident) : resident;
+  }
+  readings_.push_back({std::move(reading), process});
+}
+
 void SampleWriter::write(const Batch& batch) {
   add_processes_and_threads(batch);
   look_for_competitors(batch);
@@ -115,8 +130,7 @@ void SampleWriter::write(const Batch& batch) {
     guarded(*thread.process->recording,
             [&](auto& writer) { writer.set_times(thread.sample.thread, times.second); });
   }
-  for (const Batch::Reading& reading : batch.readings)
-    readings_.push_back({reading, processes_.at(reading.target)});
+  for (const Batch::Reading& reading : batch.readings) queue_reading(reading);
   gpu_readings_.insert(gpu_readings_.end(), batch.gpu_readings.begin(), batch.gpu_readings.end());
   for (const Batch::Retired& retired : batch.retired) {
     if (auto& symbolizer = processes_.at(retired.target)->symbolizer)
@@ -195,6 +209,9 @@ void SampleWriter::write_readings_until(TickNumber tick) {
         writer.set_usage(reading.process->id, *usage);
       } else if (const auto* counts = std::get_if<profile::MpiCounts>(&reading.taken.value)) {
         writer.set_mpi_counts(reading.process->id, *counts);
+      } else if (const auto* raw = std::get_if<capture::RawAllocations>(&reading.taken.value)) {
+        writer.add_allocations(
+            reading.process->allocation_stacks.name(*raw, reading.process->id, writer));
       } else {
         writer.set_limits(reading.process->id, std::get<profile::Limits>(reading.taken.value));
       }

@@ -3,9 +3,11 @@
 #include <deque>
 #include <map>
 
+#include "allocation_stacks.hpp"
 #include "mpi_attributes.hpp"
 #include "pysample/recorder/recorder.hpp"
 #include "pysample/resources/competitor_watch.hpp"
+#include "pysample/resources/shared_pages.hpp"
 #include "symbolizer.hpp"
 
 namespace pysample::recorder {
@@ -34,6 +36,7 @@ class SampleWriter {
     std::deque<std::pair<Clock::time_point, profile::CompiledChildren>>
         children;  // Not yet written.
     resources::CompetitorWatch competitors;
+    pid_t first_pid = 0;
   };
   struct Process {
     std::shared_ptr<const Target> target;
@@ -43,6 +46,8 @@ class SampleWriter {
     MpiAttributes mpi_attributes;
     std::vector<std::uint32_t> cores;
     std::uint64_t run_queue_micros = 0;
+    AllocationStacks allocation_stacks{target->runtime.layout.line_format};
+    std::optional<resources::SharedPages> shared_pages;  // Empty for a recording's first process.
   };
   struct Thread {
     std::shared_ptr<Process> process;
@@ -65,6 +70,7 @@ class SampleWriter {
   };
 
   void look_for_competitors(const Batch& batch);
+  void queue_reading(Batch::Reading reading);
   void write_readings_until(TickNumber tick);
   void add_processes_and_threads(const Batch& batch);
   profile::Sample sample_of(const Batch& batch, const Update& update);

@@ -148,7 +148,7 @@ const Symbolizer::Named& Symbolizer::named(const native::Location& location) {
   Named& named = entry->second;
   if (!is_new) return named;
   named.is_in_mpi_layer = location.module->name == PYSAMPLE_MPI_LAYER_NAME;
-  if (named.is_in_mpi_layer) return named;
+  if (named.is_in_mpi_layer || location.module->name == collector::kMemoryLayerName) return named;
   named.mpi_callee = mpi_call_at(location.callee_module, location.callee);
   named.is_in_greenlet_library = location.module->is_greenlet_library();
   if (location.function != 0 && location.function == target_.runtime.eval_loop) {

@@ -24,6 +24,33 @@ Json change_to_json(const Change& change, bool is_in_seconds) {
           {"significant", change.is_clear}};
 }
 
+Json memory_change_json(const MemoryChange& change) {
+  const auto whole = [](const std::vector<double>& by_run) {
+    Json values = Json::array();
+    for (const double bytes : by_run) values.push_back(std::llround(bytes));
+    return values;
+  };
+  return {{"peak_bytes", whole(change.peak_bytes)},
+          {"live_bytes", whole(change.live_bytes)},
+          {"allocated_bytes", whole(change.allocated_bytes)},
+          {"change_bytes", std::llround(change.step())},
+          {"significant", change.is_clear}};
+}
+
+void add_memory_changes(const std::vector<MemoryChange>& changes, Json& result) {
+  result["memory"] = changes.empty() ? Json() : memory_change_json(changes.front());
+  result["allocations"] = Json::array();
+  for (std::size_t index = 1; index < std::min(changes.size(), kMaxFunctions); ++index) {
+    const Site& site = changes[index].site;
+    result["allocations"]
+        .emplace_back(Json{{"function", json_text(site.function)},
+                           {"file", json_text(site.file)},
+                           {"line", site.line == 0 ? Json() : Json(site.line)},
+                           {"label", profile::printable(site.name())}})
+        .update(memory_change_json(changes[index]));
+  }
+}
+
 Json to_json(const Comparison& comparison) {
   const auto change_json = [&](const Change& change) {
     return change_to_json(change, comparison.unit == Comparison::Unit::Seconds);
@@ -63,6 +90,7 @@ Json to_json(const Comparison& comparison) {
          {"self", change_json(self)},
          {"total", change_json(total)}});
   }
+  add_memory_changes(comparison.memory, result);
   return result;
 }
 

@@ -6,6 +6,7 @@
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/wording.hpp"
 #include "pysample/report/comparison.hpp"
+#include "text_tables.hpp"
 
 namespace pysample::reporting {
 namespace {
@@ -28,6 +29,20 @@ class Table {
     for (const double value : change.seconds) row.push_back(fmt::format("{:.{}f}", value, digits));
     if (is_pair_)
       row.insert(row.end(), {fmt::format("{:+.{}f}", change.step(), digits), judgement(change)});
+    row.push_back(std::move(name));
+  }
+
+  void add(const MemoryChange& change, std::string name) {
+    TextPage::Row& row = rows_.emplace_back();
+    for (const double bytes : change.peak_bytes) row.push_back(bytes_text(bytes));
+    const bool has_fallen = change.step() < 0;
+    if (is_pair_) {
+      row.insert(row.end(),
+                 {fmt::format("{}{}", has_fallen ? '-' : '+', bytes_text(std::abs(change.step()))),
+                  !change.is_clear ? "noise"
+                  : has_fallen     ? "LESS"
+                                   : "MORE"});
+    }
     row.push_back(std::move(name));
   }
 
@@ -67,6 +82,21 @@ void write_functions(const Comparison& comparison, Change FunctionChange::*part,
   Table table(comparison, "function");
   for (const FunctionChange* function : std::span(all).first(std::min(all.size(), count)))
     table.add(function->*part, short_label(function->frame));
+  table.write(page);
+}
+
+void write_memory_changes(const Comparison& comparison, std::size_t count, TextPage& page) {
+  // A line that never holds this share of the sum is left out.
+  constexpr double kLeastShare = 0.001;
+  if (comparison.memory.empty()) return;
+  page.heading("Memory held at the peak");
+  Table table(comparison, "line");
+  const MemoryChange& all = comparison.memory.front();
+  table.add(all, "all lines");
+  for (const MemoryChange& line : first_of(comparison.memory, count + 1).subspan(1)) {
+    if (std::ranges::max(line.peak_bytes) > kLeastShare * std::ranges::max(all.peak_bytes))
+      table.add(line, line.site.name());
+  }
   table.write(page);
 }
 
@@ -167,6 +197,7 @@ void write_comparison(const Comparison& comparison, std::size_t rows, TextPage& 
   table.write(page);
   write_scaling(comparison, page);
   write_gpus(comparison, page);
+  write_memory_changes(comparison, rows, page);
   write_functions(comparison, &FunctionChange::total, rows, page);
   write_functions(comparison, &FunctionChange::self, rows, page);
 }

@@ -32,6 +32,17 @@ std::string cells_text(const std::vector<TimelineBins::Cell>& cells) {
   return numbers.text();
 }
 
+Json allocations_json(const RankAllocations& allocations, std::size_t count) {
+  Json lines = Json::array();
+  for (const LineAllocations* line : allocations.largest_lines(count)) {
+    lines.push_back(
+        {{"file", profile::valid_utf8(line->site.file)},
+         {"line", line->site.line},
+         {"bytes", {line->sum.peak_bytes, line->sum.live_bytes, line->sum.allocated_bytes}}});
+  }
+  return lines;
+}
+
 }  // namespace
 
 Json recording_row_json(const RankSummary& summary, std::size_t job, const TimelineBins& binned,
@@ -59,6 +70,10 @@ Json recording_row_json(const RankSummary& summary, std::size_t job, const Timel
   for (const std::string& name : binned.tasks)
     tasks.add(task_numbers.contains(name) ? task_numbers.at(name) : 0);
   row["tasks"] = tasks.text();
+  // An entry takes about as much of the page as this many cells.
+  constexpr std::size_t kCellsOfLine = 24;
+  if (summary.allocations)
+    row["allocations"] = allocations_json(*summary.allocations, shape.max_cells / kCellsOfLine + 1);
   return row;
 }
 

@@ -80,6 +80,26 @@ Json process_json(const Job& job, const RankSummary& rank, const ProcessSummary&
   return entry;
 }
 
+void add_memory(const Job& job, const RankSummary& rank, std::size_t rank_count, Json& result) {
+  constexpr std::size_t kRowsOfAllRanks = 20'000;
+  constexpr std::size_t kLeastRowsOfRank = 50;
+  const Json owner{{"rank", or_null(rank.rank())}, {"job", job_id(job)}};
+  const auto unexplained = rank.unexplained_bytes();
+  result["memory"].emplace_back(owner).update(
+      {{"peak_rss_bytes", std::llround(rank.peak_bytes)},
+       {"unexplained_bytes", unexplained ? Json(std::llround(*unexplained)) : Json()},
+       {"allocations_complete", rank.allocations ? Json(rank.allocations->is_complete) : Json()}});
+  if (!rank.allocations) return;
+  for (const LineAllocations* line : rank.allocations->largest_lines(
+           std::clamp(kRowsOfAllRanks / rank_count, kLeastRowsOfRank, kMaxRows))) {
+    result["allocations"]
+        .emplace_back(with_site(owner, line->site))
+        .update({{"peak_bytes", line->sum.peak_bytes},
+                 {"live_bytes", line->sum.live_bytes},
+                 {"allocated_bytes", line->sum.allocated_bytes}});
+  }
+}
+
 Json job_json(const Job& job) {
   const auto counts = job.mpi_counts();
   double profiler = 0;
@@ -203,8 +223,9 @@ void add_hotspots(const Report& report, Json& result) {
 
 std::string report_json(const Report& report) {
   Json result;
-  for (const char* key : {"findings", "jobs", "processes", "mpi", "gpus", "gpu_calls", "tasks",
-                          "functions", "lines", "groups", "waits", "mpi_calls", "message_sizes"})
+  for (const char* key :
+       {"findings", "jobs", "processes", "mpi", "gpus", "gpu_calls", "tasks", "functions", "lines",
+        "groups", "waits", "mpi_calls", "message_sizes", "allocations", "memory"})
     result[key] = Json::array();
   for (const Finding& finding : report.findings) {
     Json& entry = result["findings"].emplace_back(
@@ -221,12 +242,15 @@ std::string report_json(const Report& report) {
     for (const std::size_t job : finding.jobs)
       entry["jobs"].push_back(profile::valid_utf8(report.jobs[job].name));
   }
+  std::size_t rank_count = 0;
+  for (const Job& job : report.jobs) rank_count += job.ranks.size();
   for (const Job& job : report.jobs) {
     result["jobs"].push_back(job_json(job));
     for (const GpuSummary& gpu : job.gpus()) result["gpus"].push_back(gpu_json(job, gpu));
     for (const RankSummary& rank : job.ranks) {
       for (const ProcessSummary& process : rank.processes)
         result["processes"].push_back(process_json(job, rank, process));
+      add_memory(job, rank, rank_count, result);
     }
     for (const Group& group : group_alike(job.last_places()))
       result["groups"].emplace_back(group_json(group, {}))["job"] = job_id(job);

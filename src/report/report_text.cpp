@@ -4,6 +4,7 @@
 #include <set>
 
 #include <cmath>
+#include "memory_text.hpp"
 #include "mpi_text.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/wording.hpp"
@@ -288,8 +289,6 @@ void write_lines(const Report& report, std::size_t count, TextPage& page) {
 }
 
 void write_data(const Report& report, std::size_t count, TextPage& page) {
-  // A line that added less than this to the peak of memory is not listed.
-  constexpr double kLeastBytes = 10 << 20;
   std::vector<const RankSummary*> ranks;
   for (const Job& job : report.jobs) std::ranges::copy(all_of(job), std::back_inserter(ranks));
   const SiteCosts costs = costs_by_line(ranks);
@@ -309,18 +308,7 @@ void write_data(const Report& report, std::size_t count, TextPage& page) {
     page.heading("I/O by line");
     page.table(io, 4);
   }
-
-  std::ranges::stable_sort(lines, std::greater(),
-                           [](const auto& line) { return line.second.bytes_grown; });
-  Rows memory{{"grew by", "line"}};
-  for (const auto& [site, cost] : first_of(lines, count)) {
-    if (cost.bytes_grown >= kLeastBytes)
-      memory.push_back({bytes_text(cost.bytes_grown), site.name()});
-  }
-  if (memory.size() > 1) {
-    page.heading("Peak memory by line");
-    page.table(memory, 1);
-  }
+  if (!write_allocations(report, 2 * count, page)) write_growth(costs, count, page);
 }
 
 }  // namespace
@@ -345,6 +333,7 @@ void write_report(const Report& report, std::size_t rows, TextPage& page) {
 void write_short_report(const Report& report, TextPage& page) {
   if (!report.findings.empty()) write_findings(report, kShortRows, page);
   write_lines(report, kShortRows + 2, page);
+  write_allocations(report, kShortRows, page);
 }
 
 }  // namespace pysample::reporting

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
+#include "labelled_number.hpp"
 #include "pysample/os/fields.hpp"
 
 namespace pysample::resources {
@@ -24,14 +24,6 @@ constexpr std::size_t kStatUserTime = 14;
 constexpr std::size_t kStatSystemTime = 15;
 constexpr std::size_t kStatThreads = 20;
 constexpr std::size_t kStatResidentPages = 24;
-
-// Leaves `value` as it is if the label is missing.
-bool read_labelled(std::string_view text, std::string_view label, std::uint64_t& value) {
-  const std::size_t at = text.find(label);
-  if (at == std::string_view::npos) return false;
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t", at + label.size())));
-  return std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc();
-}
 
 }  // namespace
 

@@ -95,6 +95,8 @@ class CallTree {
   bool lacks_times = false;
   // Set if some of it comes from a file whose samples differ in length.
   bool has_uneven_samples = false;
+  // Set for a tree of allocations, in which a weight's `seconds` and `samples` both count bytes.
+  bool is_in_bytes = false;
   [[nodiscard]] bool samples_measure_time() const { return !estimated && !has_uneven_samples; }
 
  private:

@@ -38,6 +38,30 @@ struct FunctionChange {
   Change self, total;
 };
 
+// The bytes of an average rank, by run. The change is that from the first run to the last.
+struct MemoryChange {
+  Site site;  // As in the last run that has the line.
+  std::vector<double> peak_bytes, live_bytes, allocated_bytes;
+  bool is_clear = false;  // For the peak.
+
+  [[nodiscard]] double step() const { return peak_bytes.back() - peak_bytes.front(); }
+};
+
+// Compares the lines of runs that all have allocations. A line is the same in two runs if it has
+// the same function, file name and number, wherever the file is. A function whose lines have moved
+// is compared as a whole, under line 0.
+class MemoryComparer {
+ public:
+  void add(const Report& report);
+  // The first entry is the sum of all lines, and the others have the largest changes first. Empty
+  // unless every run has allocations.
+  [[nodiscard]] std::vector<MemoryChange> result() const;
+
+ private:
+  std::size_t runs_ = 0, runs_with_allocations_ = 0;
+  std::map<std::tuple<std::string, std::string, std::uint32_t>, MemoryChange> lines_;
+};
+
 struct Comparison {
   // What the `seconds` of the changes and the stacks hold. They are samples if no run has times,
   // and percent of each run if only some have.
@@ -48,6 +72,7 @@ struct Comparison {
   Change wall;
   std::vector<Change> activities;         // Empty unless all runs are recordings.
   std::vector<FunctionChange> functions;  // The clear changes first, and then the largest.
+  std::vector<MemoryChange> memory;       // As MemoryComparer gives it.
   // The stacks of all runs, with one frame for each function, and each run's own time in each.
   profile::Stacks stacks;
   std::vector<std::vector<double>> stack_seconds;
@@ -65,6 +90,7 @@ class Comparer {
 
   Comparison result_;
   FunctionMatcher matcher_;
+  MemoryComparer memory_;
   profile::StackTable table_;  // Its frames are the matcher's functions.
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pysample/analysis/activity.hpp"
+#include "pysample/analysis/allocations.hpp"
 #include "pysample/analysis/gpu.hpp"
 #include "pysample/analysis/scan.hpp"
 #include "pysample/analysis/snapshot.hpp"
@@ -117,7 +118,11 @@ struct RankSummary {
   double time_runnable = 0;  // How long at least one thread was runnable.
   std::uint32_t most_runnable = 0;
   double peak_bytes = 0;
-  std::vector<float> resident;  // Bytes, at even steps from start to end.
+  // The growth of the resident memory after start-up, if its lowest level rises all the way.
+  double leaked_bytes = 0;
+  bool is_growing_at_end = false;  // The resident peak rose in the last moments of the run.
+  double grown_bytes = 0;  // The rise of the peak after start-up, of which the sites have a part.
+  std::optional<RankAllocations> allocations;  // Only with the memory layer.
 
   // Where its processes were at the last tick. Empty if it ran to its end.
   std::vector<ProcessSnapshot> last;
@@ -130,10 +135,12 @@ struct RankSummary {
   [[nodiscard]] double total(profile::Counter counter) const;
   [[nodiscard]] double cpu_seconds() const;
   [[nodiscard]] double mpi_wait() const;
+  // The part of the resident peak beyond what the Python lines held. Empty without allocations.
+  [[nodiscard]] std::optional<double> unexplained_bytes() const;
   [[nodiscard]] double total(double SiteCost::*cost) const;
 };
 
-// Fills in all of `summary` but its path, and what needs the wait-for graph.
+// Fills in all of `summary` but its path, its allocations, and what needs the wait-for graph.
 std::unique_ptr<Accumulator> summarize_rank(Scan& scan, RankSummary& summary);
 
 }  // namespace pysample::analysis

@@ -108,6 +108,8 @@ struct Report {
 // The largest saving first. Each job's `index` must be its place in `jobs`.
 std::vector<Finding> diagnose(const std::vector<Job>& jobs);
 std::string describe_without_findings(const std::vector<Job>& jobs);
+// A sentence on the rank's `unexplained_bytes`.
+std::string describe_unexplained_memory(const RankSummary& rank);
 
 // These are sorted, with the largest first.
 std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity);  // For Mpi or Gpu.

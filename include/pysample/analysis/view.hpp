@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pysample/analysis/frame_patterns.hpp"
+#include "pysample/profile/allocations.hpp"
 #include "pysample/profile/stack_table.hpp"
 
 namespace pysample::analysis {
@@ -32,7 +33,9 @@ struct View {
   std::vector<std::string> threads;  // Names or kernel ids; empty keeps all.
   FramePatterns focus;               // Only stacks with such a frame are kept; empty keeps all.
   FramePatterns hidden;              // Such frames are left out.
-  std::optional<double> rate;        // Samples a second, for the files that hold no times.
+  profile::AllocatedFigure bytes =
+      nullptr;                 // If set, stacks weigh this figure, and not their time.
+  std::optional<double> rate;  // Samples a second, for the files that hold no times.
   // `from` and `to` count from the earliest start among the recordings.
   std::optional<profile::Micros> from;
   std::optional<profile::Micros> to;

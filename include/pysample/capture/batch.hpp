@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "pysample/capture/memory_layer.hpp"
 #include "pysample/capture/mpi_calls.hpp"
 #include "pysample/capture/options.hpp"
 #include "pysample/cpython/stack_reader.hpp"
@@ -87,7 +88,7 @@ struct Batch {
   struct Reading {
     TickNumber tick;
     const Target* target;
-    std::variant<profile::Usage, profile::Limits, profile::MpiCounts> value;
+    std::variant<profile::Usage, profile::Limits, profile::MpiCounts, RawAllocations> value;
   };
 
   struct GpuReading {

@@ -20,6 +20,7 @@ struct Options {
   bool asyncio = false;  // Also the suspended tasks of asyncio.
   bool finds_children = true;
   bool expects_mpi_layer = false;  // The program was launched with the MPI layer preloaded.
+  bool expects_memory_layer = false;
   enum class Gpus : std::uint8_t { Never, OnceOpened, AtOnce } gpus = Gpus::OnceOpened;
   // A child of this process whose exit status the sampler must leave for its parent to collect.
   pid_t own_child = 0;
@@ -32,14 +33,15 @@ struct Options {
 // Something that the user should hear.
 struct Notice {
   enum class Kind {
-    CannotStop,   // A debugger or another profiler holds `pid`: Python stacks only.
-    NoAsyncio,    // The Python of `pid`, version `detail`, does not list its asyncio tasks.
-    NoGpu,        // `detail` says why.
-    UnknownMpi,   // The MPI layer does not know the library at the path `detail`.
-    NoMpi,        // The MPI layer was expected, and no process has shown its table.
-    WriteFailed,  // `detail` is what the recording's sink threw; that recording has ended.
-    Stalled,      // A file system does not answer, and this process waits for it.
-    GaveUp,       // The stall goes on, and a signal has asked this process to end.
+    CannotStop,     // A debugger or another profiler holds `pid`: Python stacks only.
+    NoAsyncio,      // The Python of `pid`, version `detail`, does not list its asyncio tasks.
+    NoGpu,          // `detail` says why.
+    UnknownMpi,     // The MPI layer does not know the library at the path `detail`.
+    NoMpi,          // The MPI layer was expected, and no process has shown its table.
+    NoAllocations,  // The same, for the memory layer.
+    WriteFailed,    // `detail` is what the recording's sink threw; that recording has ended.
+    Stalled,        // A file system does not answer, and this process waits for it.
+    GaveUp,         // The stall goes on, and a signal has asked this process to end.
   };
   Kind kind;
   pid_t pid = 0;

@@ -48,12 +48,14 @@ class Target {
   const ExecToken token;
   const profile::Process description;
   const resources::Allowance allowance;
+  const bool is_fork = false;  // It has not called exec since it was forked.
 
   cpython::StackReader python{runtime};
   cpython::AsyncioReader asyncio{runtime.layout, python};
   NamedTasks named_tasks;
   MpiCallReader mpi_calls{runtime.layout};
-  std::unique_ptr<const MpiLayer> mpi_layer;  // Null until its table has been found.
+  std::unique_ptr<const MpiLayer> mpi_layer;        // Null until its table has been found.
+  std::unique_ptr<const MemoryLayer> memory_layer;  // Likewise.
   native::ProcessUnwinder unwinder{
       *modules, [this](const native::Module& module) { return is_interpreter(module); }};
   std::unordered_set<const native::Module*> modules_seen;

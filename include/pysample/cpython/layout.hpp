@@ -116,7 +116,7 @@ struct Layout {
   } code;
 
   // Offsets that follow from the size of every object's header are computed from it.
-  struct {
+  struct Object {
     Offset header = 16;
     Offset ascii_text = 48;
     Offset compact_text = 72;
@@ -172,8 +172,35 @@ inline constexpr std::uint32_t kThreadIsAttached = 1U << 4;  // In thread.status
 inline constexpr std::uint8_t kOwnedByGenerator = 1;         // In frame.owner.
 inline constexpr std::uint8_t kOwnedByEvalLoop = 3;  // In frame.owner; higher values mean this too.
 
-// Of CPython 3.`minor`. From 3.13 most of it comes from the table at the start of `runtime`, and
-// the result is empty if that table makes no sense.
+// Where the pointers begin in a free-threaded build's array of per-thread bytecode copies.
+inline constexpr Offset kFirstBytecodeCopy = 8;
+
+// What the word at a str's `text_state` says.
+struct TextState {
+  TextState(const Layout::Object& shape, std::uint32_t word)
+      : character_size(word >> shape.text_kind_shift & 7U),
+        is_compact((word >> shape.text_kind_shift & 8U) != 0),
+        content_offset(is_compact && (word >> shape.text_kind_shift & 16U) != 0
+                           ? shape.ascii_text
+                           : shape.compact_text) {}
+
+  [[nodiscard]] bool is_valid() const {
+    return character_size == 1 || character_size == 2 || character_size == 4;
+  }
+
+  std::uint32_t character_size;
+  bool is_compact;
+  Offset content_offset;  // Of the characters if the str is compact, or else of a pointer to them.
+};
+
+// The start of _PyRuntime. From 3.13 it is a table of offsets.
+using OffsetTable = std::array<std::uint64_t, 104>;
+
+// The layout of CPython 3.`minor`, without its opcodes. From 3.13 most of it comes from `table`,
+// and the result is empty if that makes no sense. The memory layer calls this within the program,
+// so it must need no C++ library.
+std::optional<Layout> offsets_of(int minor, const OffsetTable& table);
+// The whole layout, with the table at `runtime`.
 std::optional<Layout> layout_of(int minor, os::Memory& memory, Address runtime);
 
 }  // namespace pysample::cpython

@@ -19,6 +19,8 @@ std::optional<Content> content_of_bytes(os::Memory& memory, const Layout& layout
 
 // As UTF-8, but with the undecodable bytes of a file name as they were. A very long one is cut.
 std::optional<std::string> read_str(os::Memory& memory, const Layout& layout, Address object);
+// The same, for a str's content that has been copied already.
+std::optional<std::string> decode_str(std::string_view content, std::size_t character_size);
 
 // Empty if the object is not a type.
 std::string name_of_type(os::Memory& memory, const Layout& layout, Address type);

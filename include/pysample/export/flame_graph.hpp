@@ -14,8 +14,8 @@ struct FlameGraphHeading {
   analysis::OwnPackages own;
 };
 
-// A self-contained SVG, weighted by time, with the root on top. Where scripts run, its picture is
-// replaced by a graph with zoom and search. The tree must not be empty.
+// A self-contained SVG, weighted by time or bytes, with the root on top. Where scripts run, its
+// picture is replaced by a graph with zoom and search. The tree must not be empty.
 void write_flame_graph(const analysis::CallTree& tree, const FlameGraphHeading& heading,
                        const Sink& sink);
 

@@ -24,6 +24,7 @@
   ROW(MajorFaults, 6, Total, Count, "major_faults")                         \
   ROW(Threads, 11, Level, Count, nullptr)                                   \
   ROW(ResidentKiB, 12, Level, Kibibytes, nullptr)                           \
+  ROW(SharedKiB, 15, Level, Kibibytes, nullptr)                             \
   ROW(HasExited, 14, Level, Count, nullptr)
 
 namespace pysample::profile {

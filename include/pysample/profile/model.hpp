@@ -131,6 +131,7 @@ struct Header {
   bool native = true;
   bool nonblocking = false;
   std::optional<Placement> placement;
+  bool samples_allocations = false;  // The program was launched with the memory layer.
 
   bool operator==(const Header&) const = default;
 };

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "pysample/profile/allocations.hpp"
 #include "pysample/profile/gpu.hpp"
 #include "pysample/profile/model.hpp"
 #include "pysample/profile/mpi.hpp"
@@ -55,6 +56,8 @@ class RecordingReader {
   [[nodiscard]] const std::vector<GpuDevice>& gpus() const;
   // Of all processes together. Empty if none of them had the MPI layer.
   [[nodiscard]] const std::optional<MpiCounts>& mpi_counts() const;
+  // Only those that the last call of `next` has read.
+  [[nodiscard]] const std::vector<AllocationReading>& allocation_readings() const;
   [[nodiscard]] const CompiledChildren& compiled_children() const;
   // One process may have several entries, whose times add up.
   [[nodiscard]] const std::vector<Competitor>& competitors() const;

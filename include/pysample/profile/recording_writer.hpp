@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "pysample/profile/allocations.hpp"
 #include "pysample/profile/gpu.hpp"
 #include "pysample/profile/model.hpp"
 #include "pysample/profile/mpi.hpp"
@@ -51,6 +52,7 @@ class RecordingWriter {
   void set_usage(ProcessId process, const Usage& usage);
   void set_limits(ProcessId process, const Limits& limits);
   void set_mpi_counts(ProcessId process, const MpiCounts& counts);
+  void add_allocations(const AllocationReading& reading);
   void set_compiled_children(const CompiledChildren& children);
   void add_competitor(const Competitor& competitor);
   void add_gpu_reading(const GpuReading& reading);

@@ -25,7 +25,7 @@ class ProcessMeter {
 };
 
 // The peak resident memory of a child that has ended and is not yet reaped, including the
-// descendants that the child waited for.
+// descendants that the child waited for. It is 0 until the child has ended.
 std::uint64_t final_peak_kib(pid_t child);
 
 }  // namespace pysample::resources

@@ -1,6 +1,6 @@
 // What the SVG and the pages are built from. Strings from a profile only ever become text nodes.
 "use strict";
-/* exported pageData, el, seconds, showAmountsAs, percent, tip, showTip, hideTip, keepingFocus */
+/* exported pageData, el, seconds, bytes, showAmountsAs, percent, tip, showTip, hideTip, keepingFocus */
 
 /** @returns {any} */
 function pageData() {
@@ -37,6 +37,13 @@ function seconds(value) {
  */
 function showAmountsAs(text) {
   amountText = text;
+}
+
+/** @param {number} value */
+function bytes(value) {
+  const power = Math.max(0, Math.min(4, Math.floor(Math.log2(value + 1) / 10)));
+  const scaled = value / 1024 ** power;
+  return `${scaled.toFixed(power && scaled < 10 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 /** @type {(part: number, whole: number) => string} */

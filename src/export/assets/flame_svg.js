@@ -1,13 +1,14 @@
 // Where scripts run, the SVG's picture gives way to the flame graph of the pages.
 "use strict";
-/* global pageData, el, seconds, percent, tip, state, flameGraph */
+/* global pageData, el, seconds, bytes, percent, tip, state, flameGraph */
 
 (() => {
-  /** @type {{title: string, summary: string, hasTimes: boolean, hasSamples: boolean, stacks: Stacks, seconds: number[], samples: number[]}} */
+  /** @type {{title: string, summary: string, hasTimes: boolean, hasSamples: boolean, isBytes: boolean, stacks: Stacks, seconds: number[], samples: number[]}} */
   const data = pageData();
 
   /** @type {(values: number[], whole: number[]) => string} */
   const amount = ([time, samples], whole) => {
+    if (data.isBytes) return `${bytes(time)}, ${percent(time, whole[0])}`;
     const duration = time < 0.1 ? `${(1000 * time).toPrecision(2)} ms` : seconds(time);
     const count = `${samples} sample${samples === 1 ? "" : "s"}`;
     return [data.hasTimes && duration, data.hasSamples && count, percent(time, whole[0])].filter(Boolean).join(", ");

@@ -1,16 +1,18 @@
 // Puts the comparison's page together.
 "use strict";
-/* global pageData, el, seconds, showAmountsAs, state, checkbox, searchField, choice, pageHeader, heading, startPage, sortableTable, flameGraph */
+/* global pageData, el, seconds, bytes, showAmountsAs, state, checkbox, searchField, choice, pageHeader, heading, startPage, sortableTable, flameGraph */
 
 (() => {
   /**
    * @typedef {{values: number[], change: number, significant: boolean}} Change
    * @typedef {{label: string, change: Change}} Item
    * @typedef {{path: string, ranks: number, jobs: number, estimated: boolean, gpu: Record<string, number | null> | null}} Run
+   * @typedef {{label: string, peak_bytes: number[], change_bytes: number, significant: boolean}} MemoryChange
    * @type {{
    *   verdict: string, view: string, unit: "seconds" | "samples" | "percent", wall: Change, runs: Run[],
    *   categories: (Change & {label: string})[], functions: {label: string, self: Change, total: Change}[],
    *   stacks: Stacks, before: number[], after: number[], hasMergedCalls: boolean,
+   *   memory: Omit<MemoryChange, "label"> | null, allocations: MemoryChange[],
    * }}
    */
   const comparison = pageData();
@@ -65,6 +67,19 @@
     return sortableTable("gpus", [...columns, { title: "GPUs, as whole devices", key: ([, label]) => label, show: ([, label]) => label }], metrics);
   }
 
+  function memoryTable() {
+    if (!comparison.memory) return "";
+    /** @type {Column<MemoryChange>[]} */
+    const columns = runs.map((_, run) => ({ title: runName(run), key: (line) => line.peak_bytes[run], show: (line) => bytes(line.peak_bytes[run]) }));
+    const verdict = (/** @type {MemoryChange} */ line) => (line.change_bytes < 0 ? el("span", { class: "faster" }, "less") : el("span", { class: "slower" }, "more"));
+    columns.push(
+      { title: "Change", key: (line) => line.change_bytes, show: (line) => `${line.change_bytes < 0 ? "-" : "+"}${bytes(Math.abs(line.change_bytes))}` },
+      { title: "Verdict", key: (line) => Number(line.significant) * Math.sign(line.change_bytes), show: (line) => (line.significant ? verdict(line) : el("span", { class: "faint" }, "noise")) },
+      { title: "Line", key: (line) => line.label, show: (line) => line.label },
+    );
+    return sortableTable("memory", columns, [{ ...comparison.memory, label: "all lines" }, ...comparison.allocations], 10);
+  }
+
   const functionsByLabel = new Map(comparison.functions.map((row) => [row.label, row]));
 
   /** @param {Branch} branch A box is tinted only if the table calls its function's change real. */
@@ -88,11 +103,12 @@
   });
 
   const split = [{ label: hasTimes ? "wall time" : "in all", change: wall }, ...comparison.categories.map((change) => ({ label: change.label, change }))];
-  const [splitHolder, functionHolder] = [el("div"), el("div")];
+  const [splitHolder, functionHolder, memoryHolder] = [el("div"), el("div"), el("div")];
   const functionHeading = heading("Functions", "", searchField("Filter functions", "filter"), checkbox("With what they call", "callees"));
   state.onChange(() => {
     splitHolder.replaceChildren(changeTable("split", "Part", split), runs.some((run) => run.gpu) ? gpuTable() : "");
     functionHolder.replaceChildren(functionTable());
+    memoryHolder.replaceChildren(memoryTable());
     graph.draw([comparison.before, comparison.after]);
   });
   const title = { seconds: "Seconds of an average rank", samples: "Samples", percent: "Percent of each run" }[unit];
@@ -100,6 +116,7 @@
   startPage(
     pageHeader(comparison.verdict, [...runs.map(describeRun), `Shown: ${comparison.view}.`]),
     el("div", { class: "beside wide-right" }, el("section", {}, heading(title), splitHolder), el("section", {}, functionHeading, functionHolder)),
+    ...(comparison.memory ? [el("section", {}, heading("Memory held at the peak"), memoryHolder)] : []),
     el("section", {}, heading("Flame graph", key), graph.element),
   );
 })();

@@ -14,6 +14,7 @@
  * @property {string} lane By bin, the share of each activity. Empty for a file that has no times.
  * @property {{label: string, process: string, lane: string}[]} threads By process.
  * @property {string} [tasks] By bin: 0, or the number of a task from 1.
+ * @property {{file: string, line: number, bytes: number[]}[]} [allocations] Held at the peak, held at the end, and allocated.
  * @property {string[]} curves
  * @property {number} slices
  * @property {string} cells Each is a slice of time, a stack, a thread with an activity, and microseconds.

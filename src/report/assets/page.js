@@ -1,14 +1,7 @@
 // What the report's page and the comparison's page share: the header and tables.
 "use strict";
 /* global el, tip, state */
-/* exported bytes, pageHeader, heading, sortableTable, startPage */
-
-/** @param {number} value */
-function bytes(value) {
-  const power = Math.max(0, Math.min(4, Math.floor(Math.log2(value + 1) / 10)));
-  const scaled = value / 1024 ** power;
-  return `${scaled.toFixed(power && scaled < 10 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
-}
+/* exported pageHeader, heading, sortableTable, startPage */
 
 const isDark = () => state.flag("dark", matchMedia("(prefers-color-scheme: dark)").matches);
 state.onChange(() => (document.documentElement.dataset.theme = isDark() ? "dark" : "light"));

@@ -1,6 +1,6 @@
-// A source file, with the time of each line.
+// A source file, with the time and the memory of each line.
 "use strict";
-/* global el, seconds, state, data, rows, selection, weigh, walkStacks, stackedBar */
+/* global el, seconds, bytes, state, data, rows, selection, weigh, walkStacks, stackedBar */
 /* exported sourceView */
 
 /** @typedef {{own: number, total: number, activities: number[], byRow: Map<Row, number>, frame: number}} LineTime */
@@ -28,6 +28,24 @@ function timesByLine(file) {
     time.byRow.set(row, (time.byRow.get(row) ?? 0) + amount);
   });
   return times;
+}
+
+const MEMORY_COLUMNS = ["At the peak", "At the end", "Allocated"];
+
+/** @param {string} file Gives each line's figures for MEMORY_COLUMNS: the largest among the selected rows. */
+function memoryByLine(file) {
+  /** @type {Map<number, number[]>} */
+  const memory = new Map();
+  for (const row of selection.chosen.size ? selection.chosen.keys() : rows) {
+    // A line can be listed once for each function that it is part of.
+    /** @type {Map<number, number[]>} */
+    const own = new Map();
+    for (const entry of row.allocations ?? []) {
+      if (entry.file === file) own.set(entry.line, entry.bytes.map((value, column) => value + (own.get(entry.line)?.[column] ?? 0)));
+    }
+    for (const [line, values] of own) memory.set(line, values.map((value, column) => Math.max(value, memory.get(line)?.[column] ?? 0)));
+  }
+  return memory;
 }
 
 /** @type {(time: LineTime, most: number) => HTMLElement} */
@@ -62,6 +80,9 @@ function listing(file) {
   const columns = data.estimated ? [] : [["Own", ({ own }) => amountCell(own)], ["Total", ({ total }) => amountCell(total)]];
   if (columns.length && rows.every((row) => row.lane)) columns.push(["Split of own", (time) => splitCell(time, most)]);
   if (columns.length && count > 1) columns.push(["Own, by rank", (time) => spreadCell(time, count)]);
+  const memory = memoryByLine(file);
+  const memoryColumns = memory.size ? MEMORY_COLUMNS : [];
+  const memoryCell = (/** @type {number | undefined} */ value) => el("td", { class: "number" }, value ? bytes(value) : "");
 
   const picked = state.number("line", [...times].find(([, { own }]) => own === most)?.[0] ?? 0);
   const lines = data.sources[file].text?.replace(/^\uFEFF/, "").split(/\r\n|\n|\r/) ?? [];
@@ -69,10 +90,11 @@ function listing(file) {
   for (const number of [...new Set([...lines.map((_, index) => index + 1), ...times.keys()])].sort((a, b) => a - b)) {
     const time = times.get(number);
     if (time && data.estimated) body.append(functionRow(time, 2));
-    const cells = [...columns.map(([, cell]) => (time ? cell(time) : el("td"))), el("td", { class: "number faint" }, String(number)), el("td", { class: "text" }, lines[number - 1] ?? "")];
+    const figures = [...columns.map(([, cell]) => (time ? cell(time) : el("td"))), ...memoryColumns.map((_, column) => memoryCell(memory.get(number)?.[column]))];
+    const cells = [...figures, el("td", { class: "number faint" }, String(number)), el("td", { class: "text" }, lines[number - 1] ?? "")];
     body.append(el("tr", { class: number === picked ? "picked" : "" }, ...cells));
   }
-  const head = [...columns.map(([title]) => title), "Line", "Source"].map((title) => el("th", {}, title));
+  const head = [...columns.map(([title]) => title), ...memoryColumns, "Line", "Source"].map((title) => el("th", {}, title));
   return el("div", { id: "source", class: "code", tabindex: 0, role: "region", "aria-label": file }, el("table", {}, el("thead", {}, el("tr", {}, ...head)), body));
 }
 
@@ -85,6 +107,7 @@ function sourceView() {
   const hint = data.estimated
     ? "cProfile times whole functions, not lines."
     : "A line's own time includes the libraries that it calls; its total also your functions. The split has the timeline's colours.";
+  const memoryHint = rows.some((row) => row.allocations) ? " Memory is for the whole run, on the selected rank with the most." : "";
   const body = el("div");
 
   function draw() {
@@ -96,5 +119,5 @@ function sourceView() {
     if (picked instanceof HTMLElement) code.scrollTop = picked.offsetTop - code.clientHeight / 3;
   }
 
-  return { element: el("div", {}, el("div", { class: "bar" }, chooser, el("span", { class: "faint" }, hint)), body), draw };
+  return { element: el("div", {}, el("div", { class: "bar" }, chooser, el("span", { class: "faint" }, hint + memoryHint)), body), draw };
 }

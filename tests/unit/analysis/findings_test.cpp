@@ -7,7 +7,6 @@ using namespace made_up;
 
 namespace {
 
-constexpr std::uint64_t kMebibyteInKiB = 1024;
 const Doing kSolving = computing("solve", 10);
 const Doing kWantingCpu = kSolving.while_in(ThreadState::WaitingForCpu);
 
@@ -109,21 +108,6 @@ TEST_CASE("io: a line that writes, but not one that only runs a file library on 
   REQUIRE(kinds_of(report) == "io");
   CHECK(report.findings[0].site.function == "save");
   CHECK(report.findings[0].seconds == Approx(2));
-}
-
-TEST_CASE("memory: growth to the end, or a peak near the limit, but not loading at the start") {
-  const auto growing_until = [](int last_tick, std::uint64_t limit_mebibytes) {
-    Rank rank = with_threads({kSolving});
-    rank.limits = {.memory_limit = MemoryLimit::Cgroup, .memory_bytes = limit_mebibytes << 20};
-    rank.use = [=](int tick, Usage& usage) {
-      usage[Counter::ResidentKiB] = usage[Counter::PeakResidentKiB] =
-          (100 + 800 * std::min(tick, last_tick) / last_tick) * kMebibyteInKiB;
-    };
-    return kinds_of(report_of({rank}));
-  };
-  CHECK(growing_until(400, 4000) == "memory");
-  CHECK(growing_until(100, 4000).empty());
-  CHECK(growing_until(100, 1000) == "memory");
 }
 
 TEST_CASE("gpu-idle and gpu-underused go by the card's utilisation and its SMs' activity") {

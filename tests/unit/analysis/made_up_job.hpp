@@ -60,6 +60,8 @@ struct Rank {
   // With these, the rank has the MPI layer, and `calls` gives how many calls it has begun.
   std::optional<MpiCounts> counts;
   std::function<int(int tick)> calls = [](int) { return 0; };
+  // With this, the rank has the memory layer. It gives the figures of the lines of `solve`.
+  std::function<std::map<std::uint32_t, Allocated>(int tick)> allocations;
 };
 
 // One thread that repeats a step: so many ticks of each of these, in turn.
@@ -77,7 +79,8 @@ class Recordings final : public Profiles {
     for (const Rank& rank : ranks) {
       const Header header{.host = "node",
                           .interval = kInterval,
-                          .placement = Placement{"test", rank.job, sizes[rank.job]++}};
+                          .placement = Placement{"test", rank.job, sizes[rank.job]++},
+                          .samples_allocations = rank.allocations != nullptr};
       list_.push_back({.path = std::to_string(list_.size()), .header = header});
       files_.push_back(write(header, rank));
     }
@@ -101,6 +104,18 @@ class Recordings final : public Profiles {
   std::vector<int> readings;  // How often each recording has been read.
 
  private:
+  static void write_allocations(const std::map<std::uint32_t, Allocated>& lines,
+                                std::map<std::uint32_t, Allocated>& written,
+                                RecordingWriter& writer) {
+    AllocationReading reading;
+    for (const auto& [line, now] : lines) {
+      const std::array frames{writer.table().intern(user_frame("solve", line))};
+      reading.changes.emplace_back(writer.intern_stack(frames),
+                                   now - std::exchange(written[line], now));
+    }
+    writer.add_allocations(reading);
+  }
+
   static std::string write(const Header& header, const Rank& rank) {
     constexpr std::uint32_t kPid = 100;
     constexpr int kTicksBetweenReadings = 10;
@@ -110,6 +125,7 @@ class Recordings final : public Profiles {
     for (std::size_t thread = 0; thread < rank.threads(0).size(); ++thread)
       writer.add_thread({0, kPid + thread});
     Usage usage;
+    std::map<std::uint32_t, Allocated> written;
     for (int tick = 0; tick < rank.ticks; ++tick) {
       ThreadId thread = 0;
       for (const Doing& doing : rank.threads(tick)) {
@@ -124,6 +140,7 @@ class Recordings final : public Profiles {
       }
       writer.tick((tick + 1) * kInterval);
       rank.use(tick, usage);
+      if (rank.allocations) write_allocations(rank.allocations(tick), written, writer);
       if (tick % kTicksBetweenReadings != 0) continue;
       writer.set_usage(0, usage);
       if (rank.gpu) writer.add_gpu_reading(*rank.gpu);

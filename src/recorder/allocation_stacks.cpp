@@ -1,0 +1,57 @@
+#include "allocation_stacks.hpp"
+
+#include "pysample/cpython/stack_reader.hpp"
+
+namespace pysample::recorder {
+namespace {
+
+// By collector::AllocationRoot. The first is shown only where it is the whole stack.
+constexpr std::array<const char*, collector::kAllocationRoots> kRootNotes{
+    "[no Python frames]", "[stack too deep]", "[too many different stacks]", "[unreadable stack]"};
+// Functions are decoded again after they were dropped, so this only bounds the memory.
+constexpr std::size_t kMaxDecodedFunctions = 256;
+
+}  // namespace
+
+profile::AllocationReading AllocationStacks::name(const capture::RawAllocations& raw,
+                                                  profile::ProcessId process,
+                                                  profile::RecordingWriter& writer) {
+  profile::AllocationReading reading{process, raw.is_complete};
+  for (const auto& [index, change] : raw.changes) {
+    const auto [entry, is_new] = stacks_.try_emplace(index);
+    if (is_new) entry->second = intern(*raw.layer, index, writer);
+    reading.changes.emplace_back(entry->second, change);
+  }
+  return reading;
+}
+
+profile::StackId AllocationStacks::intern(const capture::MemoryLayer& layer, std::uint32_t index,
+                                          profile::RecordingWriter& writer) {
+  std::vector<profile::FrameId> frames;
+  while (index >= collector::kAllocationRoots) {
+    const capture::MemoryLayer::Stack stack = layer.stack(index);
+    const auto [entry, is_new] = frames_.try_emplace(index);
+    if (is_new) entry->second = writer.table().intern(frame_of(layer, stack));
+    frames.push_back(entry->second);
+    index = frames.size() < cpython::kMaxPythonFrames ? stack.parent : collector::kTooDeep;
+  }
+  if (index != collector::kWholeStack || frames.empty())
+    frames.push_back(writer.table().intern({profile::FrameKind::Marker, kRootNotes.at(index)}));
+  std::ranges::reverse(frames);
+  return writer.intern_stack(frames);
+}
+
+profile::Frame AllocationStacks::frame_of(const capture::MemoryLayer& layer,
+                                          const capture::MemoryLayer::Stack& stack) {
+  if (functions_.size() > kMaxDecodedFunctions) functions_.clear();
+  const auto [entry, is_new] = functions_.try_emplace(stack.function);
+  auto& function = entry->second;
+  if (is_new) function = layer.function(stack.function, format_);
+  if (!function) return {profile::FrameKind::Marker, kRootNotes[collector::kUnreadableStack]};
+  const auto& [name, file, first_line] = function->description;
+  const std::uint32_t line =
+      stack.instruction < 0 ? first_line : function->lines.line_at(stack.instruction);
+  return {profile::FrameKind::Python, name, file, "", line, first_line};
+}
+
+}  // namespace pysample::recorder
