@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstdarg>
 #include <cstdlib>
 
@@ -15,7 +16,7 @@ namespace pysample::collector {
 namespace {
 
 enum class Stage : std::uint8_t { Loading, WaitingForPython, Sampling, Off };
-Stage stage;
+constinit std::atomic<Stage> stage{Stage::Loading};
 
 thread_local bool is_looking_up;
 
@@ -103,19 +104,18 @@ CodeRange code_around(const void* address) {
     allocators = {code_around(python_code()),
                   code_around(reinterpret_cast<const void*>(NextMalloc::function))};
   }
-  __atomic_store_n(&stage, has_python ? Stage::WaitingForPython : Stage::Off, __ATOMIC_RELEASE);
+  stage = has_python ? Stage::WaitingForPython : Stage::Off;
 }
 
-bool is_sampling() { return __atomic_load_n(&stage, __ATOMIC_ACQUIRE) == Stage::Sampling; }
+bool is_sampling() { return stage == Stage::Sampling; }
 
 // Until this is true, no call is skipped, so that the layer notices when Python has started. By the
 // time of its first thread state, Python has chosen its allocator, and has made hardly any objects.
 bool has_begun_sampling() {
-  Stage seen = __atomic_load_n(&stage, __ATOMIC_ACQUIRE);
+  Stage seen = stage;
   if (seen == Stage::Off) this_thread.c_library.until_point = UINT64_MAX;
   if (seen == Stage::WaitingForPython && has_thread_state() &&
-      __atomic_compare_exchange_n(&stage, &seen, Stage::Sampling, false, __ATOMIC_ACQ_REL,
-                                  __ATOMIC_ACQUIRE)) {
+      stage.compare_exchange_strong(seen, Stage::Sampling)) {
     wrap_python_allocator();
   }
   return is_sampling();

@@ -24,7 +24,8 @@ class MappingList {
   bool remove(std::uintptr_t start, std::uintptr_t end, const auto& release) {
     bool has_room = true;
     for (std::uint32_t index = count_; index-- > 0;) {
-      const auto [old_start, share] = mappings_[index];
+      const std::uintptr_t old_start = mappings_[index].start;
+      const Share share = mappings_[index].share;
       const std::uintptr_t old_end = old_start + share.bytes;
       if (old_end <= start || end <= old_start) continue;
       mappings_[index] = mappings_[--count_];

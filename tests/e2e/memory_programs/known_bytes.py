@@ -1,6 +1,7 @@
 """Each marked line holds 20 MB or more at the peak. The program prints how much, by the mark."""
 
 import ctypes
+import itertools
 import json
 import mmap
 import sys
@@ -35,7 +36,7 @@ def main():
     thread = threading.Thread(target=in_thread, args=(of_thread,))
     thread.start()
     thread.join()
-    of_generator = list(zip(range(200), generated()))
+    of_generator = list(itertools.islice(generated(), 200))
     for _ in range(2000):
         libc.malloc(10_000)  # mark: malloc
     libc.calloc(1000, 20_000)  # mark: calloc
