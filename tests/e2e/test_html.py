@@ -24,9 +24,15 @@ def number(text):
     return float(re.search(r"[\d.]+", text)[0])
 
 
-def assert_same_calls(rows, calls, margin=0.006):
-    assert rows[0][6] == calls[0]["call"] and len(rows) > 0
-    assert number(rows[0][0]) == pytest.approx(calls[0]["seconds"], abs=margin)
+def seconds_in(call, result):
+    """The JSON's MPI rows leave out the time that a call lacked a core. Its functions keep that."""
+    return sum(row["total_s"] for row in result["functions"] if row["function"] == call)
+
+
+def assert_same_calls(rows, result, margin=0.006):
+    call = result["mpi"][0]["call"]
+    [row] = [row for row in rows if row[6] == call]
+    assert number(row[0]) == pytest.approx(seconds_in(call, result), abs=margin)
 
 
 @pytest.mark.alone
@@ -44,8 +50,10 @@ def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi
     assert seen["byTotal"][0][3].startswith("<module>") and "Callers" in seen["detail"]
 
     top = truth["mpi"][0]
-    assert_same_calls(seen["mpi"], truth["mpi"])
-    expected = [len(top["ranks"]), top["min_s"], top["mean_s"], top["max_s"]]
+    assert_same_calls(seen["mpi"], truth)
+    by_rank = [seconds_in(top["call"], report("p", "--rank", rank)) for rank in range(16)]
+    times = [time for time in by_rank if time > 0]
+    expected = [len(times), min(times), sum(times) / len(times), max(times)]
     assert list(map(number, seen["mpi"][0][1:5])) == pytest.approx(expected, abs=0.006)
 
     whole = sum(function["self_s"] for function in truth["functions"])
@@ -65,12 +73,12 @@ def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi
     assert number(own) == pytest.approx(line["seconds"], abs=0.006) and "comm." in text
 
     assert seen["firstRank"]["ranks"] == "0"
-    assert_same_calls(seen["firstRank"]["mpi"], report("p", "--rank", 0)["mpi"])
+    assert_same_calls(seen["firstRank"]["mpi"], report("p", "--rank", 0))
     first = truth["processes"][0]
     share = number(seen["firstRank"]["legend"].partition("MPI")[2])
     assert share == pytest.approx(100 * first["mpi_s"] / first["wall_s"], abs=1)
     span = seen["range"]
-    part = report("p", "--from", span["from"], "--to", span["to"])["mpi"]
+    part = report("p", "--from", span["from"], "--to", span["to"])
     assert_same_calls(span["mpi"], part, margin=16 * 0.04)
     assert seen["split"][0][4] == top["call"] and "rank 2 in refine" in seen["chains"][0]
     assert seen["finding"]["ranks"] == "2" and seen["finding"]["from"] > 0

@@ -40,7 +40,7 @@ function callsOfSelection() {
     { title: "Line", key: (row) => row.site.label, show: (row) => sourceLink(row.site) },
   ];
   const table = all.length ? sortableTable("calls", columns, all.sort((a, b) => b.total - a.total), 10) : el("p", { class: "empty" }, "No such call is in the selection.");
-  return [subheading("Time in each call", "Of the selection, summed over its ranks."), table];
+  return [subheading("Time in each call", 'Of the selection, summed over its ranks. Unlike the summary, it includes the "no CPU" time within a call.'), table];
 }
 
 function waitingAndTransfer() {
