@@ -44,10 +44,8 @@ MemoryChange whole_function(const std::vector<MemoryChange>& lines) {
 
 void MemoryComparer::add(const Report& report) {
   std::vector<const RankAllocations*> ranks;
-  for (const Job& job : report.jobs) {
-    for (const RankSummary& rank : job.ranks) {
-      if (rank.allocations) ranks.push_back(&*rank.allocations);
-    }
+  for (const RankSummary* rank : all_of(report.jobs)) {
+    if (rank->allocations) ranks.push_back(&*rank->allocations);
   }
   ++runs_;
   if (!ranks.empty()) ++runs_with_allocations_;

@@ -133,6 +133,12 @@ std::vector<const RankSummary*> all_of(const Job& job) {
   return ranks;
 }
 
+std::vector<const RankSummary*> all_of(const std::vector<Job>& jobs) {
+  std::vector<const RankSummary*> ranks;
+  for (const Job& job : jobs) std::ranges::copy(all_of(job), std::back_inserter(ranks));
+  return ranks;
+}
+
 namespace {
 
 // Sums something by source line, and finds the callee that has most of each line's seconds.

@@ -247,6 +247,7 @@ bool write_pprof(analysis::Profiles& profiles, const Sink& sink) {
   analysis::scan_in_order(profiles, [&](analysis::Scan& scan) {
     origin = scan.context().origin;
     scan.add(std::make_unique<LabelledTally>(scan, writer, end));
+    if (!scan.reader().header().samples_allocations) return;
     scan.add(analysis::tally_allocations(scan, [&](const auto& stacks, const auto& /*lines*/) {
       add_heap_samples(scan, stacks, writer);
     }));

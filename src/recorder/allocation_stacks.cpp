@@ -1,13 +1,14 @@
 #include "allocation_stacks.hpp"
 
 #include "pysample/cpython/stack_reader.hpp"
+#include "stack_notes.hpp"
 
 namespace pysample::recorder {
 namespace {
 
 // By collector::AllocationRoot. The first is shown only where it is the whole stack.
 constexpr std::array<const char*, collector::kAllocationRoots> kRootNotes{
-    "[no Python frames]", "[stack too deep]", "[too many different stacks]", "[unreadable stack]"};
+    kNoPythonFramesNote, kTooDeepNote, "[too many different stacks]", kUnreadableNote};
 // Functions are decoded again after they were dropped, so this only bounds the memory.
 constexpr std::size_t kMaxDecodedFunctions = 256;
 
@@ -47,7 +48,7 @@ profile::Frame AllocationStacks::frame_of(const capture::MemoryLayer& layer,
   const auto [entry, is_new] = functions_.try_emplace(stack.function);
   auto& function = entry->second;
   if (is_new) function = layer.function(stack.function, format_);
-  if (!function) return {profile::FrameKind::Marker, kRootNotes[collector::kUnreadableStack]};
+  if (!function) return {profile::FrameKind::Marker, kUnreadableNote};
   const auto& [name, file, first_line] = function->description;
   const std::uint32_t line =
       stack.instruction < 0 ? first_line : function->lines.line_at(stack.instruction);

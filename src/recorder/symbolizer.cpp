@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "pysample/native/names.hpp"
+#include "stack_notes.hpp"
 
 namespace pysample::recorder {
 namespace {
@@ -268,9 +269,9 @@ void Symbolizer::add_notes(const RawStack& stack) {
     merged_.insert(caller, note("[garbage collection]"));
   }
   if (stack.is_task) merged_.push_back(note("[suspended task]"));
-  if (stack.too_deep) merged_.push_back(note("[stack too deep]"));
-  if (stack.unreadable) merged_.push_back(note("[unreadable stack]"));
-  if (merged_.empty()) merged_.push_back(note("[no Python frames]"));
+  if (stack.too_deep) merged_.push_back(note(kTooDeepNote));
+  if (stack.unreadable) merged_.push_back(note(kUnreadableNote));
+  if (merged_.empty()) merged_.push_back(note(kNoPythonFramesNote));
 }
 
 profile::StackId Symbolizer::intern(const Batch& batch, const RawStack& stack) {

@@ -54,8 +54,7 @@ std::vector<LargestUse> uses_to_show(const std::vector<LargestUse>& all, std::si
 }  // namespace
 
 bool write_allocations(const Report& report, std::size_t count, TextPage& page) {
-  std::vector<const RankSummary*> ranks;
-  for (const Job& job : report.jobs) std::ranges::copy(all_of(job), std::back_inserter(ranks));
+  std::vector<const RankSummary*> ranks = all_of(report.jobs);
   std::erase_if(ranks, [](const RankSummary* rank) { return !rank->allocations; });
   if (ranks.empty()) return false;
   const bool has_several = ranks.size() > 1;

@@ -242,8 +242,7 @@ std::string report_json(const Report& report) {
     for (const std::size_t job : finding.jobs)
       entry["jobs"].push_back(profile::valid_utf8(report.jobs[job].name));
   }
-  std::size_t rank_count = 0;
-  for (const Job& job : report.jobs) rank_count += job.ranks.size();
+  const std::size_t rank_count = all_of(report.jobs).size();
   for (const Job& job : report.jobs) {
     result["jobs"].push_back(job_json(job));
     for (const GpuSummary& gpu : job.gpus()) result["gpus"].push_back(gpu_json(job, gpu));

@@ -289,9 +289,7 @@ void write_lines(const Report& report, std::size_t count, TextPage& page) {
 }
 
 void write_data(const Report& report, std::size_t count, TextPage& page) {
-  std::vector<const RankSummary*> ranks;
-  for (const Job& job : report.jobs) std::ranges::copy(all_of(job), std::back_inserter(ranks));
-  const SiteCosts costs = costs_by_line(ranks);
+  const SiteCosts costs = costs_by_line(all_of(report.jobs));
   std::vector<std::pair<Site, SiteCost>> lines(costs.begin(), costs.end());
 
   std::ranges::stable_sort(lines, std::greater(),

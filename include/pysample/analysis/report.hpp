@@ -124,6 +124,7 @@ std::vector<const Function*> function_rows(const CallGraph& graph);
 // Each line has the callee that takes most of its time, if one does.
 SiteCosts costs_by_line(std::span<const RankSummary* const> ranks);
 std::vector<const RankSummary*> all_of(const Job& job);
+std::vector<const RankSummary*> all_of(const std::vector<Job>& jobs);
 
 // A copy in which stacks end at their MPI calls, as in pstats, and start-up is one frame. Branches
 // of fewer seconds than `least` count for their callers. `copies` gets the new node of each node.

@@ -33,8 +33,8 @@ struct View {
   std::vector<std::string> threads;  // Names or kernel ids; empty keeps all.
   FramePatterns focus;               // Only stacks with such a frame are kept; empty keeps all.
   FramePatterns hidden;              // Such frames are left out.
-  profile::AllocatedFigure bytes =
-      nullptr;                 // If set, stacks weigh this figure, and not their time.
+  // If set, stacks weigh this figure, and not their time.
+  profile::AllocatedFigure bytes = nullptr;
   std::optional<double> rate;  // Samples a second, for the files that hold no times.
   // `from` and `to` count from the earliest start among the recordings.
   std::optional<profile::Micros> from;
