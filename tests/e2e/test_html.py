@@ -31,8 +31,8 @@ def seconds_in(call, result):
 
 def assert_same_calls(rows, result, margin=0.006):
     call = result["mpi"][0]["call"]
-    [row] = [row for row in rows if row[6] == call]
-    assert number(row[0]) == pytest.approx(seconds_in(call, result), abs=margin)
+    assert rows[0][6] == call
+    assert number(rows[0][0]) == pytest.approx(seconds_in(call, result), abs=margin)
 
 
 @pytest.mark.alone

@@ -181,7 +181,7 @@ def test_the_source_splits_lines_and_shows_their_spread(job, read):
 def graphs(pysample, tmp_path):
     """One thread with deep library stacks and a frame too narrow to see, and a native thread."""
     deep = [MAIN, SOLVE, *map(library, ["fit", "epoch", "batch", "dispatch"]), GEMM]
-    rare = (0, "rare", "/home/project/y.py", "", 3, 1)
+    rare = (0, "rare", "/project/y.py", "", 3, 1)
     main = samples((deep, 600), ([MAIN, SAVE], 380), ([MAIN, COLLECT], 19), ([MAIN, rare], 1))
     (tmp_path / "in.prof").write_bytes(recording({"main": main, "blas": samples(([GEMM], 1000))}))
     pysample("flame", "in.prof")
