@@ -14,9 +14,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The longest that a thread stays stopped if this process is stopped. Ordinary stops end long
-// before.
+// How long a thread stays stopped if this process is stopped. Ordinary stops end long before.
 constexpr auto kRescueDelay = 20ms;
+// The backup timer fires midway between two of the rescue timer's signals, so that one SIGSTOP does
+// not find the signals of both timers pending.
+constexpr auto kBackupPeriod = 50 * kRescueDelay;
+constexpr auto kBackupDelay = kBackupPeriod - kRescueDelay / 2;
 // With stops closer together than this, the rescue timer is left running between them.
 constexpr auto kFrequentStopInterval = kRescueDelay / 8;
 // A timer that was left running is turned off at this age, so that it does not fire needlessly.
@@ -63,7 +66,8 @@ void StoppedThread::release() {
 Tracer::Tracer(pid_t own_child, std::chrono::nanoseconds interval)
     : own_child_(own_child),
       are_stops_frequent_(interval < kFrequentStopInterval),
-      rescue_timer_(::getpid(), SIGCONT) {}
+      rescue_timer_(::getpid(), SIGCONT),
+      backup_timer_(::getpid(), SIGCONT) {}
 
 // From Linux 6.13, setting a timer discards a signal that it has sent and nobody has taken yet. So
 // a timer that has fired is left as it is for a while, and goes on repeating.
@@ -79,12 +83,15 @@ void Tracer::start_rescue_timer() {
   const auto now = Wakeups::Clock::now();
   if (leaves_time_for_rescue_signal(now)) return;
   if (rescue_timer_started_ && now - *rescue_timer_started_ < kRescueDelay / 2) return;
-  rescue_timer_.repeat(kRescueDelay);
+  rescue_timer_.repeat(kRescueDelay, kRescueDelay);
+  backup_timer_.repeat(kBackupDelay, kBackupPeriod);
   rescue_timer_started_ = now;
 }
 
 void Tracer::stop_rescue_timer() {
-  if (std::exchange(rescue_timer_started_, std::nullopt)) rescue_timer_.repeat(0ms);
+  if (!std::exchange(rescue_timer_started_, std::nullopt)) return;
+  rescue_timer_.turn_off();
+  backup_timer_.turn_off();
 }
 
 void Tracer::rest() {

@@ -40,8 +40,8 @@ void SignalTimer::fire_at(std::chrono::steady_clock::time_point time) {
   ::timer_settime(timer_, TIMER_ABSTIME, &once, nullptr);
 }
 
-void SignalTimer::repeat(std::chrono::nanoseconds period) {
-  const itimerspec repeating{to_timespec(period), to_timespec(period)};
+void SignalTimer::repeat(std::chrono::nanoseconds delay, std::chrono::nanoseconds period) {
+  const itimerspec repeating{to_timespec(period), to_timespec(delay)};
   ::timer_settime(timer_, 0, &repeating, nullptr);
 }
 

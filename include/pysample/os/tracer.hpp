@@ -75,6 +75,9 @@ class Tracer {
   pid_t own_child_;
   bool are_stops_frequent_;
   SignalTimer rescue_timer_;
+  // A SIGSTOP that comes before the main thread has taken the rescue timer's SIGCONT discards that
+  // signal, and that timer then never fires again. This slower timer runs along for that case.
+  SignalTimer backup_timer_;
   std::optional<Wakeups::Clock::time_point> rescue_timer_started_;
   Wakeups::Clock::time_point rescue_signal_expected_until_;
   std::vector<pid_t> awaited_;

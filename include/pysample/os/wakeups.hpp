@@ -25,8 +25,10 @@ class SignalTimer {
   ~SignalTimer();
 
   void fire_at(std::chrono::steady_clock::time_point time);
-  // A period of zero turns the timer off.
-  void repeat(std::chrono::nanoseconds period);
+  // Fires after `delay`, and then once in each `period`. The kernel starts a period only when the
+  // last signal has been taken.
+  void repeat(std::chrono::nanoseconds delay, std::chrono::nanoseconds period);
+  void turn_off() { repeat({}, {}); }
 
  private:
   timer_t timer_{};
