@@ -11,12 +11,12 @@ namespace pysample::capture {
 // What the capture thread uses to make the program's threads stand still, shared by all of those
 // threads. A Stopper is created with each capture thread, and destroyed when that thread ends.
 struct Stopper {
-  Stopper(const Options& options, const std::atomic<Snapshots>& permission)
-      : tracer(options.own_child, options.interval), snapshots(permission) {}
+  Stopper(os::Tracer& thread_tracer, const std::atomic<Snapshots>& permission)
+      : tracer(thread_tracer), snapshots(permission) {}
 
   const pid_t thread = os::own_thread_id();
   os::Wakeups wakeups;
-  os::Tracer tracer;
+  os::Tracer& tracer;
   const std::atomic<Snapshots>& snapshots;
   os::CoreHolder cores;
 };

@@ -99,9 +99,9 @@ struct Sampler::State {
   }
 
   // The body of one capture thread. Returns false if sampling is over.
-  bool capture(TickLoop& loop) {
+  bool capture(TickLoop& loop, os::Tracer& tracer) {
     os::prefer_prompt_wakeups();
-    const TickLoop::Turn turn(loop);
+    const TickLoop::Turn turn(loop, tracer);
     capture_thread_id = os::own_thread_id();
     Order next = Order::Run;
     while (!loop.needs_new_thread() && (next = exchange_with(loop)) == Order::Run &&
@@ -119,7 +119,8 @@ struct Sampler::State {
     auto loop = std::make_unique<TickLoop>(options, sink, snapshots, gpus.get());
     for (bool goes_on = true; goes_on;) {
       wait_while_paused();
-      std::packaged_task task([&] { return capture(*loop); });
+      os::Tracer tracer(options.own_child, options.interval);
+      std::packaged_task task([&] { return capture(*loop, tracer); });
       std::thread(std::ref(task)).join();
       capture_thread_id = 0;
       // After a crash the loop may be in any state, so it is not even destroyed.

@@ -36,8 +36,8 @@ TickLoop::TickLoop(const Options& options, BatchSink& sink, const std::atomic<Sn
       context_{options, [this](const Notice& notice) { notify(notice); }},
       shared_usage_{.own_child = options.own_child} {}
 
-TickLoop::Turn::Turn(TickLoop& loop) : loop_(loop) {
-  loop.stopper_.emplace(loop.context_.options, loop.snapshots_);
+TickLoop::Turn::Turn(TickLoop& loop, os::Tracer& tracer) : loop_(loop) {
+  loop.stopper_.emplace(tracer, loop.snapshots_);
 }
 
 void TickLoop::notify(const Notice& notice) {

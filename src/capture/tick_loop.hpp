@@ -16,7 +16,7 @@ class TickLoop {
   // `release_threads` may be called only then.
   class Turn {
    public:
-    explicit Turn(TickLoop& loop);
+    Turn(TickLoop& loop, os::Tracer& tracer);
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn() { loop_.stopper_.reset(); }

@@ -95,7 +95,7 @@ void Tracer::stop_rescue_timer() {
 }
 
 void Tracer::rest() {
-  if (!awaited_.empty() || !rescue_timer_started_) return;
+  if (!awaited_.empty() || has_withdrawn_ || !rescue_timer_started_) return;
   const auto now = Wakeups::Clock::now();
   if (leaves_time_for_rescue_signal(now)) return;
   // At a high rate, starting and stopping the timer for each stop would be a twentieth of its cost.

@@ -101,6 +101,13 @@ ANSWERER = """
 """
 
 
+def assert_answers(program, line):
+    program.send_line(line)
+    # A timeout in read_line would wait for the program to die, which a stopped tracer prevents.
+    assert select.select([program.stdout], [], [], 20)[0], "the program was left stopped"
+    assert program.read_line() == line
+
+
 @pytest.mark.parametrize("launched", [False, True], ids=["attached", "launched"])
 @pytest.mark.sanitized
 def test_stopping_pysample_never_leaves_the_program_stopped(
@@ -114,12 +121,6 @@ def test_stopping_pysample_never_leaves_the_program_stopped(
     profiler = program if launched else attach_profiler(program.pid, *options)
     wait_for_samples(pysample, tmp_path / "out.prof", [("answer_until",)])
 
-    def assert_answers(line):
-        program.send_line(line)
-        # A timeout in read_line would wait for the program to die, which a stopped tracer prevents.
-        assert select.select([program.stdout], [], [], 20)[0], "the program was left stopped"
-        assert program.read_line() == line
-
     def stays_stopped():
         time.sleep(0.06)
         return state_of(profiler.pid) == "T"
@@ -129,16 +130,16 @@ def test_stopping_pysample_never_leaves_the_program_stopped(
         time.sleep(dice.uniform(0.02, 0.03))
         profiler.send_signal(signal.SIGSTOP)
         time.sleep(0.002)
-        assert_answers("are you running?")
+        assert_answers(program, "are you running?")
         stayed.append(stays_stopped())
         profiler.send_signal(signal.SIGCONT)
     # pysample wakes to let the program go, and then stops again. If it cannot tell why it was
     # woken, as when a crowded machine delays it, it stays awake.
     assert stayed.count(True) > len(stayed) / 3
 
-    assert_answers("go on")
+    assert_answers(program, "go on")
     wait_for_samples(pysample, tmp_path / "out.prof", [("afterwards",)])
-    assert_answers("end")
+    assert_answers(program, "end")
     program.finish()
     assert profiler.wait(20) == 0
 
@@ -172,3 +173,44 @@ def test_a_false_wake_up_is_not_taken_for_a_stop(start, run, binary, script, pyt
     record = [binary, "record", "-q", "-o", "out.prof", "--", python(), "-c", "print(42)"]
     result = start(["env", f"LD_PRELOAD={tmp_path}/wake.so", *record]).finish(timeout=20)
     assert (result.stdout, result.stderr) == ("42\n", "woken")
+
+
+# Hides a thread's stop from pysample and ends the recording, so that only the end of the capture
+# thread releases that thread. SIGSTOP comes just before that end.
+STOP_AT_THREAD_END = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+static void stop(void* unused) {
+  write(1, "stopping\\n", 9);
+  raise(SIGSTOP);
+}
+int waitid(idtype_t kind, id_t id, siginfo_t* info, int flags) {
+  static pthread_key_t key;
+  static int has_key;
+  if (!(flags & __WNOTHREAD))
+    return ((typeof(&waitid))dlsym(RTLD_NEXT, "waitid"))(kind, id, info, flags);
+  if (!has_key) {
+    has_key = pthread_key_create(&key, stop) == 0;
+    pthread_setspecific(key, &key);
+    kill(getpid(), SIGINT);
+  }
+  return 0;
+}
+"""
+
+
+def test_a_stop_as_the_capture_thread_ends_leaves_the_program_running(
+    start, target, run, binary, script, tmp_path
+):
+    source = script(STOP_AT_THREAD_END, "stop.c")
+    run([system_tool("cc"), "-shared", "-fPIC", source, "-o", "stop.so"])
+    program = target(ANSWERER)
+    assert program.read_line() == "ready"
+    record = [binary, "record", "-q", "-o", "out.prof", "-p", program.pid]
+    profiler = start(["env", f"LD_PRELOAD={tmp_path}/stop.so", *record])
+    assert profiler.read_line() == "stopping"
+    assert_answers(program, "are you running?")

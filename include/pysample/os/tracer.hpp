@@ -34,7 +34,8 @@ class StoppedThread {
 // Only one thread may use a Tracer. The kernel reports each stop to that thread by kWakeSignal.
 //
 // If this process gets SIGSTOP while it holds a thread, that thread would stay stopped too. So
-// while a stop is under way, a "rescue timer" is set to send SIGCONT to the main thread.
+// while a stop is under way, a "rescue timer" is set to send SIGCONT to the main thread. A Tracer
+// must outlive the thread that uses it, because some tracees are held until that thread has ended.
 class Tracer {
  public:
   enum class Request {
