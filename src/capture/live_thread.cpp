@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <utility>
-
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::capture {
@@ -21,37 +19,47 @@ std::string LiveThread::kernel_name() {
   return name;
 }
 
-ThreadControl::Hold LiveThread::hold_core(bool any_core) {
+unsigned LiveThread::core() {
   // The mask of cores is much cheaper to read than the status, and launchers mostly pin ranks.
   const auto only_core = os::only_core_of(tid_);
-  const unsigned core = only_core ? *only_core : probe_.status().core;
-  if (core == os::own_core()) return only_core ? Hold::PinnedHere : Hold::Held;
-  // An estimated schedule would not show that the thread has taken its core back from the helper.
-  if (!any_core || !os::kernel_keeps_schedules()) return Hold::Impossible;
-  const auto hold = stopper_->cores.hold(core);
-  if (hold == os::CoreHolder::Hold::Held) return Hold::Held;
-  return hold == os::CoreHolder::Hold::Pending ? Hold::Pending : Hold::Impossible;
+  return only_core ? *only_core : probe_.status().core;
 }
 
-bool LiveThread::request_snapshot() {
-  // The thread has to run for its snapshot to be taken.
-  stopper_->cores.release();
-  if (std::exchange(woken_by_event_, stopper_->thread) != stopper_->thread) event_.reset();
-  if (!event_) event_ = os::SnapshotEvent::open(tid_);
-  if (event_) event_->request();
+bool LiveThread::request_snapshot(const Station& listener) {
+  if (!event_ && may_have_snapshots()) event_ = os::SnapshotEvent::open(tid_);
+  if (event_) event_->request(listener.thread_id());
   return event_ != nullptr;
 }
 
-ThreadControl::SnapshotState LiveThread::take_snapshot(os::Snapshot& snapshot) {
+ThreadControl::SnapshotState LiveThread::take_snapshot(os::Snapshot& snapshot, bool is_due) {
   if (event_->take(snapshot)) return SnapshotState::Taken;
-  return event_->time_run() > kLongStayInKernel || probe_.blocked_at() || !probe_.schedule()
-             ? SnapshotState::InKernel
-             : SnapshotState::NotYetRun;
+  const bool is_in_kernel = is_due && (event_->time_run() > kLongStayInKernel ||
+                                       probe_.blocked_at() || !probe_.schedule());
+  return is_in_kernel ? SnapshotState::InKernel : SnapshotState::NotYetRun;
 }
 
 void LiveThread::end_snapshot() {
   event_->cancel();
   if (!event_->is_cheap_to_keep()) event_.reset();
+}
+
+bool LiveThread::set_alarm(const Station& listener) {
+  const auto clock = os::safe_alarm_clock();
+  const pid_t thread = listener.thread_id();
+  if (!clock || thread == 0) return false;
+  if (!alarm_ || !alarm_->is_for(*clock, thread))
+    alarm_ = os::CpuAlarm::open(pid_, *clock, thread, tid_);
+  if (alarm_) alarm_->set();
+  return alarm_ != nullptr;
+}
+
+void LiveThread::turn_alarm_off() {
+  if (alarm_) alarm_->turn_off();
+}
+
+void LiveThread::rest() {
+  event_.reset();
+  alarm_.reset();
 }
 
 }  // namespace pysample::capture

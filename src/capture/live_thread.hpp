@@ -3,29 +3,26 @@
 #include <atomic>
 #include <memory>
 
-#include "pysample/os/core_holder.hpp"
+#include "pysample/os/cpu_alarm.hpp"
+#include "stations.hpp"
 #include "thread_control.hpp"
 
 namespace pysample::capture {
 
-// What the capture thread uses to make the program's threads stand still, shared by all of those
-// threads. A Stopper is created with each capture thread, and destroyed when that thread ends.
-struct Stopper {
-  Stopper(os::Tracer& thread_tracer, const std::atomic<Snapshots>& permission)
-      : tracer(thread_tracer), snapshots(permission) {}
-
-  const pid_t thread = os::own_thread_id();
-  os::Wakeups wakeups;
-  os::Tracer& tracer;
-  const std::atomic<Snapshots>& snapshots;
-  os::CoreHolder cores;
-};
+enum class Snapshots : std::uint8_t { Allowed, Forbidden, NotYetKnown };
 
 // A thread of a real process.
 class LiveThread final : public ThreadControl {
  public:
-  LiveThread(pid_t pid, pid_t tid, std::optional<Stopper>& stopper)
-      : pid_(pid), tid_(tid), stopper_(stopper), probe_(pid, tid), memory_(tid) {}
+  LiveThread(pid_t pid, pid_t tid, const os::ProcessProbe& process, Stations& stations,
+             const std::atomic<Snapshots>& snapshots)
+      : pid_(pid),
+        tid_(tid),
+        process_(process),
+        stations_(stations),
+        snapshots_(snapshots),
+        probe_(pid, tid),
+        memory_(tid) {}
 
   [[nodiscard]] Clock::time_point now() const override { return Clock::now(); }
   os::Memory& memory() override { return memory_; }
@@ -34,25 +31,38 @@ class LiveThread final : public ThreadControl {
   os::ThreadStatus status() override { return probe_.status(); }
   std::vector<pid_t> children() override { return probe_.children(); }
   std::string kernel_name() override;
-
-  Hold hold_core(bool any_core) override;
-  os::Tracer::Request request_stop(const std::function<bool()>& is_still_safe) override {
-    return stopper_->tracer.request_stop(tid_, is_still_safe);
+  std::optional<std::chrono::nanoseconds> process_cpu_time() override {
+    return process_.cpu_time();
   }
 
-  [[nodiscard]] Snapshots snapshots() const override { return stopper_->snapshots; }
-  bool request_snapshot() override;
-  SnapshotState take_snapshot(os::Snapshot& snapshot) override;
+  unsigned core() override;
+  Station* station_on(unsigned core) override { return stations_.on(core); }
+
+  [[nodiscard]] bool may_have_snapshots() const override {
+    return snapshots_ == Snapshots::Allowed;
+  }
+  bool request_snapshot(const Station& listener) override;
+  SnapshotState take_snapshot(os::Snapshot& snapshot, bool is_due) override;
   void end_snapshot() override;
-  void rest() override { event_.reset(); }
+
+  bool set_alarm(const Station& listener) override;
+  void turn_alarm_off() override;
+  os::Tracer::Request request_stop(Station& tracer,
+                                   const std::function<bool()>& is_still_safe) override {
+    return tracer.request_stop(tid_, is_still_safe);
+  }
+
+  void rest() override;
 
  private:
   pid_t pid_, tid_;
-  std::optional<Stopper>& stopper_;
+  const os::ProcessProbe& process_;
+  Stations& stations_;
+  const std::atomic<Snapshots>& snapshots_;
   os::ThreadProbe probe_;
   os::ProcessMemory memory_;
   std::unique_ptr<os::SnapshotEvent> event_;
-  pid_t woken_by_event_ = 0;  // The capture thread that opened `event_`.
+  std::unique_ptr<os::CpuAlarm> alarm_;
 };
 
 }  // namespace pysample::capture

@@ -18,53 +18,130 @@ constexpr auto kUpkeepInterval = 250ms;
 // At the default rate the threads are counted at every tick. Higher rates save that system call.
 constexpr auto kCountInterval = 4ms;
 constexpr auto kAsyncioSearchInterval = 100ms;
+// A station may be keeping a thread of the program stopped, so it waits no longer than this for a
+// process's lock.
+constexpr auto kLongestLockWait = 2ms;
+// Each process numbers its threads in a range of its own, so that no two stations share a counter.
+constexpr int kThreadKeyBits = 40;
 
 }  // namespace
 
-ProcessSampler::ProcessSampler(TickContext& context, std::optional<Stopper>& stopper,
-                               SharedUsage& shared_usage, std::shared_ptr<Target> target,
-                               RecordingId recording)
+// A station that is woken needs the lock at once, so the wake-ups wait until it is released.
+class ProcessSampler::Lock {
+ public:
+  explicit Lock(ProcessSampler& process) : process_(process), lock_(process.mutex_) {}
+  Lock(ProcessSampler& process, Clock::duration patience)
+      : process_(process), lock_(process.mutex_, std::try_to_lock) {
+    // The thread sanitizer knows only the timed lock that uses this clock.
+    if (!lock_)
+      static_cast<void>(lock_.try_lock_until(std::chrono::system_clock::now() + patience));
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() {
+    if (!lock_) return;
+    process_.has_departed_ = process_.process_.has_departed;
+    const auto stations = std::exchange(process_.to_wake_, {});
+    lock_.unlock();
+    for (const Station* station : stations) station->wake();
+  }
+
+  explicit operator bool() const { return lock_.owns_lock(); }
+
+ private:
+  ProcessSampler& process_;
+  std::unique_lock<std::timed_mutex> lock_;
+};
+
+ProcessSampler::ProcessSampler(TickContext& context, Stations& stations,
+                               const std::atomic<Snapshots>& snapshots, SharedUsage& shared_usage,
+                               std::shared_ptr<Target> target, RecordingId recording)
     : context_(context),
-      stopper_(stopper),
+      stations_(stations),
+      snapshots_(snapshots),
       target_(std::move(target)),
+      process_{context.options, *target_, context.process_count++ << kThreadKeyBits,
+               [this](pid_t tid) { return have_others_slept(tid); }},
       recording_(recording),
       probe_(target_->pid),
       usage_(*target_, shared_usage, context.batch) {
   context_.batch.new_processes.push_back({target_, recording});
 }
 
-ProcessSampler::~ProcessSampler() {
+void ProcessSampler::close() {
+  const Lock lock(*this);
+  process_.tick = context_.tick;
   for (const auto& thread : threads_) {
-    if (thread->has_ended()) continue;
-    thread->end();
+    thread->observe(Observation::Gone, stations_.own());
     usage_.end_thread(*thread);
   }
+  under_way_.clear();
+  threads_.clear();
+  context_.batch.take_samples_of(process_.batch);
   mpi_.finish();
   memory_.finish();
   usage_.finish(context_.tick);
+  right_to_stop_ = {};
   context_.batch.ended_processes.push_back(target_.get());
 }
 
-void ProcessSampler::tick(const std::function<void()>& collect_stops) {
+std::size_t ProcessSampler::tick() {
+  const Lock lock(*this);
+  process_.tick = context_.tick;
+  process_.tick_time = context_.tick_time;
+  process_.tick_weight = context_.tick_weight;
+  end_samples(context_.tick_time - kSampleTimeout);
   if (context_.tick_time >= next_upkeep_) {
     next_upkeep_ = context_.tick_time + kUpkeepInterval;
     lock_right_to_stop();
     retire_old_names();
   }
   if (context_.options.asyncio && target_->asyncio.collect_asyncio(*target_->space)) {
-    for (const auto& thread : threads_) thread->expect_new_stack();
+    for (const auto& thread : threads_) thread->activity().expect_new_stack();
   }
   mpi_.tick();
   memory_.tick();
   find_changed_threads();
   usage_.update(threads_, context_.tick, context_.tick_time);
-  if (context_.options.asyncio && !changed_.empty()) look_for_asyncio();
-  for (ThreadSampler* thread : changed_) {
-    collect_stops();
+  if (context_.options.asyncio) look_for_asyncio();
+  sample_changed_threads();
+  return threads_.size();
+}
+
+// An alarm proves something only of a thread that runs alone. So the blocked threads are read
+// first, and the one that remains, if there is just one, may get an alarm.
+void ProcessSampler::sample_changed_threads() {
+  const auto sample = [this](ThreadSampler* thread) {
     if (process_.has_departed) return;
-    thread->begin_sample();
+    thread->begin_sample(stations_.own());
     note_progress(*thread);
+  };
+  process_.lone_runner = 0;
+  if (changed_.size() > 1) {
+    std::erase_if(changed_, [&](ThreadSampler* thread) {
+      const bool is_blocked = thread->is_blocked();
+      if (is_blocked) sample(thread);
+      return is_blocked;
+    });
   }
+  const auto& runners = changed_.empty() ? under_way_ : changed_;
+  if (runners.size() == 1 && under_way_.size() == static_cast<std::size_t>(std::ranges::count(
+                                                      under_way_, runners.front())))
+    process_.lone_runner = runners.front()->ids().tid;
+  std::ranges::for_each(changed_, sample);
+}
+
+// While a thread is stopped, the kernel gives the signals that are meant for it to another thread.
+// So there is no stop either while that could cut another thread's call short.
+bool ProcessSampler::have_others_slept(pid_t tid) {
+  return has_listed_all_threads() && std::ranges::all_of(threads_, [tid](const auto& thread) {
+           return thread->ids().tid == tid || thread->has_ended() ||
+                  (thread->activity().has_slept() && !thread->reader().is_blocked_midway());
+         });
+}
+
+bool ProcessSampler::has_listed_all_threads() const {
+  return probe_.thread_count() == threads_.size() + (leader_has_ended_ ? 1 : 0);
 }
 
 // Takes the host lock that lets only one pysample stop this process. Two profilers would double the
@@ -83,23 +160,25 @@ void ProcessSampler::lock_right_to_stop() {
 
 // Queued batches still point at old functions and modules, so the recorder has to free those.
 void ProcessSampler::retire_old_names() {
-  auto& retired = context_.batch.retired;
-  const std::size_t before = retired.size();
-  if (target_->python.has_too_many_functions())
-    retired.push_back({target_.get(), target_->python.retire_functions()});
-  if (target_->unwinder.has_too_many_unloaded())
-    retired.push_back({target_.get(), target_->unwinder.retire_unloaded()});
-  if (retired.size() == before) return;
-  for (const auto& thread : threads_) thread->forget_frames();
-  process_.classifier.forget_all();
-  context_.copier.forget_copy();
+  const bool has_old_functions = target_->python.has_too_many_functions();
+  const bool has_old_modules = target_->unwinder.has_too_many_unloaded();
+  if (!has_old_functions && !has_old_modules) return;
+  end_samples(Clock::time_point::max());
+  auto& retired = process_.batch.retired;
+  if (has_old_functions) retired.push_back({target_.get(), target_->python.retire_functions()});
+  if (has_old_modules) retired.push_back({target_.get(), target_->unwinder.retire_unloaded()});
+  for (const auto& thread : threads_) thread->reader().forget_frames();
+  process_.glimpses.forget_functions();
+  process_.swaps.clear();
   target_->modules_seen.clear();
   target_->stack_hashes = {};
 }
 
 // The program may import asyncio at any time.
 void ProcessSampler::look_for_asyncio() {
-  if (context_.tick_time < next_asyncio_search_) return;
+  has_run_since_asyncio_search_ = has_run_since_asyncio_search_ || !changed_.empty();
+  if (!has_run_since_asyncio_search_ || context_.tick_time < next_asyncio_search_) return;
+  has_run_since_asyncio_search_ = false;
   target_->asyncio.search_for_asyncio(*target_->modules, *target_->runtime.module,
                                       native::ReadFiles::InBackground);
   next_asyncio_search_ = context_.tick_time + kAsyncioSearchInterval;
@@ -109,7 +188,7 @@ void ProcessSampler::find_changed_threads() {
   changed_.clear();
   bool any_dormant = false;
   for (const auto& thread : threads_) {
-    if (thread->is_dormant()) {
+    if (thread->activity().is_dormant()) {
       any_dormant = true;
     } else {
       check_for_change(*thread);
@@ -120,8 +199,7 @@ void ProcessSampler::find_changed_threads() {
   // asleep between two readings of its schedule, and then nothing else shows the new one.
   const bool counts = context_.tick_time >= next_count_;
   if (counts) next_count_ = context_.tick_time + kCountInterval;
-  if (remove_ended_threads() || threads_.empty() ||
-      (counts && probe_.thread_count() != threads_.size() + (leader_has_ended_ ? 1 : 0))) {
+  if (remove_ended_threads() || threads_.empty() || (counts && !has_listed_all_threads())) {
     update_thread_list();
   }
   if (threads_.empty()) process_.has_departed = true;
@@ -138,26 +216,28 @@ void ProcessSampler::check_dormant_threads() {
   };
   if (total && unexplained() == unexplained_cpu_) return;
   for (const auto& thread : threads_) {
-    if (thread->is_dormant()) check_for_change(*thread);
+    if (thread->activity().is_dormant()) check_for_change(*thread);
   }
   unexplained_cpu_ = unexplained();
 }
 
 void ProcessSampler::check_for_change(ThreadSampler& thread) {
   if (thread.has_ended()) return;
-  if (thread.check_for_change()) changed_.push_back(&thread);
-  if (thread.has_ended()) note_progress(thread);
+  const bool was_under_way = thread.sample().is_under_way();
+  if (thread.check_for_change(stations_.own())) changed_.push_back(&thread);
+  if (was_under_way) note_progress(thread);
 }
 
 bool ProcessSampler::remove_ended_threads() {
   const std::size_t ended = std::erase_if(threads_, [this](const auto& thread) {
     if (!thread->has_ended()) return false;
+    usage_.end_thread(*thread);
     // The main thread stays listed, as a zombie, for as long as any other thread lives.
     if (thread->ids().tid == pid()) leader_has_ended_ = true;
     return true;
   });
   // The children of a thread that ends pass to another thread.
-  if (ended > 0 && !threads_.empty()) threads_.front()->expect_children();
+  if (ended > 0 && !threads_.empty()) threads_.front()->activity().expect_children();
   return ended > 0;
 }
 
@@ -172,13 +252,13 @@ void ProcessSampler::update_thread_list() {
   for (const pid_t tid : probe_.thread_count() > 0 ? os::thread_ids(pid()) : std::vector<pid_t>()) {
     if (known.contains(tid) || (tid == pid() && leader_has_ended_)) continue;
     const ThreadIds ids{tid, pid() == target_->pid_inside ? tid : os::id_inside_namespace(tid),
-                        context_.next_thread_key++};
+                        process_.next_thread_key++};
     auto thread = std::make_unique<ThreadSampler>(
-        ids, std::make_unique<LiveThread>(pid(), tid, stopper_), context_, process_);
-    if (!thread->read_schedule()) continue;
+        ids, std::make_unique<LiveThread>(pid(), tid, probe_, stations_, snapshots_), process_);
+    if (!thread->activity().read_schedule()) continue;
     usage_.add_thread(*thread);
     inside.insert(ids.tid_inside);
-    context_.batch.new_threads.push_back({ids.key, target_.get(), tid});
+    process_.batch.new_threads.push_back({ids.key, target_.get(), tid});
     if (is_paused_) report_pause(*thread, context_.tick);
     changed_.push_back(threads_.emplace_back(std::move(thread)).get());
   }
@@ -188,61 +268,73 @@ void ProcessSampler::update_thread_list() {
 // Must be called after each step of a thread's sample.
 void ProcessSampler::note_progress(ThreadSampler& thread) {
   std::erase(under_way_, &thread);
-  if (thread.has_ended()) usage_.end_thread(thread);
-  if (thread.sample().is_under_way()) under_way_.push_back(&thread);
+  if (const SampleState& sample = thread.sample(); sample.is_under_way()) {
+    under_way_.push_back(&thread);
+    thread.station()->enlist(shared_from_this(), sample.deadline);
+    if (sample.phase == SampleState::Phase::AwaitingStation) to_wake_.push_back(thread.station());
+  }
   if (const bool is_paused = target_->named_tasks.is_paused(); is_paused != is_paused_) {
     is_paused_ = is_paused;
-    for (const auto& other : threads_) report_pause(*other, thread.tick());
+    for (const auto& other : threads_) report_pause(*other, thread.activity().tick());
   }
 }
 
 void ProcessSampler::report_pause(const ThreadSampler& thread, TickNumber tick) {
   if (thread.has_ended()) return;
-  context_.batch.updates.push_back(
+  process_.batch.updates.push_back(
       {is_paused_ ? Update::Kind::Pause : Update::Kind::Resume, {}, tick, thread.ids().key});
 }
 
-bool ProcessSampler::take_stop(os::StoppedThread& stop) {
-  const auto found = std::ranges::find(under_way_, stop.tid(),
-                                       [](const auto* thread) { return thread->ids().tid; });
-  if (found == under_way_.end()) return false;
-  ThreadSampler& thread = **found;
-  thread.take_stop(stop.context(), [&stop] { stop.release(); });
-  note_progress(thread);
-  return true;
+void ProcessSampler::serve(Station& station, const Station::Event& event) {
+  const Lock lock(*this, kLongestLockWait);
+  if (!lock) return station.enlist(shared_from_this(), Clock::now());
+  served_ = under_way_;
+  for (ThreadSampler* thread : served_) {
+    const pid_t tid = thread->ids().tid;
+    if (tid == event.alarm_of) {
+      thread->observe(Observation::AlarmRang, station);
+    } else if (thread->station() != &station) {
+      continue;
+    } else if (event.stop != nullptr && tid == event.stop->tid()) {
+      thread->take_stop(
+          event.stop->context(), [&event] { event.stop->release(); }, station);
+    } else if (event.stop == nullptr && event.alarm_of == 0) {
+      thread->observe(Observation::Woken, station);
+    }
+    note_progress(*thread);
+  }
 }
 
-void ProcessSampler::resume_samples() {
+void ProcessSampler::end_samples(Clock::time_point overdue) {
+  served_ = under_way_;
+  for (ThreadSampler* thread : served_) {
+    if (thread->open_since().second >= overdue) continue;
+    thread->observe(Observation::Overdue, stations_.own());
+    note_progress(*thread);
+  }
+}
+
+ProcessSampler::Open ProcessSampler::catch_up(Clock::time_point overdue) {
+  const Lock lock(*this);
   if (const auto now = Clock::now(); now >= mpi_.next_deadline()) mpi_.look_for_table(now);
-  for (ThreadSampler* thread : std::vector(under_way_)) {
-    const bool is_due = Clock::now() >= thread->sample().deadline;
-    thread->observe(is_due ? Observation::TimeIsUp : Observation::Woken);
-    note_progress(*thread);
+  end_samples(overdue);
+  // A thread's last times must reach the recorder no later than its end.
+  if (remove_ended_threads()) next_count_ = {};
+  context_.batch.take_samples_of(process_.batch);
+  if (process_.refusals_in_a_row > kMaxFailures) context_.notify({Notice::Kind::CannotStop, pid()});
+  Open open{.deadline = mpi_.next_deadline()};
+  for (const ThreadSampler* thread : under_way_) {
+    const auto [tick, time] = thread->open_since();
+    open = {std::min(open.tick, tick), std::min(open.deadline, time + kSampleTimeout)};
   }
-}
-
-void ProcessSampler::cancel_samples() {
-  for (ThreadSampler* thread : std::vector(under_way_)) {
-    thread->observe(Observation::Cancelled);
-    note_progress(*thread);
-  }
-}
-
-Clock::time_point ProcessSampler::next_deadline() const {
-  auto first = mpi_.next_deadline();
-  for (const ThreadSampler* thread : under_way_) first = std::min(first, thread->sample().deadline);
-  return first;
-}
-
-TickNumber ProcessSampler::settled_before() const {
-  TickNumber first = context_.tick + 1;
-  for (const ThreadSampler* thread : under_way_) first = std::min(first, thread->tick());
-  return first;
+  return open;
 }
 
 void ProcessSampler::find_children(std::vector<News::Child>& children) {
+  const Lock lock(*this);
   for (const auto& thread : threads_) {
-    for (const pid_t child : thread->changed_children()) children.push_back({child, pid()});
+    for (const pid_t child : thread->activity().changed_children())
+      children.push_back({child, pid()});
   }
 }
 

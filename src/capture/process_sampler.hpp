@@ -1,6 +1,8 @@
 #pragma once
 
+#include <limits>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "live_thread.hpp"
@@ -8,41 +10,43 @@
 #include "mpi_watch.hpp"
 #include "pysample/capture/sampler.hpp"
 #include "thread_sampler.hpp"
+#include "tick_context.hpp"
 #include "usage_watch.hpp"
 
 namespace pysample::capture {
 
 // Keeps the list of one process's threads, and finds at each tick those that need a new sample.
-class ProcessSampler {
+// Each public function takes the process's lock, and all but `serve` are for the capture thread.
+class ProcessSampler final : public Station::Client,
+                             public std::enable_shared_from_this<ProcessSampler> {
  public:
-  ProcessSampler(TickContext& context, std::optional<Stopper>& stopper, SharedUsage& shared_usage,
-                 std::shared_ptr<Target> target, RecordingId recording);
-  ProcessSampler(const ProcessSampler&) = delete;
-  ProcessSampler& operator=(const ProcessSampler&) = delete;
-  ~ProcessSampler();
+  // What is still to come of the samples that are under way.
+  struct Open {
+    TickNumber tick = std::numeric_limits<TickNumber>::max();  // The earliest one's.
+    Clock::time_point deadline = Clock::time_point::max();     // For `catch_up`.
+  };
 
-  // `collect_stops` is called between threads, so that a stopped thread does not wait while the
-  // other threads are sampled.
-  void tick(const std::function<void()>& collect_stops);
-  // False if the thread is not one that this process waits for.
-  bool take_stop(os::StoppedThread& stop);
-  // Goes on with each sample that is under way, as TimeIsUp if its deadline has passed, or else as
-  // Woken.
-  void resume_samples();
-  // Ends the samples that are under way, with whatever can be read without waiting.
-  void cancel_samples();
+  ProcessSampler(TickContext& context, Stations& stations, const std::atomic<Snapshots>& snapshots,
+                 SharedUsage& shared_usage, std::shared_ptr<Target> target, RecordingId recording);
 
-  [[nodiscard]] Clock::time_point next_deadline() const;
-  // The earliest tick whose sample is still to come, or else the next tick.
-  [[nodiscard]] TickNumber settled_before() const;
+  // Returns the number of threads.
+  std::size_t tick();
+  void serve(Station& station, const Station::Event& event) override;
+  // Ends the samples that began before `overdue` with whatever can be read without waiting, and
+  // moves all finished samples to the capture thread's batch.
+  Open catch_up(Clock::time_point overdue);
   void find_children(std::vector<News::Child>& children);
+  // Ends all threads. Only a station that still has this process as a client may call it
+  // afterwards.
+  void close();
 
-  [[nodiscard]] bool has_departed() const { return process_.has_departed; }
-  [[nodiscard]] std::size_t thread_count() const { return threads_.size(); }
+  [[nodiscard]] bool has_departed() const { return has_departed_; }
   [[nodiscard]] pid_t pid() const { return target_->pid; }
   [[nodiscard]] RecordingId recording() const { return recording_; }
 
  private:
+  class Lock;
+
   void lock_right_to_stop();
   void retire_old_names();
   void look_for_asyncio();
@@ -51,13 +55,20 @@ class ProcessSampler {
   void check_for_change(ThreadSampler& thread);
   bool remove_ended_threads();
   void update_thread_list();
+  void sample_changed_threads();
+  bool have_others_slept(pid_t tid);
+  [[nodiscard]] bool has_listed_all_threads() const;
+  void end_samples(Clock::time_point overdue);
   void note_progress(ThreadSampler& thread);
   void report_pause(const ThreadSampler& thread, TickNumber tick);
 
   TickContext& context_;
-  std::optional<Stopper>& stopper_;
+  Stations& stations_;
+  const std::atomic<Snapshots>& snapshots_;
   std::shared_ptr<Target> target_;
-  ProcessContext process_{*target_};
+  std::timed_mutex mutex_;
+  ProcessContext process_;
+  std::atomic<bool> has_departed_ = false;
   RecordingId recording_;
   os::ProcessProbe probe_;
   UsageWatch usage_;
@@ -65,12 +76,14 @@ class ProcessSampler {
   MemoryWatch memory_{context_, *target_};
   std::vector<std::unique_ptr<ThreadSampler>> threads_;
   std::vector<ThreadSampler*> under_way_;
-  std::vector<ThreadSampler*> changed_;
+  std::vector<ThreadSampler*> changed_, served_;
+  std::vector<Station*> to_wake_;  // Once the lock is released.
   std::optional<std::chrono::nanoseconds> unexplained_cpu_;
   os::FileDescriptor right_to_stop_;
   Clock::time_point next_upkeep_;
   Clock::time_point next_asyncio_search_;
   Clock::time_point next_count_;
+  bool has_run_since_asyncio_search_ = false;
   bool leader_has_ended_ = false;
   bool is_paused_ = false;  // By the program, through ITT.
 };

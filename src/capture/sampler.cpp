@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
-#include <future>
 #include <mutex>
 #include <thread>
 
@@ -50,12 +49,12 @@ struct Sampler::State {
   std::mutex mutex;
   std::condition_variable changed;
   Order order = Order::Run;
-  bool is_idle = false;  // There is no capture thread, because sampling is paused or over.
+  bool is_idle = false;  // Sampling is paused or over.
   std::vector<std::pair<std::shared_ptr<Target>, RecordingId>> new_targets;
   News news;
   Counts counts;
 
-  std::thread perf_probe, supervisor;
+  std::thread perf_probe, capture_thread;
 
   void wake_capture_thread() {
     changed.notify_all();
@@ -98,34 +97,14 @@ struct Sampler::State {
     return next;
   }
 
-  // The body of one capture thread. Returns false if sampling is over.
-  bool capture(TickLoop& loop, os::Tracer& tracer) {
-    os::prefer_prompt_wakeups();
-    const TickLoop::Turn turn(loop, tracer);
-    capture_thread_id = os::own_thread_id();
-    Order next = Order::Run;
-    while (!loop.needs_new_thread() && (next = exchange_with(loop)) == Order::Run &&
-           !hooks.is_abandoned()) {
-      loop.step();
-    }
-    loop.release_threads();
-    return next != Order::Stop;
-  }
-
-  // ptrace can detach only from stopped threads, but the kernel detaches all threads when the
-  // tracing thread ends. So each pause, and each withdrawn request to stop, ends the capture
-  // thread, and a new capture thread goes on with the same loop.
-  void run_capture_threads() {
+  void capture() {
     auto loop = std::make_unique<TickLoop>(options, sink, snapshots, gpus.get());
-    for (bool goes_on = true; goes_on;) {
-      wait_while_paused();
-      os::Tracer tracer(options.own_child, options.interval);
-      std::packaged_task task([&] { return capture(*loop, tracer); });
-      std::thread(std::ref(task)).join();
-      capture_thread_id = 0;
+    capture_thread_id = os::own_thread_id();
+    for (Order next = Order::Run; next != Order::Stop; wait_while_paused()) {
+      while ((next = exchange_with(*loop)) == Order::Run && !hooks.is_abandoned()) loop->step();
       // After a crash the loop may be in any state, so it is not even destroyed.
       if (hooks.is_abandoned()) return void(loop.release());
-      goes_on = task.get_future().get();
+      loop->release_threads();
     }
     loop->finish();
     const std::scoped_lock lock(mutex);
@@ -135,7 +114,7 @@ struct Sampler::State {
   void run() {
     std::exception_ptr failure;
     try {
-      run_capture_threads();
+      capture();
     } catch (const std::exception&) {
       failure = std::current_exception();
     }
@@ -152,7 +131,7 @@ struct Sampler::State {
 Sampler::Sampler(const Options& options, BatchSink& sink, Hooks hooks)
     : state_(new State{options, sink, std::move(hooks)}) {
   State& state = *state_;
-  state.supervisor = std::thread([&state] { state.run(); });
+  state.capture_thread = std::thread([&state] { state.run(); });
   if (!options.native || options.nonblocking) return;
   try {
     state.perf_probe = std::thread([&state] {
@@ -196,7 +175,7 @@ void Sampler::while_paused(const std::function<void()>& action) {
 
 void Sampler::stop() {
   state_->give(State::Order::Stop);
-  for (std::thread* thread : {&state_->supervisor, &state_->perf_probe}) {
+  for (std::thread* thread : {&state_->capture_thread, &state_->perf_probe}) {
     if (thread->joinable()) thread->join();
   }
 }

@@ -2,10 +2,9 @@
 
 #include <optional>
 
-#include "pysample/capture/batch.hpp"
-#include "pysample/capture/target.hpp"
 #include "pysample/os/memory_copy.hpp"
 #include "pysample/os/snapshot_event.hpp"
+#include "thread_copy.hpp"
 
 namespace pysample::capture {
 
@@ -17,7 +16,7 @@ struct Prediction {
 };
 
 // Copies one thread's stacks while the thread stands still, and unwinds them afterwards, so that
-// the thread waits only for the copy. All threads use the same buffers in turn.
+// the thread waits only for the copy. All threads of a station use the same buffers in turn.
 class StackCopier final : native::PredictedMemory {
  public:
   struct Subject {
@@ -31,60 +30,53 @@ class StackCopier final : native::PredictedMemory {
 
   explicit StackCopier(const Options& options) : options_(options) {}
 
-  // Without `registers` there is no native stack. With `expects_registers` the predicted range of
-  // the native stack is copied all the same, for a later `add_registers`.
-  Copied copy(const Subject& subject, const os::Registers* registers, bool expects_registers);
-  // Adds registers to the last copy, if the thread has not run since. Returns false if the copy
-  // lacks the native stack.
-  bool add_registers(const os::Registers& registers);
-  // Tells one copy from all others.
-  [[nodiscard]] std::uint64_t copy_number() const { return copy_number_; }
-  void forget_copy() { ++copy_number_; }
+  // Without `registers` there are no native frames.
+  Copied copy(const Subject& subject, const os::Registers* registers);
 
   // Whether a second look finds the same calls. For a thread that cannot be held still.
   bool second_look_finds_same_calls() override;
 
-  // The buffer for a snapshot. After a `copy` with the snapshot's registers, `use_snapshot` unwinds
-  // the snapshot in place of the copied stack, and returns whether the thread is still in the same
-  // call of `callee`.
+  // The buffer for a snapshot. The next two functions follow a `copy` with its registers.
   os::Snapshot& snapshot() { return snapshot_; }
+  // Whether the copied stack is still that of the snapshot.
+  bool stands_at_snapshot();
+  // Unwinds the snapshot in place of the copied stack, and returns whether the thread is still in
+  // the same call of `callee`.
   bool use_snapshot(os::Address callee);
 
-  [[nodiscard]] const cpython::PythonStack& python() const { return python_; }
-  // A hash of the Python frames and the innermost instruction.
-  [[nodiscard]] std::uint64_t python_hash() const;
-  cpython::Callee callee();
+  // These describe the last copy.
+  [[nodiscard]] const ThreadCopy& last_copy() const { return copy_; }
+  [[nodiscard]] const cpython::PythonStack& python() const { return copy_.python; }
   [[nodiscard]] const std::vector<cpython::AsyncioTask>& asyncio_tasks() const {
     return asyncio_tasks_;
   }
+  cpython::Callee callee();
+  const std::string* method_name();
+  // The native stack from `start` to its outermost frame. Empty if that frame's place is not known.
+  void copy_stack_from(os::Address start, std::vector<std::byte>& bytes);
   // As of the last append.
   [[nodiscard]] std::span<const native::NativeFrame> native() const { return native_.frames; }
 
-  // `call` is the system call that the thread is in, if any.
+  // `call` is the system call that the thread is blocked in, if any.
   RawStack append_to(Batch& batch, const std::optional<os::SystemCall>& call);
-  // For a thread in compiled code whose native stack is not known. `callee` may be 0.
-  RawStack append_with_gap(Batch& batch, os::Address callee, bool is_built_in);
 
  private:
   os::Memory& memory() override { return memory_; }
   [[nodiscard]] std::uint64_t misses() const override { return memory_.misses(); }
   native::Unwound unwind(const os::StackCopy& stack, os::Memory* beyond);
-  RawStack append_frames(Batch& batch, RawStack stack);
-  [[nodiscard]] std::uint64_t hash_of(const RawStack& stack) const;
 
   const Options& options_;
-  RawMpiCall mpi_call_;
   os::MemoryCopy memory_;
   Subject subject_;
-  std::uint64_t copy_number_ = 0;
+  ThreadCopy copy_;
   std::optional<os::Registers> registers_;
   std::optional<native::Unwound> unwound_;
-  cpython::PythonStack python_, second_look_;
+  cpython::PythonStack second_look_;
   bool has_moved_on_ = false;  // Between the two looks, to another instruction.
   std::vector<cpython::AsyncioTask> asyncio_tasks_;
-  NamedTasks::Stack named_tasks_;
   native::NativeStack native_;
   os::Snapshot snapshot_;
+  std::vector<std::byte> later_stack_;
 };
 
 }  // namespace pysample::capture

@@ -5,22 +5,17 @@
 #include <string>
 
 #include "pysample/capture/options.hpp"
-#include "pysample/capture/stop_safety.hpp"
 #include "pysample/os/snapshot_event.hpp"
 #include "pysample/os/thread_probe.hpp"
 #include "pysample/os/tracer.hpp"
 
 namespace pysample::capture {
 
+class Station;
+
 // All that the sampler asks of the kernel about one thread. Tests replace it with a fake.
 class ThreadControl {
  public:
-  enum class Hold {
-    PinnedHere,  // The thread may run only on the core that the capture thread is using.
-    Held,
-    Pending,
-    Impossible,
-  };
   enum class SnapshotState { Taken, NotYetRun, InKernel };
 
   virtual ~ThreadControl() = default;
@@ -33,19 +28,30 @@ class ThreadControl {
   virtual os::ThreadStatus status() = 0;
   virtual std::vector<pid_t> children() = 0;
   virtual std::string kernel_name() = 0;
+  // The sum of os::Schedule::on_cpu over all threads of the process.
+  virtual std::optional<std::chrono::nanoseconds> process_cpu_time() = 0;
 
-  // Keeps the thread off its core, if the capture thread is on that core or `any_core` is set. The
-  // thread has stood still for as long as its count of time slices stays the same.
-  virtual Hold hold_core(bool any_core) = 0;
-  // See os::Tracer.
-  virtual os::Tracer::Request request_stop(const std::function<bool()>& is_still_safe) = 0;
+  // The core that the thread runs on or waits for.
+  virtual unsigned core() = 0;
+  // Null if pysample cannot run there.
+  virtual Station* station_on(unsigned core) = 0;
 
-  [[nodiscard]] virtual Snapshots snapshots() const = 0;
-  virtual bool request_snapshot() = 0;
-  virtual SnapshotState take_snapshot(os::Snapshot& snapshot) = 0;
+  // False if perf events are forbidden, or not yet known to be allowed.
+  [[nodiscard]] virtual bool may_have_snapshots() const = 0;
+  virtual bool request_snapshot(const Station& listener) = 0;
+  // Tells InKernel from NotYetRun only if `is_due`, since that takes system calls.
+  virtual SnapshotState take_snapshot(os::Snapshot& snapshot, bool is_due) = 0;
   // Must follow each successful `request_snapshot`, whether or not the snapshot was taken.
   virtual void end_snapshot() = 0;
-  // Closes the perf event, which a sleeping thread does not need.
+
+  // See os::CpuAlarm. The alarm's label is the thread's id.
+  virtual bool set_alarm(const Station& listener) = 0;
+  virtual void turn_alarm_off() = 0;
+  // See os::Tracer.
+  virtual os::Tracer::Request request_stop(Station& tracer,
+                                           const std::function<bool()>& is_still_safe) = 0;
+
+  // Closes the perf event and the alarm, which a sleeping thread does not need.
   virtual void rest() = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "pysample/capture/thread_policy.hpp"
+#include "thread_policy.hpp"
 
 #include <algorithm>
 
@@ -8,117 +8,130 @@ namespace {
 using namespace std::chrono_literals;
 using Phase = SampleState::Phase;
 
-// Time for a thread to get past the instructions in which its stack was torn. On a crowded core the
-// thread must first wait out the time slices of others, so each retry waits four times as long.
-constexpr auto kFirstRetryDelay = 40us;
-// Later ticks are not written while a sample is under way, so this bounds what a kill can lose.
-constexpr auto kSampleTimeout = 250ms;
-// If the worker that should hold a core has not got it after several time slices, something like a
-// real-time thread is keeping the worker off that core.
-constexpr auto kCoreTimeout = 100ms;
+// Time for a thread to get past the instructions in which its stack was torn.
+constexpr Clock::duration kShortestRetryDelay = 40us;
 // A snapshot is checked early, since its timer keeps interrupting a thread that is in the kernel.
-constexpr auto kFirstSnapshotCheck = 250us;
-// The longest time between two checks of whether a thread that waits for a CPU has run.
-constexpr auto kLongestCheckInterval = 2ms;
+constexpr auto kSnapshotCheck = 250us;
 
 Decision act(SampleState state, Phase phase, Action action) {
   state.phase = phase;
+  state.deadline = Clock::time_point::max();
+  state.has_alarm = state.has_alarm && state.is_under_way();
   return {state, action};
 }
 
 Decision wait(SampleState state, Phase phase, Clock::time_point deadline) {
+  state.phase = phase;
   state.deadline = deadline;
-  return act(state, phase, Action::Wait);
+  return {state, Action::Wait};
 }
+
+Decision finish(const SampleState& state) { return act(state, Phase::Idle, Action::Finish); }
 
 Decision last_look(SampleState state) {
   state.is_last_look = true;
   return act(state, Phase::Looking, Action::LookMoving);
 }
 
-Decision after_failure(SampleState state, Observation failure, Clock::time_point now) {
-  if (state.is_last_look) return act(state, Phase::Idle, Action::ReportUnreadable);
-  if (++state.failures >= kMaxFailures || now >= state.began + kSampleTimeout)
-    return last_look(state);
-  if (failure == Observation::Moved) return act(state, Phase::Looking, Action::Look);
-  return wait(state, Phase::AwaitingRetry,
-              now + kFirstRetryDelay * (1 << 2 * (state.failures - 1)));
+// On a crowded core the thread must first wait out the time slices of others, so each delay is as
+// long as all the earlier ones together.
+Decision look_later(const SampleState& state, Clock::time_point now) {
+  return wait(state, Phase::AwaitingRetry, now + std::max(kShortestRetryDelay, now - state.began));
 }
 
-Decision after_waiting(const SampleState& state, Observation observation) {
-  if (!state.is_under_way()) return {state, Action::Wait};
-  if (state.phase == Phase::AwaitingSnapshot) {
-    return observation == Observation::Cancelled ? act(state, Phase::Idle, Action::KeepReport)
-                                                 : Decision{state, Action::CollectSnapshot};
-  }
-  if (observation == Observation::Woken)
-    return {state, state.phase == Phase::AwaitingCore ? Action::Look : Action::Wait};
-  if (observation == Observation::TimeIsUp && state.phase == Phase::AwaitingRetry)
-    return act(state, Phase::Looking, Action::Look);
-  if (observation == Observation::TimeIsUp && state.phase == Phase::AwaitingCore)
-    return act(state, Phase::Looking, Action::LookMoving);
-  return last_look(state);
+Decision after_failed_look(SampleState state, Observation failure, Clock::time_point now) {
+  if (state.is_last_look) return act(state, Phase::Idle, Action::ReportUnreadable);
+  if (++state.failures >= kMaxFailures) return last_look(state);
+  if (failure == Observation::Moved) return act(state, Phase::Looking, Action::Look);
+  return look_later(state, now);
+}
+
+// Asks for registers once more, in the way that `phase` waits for.
+Decision ask_again(SampleState state, Phase phase) {
+  if (++state.failures >= kMaxFailures) return finish(state);
+  return act(state, phase,
+             phase == Phase::AwaitingSnapshot ? Action::RequestSnapshot : Action::SetAlarm);
+}
+
+Decision after_waking(const SampleState& state, Clock::time_point now) {
+  if (state.phase == Phase::AwaitingSnapshot) return {state, Action::CollectSnapshot};
+  const bool may_look = state.phase == Phase::AwaitingStation ||
+                        (state.phase == Phase::AwaitingRetry && now >= state.deadline);
+  return may_look ? act(state, Phase::Looking, Action::Look) : Decision{state, Action::Wait};
+}
+
+Decision after_grant(SampleState state, Clock::time_point now) {
+  if (state.phase == Phase::AwaitingSnapshot) return wait(state, state.phase, now + kSnapshotCheck);
+  state.has_alarm = state.has_alarm || state.phase == Phase::AwaitingAlarm;
+  return act(state, state.phase, Action::Wait);
+}
+
+Decision after_refusal(const SampleState& state) {
+  if (state.phase == Phase::AwaitingStation) return act(state, Phase::Looking, Action::LookMoving);
+  if (state.phase == Phase::AwaitingSnapshot)
+    return act(state, Phase::AwaitingAlarm, Action::SetAlarm);
+  return finish(state);
 }
 
 }  // namespace
 
 Decision decide(SampleState state, Observation observation, Clock::time_point now) {
   if (state.phase == Phase::Ended) return {state, Action::Wait};
-  const auto limit = state.began + kSampleTimeout;
   switch (observation) {
     case Observation::HasRun:
-      if (state.is_under_way()) return {state, Action::Wait};
-      return {{.phase = Phase::Looking, .began = now}, Action::Look};
+      if (!state.takes_ticks()) return {state, Action::Wait};
+      return {{.phase = Phase::Looking, .has_alarm = state.has_alarm, .began = now}, Action::Look};
     case Observation::Woken:
-    case Observation::TimeIsUp:
-    case Observation::Cancelled:
-      return after_waiting(state, observation);
+      return after_waking(state, now);
+    case Observation::Overdue:
+      if (state.phase == Phase::AwaitingStation || state.phase == Phase::AwaitingRetry)
+        return last_look(state);
+      break;
+    case Observation::AlarmRang:
+      state.has_alarm = false;
+      if (state.phase != Phase::AwaitingAlarm) return {state, Action::Wait};
+      return act(state, Phase::AwaitingStop, Action::RequestStop);
     case Observation::Stopped:
       // A stop still arrives after the sample has given up waiting for it.
-      if (state.phase != Phase::AwaitingStop) return {state, Action::Wait};
-      return act(state, Phase::Looking, Action::ReadStopped);
+      return {state, state.phase == Phase::AwaitingStop ? Action::ReadStopped : Action::Wait};
 
     case Observation::Gone:
       return act(state, Phase::Ended, Action::EndThread);
-    case Observation::ReadForStop:
+    case Observation::Glimpsed:
+    case Observation::GlimpsedAgain:
       if (state.is_last_look) break;
-      return act(state, Phase::AwaitingStop, Action::RequestStop);
-    case Observation::ReadForSnapshot:
-      if (state.is_last_look) break;
+      // Snapshots have failed at this place, and each further try would cost several interrupts.
+      if (observation == Observation::GlimpsedAgain && state.has_alarm)
+        return act(state, Phase::AwaitingAlarm, Action::SetAlarm);
       return act(state, Phase::AwaitingSnapshot, Action::RequestSnapshot);
     case Observation::Torn:
+      if (state.phase == Phase::AwaitingSnapshot) return ask_again(state, Phase::AwaitingSnapshot);
+      if (state.phase == Phase::AwaitingStop) return ask_again(state, Phase::AwaitingAlarm);
+      return after_failed_look(state, observation, now);
     case Observation::Moved:
-      return after_failure(state, observation, now);
-    case Observation::CorePending:
-      if (state.phase == Phase::AwaitingCore) return {state, Action::Wait};
-      return wait(state, Phase::AwaitingCore, std::min(now + kCoreTimeout, limit));
-    case Observation::CoreUnavailable:
-      return act(state, Phase::Looking, Action::LookMoving);
+      return after_failed_look(state, observation, now);
+    case Observation::OnOtherCore:
+      if (++state.failures >= kMaxFailures) return last_look(state);
+      return act(state, Phase::AwaitingStation, Action::HandOver);
 
     case Observation::Requested:
-      return wait(state, state.phase,
-                  state.phase == Phase::AwaitingStop ? limit : now + kFirstSnapshotCheck);
-    case Observation::Withdrawn:
-      return last_look(state);
-    case Observation::TracerBusy:
-      if (now >= limit) break;
-      return wait(state, Phase::AwaitingRetry, now + kFirstRetryDelay);
-
+      return after_grant(state, now);
+    case Observation::Refused:
+    case Observation::Mismatch:
+      return after_refusal(state);
+    case Observation::TooLate:
+      return ask_again(state, Phase::AwaitingAlarm);
     case Observation::NotYetRun:
-      if (now >= limit && state.phase == Phase::AwaitingRetry) return last_look(state);
-      if (now >= limit) return act(state, Phase::Idle, Action::KeepReport);
-      if (now < state.deadline) return {state, Action::Wait};
-      return wait(state, state.phase,
-                  now + std::min<Clock::duration>(now - state.began, kLongestCheckInterval));
-    case Observation::SnapshotFailed:
-      return act(state, Phase::Idle, Action::KeepReport);
+      if (state.phase != Phase::AwaitingSnapshot) return look_later(state, now);
+      // The thread waits for a CPU. Its snapshot will wake the station, or else a tick looks at it.
+      return now < state.deadline ? Decision{state, Action::Wait}
+                                  : act(state, state.phase, Action::Wait);
 
     case Observation::Read:
-    case Observation::Refused:
-    case Observation::SnapshotMatches:
+    case Observation::Completed:
       break;
   }
-  return act(state, Phase::Idle, Action::Report);
+  return finish(state);
 }
 
 }  // namespace pysample::capture

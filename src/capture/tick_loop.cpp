@@ -25,6 +25,7 @@ constexpr auto kNegligibleOffset = 20us;
 // longer, because `dump` prints the last samples.
 constexpr auto kSettleTime = 10ms;
 constexpr auto kLiveSettleTime = 250ms;
+constexpr auto kSettlePoll = 1ms;
 
 }  // namespace
 
@@ -36,10 +37,6 @@ TickLoop::TickLoop(const Options& options, BatchSink& sink, const std::atomic<Sn
       context_{options, [this](const Notice& notice) { notify(notice); }},
       shared_usage_{.own_child = options.own_child} {}
 
-TickLoop::Turn::Turn(TickLoop& loop, os::Tracer& tracer) : loop_(loop) {
-  loop.stopper_.emplace(tracer, loop.snapshots_);
-}
-
 void TickLoop::notify(const Notice& notice) {
   const unsigned bit = 1U << static_cast<unsigned>(notice.kind);
   if ((std::exchange(kinds_noticed_, kinds_noticed_ | bit) & bit) == 0)
@@ -49,8 +46,8 @@ void TickLoop::notify(const Notice& notice) {
 void TickLoop::add(std::shared_ptr<Target> target, RecordingId recording) {
   if (context_.options.asyncio && !target->asyncio.is_supported())
     notify({Notice::Kind::NoAsyncio, target->pid, target->runtime.version});
-  processes_.push_back(std::make_unique<ProcessSampler>(context_, stopper_, shared_usage_,
-                                                        std::move(target), recording));
+  processes_.push_back(std::make_shared<ProcessSampler>(
+      context_, stations_, snapshots_, shared_usage_, std::move(target), recording));
   tell_gpu_watch();
   if (clock_) return;
   const auto now = Clock::now();
@@ -76,11 +73,14 @@ Clock::time_point TickLoop::next_tick() const {
 }
 
 void TickLoop::step() {
-  wait_and_serve(clock_ ? next_tick() : Clock::now() + kLongestSleep);
+  const auto latest = clock_ ? next_tick() : Clock::now() + kLongestSleep;
+  const os::Wake wake = stations_.sleep_and_serve(std::min(latest, open_.deadline));
   const auto now = Clock::now();
-  const bool is_due = now >= next_tick();
-  if (is_tick_open_ && (is_due || settled_before() > context_.tick)) conclude_tick();
-  if (!is_due || !clock_) return;
+  if (wake.cause == os::Wake::Cause::ChildEnded) note_end_of_own_child();
+  if (!clock_ || now < next_tick()) {
+    if (now >= open_.deadline) conclude_tick();
+    return;
+  }
 
   const bool is_behind = sink_.backlog_bytes() > kMaxBacklogBytes;
   const std::uint64_t missed =
@@ -90,59 +90,35 @@ void TickLoop::step() {
     counts_.missed_ticks += missed;
   }
   if (!is_behind) take_tick(now);
-  if (is_tick_open_ && settled_before() > context_.tick) conclude_tick();
+  conclude_tick();
 }
 
-void TickLoop::wait_and_serve(Clock::time_point latest) {
-  for (const auto& process : processes_) latest = std::min(latest, process->next_deadline());
-  stopper_->tracer.rest();
-  const bool is_woken = stopper_->wakeups.wait_until(latest);
-  // One signal can stand for several events, so a wake-up is a reason to look at all of them.
-  const bool has_stops = collect_stops();
-  if (is_woken && !has_stops && stopper_->tracer.own_child_ended()) has_own_child_ended_ = true;
-  for (const auto& process : processes_) process->resume_samples();
-  stopper_->cores.release();
+void TickLoop::note_end_of_own_child() {
+  const pid_t child = context_.options.own_child;
+  if (child != 0 && os::has_child_ended(child)) has_own_child_ended_ = true;
 }
 
-// A stopped thread that no sample waits for any more is released as `stop` goes out of scope.
-bool TickLoop::collect_stops() {
-  bool any = false;
-  while (stopper_->tracer.awaits_any()) {
-    auto stop = stopper_->tracer.take_stop();
-    if (!stop) break;
-    any = true;
-    for (const auto& process : processes_) {
-      if (process->take_stop(*stop)) break;
-    }
+void TickLoop::catch_up(Clock::time_point overdue) {
+  open_ = {.tick = context_.tick + 1};
+  for (const auto& process : processes_) {
+    const auto [tick, deadline] = process->catch_up(overdue);
+    open_ = {std::min(open_.tick, tick), std::min(open_.deadline, deadline)};
   }
-  return any;
-}
-
-TickNumber TickLoop::settled_before() const {
-  TickNumber first = context_.tick + 1;
-  for (const auto& process : processes_) first = std::min(first, process->settled_before());
-  return first;
 }
 
 void TickLoop::take_tick(Clock::time_point now) {
   context_.tick_weight = context_.tick == 0 ? context_.options.interval : now - context_.tick_time;
   context_.tick_time = now;
   context_.batch.ticks.push_back({++context_.tick, now, std::exchange(unreported_missed_, 0)});
-  is_tick_open_ = true;
   std::size_t threads = 0;
-  for (const auto& process : processes_) {
-    process->tick([this] { collect_stops(); });
-    threads += process->thread_count();
-  }
-  stopper_->cores.release();
+  for (const auto& process : processes_) threads += process->tick();
   counts_.ticks += threads > 0 ? 1 : 0;
   counts_.samples += threads;
 }
 
-// The work that can wait until the tick's threads have been let go.
+// The work that no sample waits for.
 void TickLoop::conclude_tick() {
-  is_tick_open_ = false;
-  const Clock::time_point now = context_.tick_time;
+  const Clock::time_point now = Clock::now();
   Batch& batch = context_.batch;
   if (const auto problem = gpus_ != nullptr ? gpus_->collect(batch, context_.tick) : std::nullopt)
     notify({Notice::Kind::NoGpu, 0, *problem});
@@ -151,12 +127,15 @@ void TickLoop::conclude_tick() {
     for (const auto& process : processes_) process->find_children(news_.children);
   }
   const std::size_t departed = std::erase_if(processes_, [this](const auto& process) {
-    if (process->has_departed()) news_.departures.push_back(process->pid());
-    return process->has_departed();
+    if (!process->has_departed()) return false;
+    process->close();
+    news_.departures.push_back(process->pid());
+    return true;
   });
   if (departed > 0) tell_gpu_watch();
   if (processes_.empty()) clock_.reset();
-  follow_wall_clock(Clock::now());
+  catch_up(now - kSampleTimeout);
+  follow_wall_clock(now);
 
   const auto flush_interval = context_.options.shares_tracer ? kLiveFlushInterval : kFlushInterval;
   if (now - flushed_ > flush_interval || processes_.empty()) {
@@ -164,7 +143,6 @@ void TickLoop::conclude_tick() {
     batch.flush = true;
   }
   if (batch.flush || batch.urgent || batch.bytes() > kHandOverBytes) hand_over();
-  if (!stopper_->tracer.awaits_any()) stopper_->cores.move_to_held_core();
 }
 
 void TickLoop::tell_gpu_watch() const {
@@ -175,21 +153,24 @@ void TickLoop::tell_gpu_watch() const {
 }
 
 void TickLoop::hand_over() {
-  context_.batch.settled_before = settled_before();
+  context_.batch.settled_before = open_.tick;
   sink_.hand_over(context_.batch);
 }
 
 void TickLoop::release_threads() {
   const auto deadline =
       Clock::now() + (context_.options.shares_tracer ? kLiveSettleTime : kSettleTime);
-  while (settled_before() <= context_.tick && Clock::now() < deadline) wait_and_serve(deadline);
-  for (const auto& process : processes_) process->cancel_samples();
+  for (catch_up({}); open_.tick <= context_.tick && Clock::now() < deadline; catch_up({}))
+    stations_.sleep_and_serve(Clock::now() + kSettlePoll);
+  stations_.end_threads();
+  catch_up(Clock::time_point::max());
   context_.batch.flush = true;
   hand_over();
 }
 
 void TickLoop::finish() {
-  processes_.clear();
+  for (const auto& process : std::exchange(processes_, {})) process->close();
+  catch_up({});
   if (context_.options.expects_mpi_layer && !context_.has_seen_mpi_library && counts_.ticks > 0)
     notify({Notice::Kind::NoMpi});
   if (context_.options.expects_memory_layer && !context_.has_seen_memory_layer && counts_.ticks > 0)

@@ -9,22 +9,9 @@
 
 namespace pysample::capture {
 
-// The work of the capture thread.
+// The work of the capture thread, which must also make this object.
 class TickLoop {
  public:
-  // While a Turn exists, the thread that made it is the capture thread. `add`, `step` and
-  // `release_threads` may be called only then.
-  class Turn {
-   public:
-    Turn(TickLoop& loop, os::Tracer& tracer);
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() { loop_.stopper_.reset(); }
-
-   private:
-    TickLoop& loop_;
-  };
-
   // `gpus` may be null.
   TickLoop(const Options& options, BatchSink& sink, const std::atomic<Snapshots>& snapshots,
            GpuWatch* gpus);
@@ -33,10 +20,7 @@ class TickLoop {
 
   // Sleeps until something is due or kWakeSignal comes, and does what there is to do.
   void step();
-  // Whether a request to stop was withdrawn. The thread then stays seized by ptrace until the
-  // capture thread ends.
-  [[nodiscard]] bool needs_new_thread() const { return stopper_->tracer.has_withdrawn(); }
-  // Ends the samples that are under way. The capture thread must end next.
+  // Ends the samples that are under way. Afterwards no thread of the program is held or traced.
   void release_threads();
   // Drops every process, and hands over the last batch.
   void finish();
@@ -48,9 +32,8 @@ class TickLoop {
 
  private:
   void notify(const Notice& notice);
-  void wait_and_serve(Clock::time_point latest);
-  bool collect_stops();
-  [[nodiscard]] TickNumber settled_before() const;
+  void note_end_of_own_child();
+  void catch_up(Clock::time_point overdue);
   [[nodiscard]] Clock::time_point next_tick() const;
   void follow_wall_clock(Clock::time_point now);
   void take_tick(Clock::time_point now);
@@ -61,17 +44,17 @@ class TickLoop {
   BatchSink& sink_;
   GpuWatch* gpus_;
   const std::atomic<Snapshots>& snapshots_;
-  std::optional<Stopper> stopper_;
   TickContext context_;
   SharedUsage shared_usage_;
-  std::vector<std::unique_ptr<ProcessSampler>> processes_;
+  std::vector<std::shared_ptr<ProcessSampler>> processes_;
+  Stations stations_{context_.options};  // Its threads use the processes, and so must end first.
+  ProcessSampler::Open open_;            // Of all processes, as of the last catch_up.
 
   std::optional<TickClock> clock_;          // While there is a process to sample.
   std::chrono::nanoseconds wall_offset_{};  // The wall clock less the steady clock.
   Clock::time_point next_wall_check_;
   Clock::time_point next_child_search_;
   Clock::time_point flushed_;
-  bool is_tick_open_ = false;
   std::uint64_t unreported_missed_ = 0;
 
   News news_;

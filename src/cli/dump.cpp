@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <mutex>
 
 #include "arguments.hpp"
 #include "core_messages.hpp"
@@ -41,6 +42,7 @@ constexpr auto kDuration = 120ms;
 class Locals {
  public:
   void keep(pid_t tid, const std::vector<cpython::FrameLocals>& frames) {
+    const std::scoped_lock lock(mutex_);
     auto& kept = by_thread_[tid];
     kept.clear();
     for (const cpython::FrameLocals& frame : frames)
@@ -61,6 +63,7 @@ class Locals {
   }
 
  private:
+  std::mutex mutex_;  // Several threads take samples.
   // Each thread's function names and variables, innermost frame first.
   std::map<pid_t, std::vector<std::pair<std::string, reporting::Variables>>> by_thread_;
 };

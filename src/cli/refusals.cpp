@@ -149,7 +149,7 @@ std::string explain(const capture::Notice& notice) {
     case capture::Notice::Kind::CannotStop:
       return fmt::format(
           "a debugger or another profiler holds process {}, so running threads are read without a "
-          "stop and show only Python frames",
+          "stop and may show only Python frames",
           notice.pid);
     case capture::Notice::Kind::NoAsyncio:
       return fmt::format(

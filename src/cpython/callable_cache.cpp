@@ -34,7 +34,7 @@ struct MethodDefinition {
 };
 
 Callee running(Address function, Callee::Kind kind = Callee::Kind::Compiled) {
-  return function == 0 ? kUnknownCallee : Callee{kind, function, {function, 0}};
+  return function == 0 ? kUnknownCallee : Callee{kind, function};
 }
 
 // A subclass that defines __call__ does not count.
@@ -158,10 +158,10 @@ CallableCache::Answer CallableCache::examine(os::Memory& memory, os::Memory& liv
     case Instances::Classes: {
       const Type* called = type_at(live, object);
       if (called == nullptr) return {kUnknownCallee};
-      return {{.kind = Callee::Kind::Compiled, .code = called->new_and_init}, called->is_permanent};
+      return {{.kind = Callee::Kind::Compiled}, called->is_permanent};
     }
     case Instances::OtherCallables:
-      return {{.kind = Callee::Kind::Compiled, .code = type->call_and_dealloc}};
+      return {{.kind = Callee::Kind::Compiled}};
   }
   return {kUnknownCallee};
 }
@@ -209,9 +209,7 @@ std::optional<CallableCache::Type> CallableCache::read_type(os::Memory& live,
   return Type{.instances = instances(),
               .is_module = is_static("module"),
               .is_bound_method = is_static("method"),
-              .is_permanent = (flags & kHeapType) == 0 || (flags & kImmutableType) != 0,
-              .call_and_dealloc = {field(shape.type_call()), field(shape.type_dealloc())},
-              .new_and_init = {field(shape.type_new()), field(shape.type_init())}};
+              .is_permanent = (flags & kHeapType) == 0 || (flags & kImmutableType) != 0};
 }
 
 const CallableCache::Method* CallableCache::method_at(os::Memory& live, Address address,
@@ -222,12 +220,11 @@ const CallableCache::Method* CallableCache::method_at(os::Memory& live, Address 
     const auto definition = live.read<MethodDefinition>(address).value_or(MethodDefinition{});
     const std::string name = live.c_string(definition.name, kMaxNameBytes);
     if (name.empty() || definition.function == 0) return nullptr;
-    Callee callee = running(definition.function);
-    callee.is_getrandom = name == "getrandom";
     // The object may have been freed since the memory was copied, so it counts as permanent only if
     // the live object still points at this PyMethodDef.
-    method = Method{callee, is_made_once(live, object, kind, name) &&
-                                live.pointer(object + layout_.object.header) == address};
+    method = Method{running(definition.function),
+                    is_made_once(live, object, kind, name) &&
+                        live.pointer(object + layout_.object.header) == address};
   }
   return method ? &*method : nullptr;
 }

@@ -35,7 +35,7 @@ FileDescriptor open_event(pid_t tid) {
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.config = PERF_COUNT_SW_TASK_CLOCK;
   attributes.sample_period = kPeriod.count();
-  attributes.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attributes.sample_type = PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.sample_regs_user = kArchitecture.perf_register_mask;
   attributes.sample_stack_user = kStackBytes;
   attributes.disabled = attributes.exclude_kernel = attributes.exclude_hv = 1;
@@ -73,9 +73,10 @@ class RingReader {
   std::uint64_t position_;
 };
 
-// A perf sample holds, in order: the ABI, the registers, the size of the stack buffer, the stack
-// buffer, and the number of bytes that are filled in the buffer.
+// A perf sample holds, in order: the core, the ABI, the registers, the size of the stack buffer,
+// the stack buffer, and the number of bytes that are filled in the buffer.
 bool read_sample(RingReader reader, Snapshot& snapshot) {
+  snapshot.core = reader.next<std::array<std::uint32_t, 2>>().front();
   if (reader.next<std::uint64_t>() != PERF_SAMPLE_REGS_ABI_64) return false;
   std::array<std::uint64_t, 64> values{};
   for (int index = 0; index < std::popcount(kArchitecture.perf_register_mask); ++index)
@@ -97,9 +98,7 @@ FileDescriptor open_first_perf_event() { return open_event(0); }
 
 std::unique_ptr<SnapshotEvent> SnapshotEvent::open(pid_t tid) {
   FileDescriptor event = open_event(tid);
-  const f_owner_ex owner{F_OWNER_TID, own_thread_id()};
-  if (!can_borrow(event) || ::fcntl(event.get(), F_SETOWN_EX, &owner) != 0 ||
-      ::fcntl(event.get(), F_SETSIG, kWakeSignal) != 0 ||
+  if (!can_borrow(event) || ::fcntl(event.get(), F_SETSIG, kWakeSignal) != 0 ||
       ::fcntl(event.get(), F_SETFL, O_ASYNC) != 0) {
     return nullptr;
   }
@@ -116,7 +115,11 @@ SnapshotEvent::~SnapshotEvent() { ::munmap(mapping_, mapping_size()); }
 
 bool SnapshotEvent::is_cheap_to_keep() const { return can_keep(descriptor_); }
 
-void SnapshotEvent::request() {
+void SnapshotEvent::request(pid_t listener) {
+  if (std::exchange(listener_, listener) != listener) {
+    const f_owner_ex owner{F_OWNER_TID, listener};
+    ::fcntl(descriptor_.get(), F_SETOWN_EX, &owner);
+  }
   ::ioctl(descriptor_.get(), PERF_EVENT_IOC_RESET, 0);
   // Each refresh allows one more sample before the event disables itself. The allowances add up, so
   // an event whose last allowance is unused is only enabled again.
@@ -151,6 +154,7 @@ std::chrono::nanoseconds SnapshotEvent::time_run() const {
 }
 
 void SnapshotEvent::cancel() {
+  if (!has_unused_request_) return;
   ::ioctl(descriptor_.get(), PERF_EVENT_IOC_DISABLE, 0);
   Snapshot too_late;
   take(too_late);

@@ -12,12 +12,6 @@ namespace {
 // Older headers lack these; their numbers are the same on every architecture.
 constexpr long kIoUringEnter = 426;
 constexpr long kEpollPwait2 = 441;
-// Older headers lack these too, and their numbers differ by architecture.
-#ifdef __x86_64__
-constexpr long kGetrandom = 318, kCopyFileRange = 326;
-#else
-constexpr long kGetrandom = 278, kCopyFileRange = 285;
-#endif
 
 bool is_one_of(long number, std::initializer_list<long> numbers) {
   return std::find(numbers.begin(), numbers.end(), number) != numbers.end();
@@ -37,15 +31,12 @@ bool can_repeat_after_eintr(long number) {
                             SYS_sendfile,    SYS_splice});
 }
 
-bool can_be_cut_short(const SystemCall& call) {
-  // The kernel checks for signals only between pages, so a transfer of up to one page is never cut.
-  if (is_one_of(call.number, {SYS_read, SYS_write, SYS_sendto}))
-    return call.arguments[2] > PIPE_BUF;
+bool can_block_midway(const SystemCall& call) {
+  if (is_one_of(call.number, {SYS_write, SYS_sendto})) return call.arguments[2] > PIPE_BUF;
   if (call.number == SYS_recvfrom) return (call.arguments[3] & MSG_WAITALL) != 0;
   if (call.number == SYS_recvmsg) return (call.arguments[2] & MSG_WAITALL) != 0;
   return is_one_of(call.number,
-                   {SYS_readv, SYS_writev, SYS_sendmsg, SYS_sendmmsg, SYS_recvmmsg, SYS_sendfile,
-                    SYS_splice, SYS_tee, SYS_vmsplice, SYS_getdents64, kGetrandom, kCopyFileRange});
+                   {SYS_writev, SYS_sendmsg, SYS_sendmmsg, SYS_recvmmsg, SYS_sendfile, SYS_splice});
 }
 
 std::optional<Address> futex_address(const SystemCall& call) {

@@ -20,10 +20,6 @@ constexpr auto kRescueDelay = 20ms;
 // not find the signals of both timers pending.
 constexpr auto kBackupPeriod = 50 * kRescueDelay;
 constexpr auto kBackupDelay = kBackupPeriod - kRescueDelay / 2;
-// With stops closer together than this, the rescue timer is left running between them.
-constexpr auto kFrequentStopInterval = kRescueDelay / 8;
-// A timer that was left running is turned off at this age, so that it does not fire needlessly.
-constexpr auto kMaxIdleTimerAge = kRescueDelay * 3 / 4;
 // The kernel's PTRACE_EVENT_STOP, which the headers of glibc 2.17 lack.
 constexpr int kEventStop = 128;
 
@@ -63,15 +59,14 @@ void StoppedThread::release() {
   ::ptrace(PTRACE_DETACH, tid_, nullptr, static_cast<long>(signal_));
 }
 
-Tracer::Tracer(pid_t own_child, std::chrono::nanoseconds interval)
+Tracer::Tracer(pid_t own_child)
     : own_child_(own_child),
-      are_stops_frequent_(interval < kFrequentStopInterval),
-      rescue_timer_(::getpid(), SIGCONT),
-      backup_timer_(::getpid(), SIGCONT) {}
+      rescue_timer_(CLOCK_MONOTONIC, ::getpid(), SIGCONT),
+      backup_timer_(CLOCK_MONOTONIC, ::getpid(), SIGCONT) {}
 
 // From Linux 6.13, setting a timer discards a signal that it has sent and nobody has taken yet. So
 // a timer that has fired is left as it is for a while, and goes on repeating.
-bool Tracer::leaves_time_for_rescue_signal(Wakeups::Clock::time_point now) {
+bool Tracer::leaves_time_for_rescue_signal(Clock::time_point now) {
   if (rescue_timer_started_ && now - *rescue_timer_started_ >= kRescueDelay) {
     rescue_timer_started_ = now;
     rescue_signal_expected_until_ = now + kRescueDelay / 2;
@@ -80,11 +75,11 @@ bool Tracer::leaves_time_for_rescue_signal(Wakeups::Clock::time_point now) {
 }
 
 void Tracer::start_rescue_timer() {
-  const auto now = Wakeups::Clock::now();
+  const auto now = Clock::now();
   if (leaves_time_for_rescue_signal(now)) return;
   if (rescue_timer_started_ && now - *rescue_timer_started_ < kRescueDelay / 2) return;
-  rescue_timer_.repeat(kRescueDelay, kRescueDelay);
-  backup_timer_.repeat(kBackupDelay, kBackupPeriod);
+  rescue_timer_.fire_after(kRescueDelay, kRescueDelay);
+  backup_timer_.fire_after(kBackupDelay, kBackupPeriod);
   rescue_timer_started_ = now;
 }
 
@@ -94,12 +89,12 @@ void Tracer::stop_rescue_timer() {
   backup_timer_.turn_off();
 }
 
-void Tracer::rest() {
-  if (!awaited_.empty() || has_withdrawn_ || !rescue_timer_started_) return;
-  const auto now = Wakeups::Clock::now();
-  if (leaves_time_for_rescue_signal(now)) return;
-  // At a high rate, starting and stopping the timer for each stop would be a twentieth of its cost.
-  if (!are_stops_frequent_ || now - *rescue_timer_started_ > kMaxIdleTimerAge) stop_rescue_timer();
+Tracer::Clock::time_point Tracer::rest() {
+  if (!awaited_.empty() || has_withdrawn_ || !rescue_timer_started_)
+    return Clock::time_point::max();
+  if (leaves_time_for_rescue_signal(Clock::now())) return rescue_signal_expected_until_;
+  stop_rescue_timer();
+  return Clock::time_point::max();
 }
 
 Tracer::Request Tracer::request_stop(pid_t tid, const std::function<bool()>& is_still_safe) {
@@ -161,9 +156,7 @@ std::optional<StoppedThread> Tracer::ask_awaited_threads() {
   return std::nullopt;
 }
 
-bool Tracer::own_child_ended() const {
-  return own_child_ != 0 && has_ended(peek(P_PID, own_child_, 0));
-}
+bool has_child_ended(pid_t child) { return has_ended(peek(P_PID, child, 0)); }
 
 bool is_rescue_signal(const siginfo_t& info) {
   return info.si_signo == SIGCONT && info.si_code == SI_TIMER;

@@ -5,10 +5,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <system_error>
-#include <utility>
 
 namespace pysample::os {
 namespace {
@@ -24,48 +24,39 @@ timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time %
 
 pid_t own_thread_id() { return static_cast<pid_t>(::syscall(SYS_gettid)); }
 
-SignalTimer::SignalTimer(pid_t thread, int signal) {
+SignalTimer::SignalTimer(clockid_t clock, pid_t thread, int signal, int label) {
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = signal;
+  event.sigev_value.sival_int = label;
   event._sigev_un._tid = thread;
-  if (::timer_create(CLOCK_MONOTONIC, &event, &timer_) != 0)
+  if (::timer_create(clock, &event, &timer_) != 0)
     throw std::system_error(errno, std::generic_category(), "timer_create");
 }
 
 SignalTimer::~SignalTimer() { ::timer_delete(timer_); }
 
-void SignalTimer::fire_at(std::chrono::steady_clock::time_point time) {
-  const itimerspec once{{}, to_timespec(time.time_since_epoch())};
-  ::timer_settime(timer_, TIMER_ABSTIME, &once, nullptr);
-}
-
-void SignalTimer::repeat(std::chrono::nanoseconds delay, std::chrono::nanoseconds period) {
-  const itimerspec repeating{to_timespec(period), to_timespec(delay)};
-  ::timer_settime(timer_, 0, &repeating, nullptr);
+void SignalTimer::fire_after(std::chrono::nanoseconds delay, std::chrono::nanoseconds period) {
+  const itimerspec setting{to_timespec(period), to_timespec(delay)};
+  ::timer_settime(timer_, 0, &setting, nullptr);
 }
 
 void wake(pid_t thread) { ::syscall(SYS_tgkill, ::getpid(), thread, kWakeSignal); }
 
-bool Wakeups::wait_until(Clock::time_point deadline) {
+Wake sleep_until(std::chrono::steady_clock::time_point deadline) {
+  using Clock = std::chrono::steady_clock;
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, kWakeSignal);
+  const timespec time = to_timespec(std::max(deadline - Clock::now(), Clock::duration::zero()));
   siginfo_t info{};
-  const auto now = Clock::now();
-  // A timer that fired while this thread was busy has left a signal, into which a wake-up may have
-  // merged. Setting the timer again would discard both.
-  if (!timer_deadline_ || now < *timer_deadline_) {
-    if (now >= deadline) return false;
-    if (std::exchange(timer_deadline_, deadline) != deadline) timer_.fire_at(deadline);
-    if (::sigwaitinfo(&signals, &info) < 0 || info.si_code != SI_TIMER) return true;
-    timer_deadline_.reset();
-    return false;
-  }
-  const timespec at_once{};
-  ::sigtimedwait(&signals, nullptr, &at_once);
-  timer_deadline_.reset();
-  return true;
+  if (::sigtimedwait(&signals, &info, deadline == Clock::time_point::max() ? nullptr : &time) < 0)
+    return {errno == EAGAIN ? Wake::Cause::Deadline : Wake::Cause::Request};
+  if (info.si_code == SI_TIMER) return {Wake::Cause::Timer, info.si_value.sival_int};
+  if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED || info.si_code == CLD_CONTINUED)
+    return {Wake::Cause::ChildStopped};
+  return {info.si_code > 0 && info.si_code != SI_KERNEL ? Wake::Cause::ChildEnded
+                                                        : Wake::Cause::Request};
 }
 
 void prefer_prompt_wakeups() {

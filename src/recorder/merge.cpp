@@ -37,8 +37,8 @@ void merge(const MergeInput& stacks, std::vector<profile::FrameId>& merged) {
   merged.clear();
   const auto native = input.native;
   auto python = input.python;
-  if (input.native_is_unread) {
-    merged.push_back(input.gap);
+  if (input.native_is_unread) merged.push_back(input.gap);
+  if (input.native_is_unread && std::ranges::none_of(native, is_eval_loop)) {
     for (const NativeItem& item : native) {
       if (is_visible(item)) merged.push_back(item.frame);
     }

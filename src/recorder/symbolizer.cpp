@@ -280,8 +280,10 @@ profile::StackId Symbolizer::intern(const Batch& batch, const RawStack& stack) {
   list_native(std::span(batch.native_frames).subspan(stack.native.start, stack.native.count),
               published);
   list_python(std::span(batch.python_frames).subspan(stack.python.start, stack.python.count));
-  if (stack.method_name != nullptr && (native_.empty() || native_.front().role == Role::Hidden))
-    native_ = {{table_.intern({FrameKind::Builtin, *stack.method_name})}};
+  if (stack.method_name != nullptr && (native_.empty() || native_.front().role == Role::Hidden ||
+                                       native_.front().role == Role::EvalLoop)) {
+    native_.insert(native_.begin(), {table_.intern({FrameKind::Builtin, *stack.method_name})});
+  }
   merge({native_, python_, stack.native_is_cut, gap(), stack.native_is_unread}, merged_);
   // Without native frames, the layer still tells the call.
   if (published && std::ranges::none_of(merged_, [this](FrameId frame) {

@@ -11,7 +11,7 @@ from support.interpreters import CPYTHONS
 from support.processes import TIME_LIMIT
 from support.tools import ROOT
 
-Callee = namedtuple("Callee", "kind function is_getrandom first_binary second_binary")
+Callee = namedtuple("Callee", "kind function binary")
 UNKNOWN = ("Unknown", "0")
 
 # Each function that is marked with @shape runs in a thread of its own, first on a file that never
@@ -295,23 +295,6 @@ def test_calls_of_every_shape(target, python, callees, name, mode):
     assert answers(callees(program.pid, lambda found: answers(found) == expected)) == expected
 
 
-# conda-forge's 3.6 and 3.7 were built without os.getrandom.
-@pytest.mark.parametrize("name", [name for name in CPYTHONS if minor_of(name) >= 8])
-def test_getrandom_is_recognised(target, python, callees, name):
-    source = """
-        import os
-        def draw():
-            while True:
-                os.getrandom(1 << 24)
-        print("ready")
-        draw()
-    """
-    program = target(source, python=python(name))
-    assert program.read_line() == "ready"
-    found = callees(program.pid, lambda found: "draw" in found and found["draw"].kind == "Compiled")
-    assert found["draw"].is_getrandom == "true"
-
-
 @pytest.mark.parametrize("stack", ["openmpi4", "mpich"])
 def test_mpi4py_methods_lead_to_its_binary(start, script, mpi, callees, stack):
     source = """
@@ -327,7 +310,7 @@ def test_mpi4py_methods_lead_to_its_binary(start, script, mpi, callees, stack):
     pid = start([*mpi(stack).mpiexec(1), mpi(stack).python, script(source)]).read_line()
 
     def binaries(found):
-        return [found[name].first_binary[:4] for name in ("method", "bound") if name in found]
+        return [found[name].binary[:4] for name in ("method", "bound") if name in found]
 
     found = callees(pid, lambda found: binaries(found) == ["MPI.", "MPI."])
     assert binaries(found) == ["MPI.", "MPI."]

@@ -1,7 +1,6 @@
 // usage: print_callees PID
 // Prints a line for each Python thread, with tabs between the fields: its innermost function, the
-// kind of its callee, the callee's C function, whether that is getrandom, and the two binaries that
-// the callee's code addresses lie in.
+// kind of its callee, the callee's C function, and the binary that it lies in.
 #include <fmt/format.h>
 
 #include <string>
@@ -33,8 +32,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     cpython::PythonStack stack;
     if (!reader.read(memory, memory, tid, stack) || stack.frames.empty()) continue;
     const cpython::Callee callee = reader.callee(memory, memory, stack);
-    fmt::print("{}\t{}\t{}\t{}\t{}\t{}\n", stack.frames.front().function->name,
+    fmt::print("{}\t{}\t{}\t{}\n", stack.frames.front().function->name,
                kKinds.at(static_cast<std::size_t>(callee.kind)), callee.function,
-               callee.is_getrandom, binary_at(callee.code[0]), binary_at(callee.code[1]));
+               binary_at(callee.function));
   }
 }

@@ -95,12 +95,9 @@ void check_objects(const Layout& layout, int minor) {
 }
 
 void check_callables(const Layout& layout) {
-  check(layout.object.type_dealloc(), "PyTypeObject", "tp_dealloc");
   check(layout.object.type_call(), "PyTypeObject", "tp_call");
   check(layout.object.type_flags(), "PyTypeObject", "tp_flags");
   check(layout.object.type_base(), "PyTypeObject", "tp_base");
-  check(layout.object.type_init(), "PyTypeObject", "tp_init");
-  check(layout.object.type_new(), "PyTypeObject", "tp_new");
   check(layout.object.header, "PyCFunctionObject", "m_ml");
   check(layout.object.header, "PyMethodObject", "im_func");
   check(layout.object.built_in_self(), "PyCFunctionObject", "m_self");

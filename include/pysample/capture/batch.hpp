@@ -43,7 +43,8 @@ struct RawStack {
   // The name of the called built-in method, for when several methods share one C function.
   const std::string* method_name = nullptr;
   bool native_is_cut = false;
-  // The thread is in compiled code, and `native` holds at most the function that Python called.
+  // The thread is in compiled code. Within the innermost Python frame, `native` holds at most the
+  // function that Python called.
   bool native_is_unread = false;
   bool too_deep = false;
   bool unreadable = false;
@@ -130,6 +131,9 @@ struct Batch {
            python_frames.size() * sizeof(cpython::PythonFrame) +
            mpi_calls.size() * sizeof(RawMpiCall);
   }
+
+  // Moves all that the threads of one process have added to `other` to the end of this batch.
+  void take_samples_of(Batch& other);
 
   // Keeps the memory, so that a tick allocates nothing.
   void clear() {

@@ -27,6 +27,7 @@ struct Options {
   // For `dump` and `top`: take turns at ptrace with a pysample that may be recording the process.
   bool shares_tracer = false;
   // If set, this is called with the thread id and the local variables of each stack that is read.
+  // Calls for different processes can come at the same time.
   std::function<void(pid_t, std::vector<cpython::FrameLocals>)> on_locals;
 };
 

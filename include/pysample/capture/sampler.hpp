@@ -32,7 +32,7 @@ struct News {
 // Samples processes on one clock, on a thread of its own: the capture thread. The program's threads
 // wait while the capture thread holds them, so the capture thread must not block. It reads only
 // /proc and the program's memory, and leaves files and the terminal to other threads. SIGCHLD must
-// be blocked in every thread and must not be ignored; only the capture thread may consume it.
+// be blocked in every thread and must not be ignored; only the sampler's threads may consume it.
 class Sampler {
  public:
   // The capture thread calls these, so they must not block.

@@ -46,8 +46,6 @@ class CallableCache {
     bool is_module = false;
     bool is_bound_method = false;
     bool is_permanent = false;
-    std::array<Address, 2> call_and_dealloc{};
-    std::array<Address, 2> new_and_init{};
   };
   // A PyMethodDef.
   struct Method {

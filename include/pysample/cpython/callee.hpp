@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "pysample/cpython/layout.hpp"
@@ -25,11 +24,6 @@ struct Callee {
   // ctypes target. Bound methods and functools.partial are looked through. It is 0 for classes and
   // other callable objects.
   Address function = 0;
-  // Code addresses that tell whose callable it is: {function}; for a class {tp_new, tp_init}; for
-  // another object {tp_call, tp_dealloc}. Unused ones are 0.
-  std::array<Address, 2> code{};
-  // ml_name is "getrandom": the one built-in that keeps the GIL during a long system call.
-  bool is_getrandom = false;
 
   bool operator==(const Callee&) const = default;
 };

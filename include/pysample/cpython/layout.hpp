@@ -133,13 +133,10 @@ struct Layout {
     [[nodiscard]] Offset dict_keys() const { return header + 16; }
     [[nodiscard]] Offset type_name() const { return header + 8; }
     [[nodiscard]] Offset type_basic_size() const { return header + 16; }
-    [[nodiscard]] Offset type_dealloc() const { return header + 32; }
     [[nodiscard]] Offset type_call() const { return header + 112; }
     [[nodiscard]] Offset type_flags() const { return header + 152; }
     [[nodiscard]] Offset type_base() const { return header + 240; }
     [[nodiscard]] Offset type_dict_offset() const { return header + 272; }
-    [[nodiscard]] Offset type_init() const { return header + 280; }
-    [[nodiscard]] Offset type_new() const { return header + 296; }
     [[nodiscard]] Offset built_in_self() const { return header + 8; }
     [[nodiscard]] Offset descriptor_method() const { return header + 24; }
     [[nodiscard]] Offset descriptor_slot_function() const { return header + 32; }

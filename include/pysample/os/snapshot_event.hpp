@@ -18,9 +18,10 @@ struct Snapshot {
   Registers registers;
   std::vector<std::byte> stack;  // From the stack pointer up.
   bool is_stack_cut = false;     // The stack goes on beyond what a perf event can copy.
+  unsigned core = 0;
 };
 
-// Takes snapshots of one thread. Each snapshot sends kWakeSignal to the thread that called open().
+// Takes snapshots of one thread.
 class SnapshotEvent {
  public:
   // Null if perf events are forbidden, or the user's allowance of locked memory is used up.
@@ -29,8 +30,9 @@ class SnapshotEvent {
   SnapshotEvent& operator=(const SnapshotEvent&) = delete;
   ~SnapshotEvent();
 
-  // The snapshot is taken once the thread has run a little, and is outside the kernel.
-  void request();
+  // The snapshot is taken once the thread has run a little, and is outside the kernel. It sends
+  // kWakeSignal to `listener`, a thread of this process.
+  void request(pid_t listener);
   // False if the snapshot has not been taken yet.
   bool take(Snapshot& snapshot);
   // How long the thread has run since the request.
@@ -44,6 +46,7 @@ class SnapshotEvent {
 
   FileDescriptor descriptor_;
   void* mapping_;
+  pid_t listener_ = 0;
   bool has_unused_request_ = false;
 };
 

@@ -31,13 +31,15 @@ class StoppedThread {
   std::optional<ThreadContext> context_;
 };
 
-// Only one thread may use a Tracer. The kernel reports each stop to that thread by kWakeSignal.
+// Only one thread may use a Tracer. The kernel reports each stop by kWakeSignal, to that thread if
+// it sleeps, and otherwise to any other that waits for the signal.
 //
 // If this process gets SIGSTOP while it holds a thread, that thread would stay stopped too. So
 // while a stop is under way, a "rescue timer" is set to send SIGCONT to the main thread. A Tracer
 // must outlive the thread that uses it, because some tracees are held until that thread has ended.
 class Tracer {
  public:
+  using Clock = std::chrono::steady_clock;
   enum class Request {
     Sent,
     Withdrawn,  // `is_still_safe` returned false after the thread was seized.
@@ -46,9 +48,8 @@ class Tracer {
     Gone,
   };
 
-  // The exit status of `own_child` is left for the thread that started it. `interval` is the
-  // usual time between stops.
-  Tracer(pid_t own_child, std::chrono::nanoseconds interval);
+  // The exit status of `own_child` is left for the thread that started it.
+  explicit Tracer(pid_t own_child);
 
   // The thread stops when it next has a CPU, which may be much later. The kernel treats the request
   // as a pending signal, which can end a system call early: the caller must have ruled that out,
@@ -62,28 +63,29 @@ class Tracer {
 
   // A thread that has stopped, if there is one. Never blocks.
   std::optional<StoppedThread> take_stop();
-  // Turns the rescue timer off if it is not needed soon. Call this before each sleep, while no
-  // StoppedThread is held.
-  void rest();
-  [[nodiscard]] bool own_child_ended() const;
+  // Turns the rescue timer off once it is not needed. Call this before each sleep, while no
+  // StoppedThread is held. Returns the time at which to call it again.
+  Clock::time_point rest();
 
  private:
   std::optional<StoppedThread> ask_awaited_threads();
-  bool leaves_time_for_rescue_signal(Wakeups::Clock::time_point now);
+  bool leaves_time_for_rescue_signal(Clock::time_point now);
   void start_rescue_timer();
   void stop_rescue_timer();
 
   pid_t own_child_;
-  bool are_stops_frequent_;
   SignalTimer rescue_timer_;
   // A SIGSTOP that comes before the main thread has taken the rescue timer's SIGCONT discards that
   // signal, and that timer then never fires again. This slower timer runs along for that case.
   SignalTimer backup_timer_;
-  std::optional<Wakeups::Clock::time_point> rescue_timer_started_;
-  Wakeups::Clock::time_point rescue_signal_expected_until_;
+  std::optional<Clock::time_point> rescue_timer_started_;
+  Clock::time_point rescue_signal_expected_until_;
   std::vector<pid_t> awaited_;
   bool has_withdrawn_ = false;
 };
+
+// Leaves the exit status for the thread that started the child.
+bool has_child_ended(pid_t child);
 
 // Whether the signal comes from a Tracer's rescue timer.
 bool is_rescue_signal(const siginfo_t& info);

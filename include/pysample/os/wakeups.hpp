@@ -1,4 +1,4 @@
-// How the capture thread sleeps, and how it is woken.
+// How the threads that take samples sleep, and how they are woken.
 #pragma once
 
 #include <sys/types.h>
@@ -6,7 +6,6 @@
 #include <chrono>
 #include <csignal>
 #include <ctime>
-#include <optional>
 
 namespace pysample::os {
 
@@ -19,38 +18,39 @@ pid_t own_thread_id();
 // A timer that sends a signal to one thread of this process.
 class SignalTimer {
  public:
-  SignalTimer(pid_t thread, int signal);
+  // `label` comes back with the signal. Throws std::system_error.
+  SignalTimer(clockid_t clock, pid_t thread, int signal, int label = 0);
   SignalTimer(const SignalTimer&) = delete;
   SignalTimer& operator=(const SignalTimer&) = delete;
   ~SignalTimer();
 
-  void fire_at(std::chrono::steady_clock::time_point time);
-  // Fires after `delay`, and then once in each `period`. The kernel starts a period only when the
-  // last signal has been taken.
-  void repeat(std::chrono::nanoseconds delay, std::chrono::nanoseconds period);
-  void turn_off() { repeat({}, {}); }
+  // Fires after `delay`, and then once in each `period` unless that is zero. The kernel starts a
+  // period only when the last signal has been taken.
+  void fire_after(std::chrono::nanoseconds delay, std::chrono::nanoseconds period = {});
+  void turn_off() { fire_after({}); }
 
  private:
   timer_t timer_{};
 };
 
-// Only the thread that makes a Wakeups may wait on it.
-class Wakeups {
- public:
-  using Clock = std::chrono::steady_clock;
-
-  // Sleeps until kWakeSignal comes or the deadline passes. Returns false if the deadline passed; a
-  // wake-up that came just after the deadline is then not reported separately.
-  bool wait_until(Clock::time_point deadline);
-
- private:
-  // Setting a timer is slow in a virtual machine, so waits for the same deadline share one setting.
-  SignalTimer timer_{own_thread_id(), kWakeSignal};
-  // Empty once the timer's signal has been received.
-  std::optional<Clock::time_point> timer_deadline_;
+// What has ended a sleep. Several causes can merge into one, which is then the earliest.
+struct Wake {
+  enum class Cause {
+    Deadline,
+    Timer,  // The SignalTimer with this `label`.
+    // A child or a tracee of any thread of this process.
+    ChildStopped,
+    ChildEnded,
+    Request,  // `wake`, or a snapshot.
+  };
+  Cause cause;
+  int label = 0;
 };
 
-// Ends the present or the next wait of a thread of this process.
+// Sleeps until kWakeSignal comes or the deadline passes.
+Wake sleep_until(std::chrono::steady_clock::time_point deadline);
+
+// Ends the present or the next sleep of a thread of this process.
 void wake(pid_t thread);
 
 // Asks the kernel to wake the calling thread on time, ahead of a busy thread on the same core.

@@ -33,7 +33,7 @@ struct MergeInput {
   std::span<const PythonItem> python;
   bool native_is_cut = false;
   profile::FrameId gap = 0;  // Stands where native frames are missing or do not line up.
-  // If set, `native` is at most the function that the innermost Python frame calls.
+  // If set, all that `native` has within the innermost Python frame is the function that it calls.
   bool native_is_unread = false;
 };
 

@@ -42,51 +42,75 @@ class Space final : public os::AddressSpace, public os::Memory {
   fake::AddressSpace& code_;
 };
 
+// A station whose core and schedule the test sets.
+struct FakeStation final : Station {
+  FakeStation(const Options& options, unsigned its_core) : Station(options, true), core(its_core) {}
+
+  [[nodiscard]] unsigned present_core() const override { return core; }
+  [[nodiscard]] std::optional<os::Schedule> schedule_before_sleep() const override {
+    return os::Schedule{.slices = 7};
+  }
+  std::optional<os::Schedule> own_schedule() override { return awake; }
+
+  unsigned core;
+  os::Schedule awake{.slices = 8};
+};
+
 struct FakeThread final : ThreadControl {
-  explicit FakeThread(os::Memory& process) : live(process) {}
+  FakeThread(os::Memory& process, Station& its_station) : live(process), station(&its_station) {}
 
   [[nodiscard]] Clock::time_point now() const override { return time; }
   os::Memory& memory() override { return live; }
   std::optional<os::Schedule> schedule() override {
     time += schedule_time;
-    return os::Schedule{.slices = slices, .is_estimated = is_estimated};
+    return os::Schedule{.on_cpu = on_cpu, .slices = slices, .is_estimated = is_estimated};
   }
   std::optional<os::ThreadContext> blocked_at() override { return blocked; }
-  os::ThreadStatus status() override { return {blocked ? 'S' : letter}; }
+  os::ThreadStatus status() override { return {blocked ? 'S' : 'R'}; }
   std::vector<pid_t> children() override { return child_ids; }
   std::string kernel_name() override { return "fake"; }
-  Hold hold_core(bool /*any_core*/) override { return hold; }
-  os::Tracer::Request request_stop(const std::function<bool()>& is_still_safe) override {
-    if (before_stop) std::exchange(before_stop, {})();
-    if (!is_still_safe()) return os::Tracer::Request::Withdrawn;
-    if (after_check) std::exchange(after_check, {})();
-    ++stops;
-    return os::Tracer::Request::Sent;
+  std::optional<std::chrono::nanoseconds> process_cpu_time() override { return on_cpu + others; }
+  unsigned core() override { return its_core; }
+  Station* station_on(unsigned /*core*/) override { return station; }
+  [[nodiscard]] bool may_have_snapshots() const override { return has_snapshots; }
+  bool request_snapshot(const Station& /*listener*/) override {
+    return awaits_snapshot = has_snapshots;
   }
-  [[nodiscard]] Snapshots snapshots() const override { return permission; }
-  bool request_snapshot() override { return awaits_snapshot = true; }
-  SnapshotState take_snapshot(os::Snapshot& taken) override {
+  SnapshotState take_snapshot(os::Snapshot& taken, bool /*is_due*/) override {
     if (!snapshot) return SnapshotState::InKernel;
     const auto bytes = snapshot->copy().bytes;
-    taken = {snapshot->registers, {bytes.begin(), bytes.end()}};
+    taken = {snapshot->registers, {bytes.begin(), bytes.end()}, false, its_core};
+    snapshot.reset();
     return SnapshotState::Taken;
   }
   void end_snapshot() override { awaits_snapshot = false; }
+  bool set_alarm(const Station& /*listener*/) override {
+    ++alarms_set;
+    return has_alarm = true;
+  }
+  void turn_alarm_off() override { has_alarm = false; }
+  os::Tracer::Request request_stop(Station& /*tracer*/,
+                                   const std::function<bool()>& is_still_safe) override {
+    if (before_stop) std::exchange(before_stop, {})();
+    if (!is_still_safe()) return os::Tracer::Request::Withdrawn;
+    ++stops;
+    return os::Tracer::Request::Sent;
+  }
   void rest() override {}
 
   os::Memory& live;
+  Station* station;
   Clock::time_point time{1h};
   std::uint64_t slices = 1;
+  std::chrono::nanoseconds on_cpu{}, others{};
+  unsigned its_core = 0;
   bool is_estimated = false;
   std::optional<os::ThreadContext> blocked;
-  char letter = 'R';
   Clock::duration schedule_time{};
   std::vector<pid_t> child_ids;
-  Hold hold = Hold::PinnedHere;
-  std::function<void()> before_stop, after_check;
-  int stops = 0;
-  Snapshots permission = Snapshots::Forbidden;
-  bool awaits_snapshot = false;
+  std::function<void()> before_stop;
+  int alarms_set = 0, stops = 0;
+  bool has_alarm = false, has_snapshots = false, awaits_snapshot = false;
   std::optional<fake::Stack> snapshot;
 };
 
@@ -109,10 +133,14 @@ struct Program {
                             runtime,
                             {python.memory.allocate()}});
     target->python.states().set_live_threads({kTid});
-    process.emplace(ProcessContext{.target = *target, .may_stop = true});
-    auto control = std::make_unique<FakeThread>(*space);
+    process.emplace(ProcessContext{.options = options,
+                                   .target = *target,
+                                   .have_others_slept = [this](pid_t) { return others_sleep; },
+                                   .may_stop = true,
+                                   .lone_runner = kTid});
+    auto control = std::make_unique<FakeThread>(*space, station);
     thread = control.get();
-    sampler.emplace(ThreadIds{kTid, kTid}, std::move(control), context, *process);
+    sampler.emplace(ThreadIds{kTid, kTid}, std::move(control), *process);
     python.give_gil(state);
   }
 
@@ -128,193 +156,244 @@ struct Program {
     code.memory().write(fake::Stack::kUsualStart, std::string(8, '\0'));
     return stack;
   }
+  void run() {
+    ++thread->slices;
+    thread->on_cpu += 4ms;
+  }
   void tick() {
-    ++context.tick;
-    context.tick_time = thread->time += 10ms;
-    ++thread->slices;
+    ++process->tick;
+    process->tick_time = thread->time += 10ms;
+    run();
     target->stack_hashes = {};
-    REQUIRE(sampler->check_for_change());
-    sampler->begin_sample();
+    REQUIRE(sampler->check_for_change(station));
+    sampler->begin_sample(station);
   }
-  void stop() {
+  void ring() {
+    run();
+    REQUIRE(std::exchange(thread->has_alarm, false));
+    sampler->observe(Observation::AlarmRang, station);
+  }
+  void stop(const fake::Stack& stack) {
     ++thread->slices;
-    sampler->take_stop(os::ThreadContext{run_in().registers}, [] {});
+    sampler->take_stop(
+        os::ThreadContext{stack.registers}, [] {}, station);
   }
+  void give_up() { sampler->observe(Observation::Overdue, station); }
 
+  [[nodiscard]] std::vector<Update> stacks() const {
+    std::vector<Update> all = process->batch.updates;
+    std::erase_if(all, [](const Update& update) { return update.kind != Update::Kind::Stack; });
+    return all;
+  }
   [[nodiscard]] RawStack last_stack() const {
-    const auto& updates = context.batch.updates;
-    const auto found = std::find_if(updates.rbegin(), updates.rend(), [](const Update& update) {
-      return update.kind == Update::Kind::Stack;
-    });
-    REQUIRE(found != updates.rend());
-    return found->stack;
+    REQUIRE_FALSE(stacks().empty());
+    return stacks().back().stack;
   }
   [[nodiscard]] std::string innermost_python() const {
-    return context.batch.python_frames.at(last_stack().python.start).function->name;
+    return process->batch.python_frames.at(last_stack().python.start).function->name;
   }
   [[nodiscard]] Address innermost_native() const {
     REQUIRE(last_stack().native.count > 0);
-    return context.batch.native_frames.at(last_stack().native.start).location.function;
+    return process->batch.native_frames.at(last_stack().native.start).location.function;
   }
 
   testing::FakePython python;
   testing::FakePython::Thread state = python.add_thread(kTid);
   Address frame = python.call_from_c(state, python.add_code("work"));
   fake::AddressSpace code;
-  fake::Library libpython =
-      code.load("/lib/libpython3.11.so", kLibraries,
-                {.build_id = "py", .functions = {"start", "eval", "write", "getrandom"}});
+  fake::Library libpython = code.load("/lib/libpython3.11.so", kLibraries,
+                                      {.build_id = "py", .functions = {"start", "eval", "write"}});
   fake::Library extension = code.load("/app/solver.so", 2 * kLibraries,
                                       {.build_id = "ext", .functions = {"solve", "relax", "mesh"}});
   Space* space = nullptr;
   std::unique_ptr<Target> target;
-  TickContext context{};
+  Options options;
+  FakeStation station{options, 0};
+  bool others_sleep = true;
   std::optional<ProcessContext> process;
   FakeThread* thread = nullptr;
   std::optional<ThreadSampler> sampler;
 };
-
-}  // namespace
-
-TEST_CASE_METHOD(Program, "A thread that runs bytecode is stopped for its native frames") {
-  tick();
-  REQUIRE(thread->stops == 1);
-  stop();
-  CHECK(innermost_python() == "work");
-  CHECK(innermost_native() == libpython.function("eval"));
-  CHECK_FALSE(sampler->sample().is_under_way());
-}
-
-TEST_CASE_METHOD(Program, "A stop that a disk wait delays is no wait for a CPU") {
-  const bool is_in_disk_wait = GENERATE(false, true);
-  tick();
-  thread->letter = is_in_disk_wait ? 'D' : 'R';
-  ++context.tick;
-  context.tick_time = thread->time += 10ms;
-  CHECK_FALSE(sampler->check_for_change());
-  stop();
-  CHECK(context.batch.updates.back().state ==
-        (is_in_disk_wait ? profile::ThreadState::DiskWait : profile::ThreadState::WaitingForCpu));
-}
-
-TEST_CASE_METHOD(Program, "A child is found that a thread starts while its sample is under way") {
-  thread->hold = ThreadControl::Hold::Pending;
-  tick();
-  REQUIRE(sampler->changed_children().empty());
-
-  ++thread->slices;
-  thread->child_ids = {kTid + 1};
-  thread->blocked = os::ThreadContext{run_in().registers};
-  sampler->observe(Observation::Woken);
-  REQUIRE_FALSE(sampler->check_for_change());
-  CHECK(sampler->changed_children() == thread->child_ids);
-}
-
-TEST_CASE_METHOD(Program, "A thread in a system call shows its built-in and is not stopped") {
-  const std::string name = GENERATE("write", "getrandom");
-  call(name, libpython);
-  if (name == "write") drop_gil();
-  tick();
-  CHECK(thread->stops == 0);
-  CHECK(last_stack().native_is_unread);
-  CHECK(innermost_python() == "work");
-  CHECK(innermost_native() == libpython.function(name));
-}
-
-TEST_CASE_METHOD(Program, "Slow last checks allow a stop only on a machine that is always slow") {
-  const bool is_always_slow = GENERATE(false, true);
-  thread->hold = ThreadControl::Hold::Held;
-  thread->schedule_time = is_always_slow ? 300us : 15us;
-  thread->before_stop = [this] { thread->schedule_time = 300us; };
-  tick();
-  CHECK(thread->stops == (is_always_slow ? 1 : 0));
-  CHECK(sampler->sample().is_under_way() == is_always_slow);
-}
-
-TEST_CASE_METHOD(Program, "A thread that enters a system call after the look is not stopped") {
-  thread->hold = GENERATE(ThreadControl::Hold::PinnedHere, ThreadControl::Hold::Held);
-  thread->before_stop = [this] {
-    ++thread->slices;
-    // A thread that is not pinned can run on another core, which does not delay the capture thread.
-    if (thread->hold == ThreadControl::Hold::PinnedHere) thread->time += 50us;
-    call("write", libpython);
-    drop_gil();
-  };
-  tick();
-  CHECK(thread->stops == 0);
-  CHECK(innermost_native() == libpython.function("write"));
-}
-
-TEST_CASE_METHOD(Program, "Only a package's own folder makes its code numerical") {
-  const bool is_package = GENERATE(false, true);
-  const fake::Library library =
-      code.load(is_package ? "/env/site-packages/numpy/core.so" : "/envs/numpy/site-packages/io.so",
-                3 * kLibraries, {.build_id = "np", .functions = {"run"}});
-  target->modules->refresh();
-  call("run", library);
-  tick();
-  CHECK(thread->stops == (is_package ? 1 : 0));
-}
-
-TEST_CASE_METHOD(Program, "A thread whose core cannot be held is not stopped") {
-  thread->hold = ThreadControl::Hold::Impossible;
-  tick();
-  CHECK(thread->stops == 0);
-  CHECK(innermost_python() == "work");
-}
-
-TEST_CASE_METHOD(Program, "A blocked thread is read where it waits") {
-  thread->blocked = os::ThreadContext{run_in({libpython.call("write")}).registers};
-  tick();
-  CHECK(thread->stops == 0);
-  CHECK(innermost_native() == libpython.function("write"));
-  CHECK(context.batch.updates.back().state == profile::ThreadState::Sleeping);
-}
-
-TEST_CASE_METHOD(Program, "The look's copy serves the stop only if the thread has not run since") {
-  // The first sample teaches where the native stack lies.
-  tick();
-  stop();
-  tick();
-  const auto copy_number = context.copier.copy_number();
-  stop();
-  CHECK(context.copier.copy_number() == copy_number);
-
-  thread->after_check = [this] {
-    ++thread->slices;
-    thread->time += 50us;
-    python.call_from_python(state, python.add_code("later"));
-  };
-  tick();
-  stop();
-  CHECK(innermost_python() == "later");
-}
-
-TEST_CASE_METHOD(Program, "Looks at a moving thread copy in opposite orders, to tear differently") {
-  thread->hold = ThreadControl::Hold::Impossible;
-  tick();
-  space->copies_ascend.clear();
-  tick();
-  CHECK(space->copies_ascend == std::vector{true, false});
-}
-
-TEST_CASE_METHOD(Program, "Without schedstat, a thread that has gone to sleep is not stopped") {
-  thread->is_estimated = true;
-  thread->hold = ThreadControl::Hold::Held;
-  thread->before_stop = [this] { thread->blocked = os::ThreadContext{run_in().registers}; };
-  tick();
-  CHECK(thread->blocked);
-  CHECK(thread->stops == 0);
-}
 
 // From 3.11, a Python frame points into the eval loop's C frame, which the made-up stack lacks.
 struct ProgramWithoutAnchors : Program {
   ProgramWithoutAnchors() : Program(9) {}
 };
 
+}  // namespace
+
+TEST_CASE_METHOD(Program, "A running thread is stopped only after its alarm has rung") {
+  call("solve", extension);
+  tick();
+  CHECK(thread->stops == 0);
+  ring();
+  REQUIRE(thread->stops == 1);
+  stop(run_in({extension.call("relax"), extension.call("solve")}));
+  CHECK(stacks().size() == 1);
+  CHECK(innermost_python() == "work");
+  CHECK(innermost_native() == extension.function("relax"));
+  CHECK_FALSE(sampler->sample().is_under_way());
+}
+
+TEST_CASE_METHOD(Program, "A ring that proves nothing leads to no stop, and leaves a gap") {
+  call("write", libpython);
+  tick();
+  bool tries_again = false;
+  SECTION("The station had to wait for the core") {
+    station.awake.waiting = 3us;
+    tries_again = true;
+  }
+  SECTION("The station lost the core after it woke") {
+    ++station.awake.slices;
+    tries_again = true;
+  }
+  SECTION("The ring came before the station slept") {
+    --station.awake.slices;
+    tries_again = true;
+  }
+  SECTION("The thread has moved to another core") {
+    thread->its_core = 1;
+    tries_again = true;
+  }
+  SECTION("A kernel tick has met another thread") { thread->others += 1us; }
+  SECTION("Another thread has woken") { others_sleep = false; }
+  SECTION("The thread gets a core while it is being seized") {
+    thread->before_stop = [this] { ++thread->slices; };
+  }
+  SECTION("The station is interrupted in each of its last checks") {
+    station.check_timer.is_fresh(5us);
+    thread->before_stop = [this] { thread->schedule_time = 300us; };
+  }
+  ring();
+  CHECK(thread->stops == 0);
+  CHECK(thread->has_alarm == tries_again);
+  give_up();
+  CHECK_FALSE(thread->has_alarm);
+  CHECK(last_stack().native_is_unread);
+  CHECK(innermost_python() == "work");
+  CHECK(innermost_native() == libpython.function("write"));
+}
+
+TEST_CASE_METHOD(Program, "A machine that is always slow still gets its stops") {
+  thread->schedule_time = 300us;
+  tick();
+  ring();
+  CHECK(thread->stops == 1);
+}
+
+TEST_CASE_METHOD(Program, "No alarm is set where its ring could prove nothing") {
+  SECTION("Another thread runs too") { process->lone_runner = 0; }
+  SECTION("The kernel counts no time slices") { thread->is_estimated = true; }
+  SECTION("pysample cannot run on the thread's core") {
+    thread->its_core = 1;
+    thread->station = nullptr;
+  }
+  tick();
+  CHECK(thread->alarms_set == 0);
+  CHECK(innermost_python() == "work");
+  CHECK_FALSE(last_stack().native_is_unread);
+}
+
+TEST_CASE_METHOD(Program, "One stop completes all the ticks of a long call") {
+  call("write", libpython);
+  for (int count = 0; count < 3; ++count) tick();
+  CHECK(thread->alarms_set == 1);
+  CHECK(sampler->open_since().first == 1);
+  ring();
+  stop(run_in({extension.call("relax"), libpython.call("write")}));
+  REQUIRE(stacks().size() == 1);
+  CHECK(stacks().front().tick == 1);
+  CHECK(innermost_native() == extension.function("relax"));
+}
+
+TEST_CASE_METHOD(Program, "A stop at another place stands for the latest tick only") {
+  call("write", libpython);
+  tick();
+  tick();
+  python.call_from_python(state, python.add_code("later"));
+  ring();
+  stop(run_in());
+  REQUIRE(stacks().size() == 2);
+  CHECK(stacks().front().tick == 1);
+  CHECK(stacks().front().stack.native_is_unread);
+  CHECK(stacks().back().tick == 2);
+  CHECK(innermost_python() == "later");
+}
+
+TEST_CASE_METHOD(Program, "An operator shows a gap once a library has been seen beneath it") {
+  tick();
+  give_up();
+  CHECK_FALSE(last_stack().native_is_unread);
+  tick();
+  ring();
+  stop(run_in({extension.call("solve")}));
+  tick();
+  give_up();
+  CHECK(last_stack().native_is_unread);
+}
+
+TEST_CASE_METHOD(Program, "A child is found that a thread starts while its sample is under way") {
+  thread->its_core = 1;
+  tick();
+  REQUIRE(sampler->activity().changed_children().empty());
+
+  ++thread->slices;
+  thread->child_ids = {kTid + 1};
+  thread->blocked = os::ThreadContext{run_in().registers};
+  sampler->observe(Observation::Woken, station);
+  REQUIRE_FALSE(sampler->check_for_change(station));
+  CHECK(sampler->activity().changed_children() == thread->child_ids);
+}
+
+TEST_CASE_METHOD(Program, "A blocked thread is read where it waits") {
+  tick();
+  thread->blocked = os::ThreadContext{run_in({libpython.call("write")}).registers};
+  tick();
+  CHECK(thread->stops == 0);
+  CHECK_FALSE(thread->has_alarm);
+  CHECK(stacks().size() == 2);
+  CHECK(innermost_native() == libpython.function("write"));
+  CHECK(stacks().back().state == profile::ThreadState::Sleeping);
+}
+
+TEST_CASE_METHOD(Program,
+                 "A sleeper that last ran while an alarm was set is never taken on trust") {
+  const bool was_alarm_set = GENERATE(false, true);
+  if (was_alarm_set) process->alarm_set_until = Clock::time_point::max();
+  thread->blocked = os::ThreadContext{run_in().registers};
+  tick();
+  process->tick_time += 1min;
+  REQUIRE(sampler->activity().has_slept());
+  // It wakes on another core, which the process's CPU clock does not show yet.
+  ++thread->slices;
+  CHECK(sampler->activity().has_slept() == !was_alarm_set);
+}
+
+TEST_CASE_METHOD(Program, "Looks at a moving thread copy in opposite orders, to tear differently") {
+  thread->its_core = 1;
+  thread->station = nullptr;
+  tick();
+  space->copies_ascend.clear();
+  tick();
+  CHECK(space->copies_ascend == std::vector{true, false});
+}
+
+TEST_CASE_METHOD(ProgramWithoutAnchors, "A thread that stands at its snapshot may be anywhere") {
+  thread->has_snapshots = true;
+  tick();
+  python.call_from_python(state, python.add_code("later"));
+  thread->snapshot = run_in({extension.call("mesh")});
+  const bool stands_still = GENERATE(false, true);
+  thread->slices += stands_still ? 1 : 2;
+  sampler->observe(Observation::Woken, station);
+  give_up();
+  CHECK(thread->alarms_set == 0);
+  CHECK(innermost_python() == (stands_still ? "later" : "work"));
+}
+
 TEST_CASE_METHOD(ProgramWithoutAnchors,
-                 "A snapshot counts only while the thread is still in the same call") {
-  thread->permission = Snapshots::Allowed;
+                 "The snapshot of a thread that runs on counts only while it is in the same call") {
+  thread->has_snapshots = true;
   call("solve", extension);
   drop_gil();
   tick();
@@ -334,7 +413,9 @@ TEST_CASE_METHOD(ProgramWithoutAnchors,
     code.memory().write(thread->snapshot->start + 16, "other!!!");
   }
   SECTION("The snapshot is of bytecode that came in between") { thread->snapshot = run_in(); }
-  sampler->observe(Observation::Woken);
+  thread->slices += 2;
+  sampler->observe(Observation::Woken, station);
+  give_up();
 
   CHECK(thread->stops == 0);
   CHECK_FALSE(thread->awaits_snapshot);

@@ -15,7 +15,7 @@ constexpr Address kRead = 0x5000;
 constexpr Address kWrite = 0x5100;
 constexpr Address kCallOffset = 0x5200;
 
-Callee compiled(Address function) { return {Kind::Compiled, function, {function, 0}}; }
+Callee compiled(Address function) { return {Kind::Compiled, function}; }
 Address page_of(Address address) { return address - address % FakeMemory::kPageBytes; }
 
 // A thread at the inner call of `outer(inner(1))`. Each test runs on several versions.
@@ -57,7 +57,6 @@ TEST_CASE_METHOD(Calling, "a module's built-in costs only the frame's page once 
   CHECK(callee_of(read) == compiled(kRead));
   CHECK(predicted.pages == Pages{frame});
   CHECK(live.pages.empty());
-  CHECK(callee_of(python.add_built_in("getrandom", kWrite)).is_getrandom);
 }
 
 TEST_CASE_METHOD(Calling, "a bound built-in is looked at each time, as its address is reused") {
@@ -91,15 +90,11 @@ TEST_CASE_METHOD(Calling, "what is remembered of a freed built-in is forgotten i
   CHECK(callee() == compiled(kWrite));
 }
 
-TEST_CASE_METHOD(Calling, "classes and other callable objects give their type's functions") {
-  const auto& shape = python.layout.object;
+TEST_CASE_METHOD(Calling, "classes and other callable objects are compiled, with no function") {
   // A Python class may have the name of one of the interpreter's types.
   const Address type = python.add_type("method", kCallOffset, FakePython::kHeapType);
-  python.memory.write(type + shape.type_dealloc(), 1);
-  python.memory.write(type + shape.type_new(), 2);
-  python.memory.write(type + shape.type_init(), 3);
-  CHECK(callee_of(type) == Callee{Kind::Compiled, 0, {2, 3}});
-  CHECK(callee_of(python.add_object(type)) == Callee{Kind::Compiled, 0, {kCallOffset, 1}});
+  CHECK(callee_of(type) == Callee{Kind::Compiled});
+  CHECK(callee_of(python.add_object(type)) == Callee{Kind::Compiled});
 }
 
 TEST_CASE_METHOD(Calling, "Python code, results and other instructions are no callee") {

@@ -20,7 +20,7 @@ void stop_amid_rescue() {
   sigset_t signals;
   sigfillset(&signals);
   ::sigprocmask(SIG_BLOCK, &signals, nullptr);
-  Tracer tracer(0, 10ms);
+  Tracer tracer(0);
   // A process may not trace itself, but the timers are set before the kernel says so.
   tracer.request_stop(::getpid(), [] { return true; });
   while (::sigpending(&signals) == 0 && sigismember(&signals, SIGCONT) == 0)

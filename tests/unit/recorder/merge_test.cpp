@@ -87,3 +87,12 @@ TEST_CASE("During a switch of greenlets, no native frame is placed among the Pyt
   CHECK(merged(native, {{1, 250}, {2, 450}}) == Ids{10, 30, kGap, 1, 2});
   CHECK(merged(native, {{1}, {2}}) == Ids{10, 30, kGap, 1, 2});
 }
+
+TEST_CASE("A gap beneath a call leaves the native frames between the Python frames in place") {
+  std::vector<NativeItem> native = callback_stack();
+  native.front() = {20, Role::Shown};
+  const std::vector<PythonItem> python{{1, 250}, {2, 450}};
+  Ids ids;
+  merge({native, python, false, kGap, true}, ids);
+  CHECK(ids == Ids{kGap, 20, 1, 11, 2});
+}

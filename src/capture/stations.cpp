@@ -1,0 +1,82 @@
+#include "stations.hpp"
+
+namespace pysample::capture {
+
+Stations::Stations(const Options& options)
+    : options_(options), own_(options, os::only_core_of(0).has_value()) {
+  own_.begin();
+}
+
+Station* Stations::on(unsigned core) {
+  const std::scoped_lock lock(mutex_);
+  if (is_ending_) return nullptr;
+  Pinned& pinned = pinned_.try_emplace(core, options_).first->second;
+  if (!pinned.thread)
+    pinned.thread = std::make_unique<os::PinnedThread>(core, [this, &pinned] { run(pinned); });
+  return pinned.thread->has_started() && !pinned.has_ended ? &pinned.station : nullptr;
+}
+
+// ptrace can detach only from stopped threads, but the kernel detaches all threads when the tracing
+// thread ends. So a station's thread ends when it has withdrawn a request to stop.
+void Stations::run(Pinned& pinned) {
+  Station& station = pinned.station;
+  try {
+    station.begin();
+    while (!is_ending_ && !station.must_end())
+      pass_on(station.sleep_and_serve(Clock::time_point::max()), station);
+  } catch (const std::exception&) {
+    const std::scoped_lock lock(mutex_);
+    failure_ = std::current_exception();
+  }
+  station.end();
+  pinned.has_ended = has_ended_thread_ = true;
+  own_.wake();
+}
+
+// The kernel's reports of children merge, and go to any thread that sleeps.
+void Stations::pass_on(const os::Wake& wake, const Station& receiver) {
+  if (wake.cause != os::Wake::Cause::ChildStopped && wake.cause != os::Wake::Cause::ChildEnded)
+    return;
+  if (wake.cause == os::Wake::Cause::ChildEnded && &receiver != &own_) own_.wake();
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [core, pinned] : pinned_) {
+    if (&pinned.station != &receiver && pinned.station.awaits_stop()) pinned.station.wake();
+  }
+}
+
+os::Wake Stations::sleep_and_serve(Clock::time_point latest) {
+  const os::Wake wake = own_.sleep_and_serve(latest);
+  pass_on(wake, own_);
+  if (has_ended_thread_ && has_ended_thread_.exchange(false)) join_ended_threads();
+  return wake;
+}
+
+// A station's tracer is dropped only after its thread has ended, since its rescue timers are needed
+// for as long as the kernel may still hold a thread of the program.
+void Stations::join_ended_threads() {
+  const std::scoped_lock lock(mutex_);
+  for (auto& [core, pinned] : pinned_) {
+    if (!pinned.has_ended) continue;
+    pinned.thread.reset();
+    pinned.station.clean_up();
+    pinned.has_ended = false;
+  }
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void Stations::end_threads() {
+  {
+    const std::scoped_lock lock(mutex_);
+    is_ending_ = true;
+  }
+  // From here on no other thread changes the map, and an ending one may still need the mutex.
+  for (auto& [core, pinned] : pinned_) pinned.station.wake();
+  for (auto& [core, pinned] : pinned_) {
+    pinned.thread.reset();
+    pinned.station.clean_up();
+    pinned.has_ended = false;
+  }
+  is_ending_ = false;
+}
+
+}  // namespace pysample::capture

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "station.hpp"
+
+namespace pysample::capture {
+
+// The capture thread's station, and the pinned ones with their threads. The capture thread makes
+// this object.
+class Stations {
+ public:
+  explicit Stations(const Options& options);
+  Stations(const Stations&) = delete;
+  Stations& operator=(const Stations&) = delete;
+  ~Stations() { end_threads(); }
+
+  // Any station may call this. It starts the core's thread if need be. Null if that fails.
+  Station* on(unsigned core);
+
+  // The rest is for the capture thread.
+  Station& own() { return own_; }
+  // Returns what has woken the capture thread. Throws what has ended the thread of another station.
+  os::Wake sleep_and_serve(Clock::time_point latest);
+  // Afterwards no thread of the program is held or traced.
+  void end_threads();
+
+ private:
+  struct Pinned {
+    explicit Pinned(const Options& options) : station(options, true) {}
+
+    Station station;
+    std::atomic<bool> has_ended = false;
+    std::unique_ptr<os::PinnedThread> thread;
+  };
+
+  void run(Pinned& pinned);
+  void pass_on(const os::Wake& wake, const Station& receiver);
+  void join_ended_threads();
+
+  const Options& options_;
+  Station own_;
+  std::atomic<bool> is_ending_ = false;
+  std::atomic<bool> has_ended_thread_ = false;
+  std::mutex mutex_;  // Guards the rest.
+  std::map<unsigned, Pinned> pinned_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace pysample::capture

@@ -1,0 +1,108 @@
+#include "thread_report.hpp"
+
+#include <bit>
+
+namespace pysample::capture {
+namespace {
+
+constexpr std::chrono::seconds kNameInterval{1};
+
+}  // namespace
+
+void ThreadReport::push(Update::Kind kind, Moment moment, const RawStack& stack) {
+  process_.batch.updates.push_back({kind, moment.state, moment.tick, ids_.key, stack});
+}
+
+void ThreadReport::push_whole(StackCopier& copier, Moment moment,
+                              const std::optional<os::SystemCall>& call) {
+  push(Update::Kind::Stack, moment, copier.append_to(process_.batch, call));
+  process_.glimpses.learn(copier.python(), copier.native());
+}
+
+void ThreadReport::add(StackCopier& copier, Moment moment,
+                       const std::optional<os::SystemCall>& call) {
+  release();
+  push_whole(copier, moment, call);
+  add_name_and_tasks(copier, moment.tick);
+}
+
+bool ThreadReport::is_at_glimpse(const StackCopier& copier) const {
+  return held_ && held_->place == copier.last_copy().place();
+}
+
+bool ThreadReport::hold(const StackCopier& copier, Moment moment) {
+  const bool is_same = is_at_glimpse(copier);
+  if (held_ && is_same) {
+    held_->latest = moment;
+    add_state(moment);
+  } else {
+    release();
+    held_ = {moment, moment, process_.tick_time, copier.last_copy().place()};
+    std::swap(glimpse_, prepared_);
+  }
+  add_name_and_tasks(copier, moment.tick);
+  return is_same;
+}
+
+bool ThreadReport::complete(StackCopier& copier) {
+  if (!held_) return false;
+  Moment moment = held_->first;
+  if (!is_at_glimpse(copier)) {
+    if (!process_.swaps.try_swap(glimpse_.copy.python, copier.python())) return false;
+    // A swap is fair for the latest look only. The looks before it found that the thread stayed.
+    moment = held_->latest;
+    if (moment.tick != held_->first.tick) release();
+  }
+  held_.reset();
+  push_whole(copier, moment, std::nullopt);
+  return true;
+}
+
+void ThreadReport::release() {
+  if (const auto held = std::exchange(held_, std::nullopt))
+    push(Update::Kind::Stack, held->first, process_.glimpses.append(glimpse_, process_.batch));
+}
+
+std::optional<std::pair<TickNumber, Clock::time_point>> ThreadReport::held_since() const {
+  return held_ ? std::optional(std::pair(held_->first.tick, held_->since)) : std::nullopt;
+}
+
+void ThreadReport::add_unreadable(Moment moment) {
+  release();
+  push(Update::Kind::Stack, moment, {.unreadable = true});
+}
+
+void ThreadReport::add_end(Moment moment) {
+  release();
+  add_asyncio_tasks({}, moment.tick);
+  push(Update::Kind::End, moment);
+}
+
+void ThreadReport::add_name_and_tasks(const StackCopier& copier, TickNumber tick) {
+  if (process_.options.asyncio) add_asyncio_tasks(copier.asyncio_tasks(), tick);
+  // Threads are mostly named as they start, so the name is also read at looks 1, 2, 4, 8, etc.
+  if (std::has_single_bit(++looks_) || process_.tick_time - named_at_ > kNameInterval) {
+    named_at_ = process_.tick_time;
+    add_name(copier.python());
+  }
+}
+
+void ThreadReport::add_name(const cpython::PythonStack& python) {
+  std::string name = "MainThread";
+  if (ids_.tid != process_.target.pid) {
+    name = process_.target.python.thread_name(control_.memory(), ids_.tid_inside, python);
+    has_python_name_ = has_python_name_ || !name.empty();
+    if (!has_python_name_) name = control_.kernel_name();
+  }
+  if (name.empty() || name == name_) return;
+  name_ = name;
+  process_.batch.thread_names.emplace_back(ids_.key, std::move(name));
+}
+
+void ThreadReport::add_asyncio_tasks(std::span<const cpython::AsyncioTask> tasks, TickNumber tick) {
+  Batch::NewThread next{process_.next_thread_key, &process_.target, ids_.tid};
+  asyncio_tasks_.update(tasks, tick, next, process_.batch);
+  process_.next_thread_key = next.key;
+}
+
+}  // namespace pysample::capture
