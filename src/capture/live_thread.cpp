@@ -7,9 +7,9 @@
 namespace pysample::capture {
 namespace {
 
-// Most page faults end sooner than this, so a thread that runs this long without giving a snapshot
-// is taken to be in a system call.
-constexpr std::chrono::microseconds kLongStayInKernel{150};
+// A thread that makes many short system calls, as a waiting rank does, is met between two of them
+// sooner than this. One that runs this long without giving a snapshot is in a long call.
+constexpr std::chrono::microseconds kLongStayInKernel{400};
 
 }  // namespace
 

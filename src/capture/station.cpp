@@ -25,6 +25,7 @@ void Station::wake() const {
 void Station::begin() {
   os::prefer_prompt_wakeups();
   thread_id_ = os::own_thread_id();
+  if (os::kernel_keeps_schedules()) own_probe_.emplace(::getpid(), thread_id_);
   serve({});
 }
 
@@ -37,19 +38,22 @@ void Station::clean_up() {
 }
 
 os::Wake Station::sleep_and_serve(Clock::time_point latest) {
+  bool has_clients = false;
   {
     const std::scoped_lock lock(mutex_);
     latest = std::min(latest, deadline_);
+    has_clients = !clients_.empty();
   }
   if (tracer_) latest = std::min(latest, tracer_->rest());
-  if (awaits_stop_) {
-    latest = std::min(latest, Clock::now() + kStopPoll);
-    before_sleep_.reset();
-  } else if (own_probe_) {
-    before_sleep_ = own_probe_->schedule();
-  }
+  if (awaits_stop_) latest = std::min(latest, Clock::now() + kStopPoll);
+  // Another station can set an alarm for this one while that sleeps.
+  const bool may_be_rung = !awaits_stop_ && (has_clients || takes_alarms_);
+  before_sleep_ = may_be_rung && own_probe_ ? own_probe_->schedule() : std::nullopt;
   const os::Wake wake = os::sleep_until(latest);
-  if (wake.cause == os::Wake::Cause::Timer) serve({.alarm_of = wake.label});
+  if (wake.cause == os::Wake::Cause::Timer) {
+    takes_alarms_ = true;
+    serve({.alarm_of = wake.label});
+  }
   // One signal can stand for several events, so each is a reason to look at all of them.
   if (wake.cause != os::Wake::Cause::Timer || !awaits_stop_) {
     collect_stops();
@@ -78,9 +82,9 @@ void Station::collect_stops() {
   awaits_stop_ = tracer_ && tracer_->awaits_any();
 }
 
-std::optional<os::Schedule> Station::own_schedule() {
-  if (!own_probe_) own_probe_.emplace(::getpid(), thread_id_);
-  return own_probe_->schedule();
+std::optional<std::chrono::nanoseconds> Station::wait_for_core() {
+  const auto now = before_sleep_ && own_probe_ ? own_probe_->schedule() : std::nullopt;
+  return now && before_sleep_ ? wait_of_one_wakeup(*before_sleep_, *now) : std::nullopt;
 }
 
 os::Tracer::Request Station::request_stop(pid_t tid, const std::function<bool()>& is_still_safe) {

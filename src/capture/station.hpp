@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -54,12 +53,10 @@ class Station {
   void clean_up();
 
   os::Tracer::Request request_stop(pid_t tid, const std::function<bool()>& is_still_safe);
-  // Tests replace these three.
+  // Tests replace these two.
   [[nodiscard]] virtual unsigned present_core() const { return os::own_core(); }
-  [[nodiscard]] virtual std::optional<os::Schedule> schedule_before_sleep() const {
-    return before_sleep_;
-  }
-  virtual std::optional<os::Schedule> own_schedule();
+  // See wait_of_one_wakeup.
+  virtual std::optional<std::chrono::nanoseconds> wait_for_core();
 
   StackCopier copier;
   CheckTimer check_timer;
@@ -78,10 +75,10 @@ class Station {
   Clock::time_point deadline_ = Clock::time_point::max();
 
   std::vector<std::shared_ptr<Client>> served_;
-  // These three exist from the first alarm on.
   std::optional<os::ThreadProbe> own_probe_;
+  bool takes_alarms_ = false;
   std::optional<os::Schedule> before_sleep_;
-  std::optional<os::Tracer> tracer_;
+  std::optional<os::Tracer> tracer_;  // From the first stop on.
 };
 
 }  // namespace pysample::capture

@@ -15,28 +15,31 @@
 
 namespace pysample::capture {
 
+// How long a station has had to wait for its core, if it has had just one time slice since it went
+// to sleep. With none, it never slept. With more, it has lost the core again.
+inline std::optional<std::chrono::nanoseconds> wait_of_one_wakeup(const os::Schedule& before_sleep,
+                                                                  const os::Schedule& now) {
+  if (now.slices != before_sleep.slices + 1) return std::nullopt;
+  return now.waiting - before_sleep.waiting;
+}
+
 // What a station knows after an alarm has woken it.
 struct RingEvidence {
-  // The station's own, from just before its sleep and from after the facts below were read.
-  std::optional<os::Schedule> before_sleep, now;
   bool is_on_same_core = false;  // The thread and the station.
   // No other thread of the process has had a CPU, so none of them can have rung the alarm.
   bool has_run_alone = false;
+  std::optional<std::chrono::nanoseconds> wait;  // See wait_of_one_wakeup.
 };
 
 enum class Proof { Holds, TooLate, OfAnotherThread };
 
 inline Proof judge(const RingEvidence& evidence) {
   // Where a wake-up takes the core at once, the kernel counts either no wait at all, or the few
-  // instructions between the wake-up and the switch.
+  // instructions between the wake-up and the switch. No thread gets into a system call so soon.
   constexpr std::chrono::microseconds kLongestPromptWait{1};
   if (!evidence.has_run_alone) return Proof::OfAnotherThread;
-  const auto& [before, now, is_on_same_core, has_run_alone] = evidence;
-  if (!is_on_same_core || !before || !now || now->is_estimated) return Proof::TooLate;
-  // With no new time slice the ring came before the sleep. With two, the core was lost in between.
-  const bool is_prompt =
-      now->slices == before->slices + 1 && now->waiting - before->waiting <= kLongestPromptWait;
-  return is_prompt ? Proof::Holds : Proof::TooLate;
+  const bool is_prompt = evidence.wait && *evidence.wait <= kLongestPromptWait;
+  return evidence.is_on_same_core && is_prompt ? Proof::Holds : Proof::TooLate;
 }
 
 // A check that the thread has got no core is out of date as soon as the station is interrupted. The

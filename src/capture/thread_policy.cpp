@@ -11,7 +11,7 @@ using Phase = SampleState::Phase;
 // Time for a thread to get past the instructions in which its stack was torn.
 constexpr Clock::duration kShortestRetryDelay = 40us;
 // A snapshot is checked early, since its timer keeps interrupting a thread that is in the kernel.
-constexpr auto kSnapshotCheck = 250us;
+constexpr auto kSnapshotCheck = 600us;
 
 Decision act(SampleState state, Phase phase, Action action) {
   state.phase = phase;

@@ -12,6 +12,9 @@ using profile::ThreadState;
 // reads can also agree by chance, so for some samples after a failure a third read must agree too.
 constexpr int kMovingReads = 16;
 constexpr int kTripleReadSamples = 32;
+// A wake-up that does not take the core at once leaves it to the thread for far longer than this.
+// An unchanged stack would not show that, since a function leaves its frame behind as it returns.
+constexpr std::chrono::microseconds kPromptWait{20};
 
 ThreadState state_from_letter(char letter) {
   if (letter == 'D') return ThreadState::DiskWait;
@@ -143,7 +146,8 @@ Observation ThreadReader::read_snapshot(Station& station) {
     activity_.read_schedule();
     return failure_of(copied);
   }
-  const bool is_held = needs_hold && is_on_its_core && activity_.has_stood_still(slices);
+  const bool is_held = needs_hold && is_on_its_core && activity_.has_stood_still(slices) &&
+                       station.wait_for_core().value_or(Clock::duration::max()) <= kPromptWait;
   if (copier.stands_at_snapshot() && is_held) return complete(copier);
   // A thread that has gone on must still be in the call that the look found.
   if (report_.is_at_glimpse(copier) && copier.use_snapshot(glimpse.callee.function))

@@ -29,14 +29,14 @@ void ThreadStopper::forget_alarm(bool has_rung) {
 // The order matters. From the reading of its schedule on, any new time slice of the thread will
 // show. Up to the reading of the station's own schedule, the station is known to have had the core.
 Proof ThreadStopper::prove(Station& station) {
-  RingEvidence evidence{.before_sleep = station.schedule_before_sleep()};
+  RingEvidence evidence;
   if (!activity_.read_schedule()) return Proof::OfAnotherThread;
   evidence.is_on_same_core = control_.core() == station.present_core();
   // The time of a thread that runs elsewhere is not exact, and says nothing of the other threads.
   evidence.has_run_alone =
       (!evidence.is_on_same_core || cpu_time_of_others() == others_when_set_) &&
       process_.have_others_slept(ids_.tid);
-  evidence.now = station.own_schedule();
+  evidence.wait = station.wait_for_core();
   return judge(evidence);
 }
 

@@ -81,7 +81,7 @@ def test_400_threads_are_sampled_with_few_descriptors(
     afterwards = ["--from", f"{time.monotonic() - started + 0.1:.3f}"]
     paths = [("busy", "work"), *[(f"idle_{number}",) for number in range(400)]]
     wait_for_samples(pysample, tmp_path / "out.prof", paths, *afterwards)
-    job.finish("\n")
+    assert "warning" not in job.finish("\n").stderr
     findings = report("out.prof", *afterwards)["findings"]
     assert "gil" not in [finding["kind"] for finding in findings]
 
@@ -106,4 +106,4 @@ def test_60_processes_are_sampled_with_few_descriptors(
     job = start([*with_descriptors(128), *record])
     paths = [(f"child_{number}",) for number in range(60)]
     wait_for_samples(pysample, tmp_path / "out.prof", paths)
-    job.finish("\n")
+    assert "warning" not in job.finish("\n").stderr

@@ -13,8 +13,10 @@ from pathlib import Path
 import pytest
 
 from support.collapsed import read_collapsed
+from support.perf import WITH_AND_WITHOUT_PERF
 from support.processes import state_of, wait_until
 from support.tools import system_tool
+from support.without_perf import without_perf
 
 SPIN = """
     import os, sys, threading
@@ -50,9 +52,11 @@ WAITS = """
 """
 
 
+@WITH_AND_WITHOUT_PERF
 @pytest.mark.parametrize("call", ["epoll_wait", "sigtimedwait", "recv"])
-def test_short_waits_are_never_interrupted(pysample, script, python, call):
-    result = json.loads(pysample("record", "-r", 5000, python(), script(WAITS), call, 1.5).stdout)
+def test_short_waits_are_never_interrupted(run, binary, script, python, call, wrapper):
+    command = [*wrapper, binary, "record", "-r", 5000, python(), script(WAITS), call, 1.5]
+    result = json.loads(run(command).stdout)
     print(call, result)
     assert result["waits"] > 0 and result["interrupted"] == 0
 
@@ -64,7 +68,6 @@ def test_a_long_timeout_is_not_restarted(record, script, python):
     assert record("-r", 1000, python(), program).having("wait", call)
 
 
-# Each write is at a line of its own, so what the sampler learnt at the others is of no use.
 WRITES_AMID_SIGNALS = """
     import os, socket, subprocess, sys
     pair = os.pipe() if sys.argv[1] == "pipe" else [end.detach() for end in socket.socketpair()]
@@ -84,13 +87,16 @@ WRITES_AMID_SIGNALS = """
 """
 
 
-@pytest.mark.alone
+@WITH_AND_WITHOUT_PERF
 @pytest.mark.parametrize("channel", ["pipe", "socket"])
-def test_an_ignored_signal_cuts_no_write_short(pysample, script, python, tmp_path, channel):
+def test_an_ignored_signal_cuts_no_write_short(
+    run, binary, script, python, tmp_path, channel, wrapper
+):
     # The kernel discards an ignored signal, unless the thread is traced: then it is delivered.
-    # On crowded cores that can still happen for a moment, as docs/safety.md says.
     program = script(WRITES_AMID_SIGNALS)
-    result = pysample("record", "-r", 1000, "-o", "out.txt", python(), program, channel)
+    result = run(
+        [*wrapper, binary, "record", "-r", 5000, "-o", "out.txt", python(), program, channel]
+    )
     arrived, sent, whole = result.stdout.splitlines()
     assert arrived == sent and whole == "True"
     assert read_collapsed(tmp_path / "out.txt").having("write_at", "{built-in method posix.write}")
@@ -116,7 +122,7 @@ def test_kills_at_random_instants(start, binary, target, pysample, tmp_path):
     assert program.read_line() == "ready"
     for kill in range(int(os.environ.get("PYSAMPLE_KILLS", 24))):
         path = tmp_path / f"{kill}.prof"
-        record = [binary, "record", "-r", 20000, "-o", path]
+        record = [*without_perf() * (kill % 4 < 3), binary, "record", "-r", 20000, "-o", path]
         launched = kill % 2 == 1
         profiler = start([*record, *program.args] if launched else [*record, "-p", program.pid])
         assert not launched or profiler.read_line() == "ready"
@@ -145,7 +151,7 @@ def test_a_stopped_program_is_sampled_and_stays_stopped(target, record):
 def test_stops_from_outside_are_neither_lost_nor_kept(start, binary, target):
     program = target(SPIN)
     assert program.read_line() == "ready"
-    start([binary, "record", "-r", 20000, "-p", program.pid])
+    start([*without_perf(), binary, "record", "-r", 20000, "-p", program.pid])
     for _ in range(30):
         program.send_signal(signal.SIGSTOP)
         wait_until(lambda: {state_of(tid) for tid in threads_of(program.pid)} == {"T"}, "the stop")
@@ -242,7 +248,7 @@ def test_a_removed_folder_loses_nothing(pysample, script, python, tmp_path):
     assert b"afterwards" in saved.read_bytes()
 
 
-@pytest.mark.parametrize("thread", [1, 2, 3, 5], ids=["job", "recorder", "background", "capture"])
+@pytest.mark.parametrize("thread", [1, 2, 3, 4], ids=["job", "recorder", "background", "capture"])
 def test_a_crash_of_the_sampler_spares_the_job(start, binary, script, python, tmp_path, thread):
     wrapper = start([binary, "record", "-r", 5000, "-o", "out.prof", python(), script(SPIN)])
     assert wrapper.read_line() == "ready"

@@ -8,6 +8,7 @@ import pytest
 
 from support.processes import state_of, wait_until
 from support.tools import system_tool
+from support.without_perf import forbid_perf
 
 THREADS = """
     import threading, time
@@ -45,7 +46,7 @@ def on_one_core():
 def test_any_thread_is_stopped_and_released(record, target, old_kernel):
     program = target(THREADS)
     assert program.read_line() == "ready"
-    stacks = record("--pid", program.pid, "-d", 1, env=old_kernel)
+    stacks = record("--pid", program.pid, "-d", 1, env=old_kernel, preexec_fn=forbid_perf)
     assert stacks.having("spin", SORTED, "spin.<locals>.<lambda>") and stacks.having("alternate")
 
 
@@ -72,7 +73,8 @@ def test_no_thread_stays_stopped_if_waiting_fails(start, binary, target, old_ker
         input()
     """)
     assert program.read_line() == "ready"
-    profiler = start([binary, "record", "--pid", program.pid], env={**old_kernel, "NO_WAITS": 1})
+    record = [binary, "record", "--pid", program.pid]
+    profiler = start(record, env={**old_kernel, "NO_WAITS": 1}, preexec_fn=forbid_perf)
     assert program.read_line() == "done" and profiler.poll() is None
     wait_until(lambda: state_of(program.pid) == "S", "the program to sleep")
 

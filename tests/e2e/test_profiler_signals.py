@@ -116,9 +116,13 @@ def test_stopping_pysample_never_leaves_the_program_stopped(
     """PYSAMPLE_STOPS=500 makes a soak test of it."""
     dice = random.Random(12)
     command, options = [python(), script(ANSWERER)], ["-r", 5000, "-o", "out.prof"]
-    program = start([binary, "record", *options, *command] if launched else command)
+    # With perf events, a thread that computes is never stopped.
+    record = [*without_perf(), binary, "record"]
+    program = start([*record, *options, *command] if launched else command)
     assert program.read_line() == "ready"
-    profiler = program if launched else attach_profiler(program.pid, *options)
+    profiler = (
+        program if launched else attach_profiler(program.pid, *options, wrapper=without_perf())
+    )
     wait_for_samples(pysample, tmp_path / "out.prof", [("answer_until",)])
 
     def stays_stopped():
@@ -175,7 +179,7 @@ def test_a_false_wake_up_is_not_taken_for_a_stop(start, run, binary, script, pyt
     assert (result.stdout, result.stderr) == ("42\n", "woken")
 
 
-# Hides a thread's stop from pysample and ends the recording, so that only the end of the capture
+# Hides a thread's stop from pysample and ends the recording, so that only the end of the tracing
 # thread releases that thread. SIGSTOP comes just before that end.
 STOP_AT_THREAD_END = """
 #define _GNU_SOURCE
@@ -203,7 +207,7 @@ int waitid(idtype_t kind, id_t id, siginfo_t* info, int flags) {
 """
 
 
-def test_a_stop_as_the_capture_thread_ends_leaves_the_program_running(
+def test_a_stop_as_the_tracing_thread_ends_leaves_the_program_running(
     start, target, run, binary, script, tmp_path
 ):
     source = script(STOP_AT_THREAD_END, "stop.c")
@@ -211,6 +215,6 @@ def test_a_stop_as_the_capture_thread_ends_leaves_the_program_running(
     program = target(ANSWERER)
     assert program.read_line() == "ready"
     record = [binary, "record", "-q", "-o", "out.prof", "-p", program.pid]
-    profiler = start(["env", f"LD_PRELOAD={tmp_path}/stop.so", *record])
+    profiler = start([*without_perf(), "env", f"LD_PRELOAD={tmp_path}/stop.so", *record])
     assert profiler.read_line() == "stopping"
     assert_answers(program, "are you running?")

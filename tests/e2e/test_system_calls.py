@@ -11,10 +11,12 @@ import pytest
 
 from support.collapsed import read_collapsed
 from support.interpreters import CPYTHONS
+from support.perf import WITH_AND_WITHOUT_PERF, needs_perf
 from support.processes import TIME_LIMIT
 from support.profiles import wait_for_samples
 from support.system_calls import ROUTES, SHAPES, Driver, Setting, read_outcomes
-from support.without_perf import perf_is_allowed, without_perf
+from support.tools import system_tool
+from support.without_perf import without_perf
 
 SOAK_CALLS = os.environ.get("PYSAMPLE_CALLS")
 SOAK_SECONDS = 10  # for each kind, since a call with a timeout can take milliseconds
@@ -41,7 +43,12 @@ SETTINGS = [
     Setting(1000, "pinned", perf=False),
     Setting(1000, "free", perf=True),
 ]
-FAST_SETTINGS = [setting for setting in SETTINGS if setting.rate == 1000]
+
+
+def in_settings(*rates):
+    chosen = [setting for setting in SETTINGS if setting.rate in rates]
+    cases = [pytest.param(setting, marks=[needs_perf] * setting.perf) for setting in chosen]
+    return pytest.mark.parametrize("setting", cases, ids=str)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +104,7 @@ def test_the_wrapper_forbids_perf_events(run, python):
     assert run([*without_perf(), python(), "-c", code, without_perf()[-1]]).stdout == "False\n"
 
 
-@pytest.mark.parametrize("setting", SETTINGS, ids=str)
+@in_settings(100, 1000)
 @pytest.mark.parametrize("route", ["python", "extension"])
 def test_no_call_returns_early(assert_sampled_unharmed, route, setting):
     assert_sampled_unharmed(setting, FAMILIES, route)
@@ -108,24 +115,66 @@ def test_calls_that_ignore_a_stop_still_do(assert_sampled_unharmed, route):
     assert_sampled_unharmed(Setting(1000, "free", perf=False), UNMOVED_FAMILIES, route)
 
 
-@pytest.mark.parametrize("setting", FAST_SETTINGS, ids=str)
+@in_settings(1000)
 @pytest.mark.parametrize("route", ["extension-gil", "ctypes", "native-thread"])
 def test_no_call_by_another_route_returns_early(assert_sampled_unharmed, route, setting):
     assert_sampled_unharmed(setting, TYPICAL_KINDS, route)
 
 
-@pytest.mark.parametrize("setting", FAST_SETTINGS, ids=str)
+@in_settings(1000)
 @pytest.mark.parametrize("route", ["python", "extension"])
-@pytest.mark.parametrize("shape", ["large", "new-threads", "bytecode"])
+@pytest.mark.parametrize("shape", ["large", "new-threads", "bytecode", "threads"])
 def test_no_call_in_another_shape_returns_early(assert_sampled_unharmed, shape, route, setting):
     assert_sampled_unharmed(setting, TYPICAL_KINDS, route, shape)
 
 
+@in_settings(1000)
 @pytest.mark.parametrize("route", ["extension", "native-thread"])
-def test_no_call_amid_computing_returns_early(assert_sampled_unharmed, route):
-    # Without perf events such a thread has to be stopped, so this promise holds only with them.
-    assert perf_is_allowed(), "perf events are forbidden. Run: sysctl kernel.perf_event_paranoid=2"
-    assert_sampled_unharmed(Setting(1000, "pinned", perf=True), TYPICAL_KINDS, route, "mixed")
+def test_no_call_amid_computing_returns_early(assert_sampled_unharmed, route, setting):
+    assert_sampled_unharmed(setting, TYPICAL_KINDS, route, "mixed")
+
+
+# Neither a library's name nor a long time spent computing says that it makes no system call.
+DISGUISED_LIBRARY = """
+#include <sys/random.h>
+#include <time.h>
+static char room[1 << 18];
+int is_cut_short(long nanoseconds) {
+  struct timespec start, now;
+  clock_gettime(CLOCK_MONOTONIC, &start);
+  do clock_gettime(CLOCK_MONOTONIC, &now);
+  while ((now.tv_sec - start.tv_sec) * 1000000000L + now.tv_nsec - start.tv_nsec < nanoseconds);
+  return getrandom(room, sizeof room, 0) != sizeof room;
+}
+"""
+
+DISGUISED_CALLS = """
+    import ctypes, numba, time
+    function = ctypes.CDLL("./libmpi_blas.so").is_cut_short
+    function.argtypes, function.restype = [ctypes.c_long], ctypes.c_int
+    compiled = numba.njit(lambda nanoseconds: function(nanoseconds))
+    compiled(0)
+
+    def count(call, nanoseconds):
+        short, end = 0, time.monotonic() + 0.4
+        while time.monotonic() < end:
+            short += call(nanoseconds)
+        return short
+
+    print([count(call, computing) for call in (function, compiled) for computing in (0, 2_000_000)])
+"""
+
+
+@WITH_AND_WITHOUT_PERF
+def test_no_call_in_a_library_that_seems_to_compute_returns_early(
+    run, binary, mpi, script, tmp_path, wrapper
+):
+    source = script(DISGUISED_LIBRARY, "library.c")
+    run([system_tool("cc"), "-O1", "-shared", "-fPIC", source, "-o", "libmpi_blas.so"])
+    record = [*wrapper, binary, "record", "-r", 250, "-o", "out.txt"]
+    result = run([*record, mpi("mpich").python, script(DISGUISED_CALLS)])
+    assert result.stdout == "[0, 0, 0, 0]\n"
+    assert read_collapsed(tmp_path / "out.txt").having("count", "is_cut_short", "getrandom")
 
 
 COPY = """
@@ -147,7 +196,7 @@ COPY = """
 """
 
 
-@pytest.mark.parametrize("wrapper", [[], without_perf()], ids=["perf", "noperf"])
+@WITH_AND_WITHOUT_PERF
 @pytest.mark.sanitized
 def test_a_large_copy_has_the_right_checksum(run, binary, python, script, tmp_path, wrapper):
     result = run([*wrapper, binary, "record", "-r", 1000, "-o", "out.txt", python(), script(COPY)])

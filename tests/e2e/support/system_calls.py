@@ -24,6 +24,7 @@ SHAPES = {
     "new-threads": ["--new-threads"],
     "bytecode": ["--bytecode-ms", "0.1"],
     "mixed": ["--compute-ms", "2"],
+    "threads": ["--neighbours"],
 }
 
 

@@ -10,6 +10,7 @@ import array
 import collections
 import ctypes
 import errno
+import hashlib
 import json
 import math
 import os
@@ -66,6 +67,19 @@ def run_bytecode(seconds):
     while time.monotonic() < end:
         for _ in range(100):
             pass
+
+
+def start_neighbours():
+    """Starts threads that come and go on the cores, in user mode and in the kernel, for ever."""
+
+    def alternate(work, pause):
+        while True:
+            work()
+            time.sleep(pause)
+
+    data = bytes(1 << 20)
+    for work, pause in (lambda: hashlib.md5(data), 0.011), (lambda: os.urandom(1 << 18), 0.017):
+        threading.Thread(target=alternate, args=[work, pause], daemon=True).start()
 
 
 def repeat_in_python(plan, route, name, options):
@@ -153,6 +167,7 @@ def parse_options():
     add("--new-threads", action="store_true", help="start a Python thread for each call")
     add("--compute-ms", type=float, default=0, help="compute first, within the same C call")
     add("--bytecode-ms", type=float, default=0, help="run bytecode between the calls")
+    add("--neighbours", action="store_true", help="keep other threads at work now and then")
     add("--core", type=int, help="run on this core only")
     options = parser.parse_args()
     if not options.list and options.calls == sys.maxsize and options.seconds == math.inf:
@@ -174,6 +189,8 @@ def main():
         return
     if options.core is not None:
         os.sched_setaffinity(0, [options.core])
+    if options.neighbours:
+        start_neighbours()
     # Some time after an io_uring is closed, the kernel itself interrupts a call of its thread.
     for kind in sorted(chosen, key=lambda name: name == "io_uring_enter"):
         for route in options.route or ROUTES:

@@ -47,10 +47,9 @@ struct FakeStation final : Station {
   FakeStation(const Options& options, unsigned its_core) : Station(options, true), core(its_core) {}
 
   [[nodiscard]] unsigned present_core() const override { return core; }
-  [[nodiscard]] std::optional<os::Schedule> schedule_before_sleep() const override {
-    return os::Schedule{.slices = 7};
+  std::optional<std::chrono::nanoseconds> wait_for_core() override {
+    return wait_of_one_wakeup({.slices = 7}, awake);
   }
-  std::optional<os::Schedule> own_schedule() override { return awake; }
 
   unsigned core;
   os::Schedule awake{.slices = 8};
@@ -383,8 +382,11 @@ TEST_CASE_METHOD(ProgramWithoutAnchors, "A thread that stands at its snapshot ma
   tick();
   python.call_from_python(state, python.add_code("later"));
   thread->snapshot = run_in({extension.call("mesh")});
-  const bool stands_still = GENERATE(false, true);
-  thread->slices += stands_still ? 1 : 2;
+  ++thread->slices;
+  bool stands_still = false;
+  SECTION("The station has taken its core at once") { stands_still = true; }
+  SECTION("It has had another time slice") { ++thread->slices; }
+  SECTION("It has run on, and left its stack as it was") { station.awake.waiting = 1ms; }
   sampler->observe(Observation::Woken, station);
   give_up();
   CHECK(thread->alarms_set == 0);
