@@ -16,6 +16,8 @@ constexpr auto kLongestKernelTick = 10ms;
 // has been woken. After a longer wait, it is asked at every tick for the second of these times.
 constexpr TickNumber kTicksPerWakeCheck = 4;
 constexpr auto kLongWaitRemembered = 2s;
+// The scheduler lets a thread that computes keep its core for several times as long as this.
+constexpr auto kShortestUsedSlice = 100us;
 
 }  // namespace
 
@@ -87,7 +89,14 @@ void ThreadActivity::note_look(std::optional<ThreadState> state, bool stands_sti
                                bool has_python_frames) {
   state_ = state ? *state : runnable_state();
   looked_at_ = stands_still ? std::optional(schedule_) : std::nullopt;
+  at_last_look_ = schedule_;
   had_python_frames_ = has_python_frames;
+}
+
+bool ThreadActivity::has_been_yielding() const {
+  // Each look ends one time slice, however busy the thread is.
+  const auto slices = static_cast<std::int64_t>(schedule_.slices - at_last_look_.slices) - 1;
+  return schedule_.on_cpu - at_last_look_.on_cpu < slices * kShortestUsedSlice;
 }
 
 ThreadState ThreadActivity::runnable_state() {

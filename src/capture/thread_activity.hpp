@@ -28,6 +28,9 @@ class ThreadActivity {
   // thread has stood still, the look holds until the schedule changes.
   void note_look(std::optional<profile::ThreadState> state, bool stands_still,
                  bool has_python_frames);
+  // Whether the thread has given up its core soon after getting it, since its last look, as a rank
+  // does that waits on a crowded core. CPU time then says little about where its time goes.
+  [[nodiscard]] bool has_been_yielding() const;
   void expect_new_stack() { looked_at_.reset(); }
 
   [[nodiscard]] profile::ThreadState state() const { return state_; }
@@ -51,6 +54,7 @@ class ThreadActivity {
 
   os::Schedule schedule_;                  // The latest reading.
   std::optional<os::Schedule> looked_at_;  // The last stack holds while the schedule equals this.
+  os::Schedule at_last_look_;
   profile::ThreadState state_ = profile::ThreadState::Running;
   CpuWait cpu_wait_;
   Clock::time_point waited_long_until_;

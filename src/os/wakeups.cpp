@@ -15,8 +15,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The shortest time slice that the kernel lets a thread ask for.
-constexpr std::chrono::nanoseconds kShortestSlice = 100us;
+// Shorter than the usual time slice of 700 µs or more, and yet long enough for a sample.
+constexpr std::chrono::nanoseconds kShortSlice = 400us;
 
 timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time % 1s).count()}; }
 
@@ -73,7 +73,7 @@ void prefer_prompt_wakeups() {
       attributes.policy != SCHED_OTHER) {
     return;
   }
-  attributes.runtime_ns = kShortestSlice.count();
+  attributes.runtime_ns = kShortSlice.count();
   ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

@@ -231,5 +231,7 @@ def test_mpi_calls_that_leave_by_a_tail_call(pysample, mpi, script, name):
     stack = mpi(name)
     pysample("record", "-o", "p/", "--", *stack.mpiexec(2), stack.python, program)
     stacks = parse_collapsed(pysample("convert", "p", "--rank", 0, "-fraw", "-o", "-").stdout)
+    # On crowded cores a waiting rank hardly runs, and many of its samples have no native frames.
+    stacks = type(stacks)(stack for stack in stacks if stack.names[-1] != "[native stack cut]")
     assert stacks.having("complete").commonest.has("Request.Waitall", "MPI_Waitall")
     assert stacks.having("leave").commonest.has("MPI_Finalize")

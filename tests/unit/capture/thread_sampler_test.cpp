@@ -305,6 +305,18 @@ TEST_CASE_METHOD(Program, "One stop completes all the ticks of a long call") {
   CHECK(innermost_native() == extension.function("relax"));
 }
 
+TEST_CASE_METHOD(Program, "A stop does not stand for earlier ticks at which the thread yielded") {
+  call("solve", extension);
+  tick();
+  thread->slices += 500;
+  tick();
+  ring();
+  stop(run_in({extension.call("relax"), extension.call("solve")}));
+  REQUIRE(stacks().size() == 2);
+  CHECK(stacks().front().stack.native_is_unread);
+  CHECK(stacks().back().tick == 2);
+}
+
 TEST_CASE_METHOD(Program, "A stop at another place stands for the latest tick only") {
   call("write", libpython);
   tick();
