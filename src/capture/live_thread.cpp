@@ -33,9 +33,10 @@ bool LiveThread::request_snapshot(const Station& listener) {
 
 ThreadControl::SnapshotState LiveThread::take_snapshot(os::Snapshot& snapshot, bool is_due) {
   if (event_->take(snapshot)) return SnapshotState::Taken;
-  const bool is_in_kernel = is_due && (event_->time_run() > kLongStayInKernel ||
-                                       probe_.blocked_at() || !probe_.schedule());
-  return is_in_kernel ? SnapshotState::InKernel : SnapshotState::NotYetRun;
+  if (!is_due) return SnapshotState::NotYetRun;
+  if (probe_.blocked_at()) return SnapshotState::Blocked;
+  return event_->time_run() > kLongStayInKernel ? SnapshotState::InKernel
+                                                : SnapshotState::NotYetRun;
 }
 
 void LiveThread::end_snapshot() {

@@ -16,7 +16,7 @@ class Station;
 // All that the sampler asks of the kernel about one thread. Tests replace it with a fake.
 class ThreadControl {
  public:
-  enum class SnapshotState { Taken, NotYetRun, InKernel };
+  enum class SnapshotState { Taken, NotYetRun, InKernel, Blocked };
 
   virtual ~ThreadControl() = default;
 
@@ -39,7 +39,7 @@ class ThreadControl {
   // False if perf events are forbidden, or not yet known to be allowed.
   [[nodiscard]] virtual bool may_have_snapshots() const = 0;
   virtual bool request_snapshot(const Station& listener) = 0;
-  // Tells InKernel from NotYetRun only if `is_due`, since that takes system calls.
+  // Tells the last three states apart only if `is_due`, since that takes system calls.
   virtual SnapshotState take_snapshot(os::Snapshot& snapshot, bool is_due) = 0;
   // Must follow each successful `request_snapshot`, whether or not the snapshot was taken.
   virtual void end_snapshot() = 0;

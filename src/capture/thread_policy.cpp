@@ -117,7 +117,7 @@ Decision decide(SampleState state, Observation observation, Clock::time_point no
     case Observation::Requested:
       return after_grant(state, now);
     case Observation::Refused:
-    case Observation::Mismatch:
+    case Observation::InKernel:
       return after_refusal(state);
     case Observation::TooLate:
       return ask_again(state, Phase::AwaitingAlarm);
@@ -129,6 +129,7 @@ Decision decide(SampleState state, Observation observation, Clock::time_point no
 
     case Observation::Read:
     case Observation::Completed:
+    case Observation::Mismatch:
       break;
   }
   return finish(state);

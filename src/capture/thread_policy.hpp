@@ -36,7 +36,8 @@ enum class Observation : std::uint8_t {
 
   // Results of collecting a snapshot or reading a stopped thread, beside Gone and Torn.
   Completed,
-  Mismatch,  // The reading cannot stand for the glimpse, or the thread stays in the kernel.
+  Mismatch,  // The reading may not stand for the glimpse.
+  InKernel,  // A long system call keeps the snapshot from being taken.
   // Also a result of a look, if the stack is torn as it was before.
   NotYetRun,
 };

@@ -105,8 +105,9 @@ Observation ThreadSampler::collect_snapshot(Station& station) {
   const State state = control_->take_snapshot(station.copier.snapshot(), is_due);
   if (state == State::Taken) return reader_.read_snapshot(station);
   if (state == State::NotYetRun) return Observation::NotYetRun;
+  if (state == State::Blocked) return Observation::Mismatch;
   reader_.forget_core();
-  return activity_.read_schedule() ? Observation::Mismatch : Observation::Gone;
+  return activity_.read_schedule() ? Observation::InKernel : Observation::Gone;
 }
 
 std::pair<TickNumber, Clock::time_point> ThreadSampler::open_since() const {

@@ -48,7 +48,7 @@ std::vector<Observation> outcomes_of(Action action) {
     case Action::ReadStopped:
       return {Gone, Completed, Mismatch, Torn};
     case Action::CollectSnapshot:
-      return {Gone, Completed, Mismatch, Torn, NotYetRun};
+      return {Gone, Completed, Mismatch, InKernel, Torn, NotYetRun};
     default:
       return {};
   }
@@ -72,13 +72,15 @@ TEST_CASE_METHOD(Policy, "A thread on another core is looked at by that core's s
   }
 }
 
-TEST_CASE_METHOD(Policy, "A snapshot completes a glimpse, and an alarm follows if it fails") {
+TEST_CASE_METHOD(Policy,
+                 "A snapshot completes a glimpse, and an alarm follows if it cannot be taken") {
   see(HasRun);
   CHECK(see(Glimpsed) == Action::RequestSnapshot);
   CHECK(see(Requested) == Action::Wait);
   CHECK(reach_deadline() == Action::CollectSnapshot);
   SECTION("It is taken") { CHECK(see(Completed) == Action::Finish); }
-  SECTION("The thread stays in the kernel") { CHECK(see(Mismatch) == Action::SetAlarm); }
+  SECTION("The thread stays in the kernel") { CHECK(see(InKernel) == Action::SetAlarm); }
+  SECTION("It may not stand for the glimpse") { CHECK(see(Mismatch) == Action::Finish); }
   SECTION("The thread waits for a CPU, and the station does not poll") {
     CHECK(see(NotYetRun) == Action::Wait);
     CHECK(state.deadline == Clock::time_point::max());
