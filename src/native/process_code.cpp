@@ -25,6 +25,24 @@ constexpr std::size_t kPathEndBytes = 32;
 // A function is searched for its calls only on aarch64, whose instructions all have this size.
 constexpr Address kFixedInstructionBytes = 4;
 constexpr std::size_t kMaxSearchedCodeBytes = std::size_t{64} << 10;
+// A function that only chooses a variant for this processor jumps to it within this many bytes.
+constexpr std::size_t kMaxDispatchBytes = 256;
+
+std::vector<Address> exits_of(os::Memory& memory, Range function) {
+  const std::string code =
+      memory.bytes(function.start, std::min<std::size_t>(function.size(), kMaxDispatchBytes));
+  std::vector<Address> exits;
+  for (std::size_t end = 0; end < code.size();) {
+    const Instruction instruction = decode_instruction(std::string_view(code).substr(end));
+    if (instruction.length == 0) break;
+    end += instruction.length;
+    const Address destination = function.start + end + instruction.offset;
+    const bool jumps = instruction.kind == Instruction::Kind::Jump ||
+                       instruction.kind == Instruction::Kind::Branch;
+    if (jumps && !function.contains(destination)) exits.push_back(destination);
+  }
+  return exits;
+}
 
 }  // namespace
 
@@ -169,6 +187,16 @@ std::vector<Address> ProcessCode::calls_between(Address caller, Address callee) 
     if (call_before(memory_, end) == callee) entry->second.push_back(end);
   }
   return entry->second;
+}
+
+bool ProcessCode::jumps_into(Address first, Address second) {
+  const Module* module = modules_.find(first);
+  if (module == nullptr || module != modules_.find(second)) return false;
+  Part* from = part_at(*module, first);
+  const Part* to = part_at(*module, second);
+  if (from == nullptr || to == nullptr) return false;
+  if (!from->exits) from->exits = exits_of(memory_, from->code);
+  return std::ranges::any_of(*from->exits, [to](Address exit) { return to->code.contains(exit); });
 }
 
 void ProcessCode::begin_stack() {

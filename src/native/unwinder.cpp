@@ -47,6 +47,10 @@ class Unwinder {
   }
 
  private:
+  struct Word {
+    Address address, value;
+  };
+
   Unwound walk(Cursor cursor) {
     while (frames_.size() - first_ < kMaxNativeFrames) {
       UnwindPoint& point = *cursor.point;
@@ -66,6 +70,7 @@ class Unwinder {
   }
 
   [[nodiscard]] std::optional<Address> load(Address address) const {
+    if (assumed_ && assumed_->address == address) return assumed_->value;
     const Address offset = address - stack_.start;
     if (offset < stack_.bytes.size() && stack_.bytes.size() - offset >= sizeof(Address)) {
       Address value = 0;
@@ -140,6 +145,8 @@ class Unwinder {
   bool search_for_caller(const Cursor& callee) {
     if (std::exchange(has_searched_, true)) return false;
     const Range frame{callee.sp(), callee.sp() + kMaxSearchBytes};
+    if (const auto slot = unread_slot_of_old_sp(callee))
+      return search_for_old_sp(callee, *slot, frame);
     // Code that realigns the stack keeps the old pointer in a register.
     for (const unsigned base_register : {kArchitecture.second_base, kArchitecture.frame_pointer}) {
       const Address old_sp = callee.registers.get(base_register).value_or(0);
@@ -149,9 +156,35 @@ class Unwinder {
     return search(callee, frame);
   }
 
+  // A rule may find the caller's stack pointer in the red zone beneath the present one, which a
+  // perf event does not copy.
+  [[nodiscard]] std::optional<Address> unread_slot_of_old_sp(const Cursor& callee) const {
+    const Recipe& saved = callee.point->rule.sp;
+    if (saved.loads != 1) return std::nullopt;
+    const auto slot = evaluate({saved.base, 0, saved.offset}, callee);
+    return slot && *slot < callee.sp() && !load(*slot) ? slot : std::nullopt;
+  }
+
+  // The red zone moves with the stack pointer, so such code has a lasting copy of that word in its
+  // frame. A word is taken for it only if the rule then leads to a call of this very function.
+  bool search_for_old_sp(const Cursor& callee, Address unread_slot, Range frame) {
+    for (Address slot = frame.start; slot < frame.end; slot += sizeof(Address)) {
+      const auto word = load(slot);
+      if (!word || guesses_ >= kMaxGuesses) break;
+      if (*word <= slot || !frame.contains(*word)) continue;
+      Cursor caller = callee;
+      assumed_ = {unread_slot, *word};
+      const Address pc = evaluate(callee.point->rule.pc, callee).value_or(0);
+      const bool fits = code_.is_known_code(pc) && step(caller) &&
+                        may_call(caller.point->location, callee.point->location);
+      assumed_.reset();
+      if (fits && try_guess(caller)) return true;
+    }
+    return false;
+  }
+
   // Looks in `slots` for the frame's return address. Calls that have returned leave stale return
-  // addresses on the stack, so only two kinds of call are accepted: a direct call to this function,
-  // and an indirect call from the same library, which is how BLAS reaches its assembly kernels.
+  // addresses on the stack, so only a call that can have led to this function is accepted.
   bool search(const Cursor& callee, Range slots) {
     for (Address slot = slots.start; slot < slots.end; slot += sizeof(Address)) {
       const auto word = load(slot);
@@ -244,10 +277,12 @@ class Unwinder {
     return false;
   }
 
-  static bool may_call(const Location& caller, const Location& callee) {
+  // A direct call must name the function, or one that jumps to it, which is how OpenSSL reaches its
+  // assembly. An indirect call must come from the same library, as those of BLAS's kernels do.
+  bool may_call(const Location& caller, const Location& callee) {
     if (caller.callee == 0)
       return caller.module == callee.module && caller.function != callee.function;
-    return caller.callee == callee.function;
+    return caller.callee == callee.function || code_.jumps_into(caller.callee, callee.function);
   }
 
   const os::StackCopy& stack_;
@@ -258,6 +293,7 @@ class Unwinder {
   int guesses_ = 0;
   bool has_searched_ = false;
   bool inferred_ = false;
+  std::optional<Word> assumed_;  // It stands in for a word that the copy of the stack lacks.
   // Where a function without a rule may have left its caller's frame pointer.
   std::array<Address, 16> saved_by_callee_{};
 };

@@ -118,6 +118,23 @@ def test_assembly_without_unwind_rules_leaves_python_whole(attach, build):
     assert stack.names == ["<module>", "call", "[native stack cut]", "enter"]
 
 
+@pytest.mark.parametrize("name", ["debian", "3.12"])
+def test_openssls_assembly_is_unwound_through(attach, python, name):
+    # Its SHA-512 for AVX2 is entered by a jump, and keeps its caller's frame in the red zone.
+    source = """
+        import hashlib
+        data = bytes(1 << 22)
+        print("ready")
+        while True: hashlib.sha512(data)
+    """
+    stacks = attach(source, python=python(name))
+    inside = [stack for stack in stacks if "libcrypto" in (stack.frames[-1].file or "")]
+    assert inside
+    for stack in inside:
+        assert "[native stack cut]" not in stack.names
+        assert "openssl_sha512" in stack.names[1]
+
+
 def test_a_signal_handler_is_unwound_through(attach, build):
     source = """
         #include <signal.h>

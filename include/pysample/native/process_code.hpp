@@ -22,6 +22,7 @@ class ProcessCode final : public CodeMap {
   UnwindPoint* returned_to(Address return_address) override;
   [[nodiscard]] bool is_known_code(Address address) const override;
   std::vector<Address> calls_between(Address caller, Address callee) override;
+  bool jumps_into(Address first, Address second) override;
 
   // Call it before each stack. It keeps the caches current and bounded.
   void begin_stack();
@@ -38,6 +39,7 @@ class ProcessCode final : public CodeMap {
     std::uint32_t lookups = 0;
     std::vector<Address> row_starts;
     std::vector<std::optional<UnwindRule>> rules;
+    std::optional<std::vector<Address>> exits;  // Where its first instructions jump to, outside it.
   };
 
   // Generated code can be replaced without a change of the memory map. So its rule is kept only

@@ -42,6 +42,9 @@ class CodeMap {
   [[nodiscard]] virtual bool is_known_code(Address address) const = 0;
   // The return addresses of the direct calls from one function to another, each given by its start.
   virtual std::vector<Address> calls_between(Address caller, Address callee) = 0;
+  // Whether the function that begins at `first` may hand its call on to the one that begins at
+  // `second` by a jump, which leaves no frame of the first.
+  virtual bool jumps_into(Address /*first*/, Address /*second*/) { return false; }
 };
 
 struct NativeFrame {

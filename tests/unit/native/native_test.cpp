@@ -1,5 +1,6 @@
 #include <map>
 #include <random>
+#include <set>
 
 #include "catch.hpp"
 #include "pysample/native/names.hpp"
@@ -25,6 +26,7 @@ UnwindRule by_frame_pointer() {
 struct FakeCode : CodeMap {
   Module module;
   std::map<Address, UnwindPoint> sites;
+  std::set<std::pair<Address, Address>> jumps;
 
   UnwindPoint& add(Address address, const UnwindRule& rule, Address callee = 0) {
     return sites[address] = {{&module, address, address, callee}, rule};
@@ -37,6 +39,9 @@ struct FakeCode : CodeMap {
   std::vector<Address> calls_between(Address caller, Address callee) override {
     const bool calls = sites.contains(caller) && sites[caller].location.callee == callee;
     return calls ? std::vector{caller} : std::vector<Address>();
+  }
+  bool jumps_into(Address first, Address second) override {
+    return jumps.contains({first, second});
   }
 
   std::pair<Unwound, std::vector<Address>> walk(Address pc, const std::vector<Address>& stack,
@@ -91,7 +96,38 @@ TEST_CASE("Past code without a rule, only a call to that code is believed") {
   code.add(0x300, {UnwindRule::Kind::Outermost}, 0x250);
   CHECK(code.walk(0x100, {0x200, 0, 0x250, 0x300}) == Walk{Unwound::Whole, {0x100, 0x250, 0x300}});
 }
+
+TEST_CASE("A call to a function that jumps to code without a rule is believed too") {
+  FakeCode code;
+  code.add(0x100, {});
+  code.add(0x250, frame_of(8), 0x150);
+  code.add(0x300, {UnwindRule::Kind::Outermost}, 0x250);
+  CHECK(code.walk(0x100, {0, 0x250, 0x300}) == Walk{Unwound::Cut, {0x100}});
+  code.jumps.emplace(0x150, 0x100);
+  CHECK(code.walk(0x100, {0, 0x250, 0x300}) == Walk{Unwound::Whole, {0x100, 0x250, 0x300}});
+}
 #endif
+
+TEST_CASE("A stack pointer that was saved beneath the copied stack is found again in the frame") {
+  FakeCode code;
+  code.add(0x100, {UnwindRule::Kind::Call, {kSp, 1, -8, 8}, {kSp, 2, -8, 0}, {kSp, 2, -8, -8}});
+  code.add(0x200, by_frame_pointer(), 0x100);
+  code.add(0x220, frame_of(40), 0x100);
+  code.add(0x250, frame_of(8), 0x777);
+  code.add(0x300, {UnwindRule::Kind::Outermost});
+  const auto slot = [](Address index) { return kStack + index * sizeof(Address); };
+  // The call at 0x220 has returned, and its address would also lead to the thread's first frame.
+  std::vector<Address> stack{0, slot(4), 0x220, slot(6), 0x200, 0, 0, 0x300};
+  CHECK(code.walk(0x100, stack) == Walk{Unwound::Whole, {0x100, 0x200, 0x300}});
+
+  SECTION("and no return address is believed without it") {
+    stack[1] = 0;
+    CHECK(code.walk(0x100, stack) == Walk{Unwound::Cut, {0x100}});
+  }
+  SECTION("nor a word that leads to a call of another function") {
+    CHECK(code.walk(0x100, {slot(2), 0, 0x250, 0x300}) == Walk{Unwound::Cut, {0x100}});
+  }
+}
 
 TEST_CASE("The caller of a leaf is found without the link register") {
   const auto link_register = static_cast<std::uint8_t>(os::kArchitecture.second_base);
