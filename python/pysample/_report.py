@@ -51,6 +51,7 @@ class Process:
     sleep_s: float
     cpu_wait_s: float
     startup_s: float
+    unknown_s: float
     peak_rss_bytes: int
     read_bytes: int
     written_bytes: int

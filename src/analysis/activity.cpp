@@ -5,6 +5,7 @@
 #include "frame_roles.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/stack_mapper.hpp"
+#include "pysample/analysis/wording.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -42,20 +43,38 @@ std::string callee_name(const Frame& frame) {
 
 // The C function that an mpi4py method stands for, such as MPI_Recv for "Comm.recv".
 std::string function_of_method(const std::string& method) {
-  std::string name = method.substr(method.find('.') + 1);
-  if (name.empty()) return name;
-  name.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(name.front())));
+  const std::string name = method.substr(method.find('.') + 1);
+  return name.empty() ? name : "MPI_" + capitalised(name);
+}
+
+// The same for a method that can wait for other ranks or for a file, and otherwise empty.
+std::string waiting_function_of(const std::string& method) {
+  const std::string function = function_of_method(method);
+  if (starts_with_any(method, {"Comm.", "Intracomm.", "Topocomm.", "Request.", "Message."}) &&
+      starts_with_any(
+          function,
+          {"MPI_Send",   "MPI_Ssend",   "MPI_Bsend",  "MPI_Rsend",    "MPI_Isend",   "MPI_Recv",
+           "MPI_Irecv",  "MPI_Probe",   "MPI_Iprobe", "MPI_Mprobe",   "MPI_Improbe", "MPI_Wait",
+           "MPI_Test",   "MPI_Barrier", "MPI_Bcast",  "MPI_All",      "MPI_Gather",  "MPI_Scatter",
+           "MPI_Reduce", "MPI_Scan",    "MPI_Exscan", "MPI_Neighbor_"})) {
+    return function;
+  }
+  if (!starts_with_any(
+          method, {"Comm.Dup", "Comm.Split", "Win.Fence", "Win.Lock", "Win.Unlock", "Win.Flush",
+                   "File.Read", "File.Write", "File.Open", "File.Close", "File.Sync"})) {
+    return {};
+  }
+  // These have their class in the C name, as MPI_Comm_dup has for "Comm.Dup".
+  std::string name = method;
+  const std::size_t dot = name.find('.');
+  name[dot] = '_';
+  name[dot + 1] = static_cast<char>(std::tolower(static_cast<unsigned char>(name[dot + 1])));
   return "MPI_" + name;
 }
 
-bool communicates(const profile::MpiCall& call) {
-  return starts_with_any(call.method, {"Comm.", "Request."}) &&
-         starts_with_any(
-             function_of_method(call.method),
-             {"MPI_Send",   "MPI_Ssend",   "MPI_Bsend",  "MPI_Rsend",  "MPI_Isend",   "MPI_Recv",
-              "MPI_Irecv",  "MPI_Probe",   "MPI_Iprobe", "MPI_Mprobe", "MPI_Improbe", "MPI_Wait",
-              "MPI_Test",   "MPI_Barrier", "MPI_Bcast",  "MPI_All",    "MPI_Gather",  "MPI_Scatter",
-              "MPI_Reduce", "MPI_Scan",    "MPI_Exscan"});
+// mpi4py's methods for objects have lower-case names.
+bool takes_objects(const std::string& method) {
+  return std::islower(static_cast<unsigned char>(method[method.find('.') + 1])) != 0;
 }
 
 }  // namespace
@@ -217,29 +236,48 @@ StackTraits Classifier::extend(const StackTraits& above, profile::FrameId id) {
     traits.in_queue = above.in_queue || has(kQueue);
     traits.in_mpi4py = above.in_mpi4py || has(kMpi4py);
     traits.pickles = above.pickles || (has(kPickling) && !above.in_mpi);
+    traits.ends_in_gap = has(kGap);
     if (!has(kCLibrary)) traits.in_thread_pool = has(kThreadPool);
   }
   return traits;
 }
 
-StackTraits Classifier::with_call(StackTraits traits, const profile::Sample& sample) {
-  if (attributes_ == nullptr || traits.waits_for_gil) return traits;
+const Classifier::Call& Classifier::call_of(const profile::Sample& sample,
+                                            const StackTraits& traits) {
   while (calls_.size() <= sample.attributes) {
     const profile::MpiCall call = profile::mpi_call_of((*attributes_)[calls_.size()]);
-    calls_.push_back(
-        {communicates(call) ? function_of_method(call.method) : "",
-         function_of_method(call.polls_with), call.only_polls,
-         std::islower(static_cast<unsigned char>(call.method[call.method.find('.') + 1])) != 0});
+    calls_.push_back({waiting_function_of(call.method), function_of_method(call.polls_with),
+                      call.only_polls, takes_objects(call.method)});
   }
-  const Call& call = calls_[sample.attributes];
+  const Call& stated = calls_[sample.attributes];
+  if (!stated.function.empty() || stated.only_polls || !traits.in_mpi4py || !traits.ends_in_gap)
+    return stated;
+  const profile::FrameId callee = stacks_.nodes[stacks_.nodes[sample.stack].parent].frame;
+  const auto [entry, is_new] = calls_of_frames_.try_emplace(callee);
+  if (is_new) {
+    const std::string& method = stacks_.frames[callee].name;
+    entry->second = {.function = waiting_function_of(method),
+                     .takes_objects = takes_objects(method)};
+  }
+  return entry->second;
+}
+
+StackTraits Classifier::with_call(StackTraits traits, const profile::Sample& sample) {
+  if (attributes_ == nullptr || traits.waits_for_gil) return traits;
+  const Call& call = call_of(sample, traits);
   const bool sleeps =
       traits.in_timer || (!traits.in_native && sample.state == ThreadState::Sleeping);
   const bool polls = !call.poll.empty() && (call.only_polls || sleeps);
   if (!polls && call.function.empty()) return traits;
+  traits.ends_in_gap = false;
   // mpi4py lets go of the GIL for as long as MPI has the call.
   traits.pickles = !polls && call.takes_objects && sample.holds_gil;
   if (traits.pickles) return traits;
   traits.in_mpi = traits.has_call_from_method = true;
+  if (call.function.starts_with("MPI_File_")) {
+    traits.in_io_library = true;
+    traits.in_file_upkeep = !holds_any(call.function, {"read", "write"});
+  }
   traits.site = site_calling(traits.site, polls ? call.poll : call.function);
   return traits;
 }
@@ -270,6 +308,7 @@ Activity activity_of(const profile::Sample& sample, const StackTraits& traits) {
   if (traits.in_io_call || traits.in_io_library || sample.state == ThreadState::DiskWait)
     return Activity::Io;
   if (sample.state == ThreadState::Sleeping) return Activity::Sleep;
+  if (traits.ends_in_gap && !traits.in_timer) return Activity::Unknown;
   return traits.in_native ? Activity::Native : Activity::Python;
 }
 

@@ -7,6 +7,7 @@ Cost& Cost::operator+=(const Cost& other) {
   calls += other.calls;
   self += other.self;
   waiting += other.waiting;
+  unknown += other.unknown;
   cumulative += other.cumulative;
   return *this;
 }

@@ -47,6 +47,7 @@ class Keys {
 void charge(Cost& cost, const Weight& self, const Weight& total, bool is_outermost) {
   cost.self += self.seconds;
   cost.waiting += self.waiting;
+  cost.unknown += self.unknown;
   if (!is_outermost) return;
   cost += Cost{total.samples, total.samples, 0, total.seconds};
 }

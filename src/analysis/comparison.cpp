@@ -24,8 +24,11 @@ std::optional<Efficiency> mean_efficiency(const std::vector<Job>& jobs) {
   for (const Job& job : jobs) {
     const auto efficiency = job.efficiency();
     if (!efficiency) return std::nullopt;
-    mean.load_balance += efficiency->load_balance / static_cast<double>(jobs.size());
-    mean.communication += efficiency->communication / static_cast<double>(jobs.size());
+    for (const auto ratio :
+         {&Efficiency::load_balance, &Efficiency::communication, &Efficiency::parallel}) {
+      for (const auto part : {&Ratio::known, &Ratio::low, &Ratio::high})
+        mean.*ratio.*part += (*efficiency).*ratio.*part / static_cast<double>(jobs.size());
+    }
   }
   return mean;
 }
@@ -73,6 +76,26 @@ void add_scaling(std::vector<Run>& runs) {
   for (Run& run : runs) {
     run.speedup = first.wall / run.wall;
     run.scaling_efficiency = first.wall / run.wall * size_of(first) / size_of(run);
+  }
+}
+
+// One run may show as native, MPI, I/O or GPU time what is unknown time in the other. And a change
+// of the unknown time itself may be one of the recording, and not of the program.
+void doubt_changes_within_unknown_time(std::vector<Change>& activities) {
+  const auto of = [&](Activity activity) -> Change& {
+    return activities[static_cast<std::size_t>(activity)];
+  };
+  const std::vector<double>& unknown = of(Activity::Unknown).seconds;
+  for (const Activity activity :
+       {Activity::Native, Activity::Mpi, Activity::Io, Activity::Gpu, Activity::Unknown}) {
+    Change& change = of(activity);
+    // A part of the step that is smaller than the usual differences between runs proves nothing.
+    const double proven =
+        std::abs(change.step()) - (change.step() > 0 ? unknown.front() : unknown.back());
+    const bool may_be_unseen =
+        activity == Activity::Unknown || proven < kRerunShareOfFigure * std::abs(change.step());
+    change.is_in_doubt = change.is_clear && may_be_unseen;
+    change.is_clear = change.is_clear && !may_be_unseen;
   }
 }
 
@@ -154,6 +177,7 @@ Comparison Comparer::finish() {
     result_.activities.push_back(judged(
         by_run([index](const Run& run) { return run.time.value_or(Split{}).seconds.at(index); })));
   }
+  if (!result_.activities.empty()) doubt_changes_within_unknown_time(result_.activities);
 
   std::vector<std::vector<double>> self(shown.size(), std::vector<double>(runs));
   auto total = self;

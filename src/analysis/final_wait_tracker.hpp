@@ -16,9 +16,10 @@ class FinalWaitTracker {
     Wait wait = lead.sample.state == profile::ThreadState::Sleeping ? Wait::Sleep : Wait::None;
     if (all_wait_for_locks && lead.sample.waits_for_ever) wait = Wait::Lock;
     if (lead.is_in_call() && !lead.traits.in_gpu_wait) wait = Wait::Mpi;
-    const bool may_lack_call = wait == Wait::None ? !lead.traits.in_native
-                                                  : lead.traits.has_call_from_method &&
-                                                        lead.sample.call_parity == call_parity_;
+    const bool may_lack_call =
+        wait == Wait::None
+            ? !lead.traits.in_native || lead.traits.ends_in_gap
+            : lead.traits.has_call_from_method && lead.sample.call_parity == call_parity_;
     if (may_lack_call && is_at_line_of_call(lead)) {
       present_.seconds += weight;
       if (seconds_since_result_ == 0) result_ = present_;

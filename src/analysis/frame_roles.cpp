@@ -109,8 +109,7 @@ Roles builtin_roles(const Frame& frame) {
   if (frame.name == "<built-in method time.sleep>") return kTimer;
   if (frame.name.ends_with("'get' of '_queue.SimpleQueue' objects>")) return kQueue;
   if (holds_any(frame.name, {"StringIO", "BytesIO"})) return 0;
-  // A thread is not stopped while it runs in one of these calls, so its stack has no frame of the
-  // C library that would show the I/O.
+  // A gap beneath one of these calls hides the frame of the C library that would show the I/O.
   if (holds_any(frame.name,
                 {" posix.read",      " posix.pread",           " posix.write",   " posix.pwrite",
                  " posix.sendfile",  " posix.copy_file_range", " posix.splice",  " posix.fsync",
@@ -158,6 +157,7 @@ Roles roles_of(const Frame& frame, const OwnPackages& own) {
   if (frame.library.starts_with("MPI.")) return mpi4py_roles(frame);
   if (frame.kind == FrameKind::Builtin) return builtin_roles(frame);
   if (frame.kind != FrameKind::Native) return 0;
+  if (frame.name == "[native stack cut]") return kGap | kCLibrary;
   if (is_user_code(frame, own)) return kUser;
   if (waits_for_gpu(frame.name))
     return holds_any(frame.name, {"nccl", "NCCL"}) ? kGpuWait | kRankWait : kGpuWait;
@@ -173,6 +173,15 @@ Roles roles_of(const Frame& frame, const OwnPackages& own) {
   const bool is_pool = starts_with_any(frame.library, {"libgomp", "libomp", "libiomp", "libtbb"}) ||
                        holds_any(frame.name, {"blas_thread_server", "SpinPause", "::WorkerLoop"});
   return is_pool ? kThreadPool : kNoRole;
+}
+
+bool uses_nvtx(const Frame& frame) {
+  if (frame.kind != FrameKind::Python)
+    return frame.name.starts_with("nvtx") ||
+           starts_with_any(frame.library, {"nvtx.", "libnvToolsExt"});
+  // PyTorch imports its own module for NVTX in every program.
+  return holds_any(frame.file, {"-packages/nvtx/"}) ||
+         (frame.file.ends_with("/torch/cuda/nvtx.py") && frame.name != "<module>");
 }
 
 bool is_familiar(const Frame& frame) {

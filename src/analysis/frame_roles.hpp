@@ -32,6 +32,7 @@ enum Role : Roles {
   kDistributed = 1U << 21,  // Python code of torch.distributed.
   kJoin = 1U << 22,         // It waits for a thread to end.
   kDeviceWait = 1U << 23,   // It waits for a result from JAX's device.
+  kGap = 1U << 24,          // It stands for native frames that could not be read.
 };
 
 Roles roles_of(const profile::Frame& frame, const OwnPackages& own);
@@ -39,6 +40,9 @@ Roles roles_of(const profile::Frame& frame, const OwnPackages& own);
 // Whether a user would recognise the frame. The C library, notes, code without names and the
 // insides of C++ and Rust libraries say nothing to them.
 bool is_familiar(const profile::Frame& frame);
+
+// Whether the frame shows that the program names ranges through NVTX.
+bool uses_nvtx(const profile::Frame& frame);
 
 using Words = std::initializer_list<std::string_view>;
 

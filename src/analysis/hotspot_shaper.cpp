@@ -45,6 +45,7 @@ void HotspotShaper::find_shapes(const profile::Tick& tick) {
         .waits = activity == Activity::Sleep || activity == Activity::Gil ||
                  activity == Activity::Mpi || activity == Activity::Gpu ||
                  (activity == Activity::Io && sample.state > profile::ThreadState::WaitingForCpu),
+        .is_unknown = is_in_gap(activity, traits),
         .activity = activity};
     if (is_main && has_busy_threads) continue;
     if (is_main && lead.is_compiled_child) {
@@ -149,7 +150,8 @@ class HotspotTally final : public Accumulator {
       if (!shaper_.is_in_view(shape)) continue;
       const double seconds = profile::in_seconds(sums_[shape].time);
       tree_.add(shaper_.add_to_table(shape),
-                Weight{seconds, sums_[shape].samples, shaper_.waits(shape) ? seconds : 0});
+                Weight{seconds, sums_[shape].samples, shaper_.waits(shape) ? seconds : 0,
+                       shaper_.is_unknown(shape) ? seconds : 0});
     }
   }
 

@@ -29,6 +29,7 @@ class HotspotShaper {
   // These are for the end of the scan, when all threads have their names.
   [[nodiscard]] bool is_in_view(ShapeId shape) const;
   [[nodiscard]] bool waits(ShapeId shape) const { return keys_[shape].waits; }
+  [[nodiscard]] bool is_unknown(ShapeId shape) const { return keys_[shape].is_unknown; }
   [[nodiscard]] Activity activity(ShapeId shape) const { return keys_[shape].activity; }
   [[nodiscard]] profile::ThreadId thread(ShapeId shape) const { return keys_[shape].thread; }
   profile::StackId add_to_table(ShapeId shape);
@@ -41,6 +42,7 @@ class HotspotShaper {
     profile::ThreadId thread = 0;  // At most `threads_apart_`, unless the view chooses threads.
     std::uint16_t child = 0;       // For a compiled child: its place in `children_`, plus 1.
     bool waits = false;
+    bool is_unknown = false;
     Activity activity{};
     bool operator==(const Key&) const = default;
   };

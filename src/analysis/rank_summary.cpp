@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "final_wait_tracker.hpp"
+#include "frame_roles.hpp"
 #include "gpu_tracker.hpp"
 #include "input_tracker.hpp"
 #include "mpi/call_tracker.hpp"
@@ -58,6 +59,7 @@ class RankSummarizer final : public Accumulator {
         !lead.traits.in_io_library) {
       cost.pipe_waits += weight;
     }
+    if (is_in_gap(lead.activity, lead.traits)) cost.in_gaps += weight;
     if (lead.traits.pickles && lead.activity != Activity::CpuWait) cost.pickling += weight;
     if (lead.activity == Activity::Sleep && lead.traits.sleeps_on_purpose())
       cost.wanted_sleep += weight;
@@ -89,6 +91,8 @@ class RankSummarizer final : public Accumulator {
                          kSnapshotThreads, kSnapshotFrames);
     summary_.sites = classifier_.sites();
     summary_.costs.resize(summary_.sites.size());
+    summary_.uses_nvtx = std::ranges::any_of(reader_.stacks().frames, uses_nvtx);
+    summary_.has_mpi_layer = reader_.mpi_counts().has_value();
     if (reader_.mpi_counts() && !summary_.is_part)
       summary_.mpi_counts = std::make_shared<profile::MpiCounts>(*reader_.mpi_counts());
     finish_processes();
@@ -101,7 +105,7 @@ class RankSummarizer final : public Accumulator {
 
  private:
   struct ThreadCounts {
-    std::uint32_t runnable = 0, spinning = 0, gil_waiters = 0;
+    std::uint32_t runnable = 0, spinning = 0, workers_in_gaps = 0, gil_waiters = 0;
     bool all_wait_for_locks = true;
   };
 
@@ -122,10 +126,11 @@ class RankSummarizer final : public Accumulator {
       if (is_idle_library_thread) continue;
       if (traits.tasks != profile::kEmptyStack) task_times_[traits.tasks] += tick.weight;
       threads.runnable += runnable && !traits.waits_for_gil ? 1 : 0;
-      threads.spinning += sample.state == ThreadState::Running && traits.spins() &&
-                                  !scan_.is_main_thread(sample.thread)
-                              ? 1
-                              : 0;
+      if (sample.state == ThreadState::Running && !traits.has_python &&
+          !scan_.is_main_thread(sample.thread)) {
+        threads.spinning += traits.spins() ? 1 : 0;
+        threads.workers_in_gaps += traits.ends_in_gap ? 1 : 0;
+      }
       threads.gil_waiters += traits.waits_for_gil ? 1 : 0;
       if (runnable || (traits.has_python && !sample.waits_for_ever))
         threads.all_wait_for_locks = false;
@@ -157,6 +162,7 @@ class RankSummarizer final : public Accumulator {
   void add_thread_costs(const profile::Tick& tick, const ThreadCounts& threads, double weight,
                         SiteCost& cost) {
     cost.spin += weight * threads.spinning;
+    summary_.workers_in_gaps += weight * threads.workers_in_gaps;
     if (threads.runnable > 0) {
       summary_.runnable += weight * threads.runnable;
       summary_.time_runnable += weight;
@@ -234,11 +240,13 @@ class RankSummarizer final : public Accumulator {
 SiteCost& SiteCost::operator+=(const SiteCost& other) {
   time += other.time;
   for (const auto cost :
-       {&SiteCost::io_waits, &SiteCost::pipe_waits, &SiteCost::gil_waits, &SiteCost::gil_held,
-        &SiteCost::spin, &SiteCost::crowding, &SiteCost::gpu_idle, &SiteCost::blame,
-        &SiteCost::proven_blame, &SiteCost::inferred_blame, &SiteCost::turns, &SiteCost::pickling,
-        &SiteCost::wanted_sleep, &SiteCost::nccl, &SiteCost::input_waits, &SiteCost::feeding,
-        &SiteCost::bytes_read, &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
+       {&SiteCost::io_waits,      &SiteCost::pipe_waits,     &SiteCost::gil_waits,
+        &SiteCost::gil_held,      &SiteCost::spin,           &SiteCost::crowding,
+        &SiteCost::in_gaps,       &SiteCost::gpu_idle,       &SiteCost::blame,
+        &SiteCost::proven_blame,  &SiteCost::inferred_blame, &SiteCost::turns,
+        &SiteCost::pickling,      &SiteCost::wanted_sleep,   &SiteCost::nccl,
+        &SiteCost::input_waits,   &SiteCost::feeding,        &SiteCost::bytes_read,
+        &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
     this->*cost += other.*cost;
   }
   return *this;
@@ -260,6 +268,14 @@ double RankSummary::mpi_wait() const {
   double sum = 0;
   for (const auto& [site, cost] : mpi) sum += cost.wait;
   return sum;
+}
+
+double RankSummary::unseen_mpi() const {
+  if (has_mpi_layer) return 0;
+  if (has_frames_of_running_threads()) return total(&SiteCost::in_gaps);
+  // Such a recording does not even tell compiled code from Python code.
+  return time[Activity::Python] + time[Activity::Native] + time[Activity::Unknown] +
+         time[Activity::CpuWait];
 }
 
 std::optional<double> RankSummary::unexplained_bytes() const {

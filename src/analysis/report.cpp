@@ -1,9 +1,50 @@
 #include "pysample/analysis/report.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <set>
 
+#include "pysample/analysis/wording.hpp"
+
 namespace pysample::analysis {
+namespace {
+
+// The bounds of one rank's useful seconds.
+struct UsefulTime {
+  double least = 0, most = 0;
+};
+
+Efficiency efficiency_of(const std::vector<UsefulTime>& ranks, double length) {
+  const auto count = static_cast<double>(ranks.size());
+  UsefulTime sum, largest;
+  for (const auto [least, most] : ranks) {
+    sum = {sum.least + least, sum.most + most};
+    largest = {std::max(largest.least, least), std::max(largest.most, most)};
+  }
+  const auto balance = [count](double total, double top) {
+    return top > 0 ? total / count / top : 1;
+  };
+  // The balance is worst if only one rank's unknown time is useful. It is best if each rank's is
+  // useful just as far as that brings it level with the rank that has the most known work.
+  double worst = 1, levelled = 0;
+  for (const auto [least, most] : ranks) {
+    worst = std::min(worst, balance(sum.least - least + most, std::max(largest.least, most)));
+    levelled += std::min(most, largest.least);
+  }
+  const double least_parallel = sum.least / count / length;
+  return {
+      .load_balance = {balance(sum.least, largest.least), worst, balance(levelled, largest.least)},
+      .communication = {largest.least / length, largest.least / length, largest.most / length},
+      .parallel = {least_parallel, least_parallel, sum.most / count / length}};
+}
+
+}  // namespace
+
+std::string Ratio::text() const {
+  return value() ? percent_text(known, 1)
+                 : fmt::format("{:.0f}-{}", 100 * low, percent_text(high, 1));
+}
 
 double Job::real_seconds() const {
   return std::ranges::max(ranks, {}, &RankSummary::end).end -
@@ -46,8 +87,7 @@ std::size_t Job::cores() const {
 bool Job::shows_mpi() const {
   return std::ranges::all_of(ranks,
                              [](const RankSummary& rank) {
-                               return rank.mpi_counts ||
-                                      (rank.header.native && !rank.header.nonblocking);
+                               return rank.has_mpi_layer || rank.has_frames_of_running_threads();
                              }) ||
          std::ranges::any_of(ranks, [](const RankSummary& rank) {
            return std::ranges::any_of(rank.mpi,
@@ -55,22 +95,26 @@ bool Job::shows_mpi() const {
          });
 }
 
+bool Job::calls(std::string_view prefix) const {
+  return std::ranges::any_of(ranks, [&](const RankSummary& rank) {
+    return std::ranges::any_of(rank.sites,
+                               [&](const Site& site) { return site.call.starts_with(prefix); });
+  });
+}
+
 std::optional<Efficiency> Job::efficiency() const {
-  if (!shows_mpi()) return std::nullopt;
-  double sum = 0, most = 0, length = 0;
-  bool has_seen_mpi = false;
-  for (const RankSummary& rank : ranks) {
-    const double useful = rank.time.after_startup() - rank.time[Activity::Mpi];
-    sum += useful;
-    most = std::max(most, useful);
-    length = std::max(length, rank.time.after_startup());
-    has_seen_mpi = has_seen_mpi || std::ranges::any_of(rank.sites, [](const Site& site) {
-                     return site.call.starts_with("MPI_") || site.call == "torch.distributed";
-                   });
-  }
-  if (!has_launcher() || !has_seen_mpi || ranks.size() < world_size() || length <= 0)
+  if (!has_launcher() || !shows_mpi() || ranks.size() < world_size() ||
+      (!calls("MPI_") && !calls("torch.distributed")))
     return std::nullopt;
-  return Efficiency{most > 0 ? sum / static_cast<double>(ranks.size()) / most : 1, most / length};
+  std::vector<UsefulTime> useful;
+  double length = 0;
+  for (const RankSummary& rank : ranks) {
+    const double most = rank.time.after_startup() - rank.time[Activity::Mpi];
+    useful.push_back({std::max(0.0, most - rank.unseen_mpi()), most});
+    length = std::max(length, rank.time.after_startup());
+  }
+  if (length <= 0) return std::nullopt;
+  return efficiency_of(useful, length);
 }
 
 std::optional<profile::MpiCounts> Job::mpi_counts() const {
@@ -279,7 +323,7 @@ std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own) {
   }
   std::vector<LineRow> rows;
   for (const auto& [site, weight] : by_line.result())
-    rows.push_back({site, weight.seconds, weight.waiting, weight.samples});
+    rows.push_back({site, weight.seconds, weight.waiting, weight.unknown, weight.samples});
   std::ranges::stable_sort(rows, std::greater(), &LineRow::seconds);
   return rows;
 }

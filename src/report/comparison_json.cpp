@@ -75,7 +75,8 @@ Json to_json(const Comparison& comparison) {
   for (std::size_t index = 0; index < comparison.activities.size(); ++index) {
     result["categories"]
         .emplace_back(Json{{"category", kActivityNames.at(index).key},
-                           {"label", kActivityNames.at(index).label}})
+                           {"label", kActivityNames.at(index).label},
+                           {"unclear", comparison.activities[index].is_in_doubt}})
         .update(change_json(comparison.activities[index]));
   }
   for (const auto& [frame, self, total] :

@@ -53,7 +53,7 @@ class Table {
 
  private:
   [[nodiscard]] const char* judgement(const Change& change) const {
-    if (!change.is_clear) return "noise";
+    if (!change.is_clear) return change.is_in_doubt ? "unclear" : "noise";
     if (unit_ == Comparison::Unit::Seconds) return change.step() < 0 ? "FASTER" : "SLOWER";
     return change.step() < 0 ? "LESS" : "MORE";
   }
@@ -130,10 +130,9 @@ void write_scaling(const Comparison& comparison, TextPage& page) {
     add("scaling efficiency, if the problem has the same size",
         [](const Run& run) { return percent_text(run.scaling_efficiency.value_or(0), 1); });
   }
-  const auto add_efficiency = [&](const char* name, auto part) {
-    add(name, [&](const Run& run) {
-      return run.efficiency ? percent_text(std::invoke(part, *run.efficiency), 1) : "-";
-    });
+  const auto add_efficiency = [&](const char* name, Ratio Efficiency::*part) {
+    add(name,
+        [&](const Run& run) { return run.efficiency ? ((*run.efficiency).*part).text() : "-"; });
   };
   if (std::ranges::any_of(comparison.runs,
                           [](const Run& run) { return run.efficiency.has_value(); })) {

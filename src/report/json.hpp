@@ -30,11 +30,17 @@ inline Json rounded_or_null(std::optional<double> value) {
 }
 
 inline Json efficiency_json(const std::optional<analysis::Efficiency>& efficiency) {
-  if (!efficiency)
-    return {{"parallel", nullptr}, {"load_balance", nullptr}, {"communication", nullptr}};
-  return {{"parallel", rounded(efficiency->parallel())},
-          {"load_balance", rounded(efficiency->load_balance)},
-          {"communication", rounded(efficiency->communication)}};
+  Json result;
+  const auto add = [&](const std::string& key, analysis::Ratio analysis::Efficiency::*part) {
+    const analysis::Ratio ratio = efficiency.value_or(analysis::Efficiency()).*part;
+    result[key] = efficiency ? rounded_or_null(ratio.value()) : Json();
+    result[key + "_low"] = efficiency ? Json(rounded(ratio.low)) : Json();
+    result[key + "_high"] = efficiency ? Json(rounded(ratio.high)) : Json();
+  };
+  add("parallel", &analysis::Efficiency::parallel);
+  add("load_balance", &analysis::Efficiency::load_balance);
+  add("communication", &analysis::Efficiency::communication);
+  return result;
 }
 
 inline Json with_gpu_values(Json entry, const profile::GpuValues& values) {

@@ -89,9 +89,8 @@ void write_efficiency(const analysis::Job& job, TextPage& page) {
   const auto efficiency = job.efficiency();
   if (!efficiency || job.ranks.size() < 2) return;
   page.paragraph(fmt::format("parallel efficiency {} = load balance {} x communication {}",
-                             analysis::percent_text(efficiency->parallel(), 1),
-                             analysis::percent_text(efficiency->load_balance, 1),
-                             analysis::percent_text(efficiency->communication, 1)));
+                             efficiency->parallel.text(), efficiency->load_balance.text(),
+                             efficiency->communication.text()));
 }
 
 void write_waits(const analysis::Waits& waits, const std::string& indent, TextPage& page) {

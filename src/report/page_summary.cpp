@@ -92,6 +92,7 @@ Json job_summaries_json(const Report& report) {
          {"real", job.real_seconds()},
          {"cpu",
           (job.total(profile::Counter::UserTime) + job.total(profile::Counter::SystemTime)) / 1e6},
+         {"blindSpots", blind_spots(job)},
          {"efficiency", efficiency_json(job.ranks.size() > 1 ? job.efficiency() : std::nullopt)}});
   }
   return jobs;

@@ -112,6 +112,7 @@ Json job_json(const Job& job) {
                      {"system_s", job.total(Counter::SystemTime) / 1e6},
                      {"profiler_cpu_s", rounded(profiler)},
                      {"efficiency", efficiency_json(job.efficiency())},
+                     {"blind_spots", blind_spots(job)},
                      {"mpi_counts_complete", counts ? Json(counts->is_complete) : Json()}},
                     job.time());
 }
@@ -204,7 +205,8 @@ void add_hotspots(const Report& report, Json& result) {
                                    {"self_s", time(function->cost.self)},
                                    {"total_s", time(function->cost.cumulative)},
                                    {"samples", function->cost.calls},
-                                   {"waiting_s", time(function->cost.waiting)}});
+                                   {"waiting_s", time(function->cost.waiting)},
+                                   {"unknown_s", time(function->cost.unknown)}});
     if (report.tree.lacks_times)
       result["functions"].back()["self_samples"] = samples_in(function->cost.self);
   }
@@ -214,6 +216,7 @@ void add_hotspots(const Report& report, Json& result) {
     result["lines"].push_back(with_site({{"seconds", time(row.seconds)},
                                          {"samples", row.samples},
                                          {"waiting_s", time(row.waiting)},
+                                         {"unknown_s", time(row.unknown)},
                                          {"callee", json_text(row.site.callee)}},
                                         row.site));
   }

@@ -45,6 +45,23 @@ void write_findings(const Report& report, std::size_t count, TextPage& page) {
     page.paragraph(fmt::format("And {} more.", report.findings.size() - count));
 }
 
+void write_blind_spots(const Report& report, TextPage& page) {
+  for (const Job& job : first_of(report.jobs, kMaxJobSections)) {
+    for (const std::string& note : blind_spots(job)) {
+      page.line("");
+      page.paragraph(report.jobs.size() > 1 ? fmt::format("Job {}: {}", job.index + 1, note)
+                                            : note);
+    }
+  }
+}
+
+// A column of unknown time is shown only if that time does not round to 0%.
+bool is_worth_a_column(double unknown, double whole) { return unknown > 0.005 * whole; }
+
+void drop_column(Rows& rows, std::ptrdiff_t column) {
+  for (TextPage::Row& row : rows) row.erase(row.begin() + column);
+}
+
 void write_totals(const Job& job, TextPage& page) {
   const RankSummary& first = job.ranks.front();
   std::set<std::string> hosts;
@@ -90,7 +107,7 @@ void write_totals(const Job& job, TextPage& page) {
   if (children > kLeastChildrenShare * time.total())
     page.paragraph(
         fmt::format("compiled child programs used {} of CPU besides", seconds_text(children)));
-  if (!first.header.native || first.header.nonblocking) {
+  if (!first.has_frames_of_running_threads()) {
     page.paragraph(fmt::format(
         "Recorded without the native frames of running threads, so {} as Python.",
         !job.shows_mpi() && job.has_launcher() ? "it cannot see MPI. MPI and most I/O count"
@@ -135,13 +152,16 @@ void write_ranks(const Job& job, std::size_t limit, TextPage& page) {
     }
     rows.push_back(rank_row("mean", job.time(), cpu, peak, static_cast<double>(job.ranks.size())));
   }
+  constexpr std::ptrdiff_t kFirstActivityColumn = 2;
+  if (std::ranges::none_of(shown, [](const RankSummary* rank) {
+        return is_worth_a_column(rank->time[Activity::Unknown], rank->time.total());
+      }))
+    drop_column(rows, kFirstActivityColumn + static_cast<int>(Activity::Unknown));
   // In 80 characters there is room for either the GPU column or the MPI column, so one that is
   // unused is dropped.
   const Split time = job.time();
   const Activity unused = time[Activity::Gpu] == 0 ? Activity::Gpu : Activity::Mpi;
-  for (TextPage::Row& row : rows) {
-    if (time[unused] == 0) row.erase(row.begin() + 2 + static_cast<int>(unused));
-  }
+  if (time[unused] == 0) drop_column(rows, kFirstActivityColumn + static_cast<int>(unused));
   page.line("");
   page.table(rows);
   if (shown.size() < job.ranks.size()) {
@@ -243,13 +263,17 @@ void write_sample_counts(const std::vector<const Function*>& functions, double w
 }
 
 void write_functions(const Report& report, std::size_t count, TextPage& page) {
-  const auto work = [](const Function* function) {
+  // Unknown time may be work, so it ranks a function as work does.
+  const auto busy = [](const Function* function) {
     return std::max(0.0, function->cost.self - function->cost.waiting);
   };
   std::vector<const Function*> all = function_rows(report.graph);
-  std::ranges::stable_sort(all, std::greater(), work);
-  double whole = 0;
-  for (const Function* function : all) whole += work(function);
+  std::ranges::stable_sort(all, std::greater(), busy);
+  double whole = 0, unknown = 0;
+  for (const Function* function : all) {
+    whole += busy(function);
+    unknown += function->cost.unknown;
+  }
   page.heading("Hotspots by function");
   if (report.tree.lacks_times) {
     write_sample_counts(all, whole, count, page);
@@ -257,18 +281,18 @@ void write_functions(const Report& report, std::size_t count, TextPage& page) {
   }
   // Only a recording tells work from waiting.
   const bool has_waits = !report.jobs.empty();
-  Rows rows{{has_waits ? "work s" : "self s", "", "waiting s", "total s",
+  Rows rows{{has_waits ? "work s" : "self s", "unknown s", "", "waiting s", "total s",
              report.jobs.empty() && report.tree.estimated ? "calls" : "samples", "function"}};
   for (const Function* function : first_of(all, count)) {
     const Cost& cost = function->cost;
     if (cost.self <= 0) break;
-    rows.push_back({seconds_cell(work(function)), percent_text(work(function), whole),
+    rows.push_back({seconds_cell(std::max(0.0, busy(function) - cost.unknown)),
+                    seconds_cell(cost.unknown), percent_text(busy(function), whole),
                     seconds_cell(cost.waiting), seconds_cell(cost.cumulative),
                     std::to_string(cost.calls), short_label(function->key)});
   }
-  for (TextPage::Row& row : rows) {
-    if (!has_waits) row.erase(row.begin() + 2);
-  }
+  if (!has_waits) drop_column(rows, 3);
+  if (!is_worth_a_column(unknown, whole)) drop_column(rows, 1);
   page.table(rows, rows.front().size() - 1);
 }
 
@@ -278,14 +302,15 @@ void write_lines(const Report& report, std::size_t count, TextPage& page) {
   const double whole = report.tree.total().seconds;
   page.heading("Hotspots by line, with the libraries that each calls");
   const bool lacks_times = report.tree.lacks_times;
-  Rows rows{{lacks_times ? "samples" : "s", "", "waiting", "line"}};
+  Rows rows{{lacks_times ? "samples" : "s", "", "waiting", "unknown", "line"}};
   for (const LineRow& row : first_of(all, count)) {
     rows.push_back({lacks_times ? std::to_string(row.samples) : seconds_cell(row.seconds),
                     percent_text(row.seconds, whole),
                     report.jobs.empty() ? "-" : percent_text(row.waiting, row.seconds),
-                    row.site.name_with_callee()});
+                    percent_text(row.unknown, row.seconds), row.site.name_with_callee()});
   }
-  page.table(rows, 3);
+  if (!is_worth_a_column(report.tree.total().unknown, whole)) drop_column(rows, 3);
+  page.table(rows, rows.front().size() - 1);
 }
 
 void write_data(const Report& report, std::size_t count, TextPage& page) {
@@ -314,6 +339,7 @@ void write_data(const Report& report, std::size_t count, TextPage& page) {
 void write_report(const Report& report, std::size_t rows, TextPage& page) {
   if (!report.jobs.empty())
     write_findings(report, std::max<std::size_t>(rows, kLeastFindingsShown), page);
+  write_blind_spots(report, page);
   write_jobs(report, page);
   write_calls(report, Activity::Mpi, rows, page);
   write_mpi_details(report, rows, page);
@@ -332,6 +358,7 @@ void write_short_report(const Report& report, TextPage& page) {
   if (!report.findings.empty()) write_findings(report, kShortRows, page);
   write_lines(report, kShortRows + 2, page);
   write_allocations(report, kShortRows, page);
+  write_blind_spots(report, page);
 }
 
 }  // namespace pysample::reporting

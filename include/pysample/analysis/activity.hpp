@@ -21,6 +21,7 @@ enum class Activity : std::uint8_t {
   CpuWait,  // Ready to run, outside MPI, and without a CPU.
   Gpu,      // Blocked in a CUDA synchronisation or copy, or in NCCL.
   Startup,  // Imports and MPI_Init.
+  Unknown,  // Running compiled code whose frames could not be read. It may be work or a busy wait.
   Gil,      // Waiting for it. Only a thread does so; its rank does what the GIL's holder does.
 };
 inline constexpr std::size_t kRankActivityCount = static_cast<std::size_t>(Activity::Gil);
@@ -38,6 +39,7 @@ inline constexpr std::array<ActivityName, kActivityCount> kActivityNames{{{"pyth
                                                                           {"cpu_wait", "no CPU"},
                                                                           {"gpu", "GPU"},
                                                                           {"startup", "start-up"},
+                                                                          {"unknown", "unknown"},
                                                                           {"gil", "GIL"}}};
 
 // Seconds by activity.
@@ -51,8 +53,9 @@ struct Split {
     return std::accumulate(seconds.begin(), seconds.end(), 0.0);
   }
   [[nodiscard]] double after_startup() const { return total() - (*this)[Activity::Startup]; }
-  // The time of the program's own work. It leaves out start-up, and the waits in MPI and for a CPU,
-  // which depend on other ranks and on the host.
+  // The time in the program's own lines. It leaves out start-up, and the waits in MPI and for a
+  // CPU, which depend on other ranks and on the host. Unknown time makes a rank late as work does,
+  // so it counts, and a finding that names such a line must say so.
   [[nodiscard]] double own() const {
     return after_startup() - (*this)[Activity::Mpi] - (*this)[Activity::CpuWait];
   }
@@ -111,6 +114,8 @@ struct StackTraits {
   bool in_distributed : 1 = false;
   // The call's name comes from mpi4py's method. A native frame could have named another C call.
   bool has_call_from_method : 1 = false;
+  // The innermost native frames could not be read, and nothing else tells what they do.
+  bool ends_in_gap : 1 = false;
 
   [[nodiscard]] bool spins() const { return !has_python && (in_thread_pool || yields); }
   // A sleep that the user's code asks for is its own doing, and no wait for anything else.
@@ -118,6 +123,12 @@ struct StackTraits {
 };
 
 Activity activity_of(const profile::Sample& sample, const StackTraits& traits);
+
+// Whether a thread may be busy waiting for all that is known. Unlike Activity::Unknown, this also
+// holds while it has no CPU.
+inline bool is_in_gap(Activity activity, const StackTraits& traits) {
+  return activity == Activity::Unknown || (activity == Activity::CpuWait && traits.ends_in_gap);
+}
 
 // Works out the traits of each stack once, and keeps up with a table that is still growing.
 class Classifier {
@@ -131,12 +142,13 @@ class Classifier {
     if (stack >= traits_.size()) catch_up();
     return traits_[stack];
   }
-  // A sample's attributes can show an MPI call that its stack does not.
+  // A sample's attributes, or mpi4py's frame above a gap, can show an MPI call that has no frame.
   StackTraits traits(const profile::Sample& sample) {
     const StackTraits& stack = traits(sample.stack);
     if (stack.waits_for_device && uses_gpu_) return as_gpu_wait(stack);
-    return sample.attributes == profile::kNoAttributes || stack.in_mpi ? stack
-                                                                       : with_call(stack, sample);
+    const bool may_show_call =
+        sample.attributes != profile::kNoAttributes || (stack.in_mpi4py && stack.ends_in_gap);
+    return may_show_call && !stack.in_mpi ? with_call(stack, sample) : stack;
   }
   // From now on, a wait for JAX's device is a wait for the GPU.
   void note_gpu() { uses_gpu_ = true; }
@@ -150,7 +162,7 @@ class Classifier {
     bool is_users = false;
     bool seeks_callee = false;  // It has no callee yet, or only a decorator's wrapper.
   };
-  // What a set of attributes says of MPI.
+  // What a set of attributes, or a frame of mpi4py, says of MPI.
   struct Call {
     std::string function;  // For mpi4py's method, if that communicates.
     std::string poll;      // For the method that the loop around the sample looks with.
@@ -161,6 +173,7 @@ class Classifier {
   void catch_up();
   StackTraits extend(const StackTraits& above, profile::FrameId id);
   StackTraits extend_by_python(StackTraits above, profile::FrameId id);
+  const Call& call_of(const profile::Sample& sample, const StackTraits& traits);
   StackTraits with_call(StackTraits traits, const profile::Sample& sample);
   StackTraits as_gpu_wait(StackTraits traits);
   SiteId site_below(SiteId above, profile::FrameId id);
@@ -180,6 +193,7 @@ class Classifier {
   std::unordered_map<std::uint64_t, SiteId> steps_;          // By site and frame.
   std::map<std::pair<SiteId, std::string>, SiteId> calling_sites_;
   std::vector<Call> calls_;  // By the id of the attributes.
+  std::unordered_map<profile::FrameId, Call> calls_of_frames_;
   std::vector<std::string> phases_{""};
 };
 

@@ -26,7 +26,7 @@ struct Cost {
   std::uint64_t calls = 0;
   double self = 0;  // Seconds.
   double cumulative = 0;
-  double waiting = 0;  // A part of `self`.
+  double waiting = 0, unknown = 0;  // Two parts of `self`.
 
   Cost& operator+=(const Cost& other);
   bool operator==(const Cost&) const = default;

@@ -14,11 +14,13 @@ struct Weight {
   double seconds = 0;
   std::uint64_t samples = 0;  // 0 where the time is estimated.
   double waiting = 0;         // A part of `seconds`. Only a tree of hotspots tells it apart.
+  double unknown = 0;         // Another such part, which may be work or waiting.
 
   Weight& operator+=(const Weight& other) {
     seconds += other.seconds;
     samples += other.samples;
     waiting += other.waiting;
+    unknown += other.unknown;
     return *this;
   }
   [[nodiscard]] bool empty() const { return seconds == 0 && samples == 0; }

@@ -29,6 +29,7 @@ struct Change {
   std::vector<double> seconds;  // By run.
   // Whether the change is larger than sampling noise and the usual differences between runs.
   bool is_clear = false;
+  bool is_in_doubt = false;  // It would be clear, but the runs' unknown time could explain it.
 
   [[nodiscard]] double step() const { return seconds.back() - seconds.front(); }
 };

@@ -89,6 +89,7 @@ class LeadSample {
     switch (activity) {
       case Activity::Python:
       case Activity::Native:
+      case Activity::Unknown:
         return Priority::Computes;
       case Activity::CpuWait:
       case Activity::Gpu:

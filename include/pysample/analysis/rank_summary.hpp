@@ -18,6 +18,7 @@ struct SiteCost {
   double gil_held = 0;    // How long other threads waited while the GIL's holder was at this site.
   double spin = 0;        // How long the idle workers of thread pools kept a CPU busy.
   double crowding = 0;    // The time of all runnable threads but one.
+  double in_gaps = 0;     // The unknown time, and the waits for a CPU in such code.
   double gpu_idle = 0;    // How long the rank's GPUs did nothing.
   double blame = 0;       // How long other ranks waited in MPI because of this site.
   // The part of the blame from steps in which this rank clearly had more to do than the waiter.
@@ -85,6 +86,8 @@ struct RankSummary {
   bool has_exited = false;
   bool is_part = false;  // Whether the view keeps only a part of its time.
   profile::Micros profiler_cpu{};
+  bool has_mpi_layer = false;
+  bool uses_nvtx = false;         // Whether a sample has caught NVTX's code.
   std::size_t counter_count = 0;  // See profile::RecordingReader.
   std::uint64_t ticks = 0, samples = 0, missed = 0;
   double start = 0, end = 0;  // Seconds after the origin.
@@ -117,6 +120,7 @@ struct RankSummary {
   double runnable = 0;       // The time of all its runnable threads, after start-up.
   double time_runnable = 0;  // How long at least one thread was runnable.
   std::uint32_t most_runnable = 0;
+  double workers_in_gaps = 0;  // How long threads without Python frames ran unknown code.
   double peak_bytes = 0;
   // The growth of the resident memory after start-up, if its lowest level rises all the way.
   double leaked_bytes = 0;
@@ -135,6 +139,11 @@ struct RankSummary {
   [[nodiscard]] double total(profile::Counter counter) const;
   [[nodiscard]] double cpu_seconds() const;
   [[nodiscard]] double mpi_wait() const;
+  [[nodiscard]] bool has_frames_of_running_threads() const {
+    return header.native && !header.nonblocking;
+  }
+  // The most time that it can have spent in MPI calls which the samples do not show.
+  [[nodiscard]] double unseen_mpi() const;
   // The part of the resident peak beyond what the Python lines held. Empty without allocations.
   [[nodiscard]] std::optional<double> unexplained_bytes() const;
   [[nodiscard]] double total(double SiteCost::*cost) const;

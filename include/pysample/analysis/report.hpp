@@ -7,12 +7,28 @@
 
 namespace pysample::analysis {
 
-// The measures of the POP Centre of Excellence, from 0 to 1. A rank's time outside MPI is useful.
-struct Efficiency {
-  double load_balance = 0;   // The mean useful time over the largest.
-  double communication = 0;  // The largest useful time over the length of the run.
+// A figure from 0 to 1 that depends on how much of the unknown time is useful.
+struct Ratio {
+  double known = 0;  // If none of it is.
+  double low = 0, high = 0;
 
-  [[nodiscard]] double parallel() const { return load_balance * communication; }
+  // Empty if the bounds are further apart than two runs of one job usually are.
+  [[nodiscard]] std::optional<double> value() const {
+    constexpr double kWidestExactRange = 0.05;
+    return high - low <= kWidestExactRange ? std::optional(known) : std::nullopt;
+  }
+  [[nodiscard]] std::string text() const;  // 55%, or 55-98%
+};
+
+// The measures of the POP Centre of Excellence. A rank's time outside MPI is useful.
+struct Efficiency {
+  Ratio load_balance;   // The mean useful time over the largest.
+  Ratio communication;  // The largest useful time over the length of the run.
+  Ratio parallel;       // Their product.
+
+  [[nodiscard]] bool is_exact() const {
+    return load_balance.value() && communication.value() && parallel.value();
+  }
 };
 
 // Some ranks wait in a call, because others are busy at a line.
@@ -41,6 +57,8 @@ struct Job {
   [[nodiscard]] std::size_t cores() const;
   // False if it was recorded in a way that hides the MPI calls of running threads.
   [[nodiscard]] bool shows_mpi() const;
+  // Whether a sample shows a call whose name begins like this.
+  [[nodiscard]] bool calls(std::string_view prefix) const;
   [[nodiscard]] std::uint32_t world_size() const;
   // After start-up. Empty unless MPI has been seen, and all ranks are there.
   [[nodiscard]] std::optional<Efficiency> efficiency() const;
@@ -62,8 +80,8 @@ struct Finding {
   std::vector<std::uint32_t> ranks;
   Site site;
   std::vector<std::size_t> jobs;  // Indices into `Report::jobs`.
-  bool is_inferred = false;       // It rests on waits whose peers are not known.
-  double saving = 0;              // The most wall time that mending it could save, in seconds.
+  bool is_inferred = false;  // It rests on waits whose peers are not known, or on unknown time.
+  double saving = 0;         // The most wall time that mending it could save, in seconds.
 };
 
 struct CallRow {
@@ -91,7 +109,7 @@ struct MessageRow {
 
 struct LineRow {
   Site site;  // With the callee that takes most of the line's time.
-  double seconds = 0, waiting = 0;
+  double seconds = 0, waiting = 0, unknown = 0;
   std::uint64_t samples = 0;
 };
 
@@ -108,6 +126,8 @@ struct Report {
 // The largest saving first. Each job's `index` must be its place in `jobs`.
 std::vector<Finding> diagnose(const std::vector<Job>& jobs);
 std::string describe_without_findings(const std::vector<Job>& jobs);
+// What the job's recordings could not show, each with what to run to see it.
+std::vector<std::string> blind_spots(const Job& job);
 // A sentence on the rank's `unexplained_bytes`.
 std::string describe_unexplained_memory(const RankSummary& rank);
 

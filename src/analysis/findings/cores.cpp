@@ -204,6 +204,7 @@ Finding starved(const Job& job, const Ranks& ranks, const Findings& causes) {
                     seconds_text(harmless));
   }
   finding.message += '.';
+  if (job.calls("MPI_")) note_unknown_time(finding, ranks);
   const std::string competitors = competitors_of(job, ranks);
   if (!competitors.empty()) finding.message += fmt::format(" The cores went to {}.", competitors);
   const double throttled = first.processes.front().usage.seconds(Counter::ThrottledTime);

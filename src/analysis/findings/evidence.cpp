@@ -66,6 +66,18 @@ void note_inference(Finding& finding, const Ranks& ranks, bool is_inferred) {
   finding.message += can_layer_help ? "; `record --mpi` shows the peers." : ".";
 }
 
+void note_unknown_time(Finding& finding, const Ranks& ranks) {
+  const SiteCosts costs = costs_by_line(ranks);
+  const auto line = costs.find(finding.site);
+  if (line == costs.end() || ranks.front()->has_mpi_layer) return;
+  const SiteCost& cost = line->second;
+  if (cost.in_gaps <= (cost.time.own() + cost.time[Activity::CpuWait]) / 2) return;
+  finding.is_inferred = true;
+  finding.message +=
+      " Most of the time at that line is of unknown kind, so it may be a wait for other ranks "
+      "rather than work.";
+}
+
 bool are_waits_inferred(const Ranks& ranks) {
   const double inferred = sum(ranks, [](const RankSummary& rank) {
     double seconds = 0;

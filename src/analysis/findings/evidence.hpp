@@ -35,6 +35,8 @@ std::vector<std::uint32_t> rank_numbers(const Ranks& ranks);  // Sorted, and eac
 Finding make_finding(std::string kind, const Ranks& ranks, double seconds, Site site);
 // Says in the finding that it rests on waits whose peers are not known, if it mostly does.
 void note_inference(Finding& finding, const Ranks& ranks, bool is_inferred);
+// Says in the finding that the time at its line may be a wait in MPI, if most of it is unknown.
+void note_unknown_time(Finding& finding, const Ranks& ranks);
 bool are_waits_inferred(const Ranks& ranks);
 // The call in which the ranks spend the most time, such as "MPI_Recv (x.py:3)".
 std::string commonest_wait(const Ranks& waiters);

@@ -129,6 +129,7 @@ Findings find_serial(const Job& job) {
       subject(ranks, "takes", "take"),
       percent_text(std::min(job.seconds_in_turns * count, run_time(ranks)), run_time(ranks)),
       work / job.seconds_in_turns, finding.site.name_with_callee(), commonest_wait(ranks));
+  note_unknown_time(finding, ranks);
   finding.remedy =
       "Let the ranks do that work side by side. If each needs the last one's result, pass it on in "
       "small pieces, so that the next rank can begin early.";

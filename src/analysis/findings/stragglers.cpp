@@ -125,6 +125,7 @@ Finding straggler(const Ranks& team, const Culprits& culprits) {
     return sum(culprits.ranks, [&](const RankSummary& rank) { return rank.total(cost); });
   };
   note_inference(finding, waiters, total(&SiteCost::inferred_blame) > total(&SiteCost::blame) / 2);
+  note_unknown_time(finding, culprits.ranks);
   // Without the delay, each waiter would go on that much sooner.
   finding.saving =
       std::min(culprits.seconds, run_time(waiters)) / static_cast<double>(waiters.size());

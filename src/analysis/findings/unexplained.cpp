@@ -137,10 +137,17 @@ std::string describe_without_findings(const std::vector<Job>& jobs) {
     }
     return fmt::to_string(fmt::join(shares, ", "));
   };
-  std::string text = lost < kLeastMentionedShare * whole
-                         ? "None. The time goes to the program's own work"
-                         : fmt::format("None. {} of the time is the program's own work",
-                                       percent_text(whole - lost, whole));
+  const double unknown = total.time[Activity::Unknown];
+  const std::string own_share = percent_text(std::max(0.0, whole - lost - unknown), whole);
+  std::string text = "None. The time goes to the program's own work";
+  if (unknown >= kLeastMentionedShare * whole) {
+    text = fmt::format(
+        "None in what could be seen. {} of the time is in compiled code of unknown kind, and {} is "
+        "known to be the program's own work",
+        percent_text(unknown, whole), own_share);
+  } else if (lost + unknown >= kLeastMentionedShare * whole) {
+    text = fmt::format("None. {} of the time is the program's own work", own_share);
+  }
   if (const std::string shares = list(own_parts); !shares.empty())
     text += fmt::format(", with {}", shares);
   if (const std::string shares = list(parts); !shares.empty())

@@ -4,7 +4,7 @@
 
 (() => {
   /**
-   * @typedef {{values: number[], change: number, significant: boolean}} Change
+   * @typedef {{values: number[], change: number, significant: boolean, unclear?: boolean}} Change
    * @typedef {{label: string, change: Change}} Item
    * @typedef {{path: string, ranks: number, jobs: number, estimated: boolean, gpu: Record<string, number | null> | null}} Run
    * @typedef {{label: string, peak_bytes: number[], change_bytes: number, significant: boolean}} MemoryChange
@@ -33,8 +33,8 @@
   };
 
   /** @param {Change} change */
-  function judgement({ change: step, significant }) {
-    if (!significant) return el("span", { class: "faint" }, "noise");
+  function judgement({ change: step, significant, unclear }) {
+    if (!significant) return el("span", { class: "faint" }, unclear ? "unclear" : "noise");
     return el("span", { class: step < 0 ? "faster" : "slower" }, step < 0 ? fell : rose);
   }
 

@@ -34,7 +34,8 @@
  * @property {string} size
  * @property {number} real
  * @property {number} cpu
- * @property {Record<"parallel" | "load_balance" | "communication", number | null>} efficiency
+ * @property {Record<string, number | null>} efficiency As in the JSON report: a figure that is not known has only its bounds.
+ * @property {string[]} blindSpots
  *
  * @typedef {object} MpiCall
  * @property {Site} site

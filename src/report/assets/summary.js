@@ -8,13 +8,14 @@ const figureTile = (value, label, meaning = "") => el("div", { class: "tile" }, 
 
 /** @type {(job: JobSummary, index: number) => HTMLElement} */
 const jobTiles = ({ command, size, real, cpu, efficiency }, index) => {
-  const whole = (/** @type {number | null} */ share) => `${Math.round(100 * (share ?? 0))}%`;
+  const rounded = (/** @type {string} */ key) => Math.round(100 * (efficiency[key] ?? 0));
+  const share = (/** @type {string} */ key) => (efficiency[key] === null ? `${rounded(`${key}_low`)}–${rounded(`${key}_high`)}%` : `${rounded(key)}%`);
   const tiles = [figureTile(seconds(real), "wall time", size), figureTile(seconds(cpu), "CPU time", "summed over all processes")];
-  if (efficiency.parallel !== null) {
+  if (efficiency.parallel_low !== null) {
     tiles.push(
-      figureTile(whole(efficiency.parallel), "parallel efficiency", "time outside MPI, after start-up"),
-      figureTile(whole(efficiency.load_balance), "load balance", "mean work against the most"),
-      figureTile(whole(efficiency.communication), "communication", "most work against the run"),
+      figureTile(share("parallel"), "parallel efficiency", "time outside MPI, after start-up"),
+      figureTile(share("load_balance"), "load balance", "mean work against the most"),
+      figureTile(share("communication"), "communication", "most work against the run"),
     );
   }
   return el("div", {}, el("p", { class: "command" }, `${data.jobCount > 1 ? `Job ${index + 1}: ` : ""}${command}`), el("div", { class: "tiles" }, ...tiles));
@@ -52,6 +53,7 @@ const findingButton = (finding, index) => {
 function summarySection() {
   const more = data.jobCount > data.jobs.length ? el("p", { class: "faint" }, `And ${data.jobCount - data.jobs.length} more jobs.`) : "";
   const findings = data.findings.length ? data.findings.map(findingButton) : [el("p", {}, data.verdict)];
+  const blindSpots = data.jobs.flatMap((job, index) => job.blindSpots.map((note) => el("p", {}, data.jobCount > 1 ? `Job ${index + 1}: ${note}` : note)));
   const hint = data.findings.length ? "Click one for its ranks, time and line." : "";
-  return el("section", { id: "summary" }, ...data.jobs.map(jobTiles), more, el("div", { id: "findings" }, heading("Findings", hint), ...findings));
+  return el("section", { id: "summary" }, ...data.jobs.map(jobTiles), more, el("div", { id: "findings" }, heading("Findings", hint), ...findings, ...blindSpots));
 }

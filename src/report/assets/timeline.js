@@ -121,7 +121,7 @@ function timeline() {
     }
     const whole = sums.reduce((a, b) => a + b, 0);
     const keys = data.activities.map(({ key, label }, kind) =>
-      ["gpu", "gil"].includes(key) && !sums[kind] ? "" : el("span", {}, el("span", { class: "swatch", style: `background:var(--${key})` }), `${label} ${percent(sums[kind], whole)}`),
+      ["gpu", "unknown", "gil"].includes(key) && !sums[kind] ? "" : el("span", {}, el("span", { class: "swatch", style: `background:var(--${key})` }), `${label} ${percent(sums[kind], whole)}`),
     );
     legend.replaceChildren(...keys);
   }

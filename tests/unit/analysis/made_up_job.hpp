@@ -56,6 +56,7 @@ struct Rank {
   Limits limits;
   std::optional<GpuReading> gpu;  // Each reading of its GPU is like this.
   bool ends_well = true;
+  bool nonblocking = false;
   std::string job = "7";
   // With these, the rank has the MPI layer, and `calls` gives how many calls it has begun.
   std::optional<MpiCounts> counts;
@@ -79,6 +80,7 @@ class Recordings final : public Profiles {
     for (const Rank& rank : ranks) {
       const Header header{.host = "node",
                           .interval = kInterval,
+                          .nonblocking = rank.nonblocking,
                           .placement = Placement{"test", rank.job, sizes[rank.job]++},
                           .samples_allocations = rank.allocations != nullptr};
       list_.push_back({.path = std::to_string(list_.size()), .header = header});

@@ -126,8 +126,8 @@ TEST_CASE("a call waits until the last rank has come, and then transfers") {
   CHECK(row.seconds - row.mpi.wait == Approx(20 * 3 * 0.04));
   CHECK(row.mpi.is_split_known);
   const Efficiency efficiency = report.jobs[0].efficiency().value_or(Efficiency());
-  CHECK(efficiency.load_balance == Approx(4.0 / 6));
-  CHECK(efficiency.communication == Approx(0.6));
+  CHECK(efficiency.load_balance.value().value_or(0) == Approx(4.0 / 6));
+  CHECK(efficiency.communication.value().value_or(0) == Approx(0.6));
 }
 
 TEST_CASE("a peer without a recording leaves the split unknown") {
