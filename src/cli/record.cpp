@@ -25,22 +25,30 @@ std::filesystem::path collector_path(const char* name) {
   return (binary.parent_path() / PYSAMPLE_COLLECTOR_FOLDER / name).lexically_normal();
 }
 
-// Points ITT and NVTX at pysample's collector, except where the user has set the variable already.
-void offer_collector() {
-  std::error_code unknown;
-  const auto library = collector_path("libpysample_tasks.so");
-  if (!std::filesystem::exists(library, unknown)) return;
-  for (const char* variable : {"INTEL_LIBITTNOTIFY64", "NVTX_INJECTION64_PATH"})
-    ::setenv(variable, library.c_str(), 0);
-}
-
-std::string preloadable_path(const char* name, std::string_view option) {
+std::string required_path(const char* name, std::string_view option) {
   std::error_code unknown;
   std::string library = collector_path(name);
   if (!std::filesystem::exists(library, unknown)) {
     throw UserError(fmt::format("{} needs {}, which is missing; install pysample again", option,
                                 shell_word(library)));
   }
+  return library;
+}
+
+// Points ITT and NVTX at pysample's collector, except where the user has set the variable already.
+// NVTX gets it only on request: once any collector listens, the nvtx package keeps the name of
+// every range for ever, so the program's memory can grow without bound.
+void offer_collector(const RecordOptions& options) {
+  constexpr const char* kName = "libpysample_tasks.so";
+  std::error_code unknown;
+  if (options.collects_itt && std::filesystem::exists(collector_path(kName), unknown))
+    ::setenv("INTEL_LIBITTNOTIFY64", collector_path(kName).c_str(), 0);
+  if (options.collects_nvtx)
+    ::setenv("NVTX_INJECTION64_PATH", required_path(kName, "--nvtx").c_str(), 0);
+}
+
+std::string preloadable_path(const char* name, std::string_view option) {
+  std::string library = required_path(name, option);
   if (library.find_first_of(" :") != std::string::npos) {
     throw UserError(fmt::format(
         "{} cannot preload {}, since LD_PRELOAD takes no path with a space or a colon; install "
@@ -82,7 +90,7 @@ int run_record(const std::vector<std::string>& args) {
       job::record_process(options->pid, options->request, messages);
       return messages.wrote_outputs() ? 0 : 1;
     }
-    if (options->collects_tasks) offer_collector();
+    offer_collector(*options);
     preload_layers(options->request.sampling);
     const job::Exit exit = job::record_command(options->command, options->request, messages);
     if (exit.signal != 0) job::die_by(exit.signal);

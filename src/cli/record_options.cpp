@@ -44,7 +44,8 @@ po::options_description record_options() {
   add("memory", "also sample allocations, by line, by a library loaded into the program");
   add("gpu", "record the GPUs from the start, rather than once the program has opened one");
   add("no-gpu", "never record them");
-  add("no-tasks", "do not collect the ITT tasks and NVTX ranges of a launched program");
+  add("nvtx", "also record NVTX ranges as named tasks, by a library loaded into the program");
+  add("no-tasks", "do not collect the ITT tasks of a launched program");
   add("ready-fd", takes("FD"),
       "with --pid: once sampling runs, write the file's name to this descriptor and close it");
   add("quiet,q", "print only warnings and errors");
@@ -103,7 +104,13 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   chosen.formats = choose_formats(arguments->texts("format"), output);
   chosen.view = parse_view(*arguments);
   chosen.quiet = arguments->has("quiet");
-  chosen.collects_tasks = !arguments->has("no-tasks");
+  chosen.collects_itt = !arguments->has("no-tasks");
+  chosen.collects_nvtx = arguments->has("nvtx");
+  if (chosen.collects_nvtx && chosen.pid != 0) {
+    throw UsageError(
+        "--nvtx loads a library as the program starts, so it needs a command; with --pid, leave it "
+        "out, and start the program with NVTX_INJECTION64_PATH set to libpysample_tasks.so");
+  }
   chosen.ready_descriptor =
       static_cast<int>(arguments->number("ready-fd", 0, 1e6, "a descriptor's number").value_or(-1));
   if (chosen.ready_descriptor >= 0 &&

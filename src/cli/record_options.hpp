@@ -17,7 +17,8 @@ struct RecordOptions {
   std::vector<Format> formats;  // One for each suffix of the request's output.
   analysis::View view;
   bool quiet = false;
-  bool collects_tasks = true;
+  bool collects_itt = true;
+  bool collects_nvtx = false;
   int ready_descriptor = -1;
 };
 

@@ -33,7 +33,8 @@ def tasks_of(pysample, report, script):
 def test_times_match_the_programs_own_clock(pysample, report, name):
     program = [sys.executable, EXAMPLES / "pairwise_tasks.py", "--with", name]
     one_thread = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
-    lines = pysample("record", "-r", 500, "-o", "out.prof", *program, env=one_thread).stdout
+    options = ["-r", 500, "-o", "out.prof", *(["--nvtx"] if name == "nvtx" else [])]
+    lines = pysample("record", *options, *program, env=one_thread).stdout
     truth = {name: float(seconds) for name, seconds in map(str.split, lines.splitlines())}
     seen = {task["name"]: task["seconds"] for task in report("out.prof")["tasks"]}
     assert seen.keys() == truth.keys() and len(truth) == 4
@@ -153,7 +154,7 @@ def test_each_interface_and_domain_ends_its_own_tasks(tasks_of):
             time.sleep(0.3)
         nvtx.pop_range(domain="y")
     """
-    long = {name: seconds for name, seconds in tasks_of(source).items() if seconds > 0.1}
+    long = {name: time for name, time in tasks_of(source, "--nvtx").items() if time > 0.1}
     assert long == pytest.approx({"io": 0.2, "second": 0.3, "own": 0.3}, abs=MARGIN)
 
 
@@ -221,9 +222,39 @@ def test_a_users_own_collector_stays(pysample, python):
     show = f"import os; print([os.getenv(name) for name in {names}])"
     command = ["-o", "out.prof", "--", python(), "-c", show]
     own = {**os.environ, "INTEL_LIBITTNOTIFY64": "mine.so"}
-    printed = pysample("record", *command, env=own).stdout
+    printed = pysample("record", "--nvtx", *command, env=own).stdout
     assert printed.startswith("['mine.so', ") and "libpysample_tasks.so" in printed
     assert pysample("record", "--no-tasks", *command).stdout == "[None, None]\n"
+
+
+def test_nvtx_keeps_no_names_unless_its_ranges_are_asked_for(pysample, report, script):
+    program = script("""
+        import sys, time, nvtx
+
+        def annotate(numbers):
+            for number in numbers:
+                with nvtx.annotate(f"step {number}"):
+                    pass
+
+        annotate(range(100))
+        before = sys.getallocatedblocks()
+        annotate(range(100, 20_000))
+        print(sys.getallocatedblocks() - before)
+        with nvtx.annotate("last"):
+            end = time.monotonic() + 0.5
+            while time.monotonic() < end:
+                annotate(range(100))
+    """)
+    assert int(pysample("record", "-o", "out.prof", sys.executable, program).stdout) < 1000
+    assert report("out.prof")["tasks"] == []
+    assert "--nvtx" in pysample("report", "out.prof").stdout
+
+    pysample("record", "--nvtx", "-o", "out.prof", sys.executable, program)
+    assert report("out.prof")["tasks"][0]["name"] == "last"
+    assert "--nvtx" not in pysample("report", "out.prof").stdout
+    assert (
+        "needs a command" in pysample("record", "--nvtx", "--pid", os.getpid(), check=False).stderr
+    )
 
 
 def test_own_tasks_show_after_attaching_and_need_no_recording(target, pysample, report):

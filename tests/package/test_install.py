@@ -84,7 +84,7 @@ def test_it_is_the_binary_and_needs_only_glibc(pip, wheel, run):
     assert len(loaded) > 8
     assert all(f"{programs}/../lib/" in line or any(n in line for n in GLIBC) for line in loaded)
     assert run(binary, "--version").split()[1] == wheel.name.split("-")[1]
-    show = "import os; print(os.path.isfile(os.environ['NVTX_INJECTION64_PATH']))"
+    show = "import os; print(os.path.isfile(os.environ['INTEL_LIBITTNOTIFY64']))"
     assert run(binary, "record", "--", programs / "python", "-c", show) == "True\n"
     assert "sampling profiler" in run("env", f"PATH={programs}:/usr/bin", "man", "pysample")
 
