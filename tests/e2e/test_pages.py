@@ -100,6 +100,28 @@ def test_a_zoom_outlives_toggles_tabs_and_filters(job, read):
     assert [text.split()[0] for text in seen] == ["solve"] * len(changes)
 
 
+def test_unknown_time_shows_as_ranges_and_a_note(pysample, read, tmp_path):
+    gap = (1, "[native stack cut]", "", "", 0, 0)
+    for folder, wait in ("seen", BCAST), ("hidden", gap):
+        (tmp_path / folder).mkdir()
+        for rank, work in enumerate([99, 19]):
+            ticks = samples(([MAIN, SOLVE], work), ([MAIN, wait], 99 - work), ([MAIN, BCAST], 1))
+            (tmp_path / folder / f"{rank}.prof").write_bytes(recording({"MainThread": ticks}, rank))
+        pysample("report", folder, "-o", f"{folder}.html")
+    pysample("diff", "seen", "hidden", "-o", "diff.html")
+    hidden, seen, split = read(
+        "hidden.html",
+        ("text", "main"),
+        ("open", str(tmp_path / "seen.html")),
+        ("text", "main"),
+        ("open", str(tmp_path / "diff.html")),
+        ("table", "#split"),
+    )
+    assert "59\N{EN DASH}99%parallel efficiency" in hidden and "waits in MPI may hide" in hidden
+    assert "unknown 40" in hidden and "unknown" not in seen
+    assert {row[-1] for row in split if row[-2] == "unclear"} == {"MPI", "unknown"}
+
+
 def test_the_summary_and_the_mpi_view(job, read, report):
     summary, split, chain = read(
         "report.html", ("text", "#summary"), tab("MPI"), ("table", "#split"), ("text", ".chains li")
