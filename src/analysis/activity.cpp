@@ -198,7 +198,11 @@ StackTraits Classifier::extend_by_python(StackTraits above, profile::FrameId id)
   return traits;
 }
 
-StackTraits Classifier::extend(const StackTraits& above, profile::FrameId id) {
+StackTraits Classifier::extend(const profile::StackNode& node) {
+  const StackTraits& above = traits_[node.parent];
+  const profile::FrameId id = node.frame;
+  const Roles roles_of_caller =
+      node.parent != profile::kEmptyStack ? frame_roles_[stacks_.nodes[node.parent].frame] : 0;
   const Frame& frame = stacks_.frames[id];
   if (frame.kind == FrameKind::Python) return extend_by_python(above, id);
   const auto has = [roles = frame_roles_[id]](Role role) { return (roles & role) != 0; };
@@ -236,7 +240,7 @@ StackTraits Classifier::extend(const StackTraits& above, profile::FrameId id) {
     traits.in_queue = above.in_queue || has(kQueue);
     traits.in_mpi4py = above.in_mpi4py || has(kMpi4py);
     traits.pickles = above.pickles || (has(kPickling) && !above.in_mpi);
-    traits.ends_in_gap = has(kGap);
+    traits.ends_in_gap = has(kGap) && (roles_of_caller & (kComputes | kTimer)) == 0;
     if (!has(kCLibrary)) traits.in_thread_pool = has(kThreadPool);
   }
   return traits;
@@ -292,10 +296,8 @@ StackTraits Classifier::as_gpu_wait(StackTraits traits) {
 void Classifier::catch_up() {
   while (frame_roles_.size() < stacks_.frames.size())
     frame_roles_.push_back(roles_of(stacks_.frames[frame_roles_.size()], own_));
-  while (traits_.size() < stacks_.nodes.size()) {
-    const profile::StackNode& node = stacks_.nodes[traits_.size()];
-    traits_.push_back(extend(traits_[node.parent], node.frame));
-  }
+  while (traits_.size() < stacks_.nodes.size())
+    traits_.push_back(extend(stacks_.nodes[traits_.size()]));
 }
 
 Activity activity_of(const profile::Sample& sample, const StackTraits& traits) {
@@ -308,7 +310,7 @@ Activity activity_of(const profile::Sample& sample, const StackTraits& traits) {
   if (traits.in_io_call || traits.in_io_library || sample.state == ThreadState::DiskWait)
     return Activity::Io;
   if (sample.state == ThreadState::Sleeping) return Activity::Sleep;
-  if (traits.ends_in_gap && !traits.in_timer) return Activity::Unknown;
+  if (traits.ends_in_gap) return Activity::Unknown;
   return traits.in_native ? Activity::Native : Activity::Python;
 }
 

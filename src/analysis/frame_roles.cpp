@@ -108,6 +108,11 @@ bool waits_for_gpu(std::string_view name) {
 Roles builtin_roles(const Frame& frame) {
   if (frame.name == "<built-in method time.sleep>") return kTimer;
   if (frame.name.ends_with("'get' of '_queue.SimpleQueue' objects>")) return kQueue;
+  if (holds_any(frame.name, {" builtins.sum>", " builtins.min>", " builtins.max>",
+                             " builtins.sorted>", " math.", "of 'list' ", "of 'dict' ", "of 'set' ",
+                             "of 'str' ", "of 'bytes' ", "of 're.Pattern' "})) {
+    return kComputes;
+  }
   if (holds_any(frame.name, {"StringIO", "BytesIO"})) return 0;
   // A gap beneath one of these calls hides the frame of the C library that would show the I/O.
   if (holds_any(frame.name,

@@ -33,6 +33,7 @@ enum Role : Roles {
   kJoin = 1U << 22,         // It waits for a thread to end.
   kDeviceWait = 1U << 23,   // It waits for a result from JAX's device.
   kGap = 1U << 24,          // It stands for native frames that could not be read.
+  kComputes = 1U << 25,     // A built-in that has no way to wait, so a gap beneath it is work.
 };
 
 Roles roles_of(const profile::Frame& frame, const OwnPackages& own);

@@ -5,10 +5,11 @@ import pytest
 from support.tools import system_tool
 from support.without_perf import without_perf
 
-# Rank 1 waits for half of the job's time, so the true parallel efficiency is about 50%.
+pytestmark = pytest.mark.alone
+
+# Rank 1 does nothing but wait, so the true parallel efficiency is about 50%.
 JOB = """
-    import ctypes, os, time
-    os.environ["OMPI_MCA_mpi_yield_when_idle"] = "1"  # As on a crowded host.
+    import ctypes, time
     from mpi4py import MPI
 
     comm = MPI.COMM_WORLD
@@ -16,14 +17,18 @@ JOB = """
     solver, barrier = ctypes.CDLL("./libsolver.so"), ctypes.CDLL(MPI.__file__).MPI_Barrier
 
     def prepare():
-        time.sleep(1.5)
+        if comm.rank == 0: time.sleep(0.001)
 
     comm.Barrier()
-    if comm.rank == 0:
-        prepare()
-    {wait}
+    for _ in range(400):
+        prepare(); {wait}
+        prepare(); {wait}
+        prepare(); {wait}
+    comm.Barrier()
 """
-# Without perf events, a running thread can be read only at the kernel's own ticks, which are rarer.
+WAITING_LINES = {13, 14, 15}
+# Without perf events, a running thread can be read only at the kernel's own ticks, which are rarer
+# than these. By the next of them, it has mostly gone on to another line.
 FAST = ["-r", 2500]
 
 
@@ -48,7 +53,7 @@ def test_a_hidden_wait_makes_the_efficiency_a_range(job_of, pysample):
     assert efficiency["parallel"] is None
     assert efficiency["parallel_low"] < 0.6 < efficiency["parallel_high"]
     assert job["unknown_s"] > job["native_s"]
-    assert any(line["line"] == 15 and line["unknown_s"] > 0 for line in result["lines"][:2])
+    assert {line["line"] for line in result["lines"] if line["unknown_s"] > 0} >= WAITING_LINES
     (note,) = job["blind_spots"]
     assert "waits in MPI" in note and "--mpi" in note and "default rate" in note
 
@@ -61,8 +66,7 @@ def test_a_hidden_wait_makes_the_efficiency_a_range(job_of, pysample):
 
 @pytest.mark.parametrize("option", ["--nonblocking", "--no-native"])
 def test_python_frames_alone_show_no_false_efficiency(job_of, option):
-    # Some MPI must be seen, or there is no efficiency at all.
-    wait = "solver.norm(barrier, handle); time.sleep(0.1 * comm.rank); comm.Barrier()"
+    wait = "solver.norm(barrier, handle); comm.Barrier()"
     efficiency = job_of(wait, option)["jobs"][0]["efficiency"]
     assert efficiency["parallel"] is None and efficiency["parallel_low"] < 0.6
 
@@ -71,4 +75,4 @@ def test_a_wait_in_mpi4py_needs_no_native_frames(job_of):
     result = job_of("comm.Barrier()", *FAST)
     (straggler,) = (finding for finding in result["findings"] if finding["kind"] == "straggler")
     assert (straggler["ranks"], straggler["function"]) == ([0], "prepare")
-    assert (result["mpi"][0]["call"], result["mpi"][0]["line"]) == ("MPI_Barrier", 15)
+    assert {row["line"] for row in result["mpi"] if row["call"] == "MPI_Barrier"} >= WAITING_LINES

@@ -171,7 +171,7 @@ class Classifier {
   };
 
   void catch_up();
-  StackTraits extend(const StackTraits& above, profile::FrameId id);
+  StackTraits extend(const profile::StackNode& node);
   StackTraits extend_by_python(StackTraits above, profile::FrameId id);
   const Call& call_of(const profile::Sample& sample, const StackTraits& traits);
   StackTraits with_call(StackTraits traits, const profile::Sample& sample);

@@ -53,6 +53,8 @@ TEST_CASE("only a gap at the end of a running stack, beneath a callee without a 
   CHECK(split_of(unread_norm().while_in(ThreadState::Sleeping))[Activity::Sleep] == Approx(4));
   CHECK(split_of(built_in("<built-in method posix.write>").in(kGapFrame))[Activity::Io] ==
         Approx(4));
+  CHECK(split_of(built_in("<built-in method builtins.sum>").in(kGapFrame))[Activity::Native] ==
+        Approx(4));
   CHECK(split_of(unread_method("File.Write_at_all"))[Activity::Io] == Approx(4));
 }
 
