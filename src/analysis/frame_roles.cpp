@@ -191,7 +191,9 @@ bool uses_nvtx(const Frame& frame) {
 
 bool is_familiar(const Frame& frame) {
   if (frame.kind != FrameKind::Native) return true;
-  return !frame.is_in_c_library() && !frame.name.starts_with(frame.library) &&
+  // A function without a name is called by its library and its offset there.
+  return !frame.is_in_c_library() && !frame.library.empty() &&
+         !frame.name.starts_with(frame.library + '+') &&
          !starts_with_any(frame.name,
                           {"[", "_R", "_ZN", "Py", "std::", "core::", "alloc::", "operator "}) &&
          !holds_any(frame.name, {"<", "{lambda", "(anonymous namespace)",
