@@ -46,8 +46,8 @@ file(RELATIVE_PATH PYSAMPLE_COLLECTOR_FOLDER ${CMAKE_INSTALL_FULL_BINDIR} ${CMAK
 include(src/dependencies.cmake)
 include(src/parts.cmake)
 
-foreach(part profile os native cpython resources capture recorder job analysis import export report
-        cli collector)
+foreach(part profile os native cpython resources capture meters recorder job analysis import export
+        report cli collector)
   add_subdirectory(src/${part})
 endforeach()
 

@@ -123,8 +123,7 @@ CoreTarget open_core(const std::string& path) {
       .runtime = runtime,
       .token = {},
       .description = {static_cast<std::uint32_t>(notes.pid),
-                      static_cast<std::uint32_t>(notes.parent), runtime.version, strings.command},
-      .allowance = {}});
+                      static_cast<std::uint32_t>(notes.parent), runtime.version, strings.command}});
   std::unordered_set<pid_t> tids;
   for (const os::CoreThread& thread : notes.threads) tids.insert(thread.tid);
   core.target->python.states().set_live_threads(std::move(tids));

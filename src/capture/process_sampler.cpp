@@ -15,14 +15,18 @@ using namespace std::chrono_literals;
 
 // How often to retry the host lock and to retire old names. Both are rarely needed.
 constexpr auto kUpkeepInterval = 250ms;
-// At the default rate the threads are counted at every tick. Higher rates save that system call.
-constexpr auto kCountInterval = 4ms;
+// A process without an interpreter is told of this often, in case one has come and gone unseen.
+constexpr auto kLossOfPythonInterval = 1s;
 constexpr auto kAsyncioSearchInterval = 100ms;
 // A station may be keeping a thread of the program stopped, so it waits no longer than this for a
 // process's lock.
 constexpr auto kLongestLockWait = 2ms;
 // Each process numbers its threads in a range of its own, so that no two stations share a counter.
 constexpr int kThreadKeyBits = 40;
+
+Sighting::Thread sighting_of(const ThreadSampler& thread) {
+  return {thread.ids().key, thread.ids().tid, thread.schedule(), thread.has_ended()};
+}
 
 }  // namespace
 
@@ -54,35 +58,30 @@ class ProcessSampler::Lock {
 };
 
 ProcessSampler::ProcessSampler(TickContext& context, Stations& stations,
-                               const std::atomic<Snapshots>& snapshots, SharedUsage& shared_usage,
-                               std::shared_ptr<Target> target, RecordingId recording)
+                               const std::atomic<Snapshots>& snapshots, Arrival arrival)
     : context_(context),
       stations_(stations),
       snapshots_(snapshots),
-      target_(std::move(target)),
+      target_(std::move(arrival.target)),
       process_{context.options, *target_, context.process_count++ << kThreadKeyBits,
                [this](pid_t tid) { return have_others_slept(tid); }},
-      recording_(recording),
+      recording_(arrival.recording),
       probe_(target_->pid),
-      usage_(*target_, shared_usage, context.batch) {
-  context_.batch.new_processes.push_back({target_, recording});
+      meter_(std::move(arrival.meter)) {
+  context_.batch.new_processes.push_back({target_, recording_});
+  layers_.look_for_memory_table();
 }
 
 void ProcessSampler::close() {
   const Lock lock(*this);
   process_.tick = context_.tick;
-  for (const auto& thread : threads_) {
-    thread->observe(Observation::Gone, stations_.own());
-    usage_.end_thread(*thread);
-  }
+  for (const auto& thread : threads_) thread->observe(Observation::Gone, stations_.own());
+  layers_.look_for_memory_table();
+  tell_meter(true);
   under_way_.clear();
   threads_.clear();
   context_.batch.take_samples_of(process_.batch);
-  mpi_.finish();
-  memory_.finish();
-  usage_.finish(context_.tick);
   right_to_stop_ = {};
-  context_.batch.ended_processes.push_back(target_.get());
 }
 
 std::size_t ProcessSampler::tick() {
@@ -99,13 +98,39 @@ std::size_t ProcessSampler::tick() {
   if (context_.options.asyncio && target_->asyncio.collect_asyncio(*target_->space)) {
     for (const auto& thread : threads_) thread->activity().expect_new_stack();
   }
-  mpi_.tick();
-  memory_.tick();
+  layers_.look_for_mpi_table(context_.tick_time);
+  layers_.look_for_memory_table();
+  check_for_python();
   find_changed_threads();
-  usage_.update(threads_, context_.tick, context_.tick_time);
-  if (context_.options.asyncio) look_for_asyncio();
+  if (context_.options.asyncio && target_->has_python()) look_for_asyncio();
   sample_changed_threads();
+  if (meter_->is_due(context_.tick_time)) tell_meter(false);
   return threads_.size();
+}
+
+void ProcessSampler::tell_meter(bool is_last) {
+  Sighting sighting{context_.tick,
+                    context_.tick_time,
+                    std::exchange(ended_threads_, {}),
+                    target_->mpi_layer.get(),
+                    target_->memory_layer.get(),
+                    is_last};
+  for (const auto& thread : threads_) {
+    // A thread that has just ended is told of once it has been removed.
+    if (is_last || !thread->has_ended()) sighting.threads.push_back(sighting_of(*thread));
+  }
+  meter_->note(std::move(sighting));
+}
+
+// Earlier samples have read the list of interpreters, so this reads nothing.
+void ProcessSampler::check_for_python() {
+  if (!target_->has_python() || threads_.empty()) return;
+  if (target_->python.states().interpreter_count() > 0) {
+    next_loss_of_python_ = {};
+  } else if (context_.tick_time >= next_loss_of_python_) {
+    next_loss_of_python_ = context_.tick_time + kLossOfPythonInterval;
+    has_lost_python_ = true;
+  }
 }
 
 // An alarm proves something only of a thread that runs alone. So the blocked threads are read
@@ -150,7 +175,7 @@ void ProcessSampler::lock_right_to_stop() {
   if (context_.options.nonblocking || process_.may_stop) return;
   process_.may_stop = context_.options.shares_tracer;
   if (process_.may_stop) return;
-  const auto stat = os::process_stat(pid()).value_or(os::ProcessStat{});
+  const auto stat = os::process_stat(pid()).value_or(os::Stat{});
   auto right = os::lock_on_host(fmt::format("{}.{}", pid(), stat.start_ticks));
   process_.may_stop = right.has_value();
   if (right && os::can_keep(*right)) right_to_stop_ = std::move(*right);
@@ -197,9 +222,8 @@ void ProcessSampler::find_changed_threads() {
   if (any_dormant) check_dormant_threads();
   // The count is read whether or not a known thread has run: a thread can start another and fall
   // asleep between two readings of its schedule, and then nothing else shows the new one.
-  const bool counts = context_.tick_time >= next_count_;
-  if (counts) next_count_ = context_.tick_time + kCountInterval;
-  if (remove_ended_threads() || threads_.empty() || (counts && !has_listed_all_threads())) {
+  if (remove_ended_threads() || threads_.empty() ||
+      (context_.searches_for_tasks && !has_listed_all_threads())) {
     update_thread_list();
   }
   if (threads_.empty()) process_.has_departed = true;
@@ -224,6 +248,10 @@ void ProcessSampler::check_dormant_threads() {
 void ProcessSampler::check_for_change(ThreadSampler& thread) {
   if (thread.has_ended()) return;
   const bool was_under_way = thread.sample().is_under_way();
+  // A thread that exits never gives the stop that its sample waits for, and would count until that
+  // sample is overdue.
+  if (!thread.sample().takes_ticks() && os::has_thread_ended(pid(), thread.ids().tid))
+    thread.observe(Observation::Gone, stations_.own());
   if (thread.check_for_change(stations_.own())) changed_.push_back(&thread);
   if (was_under_way) note_progress(thread);
 }
@@ -231,7 +259,7 @@ void ProcessSampler::check_for_change(ThreadSampler& thread) {
 bool ProcessSampler::remove_ended_threads() {
   const std::size_t ended = std::erase_if(threads_, [this](const auto& thread) {
     if (!thread->has_ended()) return false;
-    usage_.end_thread(*thread);
+    ended_threads_.push_back(sighting_of(*thread));
     // The main thread stays listed, as a zombie, for as long as any other thread lives.
     if (thread->ids().tid == pid()) leader_has_ended_ = true;
     return true;
@@ -256,7 +284,6 @@ void ProcessSampler::update_thread_list() {
     auto thread = std::make_unique<ThreadSampler>(
         ids, std::make_unique<LiveThread>(pid(), tid, probe_, stations_, snapshots_), process_);
     if (!thread->activity().read_schedule()) continue;
-    usage_.add_thread(*thread);
     inside.insert(ids.tid_inside);
     process_.batch.new_threads.push_back({ids.key, target_.get(), tid});
     if (is_paused_) report_pause(*thread, context_.tick);
@@ -316,13 +343,12 @@ void ProcessSampler::end_samples(Clock::time_point overdue) {
 
 ProcessSampler::Open ProcessSampler::catch_up(Clock::time_point overdue) {
   const Lock lock(*this);
-  if (const auto now = Clock::now(); now >= mpi_.next_deadline()) mpi_.look_for_table(now);
+  if (const auto now = Clock::now(); now >= layers_.next_deadline())
+    layers_.look_for_mpi_table(now);
   end_samples(overdue);
-  // A thread's last times must reach the recorder no later than its end.
-  if (remove_ended_threads()) next_count_ = {};
   context_.batch.take_samples_of(process_.batch);
   if (process_.refusals_in_a_row > kMaxFailures) context_.notify({Notice::Kind::CannotStop, pid()});
-  Open open{.deadline = mpi_.next_deadline()};
+  Open open{.deadline = layers_.next_deadline()};
   for (const ThreadSampler* thread : under_way_) {
     const auto [tick, time] = thread->open_since();
     open = {std::min(open.tick, tick), std::min(open.deadline, time + kSampleTimeout)};
@@ -330,11 +356,11 @@ ProcessSampler::Open ProcessSampler::catch_up(Clock::time_point overdue) {
   return open;
 }
 
-void ProcessSampler::find_children(std::vector<News::Child>& children) {
+void ProcessSampler::find_children(std::vector<News::Event>& children) {
   const Lock lock(*this);
   for (const auto& thread : threads_) {
     for (const pid_t child : thread->activity().changed_children())
-      children.push_back({child, pid()});
+      children.push_back({child, context_.tick_time, pid()});
   }
 }
 

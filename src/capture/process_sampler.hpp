@@ -5,13 +5,11 @@
 #include <mutex>
 #include <vector>
 
+#include "layer_search.hpp"
 #include "live_thread.hpp"
-#include "memory_watch.hpp"
-#include "mpi_watch.hpp"
 #include "pysample/capture/sampler.hpp"
 #include "thread_sampler.hpp"
 #include "tick_context.hpp"
-#include "usage_watch.hpp"
 
 namespace pysample::capture {
 
@@ -27,7 +25,7 @@ class ProcessSampler final : public Station::Client,
   };
 
   ProcessSampler(TickContext& context, Stations& stations, const std::atomic<Snapshots>& snapshots,
-                 SharedUsage& shared_usage, std::shared_ptr<Target> target, RecordingId recording);
+                 Arrival arrival);
 
   // Returns the number of threads.
   std::size_t tick();
@@ -35,11 +33,13 @@ class ProcessSampler final : public Station::Client,
   // Ends the samples that began before `overdue` with whatever can be read without waiting, and
   // moves all finished samples to the capture thread's batch.
   Open catch_up(Clock::time_point overdue);
-  void find_children(std::vector<News::Child>& children);
+  void find_children(std::vector<News::Event>& children);
   // Ends all threads. Only a station that still has this process as a client may call it
   // afterwards.
   void close();
 
+  // Whether the last tick has found that the interpreter has ended. It is told once.
+  bool take_loss_of_python() { return std::exchange(has_lost_python_, false); }
   [[nodiscard]] bool has_departed() const { return has_departed_; }
   [[nodiscard]] pid_t pid() const { return target_->pid; }
   [[nodiscard]] RecordingId recording() const { return recording_; }
@@ -50,6 +50,8 @@ class ProcessSampler final : public Station::Client,
   void lock_right_to_stop();
   void retire_old_names();
   void look_for_asyncio();
+  void check_for_python();
+  void tell_meter(bool is_last);
   void find_changed_threads();
   void check_dormant_threads();
   void check_for_change(ThreadSampler& thread);
@@ -71,9 +73,9 @@ class ProcessSampler final : public Station::Client,
   std::atomic<bool> has_departed_ = false;
   RecordingId recording_;
   os::ProcessProbe probe_;
-  UsageWatch usage_;
-  MpiWatch mpi_{context_, *target_};
-  MemoryWatch memory_{context_, *target_};
+  std::unique_ptr<Meter> meter_;
+  LayerSearch layers_{context_, *target_};
+  std::vector<Sighting::Thread> ended_threads_;  // Those that the meter has not heard of.
   std::vector<std::unique_ptr<ThreadSampler>> threads_;
   std::vector<ThreadSampler*> under_way_;
   std::vector<ThreadSampler*> changed_, served_;
@@ -82,7 +84,8 @@ class ProcessSampler final : public Station::Client,
   os::FileDescriptor right_to_stop_;
   Clock::time_point next_upkeep_;
   Clock::time_point next_asyncio_search_;
-  Clock::time_point next_count_;
+  Clock::time_point next_loss_of_python_;
+  bool has_lost_python_ = false;
   bool has_run_since_asyncio_search_ = false;
   bool leader_has_ended_ = false;
   bool is_paused_ = false;  // By the program, through ITT.

@@ -6,7 +6,6 @@
 #include <mutex>
 #include <thread>
 
-#include "pysample/resources/gpus.hpp"
 #include "tick_loop.hpp"
 
 namespace pysample::capture {
@@ -17,13 +16,6 @@ using namespace std::chrono_literals;
 // A capture thread that has crashed notifies nobody, so waiting threads check for a crash this
 // often.
 constexpr auto kAbandonPoll = 100ms;
-
-std::unique_ptr<GpuWatch> watch_gpus(Options::Gpus when) {
-  const bool at_once = when == Options::Gpus::AtOnce;
-  const bool is_wanted =
-      at_once || (when == Options::Gpus::OnceOpened && resources::host_has_gpu());
-  return is_wanted ? std::make_unique<GpuWatch>(at_once) : nullptr;
-}
 
 template <typename T>
 void move_all(std::vector<T>& from, std::vector<T>& to) {
@@ -38,8 +30,8 @@ struct Sampler::State {
 
   const Options options;
   BatchSink& sink;
+  ReadingSource& readings;
   const Hooks hooks;
-  const std::unique_ptr<GpuWatch> gpus = watch_gpus(options.gpus);
   std::atomic<Snapshots> snapshots = Snapshots::NotYetKnown;
   os::FileDescriptor first_perf_event;
   std::atomic<pid_t> capture_thread_id = 0;
@@ -50,7 +42,7 @@ struct Sampler::State {
   std::condition_variable changed;
   Order order = Order::Run;
   bool is_idle = false;  // Sampling is paused or over.
-  std::vector<std::pair<std::shared_ptr<Target>, RecordingId>> new_targets;
+  std::vector<Arrival> arrivals;
   News news;
   Counts counts;
 
@@ -82,23 +74,24 @@ struct Sampler::State {
     std::unique_lock lock(mutex);
     News& fresh = loop.news();
     const bool has_news = !fresh.departures.empty() || !fresh.children.empty() ||
-                          !fresh.notices.empty() ||
+                          !fresh.without_python.empty() || !fresh.notices.empty() ||
                           (counts.ticks == 0 && loop.counts().ticks > 0) ||
                           (loop.has_own_child_ended() && !std::exchange(has_told_of_exit, true));
     move_all(fresh.departures, news.departures);
     move_all(fresh.children, news.children);
+    move_all(fresh.without_python, news.without_python);
     move_all(fresh.notices, news.notices);
     counts = loop.counts();
-    auto added = std::exchange(new_targets, {});
+    auto added = std::exchange(arrivals, {});
     const Order next = order;
     lock.unlock();
     if (has_news) hooks.wake();
-    for (auto& [target, recording] : added) loop.add(std::move(target), recording);
+    for (Arrival& arrival : added) loop.add(std::move(arrival));
     return next;
   }
 
   void capture() {
-    auto loop = std::make_unique<TickLoop>(options, sink, snapshots, gpus.get());
+    auto loop = std::make_unique<TickLoop>(options, sink, readings, snapshots);
     capture_thread_id = os::own_thread_id();
     for (Order next = Order::Run; next != Order::Stop; wait_while_paused()) {
       while ((next = exchange_with(*loop)) == Order::Run && !hooks.is_abandoned()) loop->step();
@@ -128,8 +121,8 @@ struct Sampler::State {
   }
 };
 
-Sampler::Sampler(const Options& options, BatchSink& sink, Hooks hooks)
-    : state_(new State{options, sink, std::move(hooks)}) {
+Sampler::Sampler(const Options& options, BatchSink& sink, ReadingSource& readings, Hooks hooks)
+    : state_(new State{options, sink, readings, std::move(hooks)}) {
   State& state = *state_;
   state.capture_thread = std::thread([&state] { state.run(); });
   if (!options.native || options.nonblocking) return;
@@ -146,10 +139,10 @@ Sampler::Sampler(const Options& options, BatchSink& sink, Hooks hooks)
 
 Sampler::~Sampler() { stop(); }
 
-void Sampler::add(std::shared_ptr<Target> target, RecordingId recording) {
+void Sampler::add(Arrival arrival) {
   {
     const std::scoped_lock lock(state_->mutex);
-    state_->new_targets.emplace_back(std::move(target), recording);
+    state_->arrivals.push_back(std::move(arrival));
   }
   state_->wake_capture_thread();
 }

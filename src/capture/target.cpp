@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "pysample/capture/environment.hpp"
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::capture {
@@ -23,7 +22,7 @@ Refusal refusal_from(const cpython::NoRuntime& failure) {
 }
 
 profile::Process describe(pid_t pid, const cpython::Runtime& runtime) {
-  const pid_t parent = os::process_stat(pid).value_or(os::ProcessStat{}).parent;
+  const pid_t parent = os::process_stat(pid).value_or(os::Stat{}).parent;
   return {static_cast<std::uint32_t>(pid), static_cast<std::uint32_t>(parent), runtime.version,
           os::command_line(pid)};
 }
@@ -40,10 +39,13 @@ const native::Module* Target::module_at(os::Address function) {
   return modules->find(function);
 }
 
-std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options& options) {
+std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options& options,
+                                                       WithoutPython without_python) {
   const pid_t thread = os::live_thread(pid);
   const auto stat = os::process_stat(thread);
   if (!stat || stat->state == 'Z' || stat->state == 'X') return Refusal{Reason::Gone};
+  // The interpreter that a child of vfork seems to have is its parent's.
+  if (stat->is_fork && os::shares_memory(pid, stat->parent)) return Refusal{Reason::NotPython};
   if (!os::open_proc(thread, "auxv")) return refusal_from_errno();
 
   // The token is read first and last, to prove that the process did not call exec in between.
@@ -59,7 +61,12 @@ std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options&
   auto found = cpython::find_runtime(memory, *modules);
   if (memory.read<Target::ExecToken::Bytes>(token_address) != token)
     return Refusal{Reason::NotPython};
-  if (const auto* failure = std::get_if<cpython::NoRuntime>(&found)) return refusal_from(*failure);
+  if (const auto* failure = std::get_if<cpython::NoRuntime>(&found)) {
+    Refusal refusal = refusal_from(*failure);
+    const bool may_come = refusal.reason == Reason::NotPython || refusal.reason == Reason::Starting;
+    if (!may_come || without_python == WithoutPython::Refuse) return refusal;
+    found = cpython::Runtime{};
+  }
   const auto& runtime = std::get<cpython::Runtime>(found);
   std::shared_ptr<Target> target(new Target{pid,
                                             os::id_inside_namespace(pid),
@@ -68,11 +75,10 @@ std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options&
                                             runtime,
                                             {token_address, *token},
                                             describe(pid, runtime),
-                                            resources::allowance_of(pid, environment_of(pid)),
                                             stat->is_fork});
   // The capture thread may not open files, so those that the first sample needs are read now.
   if (options.native) target->modules->find_jit_lists();
-  if (options.asyncio)
+  if (options.asyncio && target->has_python())
     target->asyncio.search_for_asyncio(*target->modules, *runtime.module,
                                        native::ReadFiles::OnThisThread);
   return target;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pysample/os/procfs.hpp"
+
 namespace pysample::capture {
 namespace {
 
@@ -14,7 +16,6 @@ constexpr auto kLiveFlushInterval = 250ms;
 constexpr std::size_t kHandOverBytes = std::size_t{256} << 10;
 // Beyond this the file system or the symbols cannot keep up, and ticks are dropped.
 constexpr std::size_t kMaxBacklogBytes = std::size_t{16} << 20;
-constexpr auto kChildSearchInterval = 25ms;
 // Without a process to sample there is no deadline, so any long time will do.
 constexpr auto kLongestSleep = 1s;
 // The wall clock and the steady clock move apart only when the wall clock is set, or the host is
@@ -29,13 +30,12 @@ constexpr auto kSettlePoll = 1ms;
 
 }  // namespace
 
-TickLoop::TickLoop(const Options& options, BatchSink& sink, const std::atomic<Snapshots>& snapshots,
-                   GpuWatch* gpus)
+TickLoop::TickLoop(const Options& options, BatchSink& sink, ReadingSource& readings,
+                   const std::atomic<Snapshots>& snapshots)
     : sink_(sink),
-      gpus_(gpus),
+      readings_(readings),
       snapshots_(snapshots),
-      context_{options, [this](const Notice& notice) { notify(notice); }},
-      shared_usage_{.own_child = options.own_child} {}
+      context_{options, [this](const Notice& notice) { notify(notice); }} {}
 
 void TickLoop::notify(const Notice& notice) {
   const unsigned bit = 1U << static_cast<unsigned>(notice.kind);
@@ -43,12 +43,25 @@ void TickLoop::notify(const Notice& notice) {
     news_.notices.push_back(notice);
 }
 
-void TickLoop::add(std::shared_ptr<Target> target, RecordingId recording) {
-  if (context_.options.asyncio && !target->asyncio.is_supported())
-    notify({Notice::Kind::NoAsyncio, target->pid, target->runtime.version});
-  processes_.push_back(std::make_shared<ProcessSampler>(
-      context_, stations_, snapshots_, shared_usage_, std::move(target), recording));
-  tell_gpu_watch();
+void TickLoop::add(Arrival arrival) {
+  const Target& target = *arrival.target;
+  if (context_.options.asyncio && target.has_python() && !target.asyncio.is_supported())
+    notify({Notice::Kind::NoAsyncio, target.pid, target.runtime.version});
+  // A recording that begins with this process has not had the latest tick.
+  const bool joins_latest_tick =
+      arrival.known_since <= context_.tick_time &&
+      std::ranges::count(processes_, arrival.recording, &ProcessSampler::recording) > 0;
+  if (const auto earlier = std::ranges::find(processes_, target.pid, &ProcessSampler::pid);
+      earlier != processes_.end()) {
+    (*earlier)->close();
+    processes_.erase(earlier);
+  }
+  processes_.push_back(
+      std::make_shared<ProcessSampler>(context_, stations_, snapshots_, std::move(arrival)));
+  if (joins_latest_tick) {
+    counts_.samples += processes_.back()->tick();
+    catch_up({});
+  }
   if (clock_) return;
   const auto now = Clock::now();
   follow_wall_clock(now);
@@ -78,7 +91,7 @@ void TickLoop::step() {
   const auto now = Clock::now();
   if (wake.cause == os::Wake::Cause::ChildEnded) note_end_of_own_child();
   if (!clock_ || now < next_tick()) {
-    if (now >= open_.deadline) conclude_tick();
+    if (now >= open_.deadline || !clock_) conclude_tick();
     return;
   }
 
@@ -110,8 +123,12 @@ void TickLoop::take_tick(Clock::time_point now) {
   context_.tick_weight = context_.tick == 0 ? context_.options.interval : now - context_.tick_time;
   context_.tick_time = now;
   context_.batch.ticks.push_back({++context_.tick, now, std::exchange(unreported_missed_, 0)});
+  context_.searches_for_tasks = births_.is_due(now) && births_.should_search(os::newest_id(), now);
   std::size_t threads = 0;
   for (const auto& process : processes_) threads += process->tick();
+  if (context_.searches_for_tasks && context_.options.finds_children) {
+    for (const auto& process : processes_) process->find_children(news_.children);
+  }
   counts_.ticks += threads > 0 ? 1 : 0;
   counts_.samples += threads;
 }
@@ -120,40 +137,39 @@ void TickLoop::take_tick(Clock::time_point now) {
 void TickLoop::conclude_tick() {
   const Clock::time_point now = Clock::now();
   Batch& batch = context_.batch;
-  if (const auto problem = gpus_ != nullptr ? gpus_->collect(batch, context_.tick) : std::nullopt)
-    notify({Notice::Kind::NoGpu, 0, *problem});
-  if (context_.options.finds_children && now >= next_child_search_) {
-    next_child_search_ = now + kChildSearchInterval;
-    for (const auto& process : processes_) process->find_children(news_.children);
-  }
-  const std::size_t departed = std::erase_if(processes_, [this](const auto& process) {
+  std::erase_if(processes_, [this](const auto& process) {
+    const News::Event event{process->pid(), context_.tick_time};
+    if (process->take_loss_of_python()) news_.without_python.push_back(event);
     if (!process->has_departed()) return false;
     process->close();
-    news_.departures.push_back(process->pid());
+    news_.departures.push_back(event);
     return true;
   });
-  if (departed > 0) tell_gpu_watch();
+  if (!news_.children.empty() || !news_.departures.empty()) tick_with_news_ = context_.tick;
+  collect_readings();
   if (processes_.empty()) clock_.reset();
   catch_up(now - kSampleTimeout);
   follow_wall_clock(now);
 
   const auto flush_interval = context_.options.shares_tracer ? kLiveFlushInterval : kFlushInterval;
-  if (now - flushed_ > flush_interval || processes_.empty()) {
+  // Without a process there are no more ticks, and only the last readings are still to come.
+  const bool has_ending = !batch.updates.empty() || !batch.ended_processes.empty();
+  if (processes_.empty() ? has_ending : now - flushed_ > flush_interval) {
     flushed_ = now;
     batch.flush = true;
   }
-  if (batch.flush || batch.urgent || batch.bytes() > kHandOverBytes) hand_over();
+  if (!batch.flush && !batch.urgent && batch.bytes() <= kHandOverBytes) return;
+  // A process that this tick has found is sampled for it a moment from now.
+  const bool awaits_arrival = tick_with_news_ == context_.tick && !processes_.empty();
+  hand_over(awaits_arrival ? std::min(open_.tick, context_.tick) : open_.tick);
 }
 
-void TickLoop::tell_gpu_watch() const {
-  if (gpus_ == nullptr) return;
-  GpuWatch::Processes all;
-  for (const auto& process : processes_) all[process->recording()].push_back(process->pid());
-  gpus_->set_processes(std::move(all));
+void TickLoop::collect_readings() {
+  if (const auto notice = readings_.collect(context_.batch, context_.tick)) notify(*notice);
 }
 
-void TickLoop::hand_over() {
-  context_.batch.settled_before = open_.tick;
+void TickLoop::hand_over(TickNumber settled_before) {
+  context_.batch.settled_before = settled_before;
   sink_.hand_over(context_.batch);
 }
 
@@ -165,17 +181,19 @@ void TickLoop::release_threads() {
   stations_.end_threads();
   catch_up(Clock::time_point::max());
   context_.batch.flush = true;
-  hand_over();
+  hand_over(open_.tick);
 }
 
 void TickLoop::finish() {
   for (const auto& process : std::exchange(processes_, {})) process->close();
   catch_up({});
+  readings_.finish();
+  collect_readings();
   if (context_.options.expects_mpi_layer && !context_.has_seen_mpi_library && counts_.ticks > 0)
     notify({Notice::Kind::NoMpi});
   if (context_.options.expects_memory_layer && !context_.has_seen_memory_layer && counts_.ticks > 0)
     notify({Notice::Kind::NoAllocations});
-  hand_over();
+  hand_over(open_.tick);
 }
 
 }  // namespace pysample::capture

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "gpu_watch.hpp"
+#include "birth_watch.hpp"
 #include "process_sampler.hpp"
 #include "pysample/capture/tick_clock.hpp"
 
@@ -12,11 +12,10 @@ namespace pysample::capture {
 // The work of the capture thread, which must also make this object.
 class TickLoop {
  public:
-  // `gpus` may be null.
-  TickLoop(const Options& options, BatchSink& sink, const std::atomic<Snapshots>& snapshots,
-           GpuWatch* gpus);
+  TickLoop(const Options& options, BatchSink& sink, ReadingSource& readings,
+           const std::atomic<Snapshots>& snapshots);
 
-  void add(std::shared_ptr<Target> target, RecordingId recording);
+  void add(Arrival arrival);
 
   // Sleeps until something is due or kWakeSignal comes, and does what there is to do.
   void step();
@@ -38,14 +37,13 @@ class TickLoop {
   void follow_wall_clock(Clock::time_point now);
   void take_tick(Clock::time_point now);
   void conclude_tick();
-  void tell_gpu_watch() const;
-  void hand_over();
+  void collect_readings();
+  void hand_over(TickNumber settled_before);
 
   BatchSink& sink_;
-  GpuWatch* gpus_;
+  ReadingSource& readings_;
   const std::atomic<Snapshots>& snapshots_;
   TickContext context_;
-  SharedUsage shared_usage_;
   std::vector<std::shared_ptr<ProcessSampler>> processes_;
   Stations stations_{context_.options};  // Its threads use the processes, and so must end first.
   ProcessSampler::Open open_;            // Of all processes, as of the last catch_up.
@@ -53,7 +51,8 @@ class TickLoop {
   std::optional<TickClock> clock_;          // While there is a process to sample.
   std::chrono::nanoseconds wall_offset_{};  // The wall clock less the steady clock.
   Clock::time_point next_wall_check_;
-  Clock::time_point next_child_search_;
+  BirthWatch births_;
+  TickNumber tick_with_news_ = 0;  // The last one that has found a process to inspect.
   Clock::time_point flushed_;
   std::uint64_t unreported_missed_ = 0;
 

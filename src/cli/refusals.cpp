@@ -170,6 +170,10 @@ std::string explain(const capture::Notice& notice) {
       return "--memory has seen no allocations. Put pysample right before python, so that nothing "
              "between them drops LD_PRELOAD. A program that has a malloc of its own, or loads "
              "Python only after it has started, cannot be followed";
+    case capture::Notice::Kind::LatePython:
+      return fmt::format(
+          "process {} had computed for {} s when it started Python; the profile begins there",
+          notice.pid, notice.detail);
     case capture::Notice::Kind::Stalled:
       return "warning: the file system has not answered for 5 s; the program goes on, and pysample "
              "waits until it answers or SIGTERM comes. Use -o to write to a local disk";

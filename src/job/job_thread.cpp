@@ -32,7 +32,7 @@ bool is_final(const RefusedProcess& process, pid_t root) {
 
 Progress progress_of(const capture::Sampler& sampler, const Recordings& recordings) {
   const auto now = Clock::now();
-  return {now - recordings.first_start().value_or(now), sampler.counts()};
+  return {now - recordings.first_start().value_or(now) + recordings.lead_in(), sampler.counts()};
 }
 
 }  // namespace
@@ -107,12 +107,16 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
   recorder::Recorder recorder([this](const auto& notice) { listener_.notice(notice); }, stalls_);
   // Started here, since a thread started by the capture thread would inherit its prompt wake-ups.
   os::BackgroundWorker::shared().start();
-  capture::Sampler sampler(options, recorder, {[this] { wake(); }, has_crashed});
+  meters::ChildLedger children;
+  meters::Meters meters(options, children);
+  capture::Sampler sampler(options, recorder, meters, {[this] { wake(); }, has_crashed});
   set_sampler(&sampler);
   summary.complete = false;
   std::optional<Follower> follower;
   try {
-    follow(sampler, follower.emplace(root_.pid, options, sampler, recorder, recordings),
+    follow(sampler,
+           follower.emplace(root_.pid, options,
+                            Follower::Parts{sampler, meters, children, recorder, recordings}),
            recordings);
     // A rank that fails, as it does by MPI_Abort, ends its whole job.
     const bool failed = root_.launched && peek_exit(root_.pid).value_or(Exit{}).status != 0;
@@ -129,6 +133,7 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
   set_sampler(nullptr);
   for (const capture::Notice& notice : sampler.take_news().notices) listener_.notice(notice);
   summary.totals = progress_of(sampler, recordings);
+  if (follower) follower->report_last_of_children();
   recorder.finish(summary.complete);
   // When a job is cut short, its other processes are most likely about to end too.
   if (follower && summary.complete && !has_crashed() && os::has_ended(root_.pid)) {
@@ -152,6 +157,7 @@ void JobThread::follow(capture::Sampler& sampler, Follower& follower,
       const os::StallWatch::Work work(stalls_);
       follower.update(news, now);
     }
+    for (const capture::Notice& notice : follower.take_notices()) listener_.notice(notice);
     if (!has_sampled && recordings.has_file() && sampler.counts().ticks > 0) {
       has_sampled = true;
       listener_.has_sampled();

@@ -9,7 +9,7 @@ namespace pysample::job {
 
 struct Lineage {
   pid_t pid = 0;
-  os::ProcessStat own;
+  os::Stat own;
   pid_t parent_session = 0;
   bool has_init_as_parent = false;  // Process 1, or a service manager that adopts orphans for it.
 

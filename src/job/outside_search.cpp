@@ -23,7 +23,7 @@ bool can_read_memory(pid_t pid) {
   return os::ProcessMemory(pid).read<char>(os::exec_token_address(pid)).has_value();
 }
 
-Lineage lineage_of(pid_t pid, const os::ProcessStat& stat) {
+Lineage lineage_of(pid_t pid, const os::Stat& stat) {
   return {pid, stat, ::getsid(stat.parent),
           stat.parent == 1 || os::process_name(stat.parent) == "systemd"};
 }
@@ -41,7 +41,7 @@ bool looks_like_python(pid_t pid) {
 OutsideSearch::OutsideSearch(pid_t root, bool is_launched, Lookup followed)
     : root_(root),
       followed_(std::move(followed)),
-      root_stat_(os::process_stat(root).value_or(os::ProcessStat{})),
+      root_stat_(os::process_stat(root).value_or(os::Stat{})),
       root_directory_(os::working_directory(is_launched ? ::getpid() : root)),
       root_command_(os::command_line(root)),
       root_placement_(placement_of(is_launched ? ::getpid() : root)),

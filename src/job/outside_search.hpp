@@ -57,7 +57,7 @@ class OutsideSearch {
 
   const pid_t root_;
   const Lookup followed_;
-  const os::ProcessStat root_stat_;
+  const os::Stat root_stat_;
   const std::string root_directory_;
   const std::vector<std::string> root_command_;
   const std::optional<profile::Placement> root_placement_;

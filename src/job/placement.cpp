@@ -140,7 +140,7 @@ std::vector<std::string> find_proxy_command(pid_t pid) {
 
 bool is_ancestor(pid_t ancestor, pid_t pid) {
   for (int level = 0; level < kMaxScriptsBelowProxy && pid > 1; ++level) {
-    pid = os::process_stat(pid).value_or(os::ProcessStat{}).parent;
+    pid = os::process_stat(pid).value_or(os::Stat{}).parent;
     if (pid == ancestor) return pid > 1;
   }
   return false;
@@ -169,7 +169,7 @@ std::optional<Placement> placement_of(pid_t pid) {
 }
 
 bool is_spawned_beside(pid_t pid, pid_t rank) {
-  const pid_t parent = os::process_stat(pid).value_or(os::ProcessStat{}).parent;
+  const pid_t parent = os::process_stat(pid).value_or(os::Stat{}).parent;
   // Hydra starts a new proxy for the workers, while Open MPI's daemon starts them itself.
   const std::string port = control_port(os::command_line(parent));
   if (port.empty() ? !is_ancestor(parent, rank) : port != control_port(find_proxy_command(rank)))

@@ -12,29 +12,41 @@ Recordings::Recordings(const Request& request, Listener& listener,
                        std::optional<profile::Placement> root, std::function<void()> wake)
     : request_(request), listener_(listener), root_(std::move(root)), wake_(std::move(wake)) {}
 
-Recordings::Recording* Recordings::choose(recorder::Recorder& recorder, pid_t pid,
-                                          Recording* inherited) {
+Recordings::Recording* Recordings::choose(recorder::Recorder& recorder,
+                                          const capture::Target& target, Recording* inherited) {
   const auto& above = inherited != nullptr ? inherited->placement : root_;
-  auto placement = placement_of(pid);
+  auto placement = placement_of(target.pid);
   // A child takes its ancestor's placement if it was given a clean environment, or if Hydra's proxy
   // is no longer among its ancestors.
   if (!placement || (placement->job.empty() && above && above->rank == placement->rank)) {
     placement = above;
   }
   for (Recording& recording : recordings_) {
-    if (recording.placement == placement) return &recording;
+    if (recording.placement != placement) continue;
+    if (target.has_python()) note_python(recording);
+    return &recording;
   }
-  if (request_.wants(placement)) return &open(recorder, {placement, host_name(), pid});
+  if (request_.wants(placement))
+    return &open(recorder, {placement, host_name(), target.pid}, target.has_python());
   passed_over_ = true;
   return nullptr;
 }
 
-Recordings::Recording& Recordings::open(recorder::Recorder& recorder, const Owner& owner) {
+void Recordings::note_python(Recording& recording) {
+  recording.has_python = true;
+  if (start_) return;
+  start_ = capture::Clock::now();
+  lead_in_ = *start_ - recording.start;
+}
+
+Recordings::Recording& Recordings::open(recorder::Recorder& recorder, const Owner& owner,
+                                        bool has_python) {
   using std::chrono::duration_cast;
   Recording& recording = recordings_.emplace_back();
   recording.placement = owner.placement;
   const auto wall_time = std::chrono::system_clock::now().time_since_epoch();
-  const auto start = capture::Clock::now();
+  recording.start = capture::Clock::now();
+  if (has_python) note_python(recording);
   const profile::Header header{
       .version = request_.version,
       .host = owner.host,
@@ -45,8 +57,8 @@ Recordings::Recording& Recordings::open(recorder::Recorder& recorder, const Owne
       .placement = owner.placement,
       .samples_allocations = request_.sampling.expects_memory_layer};
   recording.id = recorder.open(
-      [this, &recording, owner, header] { return open_writer(recording, owner, header); }, start);
-  if (!start_) start_ = start;
+      [this, &recording, owner, header] { return open_writer(recording, owner, header); },
+      recording.start);
   return recording;
 }
 
@@ -63,28 +75,41 @@ void Recordings::guarded(Recording& recording, const std::function<void()>& acti
 std::unique_ptr<profile::RecordingWriter> Recordings::open_writer(Recording& recording,
                                                                   const Owner& owner,
                                                                   const profile::Header& header) {
-  profile::RecordingWriter::Sink sink = [this, &recording](std::string_view chunk) {
-    guarded(recording, [&] { recording.files.append(chunk); });
-  };
-  if (request_.open_stream) {
-    recording.files.placement = owner.placement;
-    sink = request_.open_stream();
-  } else {
-    guarded(recording, [&] { recording.files = create_files(request_.output, owner); });
-  }
-  auto writer = std::make_unique<profile::RecordingWriter>(header, sink);
-  recording.has_header = true;
-  recording.files.totals = writer->totals();
-  if (!has_file_) listener_.started(recording.files);
-  has_file_ = true;
-  wake_();
+  auto writer = std::make_unique<profile::RecordingWriter>(
+      header, [this, &recording, owner](std::string_view chunk) {
+        if (recording.sink) return recording.sink(chunk);
+        recording.held += chunk;
+        if (recording.totals) release_held(recording, owner);
+      });
+  recording.totals = writer->totals();
+  release_held(recording, owner);
   return writer;
 }
 
+void Recordings::release_held(Recording& recording, const Owner& owner) {
+  if (!recording.has_python) return;
+  if (request_.open_stream) {
+    recording.files.placement = owner.placement;
+    recording.sink = request_.open_stream();
+  } else {
+    guarded(recording, [&] { recording.files = create_files(request_.output, owner); });
+    recording.sink = [this, &recording](std::string_view chunk) {
+      guarded(recording, [&] { recording.files.append(chunk); });
+    };
+  }
+  recording.sink(std::exchange(recording.held, {}));
+  recording.has_header = true;
+  recording.files.totals = recording.totals;
+  if (!has_file_) listener_.started(recording.files);
+  has_file_ = true;
+  wake_();
+}
+
 bool Recordings::all_failed() const {
-  return !recordings_.empty() &&
-         std::all_of(recordings_.begin(), recordings_.end(),
-                     [](const Recording& recording) { return recording.write_failed.load(); });
+  return start_ &&
+         std::all_of(recordings_.begin(), recordings_.end(), [](const Recording& recording) {
+           return recording.write_failed || !recording.has_python;
+         });
 }
 
 bool Recordings::has_rank() const {

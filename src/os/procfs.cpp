@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
 
 #include <array>
 #include <cstdlib>
@@ -9,10 +11,16 @@
 #include <filesystem>
 #include <sstream>
 
+#include "pysample/os/fields.hpp"
 #include "pysample/os/kernel_file.hpp"
 
 namespace pysample::os {
 namespace {
+
+// Both of these end with the newest id. Every kernel has the second, but it asks each core for its
+// load, and so takes longer to read.
+constexpr const char* kLastIdFile = "/proc/sys/kernel/ns_last_pid";
+constexpr const char* kLoadFile = "/proc/loadavg";
 
 std::vector<std::string> split(const std::optional<std::string>& text, char separator) {
   std::vector<std::string> parts;
@@ -64,24 +72,11 @@ std::optional<std::string> status_field(pid_t pid, std::string_view key) {
   return status.substr(start, status.find('\n', start) - start);
 }
 
-std::optional<ProcessStat> process_stat(pid_t pid) {
-  const std::string text = read_proc(pid, "stat").value_or("");
-  // The name before the fields may itself hold brackets and spaces.
-  const std::size_t name_end = text.rfind(") ");
-  if (name_end == std::string::npos) return std::nullopt;
-  const auto fields = split(text.substr(name_end + 2), ' ');
-  constexpr std::size_t kParent = 1, kGroup = 2, kSession = 3, kFlags = 6, kStartTime = 19;
-  constexpr unsigned kExitingFlag = 4;  // The kernel's PF_EXITING.
-  constexpr unsigned kForkFlag = 0x40;  // The kernel's PF_FORKNOEXEC.
-  if (fields.size() <= kStartTime) return std::nullopt;
-  const auto flags = std::strtoull(fields[kFlags].c_str(), nullptr, 10);
-  return ProcessStat{.state = fields[0][0],
-                     .parent = to_pid(fields[kParent]),
-                     .start_ticks = std::strtoull(fields[kStartTime].c_str(), nullptr, 10),
-                     .is_exiting = (flags & kExitingFlag) != 0,
-                     .is_fork = (flags & kForkFlag) != 0,
-                     .group = to_pid(fields[kGroup]),
-                     .session = to_pid(fields[kSession])};
+std::optional<Stat> process_stat(pid_t pid) { return read_stat(KernelFile(pid, "stat")); }
+
+bool began_after_us(const Stat& stat) {
+  static const auto own = process_stat(::getpid()).value_or(Stat{}).start_ticks;
+  return stat.start_ticks >= own;
 }
 
 std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid) {
@@ -120,20 +115,28 @@ std::vector<pid_t> thread_ids(pid_t pid) { return ids_in(fmt::format("/proc/{}/t
 std::vector<pid_t> process_ids() { return ids_in("/proc"); }
 
 pid_t newest_id() {
-  static const KernelFile load("/proc/loadavg");
-  std::array<char, 128> buffer{};
-  const std::string_view line = load.read(buffer);
-  return to_pid(std::string(line.substr(line.rfind(' ') + 1)));
+  static const KernelFile file(::access(kLastIdFile, R_OK) == 0 ? kLastIdFile : kLoadFile);
+  std::array<char, 128> buffer;  // NOLINT(*-member-init): read fills it.
+  const std::string_view line = file.read(buffer);
+  return static_cast<pid_t>(Fields(line.substr(line.rfind(' ') + 1)).number());
 }
 
 bool has_ended(pid_t pid) {
   const auto stat = process_stat(pid);
-  // A main thread that has exited is a zombie while the other threads live on.
-  return !stat || (stat->state == 'Z' && thread_ids(pid).size() <= 1);
+  return !stat || stat->has_process_ended();
+}
+
+bool has_thread_ended(pid_t pid, pid_t tid) {
+  const auto stat = read_stat({pid, fmt::format("task/{}/stat", tid)});
+  return !stat || stat->is_exiting;
+}
+
+bool shares_memory(pid_t pid, pid_t other) {
+  return ::syscall(SYS_kcmp, pid, other, KCMP_VM, 0, 0) == 0;
 }
 
 pid_t live_thread(pid_t pid) {
-  if (process_stat(pid).value_or(ProcessStat{}).state != 'Z') return pid;
+  if (process_stat(pid).value_or(Stat{}).state != 'Z') return pid;
   const auto tids = thread_ids(pid);
   return tids.size() > 1 ? tids[1] : pid;
 }

@@ -39,13 +39,12 @@ ThreadProbe::ThreadProbe(pid_t pid, pid_t tid)
       stat_(file_of_thread(pid, tid, "stat")) {}
 
 std::optional<Schedule> ThreadProbe::estimate_schedule() {
-  constexpr std::chrono::milliseconds kClockTick{10};
   // The switches are read last, so that a thread that runs in between shows a change.
   const ThreadStatus now = status();
   const auto text = read_proc(pid_, fmt::format("task/{}/status", tid_));
   if (now.letter == 'X' || !text) return std::nullopt;
   return estimate_.update({.time = std::chrono::steady_clock::now(),
-                           .on_cpu = kClockTick * (now.times.user + now.times.kernel),
+                           .on_cpu = now.cpu_time,
                            .sleeps = number_after(*text, "\nvoluntary_ctxt_switches:\t"),
                            .preemptions = number_after(*text, "\nnonvoluntary_ctxt_switches:\t"),
                            .is_runnable = now.letter == 'R' || now.letter == 't',
@@ -83,21 +82,9 @@ std::optional<ThreadContext> ThreadProbe::blocked_at() const {
 }
 
 ThreadStatus ThreadProbe::status() const {
-  // The fields are numbered as in proc(5).
-  constexpr int kState = 3, kUserTime = 14, kKernelTime = 15, kCore = 39;
-  std::array<char, 1024> buffer;  // NOLINT(*-member-init): read fills it.
-  const std::string_view text = stat_.read(buffer);
-  const std::size_t name_end = text.rfind(") ");
-  if (name_end == std::string_view::npos || name_end + 2 >= text.size()) return {};
-  Fields fields(text.substr(name_end + 2));
-  ThreadStatus status{.letter = fields.word().front()};
-  for (int field = kState + 1; field <= kCore; ++field) {
-    const std::uint64_t value = fields.number();
-    if (field == kUserTime) status.times.user = value;
-    if (field == kKernelTime) status.times.kernel = value;
-    if (field == kCore) status.core = static_cast<unsigned>(value);
-  }
-  return status;
+  const auto stat = read_stat(stat_);
+  if (!stat) return {};
+  return {stat->state, stat->core, stat->user_time + stat->system_time};
 }
 
 // Most threads are asked once and then sleep, so the file is kept open only from the second call.

@@ -1,3 +1,3 @@
 pysample_part(recorder
   USES pysample_profile pysample_os pysample_native pysample_cpython
-       pysample_resources pysample_capture Threads::Threads)
+       pysample_capture Threads::Threads)

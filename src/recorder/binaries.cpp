@@ -17,12 +17,12 @@ void Binaries::drop_unused() {
 
 std::shared_ptr<Binary> Binaries::of(const Target& target, const native::Module& module) {
   const bool is_file = module.kind == native::Module::Kind::Elf;
-  auto& shared =
-      binaries_[{module.path, module.inode, is_file ? module.fingerprint.bytes : module.jit_image}];
+  const bool is_interpreter = target.is_interpreter(module);
+  auto& shared = binaries_[{module.path, module.inode,
+                            is_file ? module.fingerprint.bytes : module.jit_image, is_interpreter}];
   if (!shared) shared = std::make_shared<Binary>();
   Binary& binary = *shared;
   os::Memory& memory = target.space->memory();
-  const bool is_interpreter = target.is_interpreter(module);
   if (!binary.symbols && !target.is_only_python(module)) {
     // The C library's lines tell a user nothing, and would cost 20 MB to hold.
     binary.symbols = std::make_unique<native::Symbols>(module, target.modules->files(), memory,

@@ -27,7 +27,10 @@ class Binaries {
   void drop_unused();
 
  private:
-  std::map<std::tuple<std::string, std::uint64_t, std::string>, std::shared_ptr<Binary>> binaries_;
+  // The path, the inode, the fingerprint, and whether it is the interpreter of the process.
+  using Key = std::tuple<std::string, std::uint64_t, std::string, bool>;
+
+  std::map<Key, std::shared_ptr<Binary>> binaries_;
   std::size_t count_after_drop_ = 0;
 };
 

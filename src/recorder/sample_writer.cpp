@@ -37,9 +37,6 @@ void SampleWriter::add_processes_and_threads(const Batch& batch) {
     const auto& recording = recordings_.at(recording_id);
     Process& process =
         *(processes_[target.get()] = std::make_shared<Process>(Process{target, recording}));
-    if (recording->first_pid == 0) recording->first_pid = target->pid;
-    if (recording->first_pid != target->pid)
-      process.shared_pages.emplace(target->pid, target->is_fork);
     guarded(*recording, [&](auto& writer) {
       process.symbolizer.emplace(*process.target, binaries_, writer);
       process.id = writer.add_process(process.target->description);
@@ -50,6 +47,9 @@ void SampleWriter::add_processes_and_threads(const Batch& batch) {
     guarded(*thread.process->recording, [&](auto& writer) {
       thread.sample.thread =
           writer.add_thread({thread.process->id, static_cast<std::uint64_t>(added.tid)});
+      auto& ids = thread.process->thread_ids;
+      ids.insert(std::ranges::upper_bound(ids, added.key, {}, &KeyedThread::key),
+                 {added.key, thread.sample.thread});
     });
   }
   for (const auto& named : batch.thread_names) {
@@ -90,47 +90,20 @@ void SampleWriter::note_children(RecordingId id, const profile::CompiledChildren
     found->second->children.emplace_back(time, children);
 }
 
-// This reads files of other processes, so it is not done on the thread that holds stops.
-void SampleWriter::look_for_competitors(const Batch& batch) {
-  for (const Batch::Reading& reading : batch.readings) {
-    Process& process = *processes_.at(reading.target);
-    if (const auto* limits = std::get_if<profile::Limits>(&reading.value))
-      process.cores = limits->cores;
-    const auto* usage = std::get_if<profile::Usage>(&reading.value);
-    if (usage == nullptr) continue;
-    const std::uint64_t waited = (*usage)[profile::Counter::RunQueueTime];
-    const profile::Micros more(waited - std::exchange(process.run_queue_micros, waited));
-    Recording& recording = *process.recording;
-    for (const profile::Competitor& competitor :
-         recording.competitors.update(more, process.cores, Clock::now())) {
-      guarded(recording, [&](auto& writer) { writer.add_competitor(competitor); });
-    }
-  }
-}
-
-// Finding the shared pages takes too long for the thread that holds stops. The first process is not
-// asked: it counts in full, as the owner of whatever the others share.
-void SampleWriter::queue_reading(Batch::Reading reading) {
-  const std::shared_ptr<Process>& process = processes_.at(reading.target);
-  if (auto* usage = std::get_if<profile::Usage>(&reading.value)) {
-    const std::uint64_t resident = (*usage)[profile::Counter::ResidentKiB];
-    (*usage)[profile::Counter::SharedKiB] =
-        process->shared_pages ? process->shared_pages->estimate(resident) : resident;
-  }
-  readings_.push_back({std::move(reading), process});
-}
-
 void SampleWriter::write(const Batch& batch) {
   add_processes_and_threads(batch);
-  look_for_competitors(batch);
   for (const Update& update : batch.updates)
     changes_.push_back({update.tick, update.thread, update.kind, sample_of(batch, update)});
-  for (const auto& times : batch.thread_times) {
-    const Thread& thread = threads_.at(times.first);
-    guarded(*thread.process->recording,
-            [&](auto& writer) { writer.set_times(thread.sample.thread, times.second); });
+  for (const Batch::ThreadTimes& times : batch.thread_times) {
+    const Process& process = *processes_.at(times.target);
+    guarded(*process.recording, [&](auto& writer) {
+      writer.set_times(
+          std::ranges::lower_bound(process.thread_ids, times.thread, {}, &KeyedThread::key)->id,
+          times.times);
+    });
   }
-  for (const Batch::Reading& reading : batch.readings) queue_reading(reading);
+  for (const Batch::Reading& reading : batch.readings)
+    readings_.push_back({reading, processes_.at(reading.target)});
   gpu_readings_.insert(gpu_readings_.end(), batch.gpu_readings.begin(), batch.gpu_readings.end());
   for (const Batch::Retired& retired : batch.retired) {
     if (auto& symbolizer = processes_.at(retired.target)->symbolizer)
@@ -139,6 +112,7 @@ void SampleWriter::write(const Batch& batch) {
   binaries_.drop_unused();
   for (const Target* target : batch.ended_processes) processes_.erase(target);
   ticks_.insert(ticks_.end(), batch.ticks.begin(), batch.ticks.end());
+  write_readings_until(last_written_);
   write_settled_ticks(batch.settled_before);
 
   if (!batch.flush) return;
@@ -190,7 +164,8 @@ void SampleWriter::write_settled_ticks(TickNumber before) {
         writer.tick(std::chrono::duration_cast<profile::Micros>(tick.time - recording.start));
       });
     }
-    write_readings_until(tick.number);
+    last_written_ = tick.number;
+    write_readings_until(last_written_);
   }
   changes_.erase(changes_.begin(), change);
 }
@@ -207,6 +182,8 @@ void SampleWriter::write_readings_until(TickNumber tick) {
     guarded(*reading.process->recording, [&](auto& writer) {
       if (const auto* usage = std::get_if<profile::Usage>(&reading.taken.value)) {
         writer.set_usage(reading.process->id, *usage);
+      } else if (const auto* other = std::get_if<profile::Competitor>(&reading.taken.value)) {
+        writer.add_competitor(*other);
       } else if (const auto* counts = std::get_if<profile::MpiCounts>(&reading.taken.value)) {
         writer.set_mpi_counts(reading.process->id, *counts);
       } else if (const auto* raw = std::get_if<capture::RawAllocations>(&reading.taken.value)) {

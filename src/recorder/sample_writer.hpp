@@ -6,8 +6,6 @@
 #include "allocation_stacks.hpp"
 #include "mpi_attributes.hpp"
 #include "pysample/recorder/recorder.hpp"
-#include "pysample/resources/competitor_watch.hpp"
-#include "pysample/resources/shared_pages.hpp"
 #include "symbolizer.hpp"
 
 namespace pysample::recorder {
@@ -35,8 +33,10 @@ class SampleWriter {
     bool is_closed = false;
     std::deque<std::pair<Clock::time_point, profile::CompiledChildren>>
         children;  // Not yet written.
-    resources::CompetitorWatch competitors;
-    pid_t first_pid = 0;
+  };
+  struct KeyedThread {
+    ThreadKey key;
+    profile::ThreadId id;
   };
   struct Process {
     std::shared_ptr<const Target> target;
@@ -44,10 +44,9 @@ class SampleWriter {
     profile::ProcessId id;
     std::optional<Symbolizer> symbolizer;  // Empty if the recording could not be opened.
     MpiAttributes mpi_attributes;
-    std::vector<std::uint32_t> cores;
-    std::uint64_t run_queue_micros = 0;
+    // In order of their keys. A thread stays here after its end, since its last times come later.
+    std::vector<KeyedThread> thread_ids;
     AllocationStacks allocation_stacks{target->runtime.layout.line_format};
-    std::optional<resources::SharedPages> shared_pages;  // Empty for a recording's first process.
   };
   struct Thread {
     std::shared_ptr<Process> process;
@@ -69,8 +68,6 @@ class SampleWriter {
     std::shared_ptr<Process> process;
   };
 
-  void look_for_competitors(const Batch& batch);
-  void queue_reading(Batch::Reading reading);
   void write_readings_until(TickNumber tick);
   void add_processes_and_threads(const Batch& batch);
   profile::Sample sample_of(const Batch& batch, const Update& update);
@@ -85,6 +82,7 @@ class SampleWriter {
   std::map<RecordingId, std::shared_ptr<Recording>> recordings_;
   std::map<const Target*, std::shared_ptr<Process>> processes_;
   std::unordered_map<ThreadKey, Thread> threads_;
+  TickNumber last_written_ = 0;
   std::deque<Batch::Tick> ticks_;
   std::vector<Change> changes_;
   std::deque<Reading> readings_;

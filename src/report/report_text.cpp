@@ -106,7 +106,9 @@ void write_totals(const Job& job, TextPage& page) {
   write_efficiency(job, page);
   if (children > kLeastChildrenShare * time.total())
     page.paragraph(
-        fmt::format("compiled child programs used {} of CPU besides", seconds_text(children)));
+        fmt::format("child processes used {} of CPU besides: they were not Python, or ended "
+                    "between two samples",
+                    seconds_text(children)));
   if (!first.has_frames_of_running_threads()) {
     page.paragraph(fmt::format(
         "Recorded without the native frames of running threads, so {} as Python.",

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "pysample/os/fields.hpp"
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::resources {
@@ -20,21 +19,15 @@ constexpr int kLeastShareDivisor = 8;
 // These bound the work and the size of one look.
 constexpr std::size_t kMaxCompetitors = 32;
 constexpr std::size_t kMaxThreadsAsked = 64;
-// In /proc/PID/stat, the core that a thread last ran on comes this many fields after its state.
-constexpr int kFieldsFromStateToCore = 36;
 
 bool runs_on(pid_t pid, const std::vector<std::uint32_t>& cores) {
   std::vector<pid_t> threads = os::thread_ids(pid);
   threads.resize(std::min(threads.size(), kMaxThreadsAsked));
   return std::ranges::any_of(threads, [&](pid_t tid) {
-    const std::string stat = os::read_proc(pid, fmt::format("task/{}/stat", tid)).value_or("");
-    const std::size_t name_end = stat.rfind(") ");
-    if (name_end == std::string::npos) return false;
-    os::Fields fields(std::string_view(stat).substr(name_end + 2));
+    const auto stat = os::read_stat({pid, fmt::format("task/{}/stat", tid)});
     // The idle threads of a process may have last run anywhere.
-    if (fields.word() != "R" && threads.size() > 1) return false;
-    for (int skipped = 1; skipped < kFieldsFromStateToCore; ++skipped) fields.word();
-    return std::ranges::binary_search(cores, fields.number());
+    return stat && (stat->state == 'R' || threads.size() == 1) &&
+           std::ranges::binary_search(cores, stat->core);
   });
 }
 

@@ -1,5 +1,8 @@
 #include "pysample/resources/shared_pages.hpp"
 
+#include <optional>
+#include <utility>
+
 #include "labelled_number.hpp"
 #include "pysample/os/procfs.hpp"
 
@@ -8,6 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr auto kFirstMeasurementOfFork = 50ms;
 constexpr auto kShortestMeasurementGap = 500ms;
 // The walk takes up to 10 ns for each KiB, so this keeps it to a thousandth of the time.
 constexpr auto kGapForEachKiB = 10us;
@@ -26,14 +30,20 @@ std::optional<std::uint64_t> measure_shared_kib(pid_t pid, std::uint64_t residen
 }  // namespace
 
 std::uint64_t SharedPages::estimate(std::uint64_t resident_kib) {
-  if (!shared_kib_) shared_kib_ = is_fork_ ? resident_kib : 0;
-  if (const auto now = std::chrono::steady_clock::now(); now >= next_measurement_) {
+  const auto now = std::chrono::steady_clock::now();
+  // A child of vfork has its parent's memory until it calls exec, and the kernel does not call that
+  // shared. So a new fork is not asked at once, which also spares the short-lived ones the walk.
+  if (std::exchange(is_new_fork_, false)) {
+    shared_kib_ = resident_kib;
+    next_measurement_ = now + kFirstMeasurementOfFork;
+  }
+  if (now >= next_measurement_) {
     next_measurement_ = now + std::max<std::chrono::nanoseconds>(
                                   kShortestMeasurementGap,
                                   static_cast<std::int64_t>(resident_kib) * kGapForEachKiB);
-    shared_kib_ = measure_shared_kib(pid_, resident_kib).value_or(*shared_kib_);
+    shared_kib_ = measure_shared_kib(pid_, resident_kib).value_or(shared_kib_);
   }
-  return *shared_kib_;
+  return shared_kib_;
 }
 
 }  // namespace pysample::resources

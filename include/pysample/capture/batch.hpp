@@ -86,10 +86,20 @@ struct Batch {
     pid_t tid;
   };
 
+  // It may come in a later batch than its tick.
   struct Reading {
     TickNumber tick;
     const Target* target;
-    std::variant<profile::Usage, profile::Limits, profile::MpiCounts, RawAllocations> value;
+    std::variant<profile::Usage, profile::Limits, profile::Competitor, profile::MpiCounts,
+                 RawAllocations>
+        value;
+  };
+
+  // These may come after the thread's end.
+  struct ThreadTimes {
+    const Target* target;
+    ThreadKey thread;
+    profile::ThreadTimes times;
   };
 
   struct GpuReading {
@@ -111,7 +121,7 @@ struct Batch {
   std::vector<Update> updates;
   std::vector<Reading> readings;
   std::vector<GpuReading> gpu_readings;
-  std::vector<std::pair<ThreadKey, profile::ThreadTimes>> thread_times;
+  std::vector<ThreadTimes> thread_times;
   std::vector<native::NativeFrame> native_frames;
   std::vector<cpython::PythonFrame> python_frames;
   std::vector<const std::string*> task_names;

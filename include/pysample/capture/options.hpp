@@ -40,6 +40,7 @@ struct Notice {
     UnknownMpi,     // The MPI layer does not know the library at the path `detail`.
     NoMpi,          // The MPI layer was expected, and no process has shown its table.
     NoAllocations,  // The same, for the memory layer.
+    LatePython,     // `pid` had used `detail` seconds of CPU when it started Python.
     WriteFailed,    // `detail` is what the recording's sink threw; that recording has ended.
     Stalled,        // A file system does not answer, and this process waits for it.
     GaveUp,         // The stall goes on, and a signal has asked this process to end.

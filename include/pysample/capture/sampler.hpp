@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pysample/capture/batch.hpp"
+#include "pysample/capture/meter.hpp"
 #include "pysample/capture/options.hpp"
 
 namespace pysample::capture {
@@ -18,15 +19,27 @@ struct Counts {
 
 // What the capture thread has found out, for another thread to act on.
 struct News {
-  struct Child {
+  struct Event {
     pid_t pid;
-    pid_t parent;
+    Clock::time_point time;  // Of the tick that saw it.
+    pid_t parent = 0;        // For a child.
   };
   // Processes that are no longer sampled: they ended, or called exec and need inspecting anew.
-  std::vector<pid_t> departures;
-  std::vector<Child> children;  // Of sampled processes. A child may be listed more than once.
+  std::vector<Event> departures;
+  std::vector<Event> children;  // Of sampled processes. A child may be listed more than once.
+  // Processes whose interpreter has ended. They are still sampled, and may start another.
+  std::vector<Event> without_python;
   std::vector<Notice> notices;  // Each kind comes once.
   std::exception_ptr failure;   // What has ended the capture thread.
+};
+
+// A process to sample. It takes the place of an earlier Target with the same pid.
+struct Arrival {
+  std::shared_ptr<Target> target;
+  RecordingId recording;
+  std::unique_ptr<Meter> meter;
+  // If the process is known to have been there at the latest tick, it is sampled for that tick too.
+  Clock::time_point known_since;
 };
 
 // Samples processes on one clock, on a thread of its own: the capture thread. The program's threads
@@ -44,12 +57,12 @@ class Sampler {
     std::function<bool()> is_abandoned;
   };
 
-  Sampler(const Options& options, BatchSink& sink, Hooks hooks);
+  Sampler(const Options& options, BatchSink& sink, ReadingSource& readings, Hooks hooks);
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
   ~Sampler();
 
-  void add(std::shared_ptr<Target> target, RecordingId recording);
+  void add(Arrival arrival);
   News take_news();
   [[nodiscard]] Counts counts() const;
 

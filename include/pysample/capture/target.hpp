@@ -10,13 +10,13 @@
 #include "pysample/cpython/asyncio_reader.hpp"
 #include "pysample/native/process_unwinder.hpp"
 #include "pysample/profile/model.hpp"
-#include "pysample/resources/limits.hpp"
 
 namespace pysample::capture {
 
-// A Python process that is ready to be sampled. After exec, the process needs a new Target. The
-// capture thread uses every member. The recorder's thread uses only the const members, the
-// process's files, and the objects that captured frames point at.
+// A process that is ready to be sampled. It needs a new Target after exec, and when it starts an
+// interpreter other than `runtime`, which is empty if it had none. The capture thread uses every
+// member. Other threads use only the const members, the process's files, and the objects that
+// captured frames and sightings point at.
 class Target {
  public:
   // The random bytes that the kernel gives each new program.
@@ -29,6 +29,7 @@ class Target {
   [[nodiscard]] bool runs_same_program(os::Memory& memory) const {
     return memory.read<ExecToken::Bytes>(token.address) == token.bytes;
   }
+  [[nodiscard]] bool has_python() const { return runtime.module != nullptr; }
   [[nodiscard]] bool is_interpreter(const native::Module& module) const;
 
   // Whether the module is Python's own binary, and not a program that links Python in.
@@ -47,7 +48,6 @@ class Target {
   const cpython::Runtime runtime;
   const ExecToken token;
   const profile::Process description;
-  const resources::Allowance allowance;
   const bool is_fork = false;  // It has not called exec since it was forked.
 
   cpython::StackReader python{runtime};
@@ -76,7 +76,11 @@ struct Refusal {
   std::string found;
 };
 
+// What `inspect` does with a process whose interpreter is yet to be loaded or started.
+enum class WithoutPython : std::uint8_t { Refuse, Accept };
+
 // Reads the process's memory map and some files, and never stops it. Costs about a millisecond.
-std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options& options);
+std::variant<std::shared_ptr<Target>, Refusal> inspect(
+    pid_t pid, const Options& options, WithoutPython without_python = WithoutPython::Refuse);
 
 }  // namespace pysample::capture

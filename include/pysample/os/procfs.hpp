@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "pysample/os/file_descriptor.hpp"
+#include "pysample/os/stat.hpp"
 
 namespace pysample::os {
 
@@ -20,16 +21,10 @@ std::optional<std::string> read_proc(pid_t pid, std::string_view name);
 // The value of a line of /proc/PID/status, such as "TracerPid".
 std::optional<std::string> status_field(pid_t pid, std::string_view key);
 
-struct ProcessStat {
-  char state = '?';  // As ps prints it.
-  pid_t parent = 0;
-  unsigned long long start_ticks = 0;  // Since boot. With the pid, it identifies a process.
-  bool is_exiting = false;
-  bool is_fork = false;  // It has not called exec since it was forked.
-  pid_t group = 0;
-  pid_t session = 0;
-};
-std::optional<ProcessStat> process_stat(pid_t pid);
+// `pid` may also be a thread's id. The counters are then still those of its whole process.
+std::optional<Stat> process_stat(pid_t pid);
+// Whether the process is younger than this one.
+bool began_after_us(const Stat& stat);
 
 // The CPU time of all the process's threads, without reading /proc.
 std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid);
@@ -40,6 +35,9 @@ std::vector<pid_t> process_ids();
 pid_t newest_id();
 // Also true for a process that has ended and has not been waited for.
 bool has_ended(pid_t pid);
+bool has_thread_ended(pid_t pid, pid_t tid);
+// As a child of vfork does with its parent, until it calls exec. False if the kernel does not tell.
+bool shares_memory(pid_t pid, pid_t other);
 
 std::vector<std::string> command_line(pid_t pid);
 // NAME=VALUE entries, as they were when the program started.

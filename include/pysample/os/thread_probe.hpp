@@ -12,16 +12,10 @@
 
 namespace pysample::os {
 
-// In the kernel's clock ticks, which are 10 ms long.
-struct CpuTimes {
-  std::uint64_t user = 0;
-  std::uint64_t kernel = 0;
-};
-
 struct ThreadStatus {
   char letter = 'X';  // As ps prints it; 'X' once the thread is gone.
   unsigned core = 0;  // The one that the thread runs on, waits for, or last ran on.
-  CpuTimes times;
+  std::chrono::microseconds cpu_time{};  // In steps of 10 ms.
 
   [[nodiscard]] bool has_ended() const { return letter == 'Z' || letter == 'X'; }
 };

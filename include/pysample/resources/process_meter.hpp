@@ -5,9 +5,13 @@
 #include <filesystem>
 
 #include "pysample/os/kernel_file.hpp"
+#include "pysample/os/stat.hpp"
 #include "pysample/profile/usage.hpp"
 
 namespace pysample::resources {
+
+// Sets those counters that `stat` has.
+void copy_counters(const os::Stat& stat, profile::Usage& usage);
 
 // The kernel's counters for one process. They can still be read while it is a zombie.
 class ProcessMeter {
@@ -15,8 +19,8 @@ class ProcessMeter {
   ProcessMeter(pid_t pid, const std::filesystem::path& throttling_file);
 
   // Sets each readable counter to its total since the process began, and leaves the other counters
-  // unchanged. Returns false if the process has gone.
-  bool read(profile::Usage& usage) const;
+  // unchanged. Returns what `stat` has said, or nothing if the process has gone.
+  std::optional<os::Stat> read(profile::Usage& usage) const;
   // Reads the peak of resident memory, which costs more than `read` and is needed less often.
   void read_peak(profile::Usage& usage) const;
 

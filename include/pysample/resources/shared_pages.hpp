@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <optional>
 
 namespace pysample::resources {
 
@@ -14,15 +13,15 @@ namespace pysample::resources {
 class SharedPages {
  public:
   // A forked process begins with nothing but its parent's pages.
-  SharedPages(pid_t pid, bool is_fork) : pid_(pid), is_fork_(is_fork) {}
+  SharedPages(pid_t pid, bool is_new_fork) : pid_(pid), is_new_fork_(is_new_fork) {}
 
   // In KiB, for a reading of the resident memory that may have been taken a moment ago.
   std::uint64_t estimate(std::uint64_t resident_kib);
 
  private:
   pid_t pid_;
-  bool is_fork_;
-  std::optional<std::uint64_t> shared_kib_;
+  bool is_new_fork_;
+  std::uint64_t shared_kib_ = 0;
   std::chrono::steady_clock::time_point next_measurement_;
 };
 

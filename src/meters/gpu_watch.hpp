@@ -3,11 +3,11 @@
 #include <map>
 #include <thread>
 
-#include "pysample/capture/batch.hpp"
+#include "watch.hpp"
 
-namespace pysample::capture {
+namespace pysample::meters {
 
-// Polls the GPUs on a thread of its own, so that a slow driver delays no tick.
+// Polls the GPUs on a thread of its own, so that a driver that hangs holds up no other meter.
 class GpuWatch {
  public:
   using Processes = std::map<RecordingId, std::vector<pid_t>>;
@@ -29,4 +29,4 @@ class GpuWatch {
   std::thread thread_;
 };
 
-}  // namespace pysample::capture
+}  // namespace pysample::meters

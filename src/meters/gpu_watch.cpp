@@ -9,7 +9,7 @@
 #include "pysample/os/procfs.hpp"
 #include "pysample/resources/gpus.hpp"
 
-namespace pysample::capture {
+namespace pysample::meters {
 namespace {
 
 using namespace std::chrono_literals;
@@ -117,4 +117,4 @@ std::optional<std::string> GpuWatch::collect(Batch& batch, TickNumber tick) {
   return std::exchange(shared_->problem, std::nullopt);
 }
 
-}  // namespace pysample::capture
+}  // namespace pysample::meters

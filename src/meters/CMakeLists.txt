@@ -1,0 +1,2 @@
+pysample_part(meters
+  USES pysample_profile pysample_os pysample_resources pysample_capture Threads::Threads)
