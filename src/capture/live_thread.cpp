@@ -31,6 +31,11 @@ bool LiveThread::request_snapshot(const Station& listener) {
   return event_ != nullptr;
 }
 
+bool LiveThread::request_snapshot_at(Clock::time_point time, const Station& listener) {
+  if (event_) event_->request_after(time - Clock::now(), listener.thread_id());
+  return event_ != nullptr;
+}
+
 ThreadControl::SnapshotState LiveThread::take_snapshot(os::Snapshot& snapshot, bool is_due) {
   if (event_->take(snapshot)) return SnapshotState::Taken;
   if (!is_due) return SnapshotState::NotYetRun;

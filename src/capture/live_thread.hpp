@@ -42,6 +42,7 @@ class LiveThread final : public ThreadControl {
     return snapshots_ == Snapshots::Allowed;
   }
   bool request_snapshot(const Station& listener) override;
+  bool request_snapshot_at(Clock::time_point time, const Station& listener) override;
   SnapshotState take_snapshot(os::Snapshot& snapshot, bool is_due) override;
   void end_snapshot() override;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "glimpse.hpp"
@@ -29,7 +30,8 @@ struct ProcessContext {
   // The latest tick.
   TickNumber tick = 0;
   Clock::time_point tick_time;
-  std::chrono::nanoseconds tick_weight{};  // The time since the tick before.
+  std::chrono::nanoseconds tick_weight{};         // The time since the tick before.
+  std::array<Clock::time_point, 2> coming_ticks;  // The times of the next two.
 
   bool may_stop = false;  // False with --nonblocking, or while another pysample has the host lock.
   // The one thread that may get an alarm, since no other one runs. Else 0.

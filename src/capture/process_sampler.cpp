@@ -89,6 +89,7 @@ std::size_t ProcessSampler::tick() {
   process_.tick = context_.tick;
   process_.tick_time = context_.tick_time;
   process_.tick_weight = context_.tick_weight;
+  process_.coming_ticks = context_.coming_ticks;
   end_samples(context_.tick_time - kSampleTimeout);
   if (context_.tick_time >= next_upkeep_) {
     next_upkeep_ = context_.tick_time + kUpkeepInterval;
@@ -250,7 +251,8 @@ void ProcessSampler::check_for_change(ThreadSampler& thread) {
   const bool was_under_way = thread.sample().is_under_way();
   // A thread that exits never gives the stop that its sample waits for, and would count until that
   // sample is overdue.
-  if (!thread.sample().takes_ticks() && os::has_thread_ended(pid(), thread.ids().tid))
+  if (thread.sample().phase == SampleState::Phase::AwaitingStop &&
+      os::has_thread_ended(pid(), thread.ids().tid))
     thread.observe(Observation::Gone, stations_.own());
   if (thread.check_for_change(stations_.own())) changed_.push_back(&thread);
   if (was_under_way) note_progress(thread);
@@ -351,7 +353,7 @@ ProcessSampler::Open ProcessSampler::catch_up(Clock::time_point overdue) {
   Open open{.deadline = layers_.next_deadline()};
   for (const ThreadSampler* thread : under_way_) {
     const auto [tick, time] = thread->open_since();
-    open = {std::min(open.tick, tick), std::min(open.deadline, time + kSampleTimeout)};
+    open.add({tick, time + kSampleTimeout, thread->sample().expects_timed_snapshot()});
   }
   return open;
 }

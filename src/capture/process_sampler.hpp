@@ -22,6 +22,12 @@ class ProcessSampler final : public Station::Client,
   struct Open {
     TickNumber tick = std::numeric_limits<TickNumber>::max();  // The earliest one's.
     Clock::time_point deadline = Clock::time_point::max();     // For `catch_up`.
+    bool expects_timed_snapshot = false;
+
+    void add(const Open& other) {
+      *this = {std::min(tick, other.tick), std::min(deadline, other.deadline),
+               expects_timed_snapshot || other.expects_timed_snapshot};
+    }
   };
 
   ProcessSampler(TickContext& context, Stations& stations, const std::atomic<Snapshots>& snapshots,

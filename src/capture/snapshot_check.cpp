@@ -1,6 +1,7 @@
 #include "snapshot_check.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace pysample::capture {
 namespace {
@@ -51,8 +52,9 @@ bool agree_on(const os::StackCopy& first, const os::StackCopy& second, os::Range
            range.end <= copy.range().end;
   };
   return holds(first) && holds(second) &&
-         std::ranges::equal(first.bytes.subspan(range.start - first.start, range.size()),
-                            second.bytes.subspan(range.start - second.start, range.size()));
+         (range.size() == 0 ||
+          std::memcmp(&first.bytes[range.start - first.start],
+                      &second.bytes[range.start - second.start], range.size()) == 0);
 }
 
 bool is_still_in_call(const SnapshotEvidence& evidence) {

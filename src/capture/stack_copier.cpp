@@ -87,21 +87,20 @@ Unwound StackCopier::unwind(const os::StackCopy& stack, os::Memory* beyond) {
   return *unwound_;
 }
 
-bool StackCopier::stands_at_snapshot() {
-  // Unwinding may take a second look, which replaces the copy of the stack.
-  later_stack_.assign(memory_.stack().bytes.begin(), memory_.stack().bytes.end());
-  const os::StackCopy now{memory_.stack().start, later_stack_};
+bool StackCopier::is_stack_of_snapshot() const {
   const os::StackCopy then{stack_pointer(snapshot_.registers), snapshot_.stack};
-  const Unwound unwound = unwound_ ? *unwound_ : unwind(memory_.stack(), nullptr);
+  os::Address end = std::min(then.range().end, memory_.stack().range().end);
   // Beyond the outermost frame lies memory that other threads and the kernel write to.
-  os::Address end = std::min(then.range().end, now.range().end);
-  if (native::is_whole(unwound)) end = std::min(end, native_.frames.back().sp);
-  return agree_on(then, now, {then.start, end});
+  if (const os::Address top = subject_.prediction->stack.end; top > then.start)
+    end = std::min(end, top);
+  return agree_on(then, memory_.stack(), {then.start, end});
 }
 
 bool StackCopier::use_snapshot(os::Address callee) {
   const os::Address sp = stack_pointer(snapshot_.registers);
-  const os::StackCopy now{lowest_used(snapshot_.registers), later_stack_};
+  // Unwinding may take a second look, which replaces the copy of the stack.
+  const std::vector<std::byte> later(memory_.stack().bytes.begin(), memory_.stack().bytes.end());
+  const os::StackCopy now{memory_.stack().start, later};
   std::vector<std::byte>& bytes = snapshot_.stack;
   const os::Address end = sp + bytes.size();
   if (snapshot_.is_stack_cut && agree_on({sp, bytes}, now, {end - kOverlapBytes, end}))

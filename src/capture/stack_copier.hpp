@@ -39,7 +39,7 @@ class StackCopier final : native::PredictedMemory {
   // The buffer for a snapshot. The next two functions follow a `copy` with its registers.
   os::Snapshot& snapshot() { return snapshot_; }
   // Whether the copied stack is still that of the snapshot.
-  bool stands_at_snapshot();
+  [[nodiscard]] bool is_stack_of_snapshot() const;
   // Unwinds the snapshot in place of the copied stack, and returns whether the thread is still in
   // the same call of `callee`.
   bool use_snapshot(os::Address callee);
@@ -76,7 +76,6 @@ class StackCopier final : native::PredictedMemory {
   std::vector<cpython::AsyncioTask> asyncio_tasks_;
   native::NativeStack native_;
   os::Snapshot snapshot_;
-  std::vector<std::byte> later_stack_;
 };
 
 }  // namespace pysample::capture

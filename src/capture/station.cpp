@@ -34,7 +34,7 @@ void Station::clean_up() {
   awaits_stop_ = false;
   tracer_.reset();
   own_probe_.reset();
-  before_sleep_.reset();
+  before_sleep_ = since_waking_ = std::nullopt;
 }
 
 os::Wake Station::sleep_and_serve(Clock::time_point latest) {
@@ -48,7 +48,8 @@ os::Wake Station::sleep_and_serve(Clock::time_point latest) {
   if (awaits_stop_) latest = std::min(latest, Clock::now() + kStopPoll);
   // Another station can set an alarm for this one while that sleeps.
   const bool may_be_rung = !awaits_stop_ && (has_clients || takes_alarms_);
-  before_sleep_ = may_be_rung && own_probe_ ? own_probe_->schedule() : std::nullopt;
+  before_sleep_ = std::exchange(since_waking_, std::nullopt);
+  if (!before_sleep_ && may_be_rung && own_probe_) before_sleep_ = own_probe_->schedule();
   const os::Wake wake = os::sleep_until(latest);
   if (wake.cause == os::Wake::Cause::Timer) {
     takes_alarms_ = true;
@@ -83,8 +84,9 @@ void Station::collect_stops() {
 }
 
 std::optional<std::chrono::nanoseconds> Station::wait_for_core() {
-  const auto now = before_sleep_ && own_probe_ ? own_probe_->schedule() : std::nullopt;
-  return now && before_sleep_ ? wait_of_one_wakeup(*before_sleep_, *now) : std::nullopt;
+  if (!before_sleep_ || !own_probe_) return std::nullopt;
+  since_waking_ = own_probe_->schedule();
+  return since_waking_ ? wait_of_one_wakeup(*before_sleep_, *since_waking_) : std::nullopt;
 }
 
 os::Tracer::Request Station::request_stop(pid_t tid, const std::function<bool()>& is_still_safe) {

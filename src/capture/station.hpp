@@ -77,7 +77,8 @@ class Station {
   std::vector<std::shared_ptr<Client>> served_;
   std::optional<os::ThreadProbe> own_probe_;
   bool takes_alarms_ = false;
-  std::optional<os::Schedule> before_sleep_;
+  // A reading since the last sleep also serves as the one before the next.
+  std::optional<os::Schedule> before_sleep_, since_waking_;
   std::optional<os::Tracer> tracer_;  // From the first stop on.
 };
 

@@ -79,9 +79,9 @@ ThreadActivity::Change ThreadActivity::check() {
   return is_new ? Change::WaitsForCpu : Change::None;
 }
 
-void ThreadActivity::begin_sample() {
-  tick_ = process_.tick;
-  tick_time_ = process_.tick_time;
+void ThreadActivity::begin_sample(TickNumber tick, Clock::time_point time) {
+  tick_ = tick;
+  tick_time_ = time;
   on_cpu_at_tick_ = schedule_.on_cpu;
 }
 
@@ -101,10 +101,10 @@ bool ThreadActivity::has_been_yielding() const {
 
 ThreadState ThreadActivity::runnable_state() {
   // A late sample stands for all the ticks since its own.
-  const auto late_by = process_.tick_time - tick_time_;
+  const auto late_by = std::max(process_.tick_time - tick_time_, Clock::duration::zero());
   const auto weight = process_.tick_weight + late_by;
   const bool has_not_run =
-      tick_ != process_.tick && schedule_.on_cpu - on_cpu_at_tick_ < late_by / 2;
+      tick_ < process_.tick && schedule_.on_cpu - on_cpu_at_tick_ < late_by / 2;
   if (has_not_run) cpu_wait_.mark(weight);
   const bool waits = has_not_run || cpu_wait_.should_mark(weight);
   return waits ? ThreadState::WaitingForCpu : ThreadState::Running;

@@ -23,7 +23,8 @@ class ThreadActivity {
 
   // At a tick. A thread that has not run keeps its last stack.
   Change check();
-  void begin_sample();
+  // The sample of a timed snapshot begins just before its tick.
+  void begin_sample(TickNumber tick, Clock::time_point time);
   // Call this once for each look that succeeds. `state` is empty for a runnable thread. If the
   // thread has stood still, the look holds until the schedule changes.
   void note_look(std::optional<profile::ThreadState> state, bool stands_still,

@@ -39,9 +39,10 @@ class ThreadControl {
   // False if perf events are forbidden, or not yet known to be allowed.
   [[nodiscard]] virtual bool may_have_snapshots() const = 0;
   virtual bool request_snapshot(const Station& listener) = 0;
+  virtual bool request_snapshot_at(Clock::time_point time, const Station& listener) = 0;
   // Tells the last three states apart only if `is_due`, since that takes system calls.
   virtual SnapshotState take_snapshot(os::Snapshot& snapshot, bool is_due) = 0;
-  // Must follow each successful `request_snapshot`, whether or not the snapshot was taken.
+  // Must follow each successful request, whether or not the snapshot was taken.
   virtual void end_snapshot() = 0;
 
   // See os::CpuAlarm. The alarm's label is the thread's id.

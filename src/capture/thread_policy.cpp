@@ -13,6 +13,11 @@ constexpr Clock::duration kShortestRetryDelay = 40us;
 // A snapshot is checked early, since its timer keeps interrupting a thread that is in the kernel.
 constexpr auto kSnapshotCheck = 600us;
 
+// A timed snapshot misses a thread that is in the kernel, and the look that follows may come after
+// the system call. With this many ordinary samples after each miss, the time that system calls lose
+// in this way stays under 1.6% of the thread's time.
+constexpr int kSamplesAfterMiss = 64;
+
 Decision act(SampleState state, Phase phase, Action action) {
   state.phase = phase;
   state.deadline = Clock::time_point::max();
@@ -27,6 +32,42 @@ Decision wait(SampleState state, Phase phase, Clock::time_point deadline) {
 }
 
 Decision finish(const SampleState& state) { return act(state, Phase::Idle, Action::Finish); }
+
+Decision after_quick_completion(SampleState state) {
+  state.samples_until_timed = std::max(state.samples_until_timed - 1, 0);
+  if (state.samples_until_timed > 0) return finish(state);
+  return act(state, Phase::AwaitingTimedSnapshot, Action::RequestTimedSnapshot);
+}
+
+// The tick looks at the thread as usual if this leaves it without a sample.
+Decision while_timed(const SampleState& state, Observation observation) {
+  switch (observation) {
+    case Observation::TickCame:
+    case Observation::Woken:
+      return {state, Action::CollectTimedSnapshot};
+    case Observation::CompletedAtOnce:
+      return after_quick_completion(state);
+    case Observation::Gone:
+      return act(state, Phase::Ended, Action::EndThread);
+    case Observation::InKernel:
+    case Observation::Mismatch:
+    case Observation::Torn:
+    case Observation::Refused:
+    case Observation::Overdue:
+      return finish(state);
+    default:
+      return {state, Action::Wait};
+  }
+}
+
+// Whatever shows that the thread does not simply compute puts timed snapshots off.
+int samples_until_timed(const SampleState& state, Observation observation) {
+  if (observation == Observation::InKernel) return kSamplesAfterMiss;
+  const bool is_unsteady =
+      observation == Observation::Read || observation == Observation::Completed ||
+      observation == Observation::Mismatch || observation == Observation::Refused;
+  return std::max(state.samples_until_timed, is_unsteady ? kSamplesUntilTimed : 0);
+}
 
 Decision last_look(SampleState state) {
   state.is_last_look = true;
@@ -77,10 +118,20 @@ Decision after_refusal(const SampleState& state) {
 
 Decision decide(SampleState state, Observation observation, Clock::time_point now) {
   if (state.phase == Phase::Ended) return {state, Action::Wait};
+  state.samples_until_timed = samples_until_timed(state, observation);
+  if (state.phase == Phase::AwaitingTimedSnapshot) return while_timed(state, observation);
   switch (observation) {
+    case Observation::TickCame:
+      // No station watches a snapshot whose thread was waiting for a CPU when it was due.
+      return {state,
+              state.phase == Phase::AwaitingSnapshot ? Action::CollectSnapshot : Action::Wait};
     case Observation::HasRun:
       if (!state.takes_ticks()) return {state, Action::Wait};
-      return {{.phase = Phase::Looking, .has_alarm = state.has_alarm, .began = now}, Action::Look};
+      return {{.phase = Phase::Looking,
+               .has_alarm = state.has_alarm,
+               .samples_until_timed = state.samples_until_timed,
+               .began = now},
+              Action::Look};
     case Observation::Woken:
       return after_waking(state, now);
     case Observation::Overdue:
@@ -127,6 +178,8 @@ Decision decide(SampleState state, Observation observation, Clock::time_point no
       return now < state.deadline ? Decision{state, Action::Wait}
                                   : act(state, state.phase, Action::Wait);
 
+    case Observation::CompletedAtOnce:
+      return after_quick_completion(state);
     case Observation::Read:
     case Observation::Completed:
     case Observation::Mismatch:

@@ -4,6 +4,9 @@
 // A *look* reads a thread's stacks without a stop. The kernel shows no registers of a running
 // thread, so a look at one gives only a *glimpse*, which lacks the innermost native frames. The
 // sample then waits for a second reading that has registers: a snapshot, or else a stop.
+//
+// That takes two wake-ups. So a thread that keeps computing gets a *timed snapshot* instead, which
+// is asked for ahead of the next tick, and needs no look.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +17,7 @@ namespace pysample::capture {
 
 enum class Observation : std::uint8_t {
   // Events that start or resume a sample.
+  TickCame,   // At a tick, before anything else.
   HasRun,     // At a tick: the thread's last look no longer holds.
   Woken,      // The station that has the sample is awake.
   Overdue,    // The sample is older than kSampleTimeout, or sampling pauses or ends.
@@ -36,8 +40,9 @@ enum class Observation : std::uint8_t {
 
   // Results of collecting a snapshot or reading a stopped thread, beside Gone and Torn.
   Completed,
-  Mismatch,  // The reading may not stand for the glimpse.
-  InKernel,  // A long system call keeps the snapshot from being taken.
+  CompletedAtOnce,  // By a snapshot of a thread that had its core, and then stood still.
+  Mismatch,         // The reading may not stand for the glimpse.
+  InKernel,         // A long system call keeps the snapshot from being taken.
   // Also a result of a look, if the stack is torn as it was before.
   NotYetRun,
 };
@@ -48,6 +53,8 @@ enum class Action : std::uint8_t {
   HandOver,    // To the station on the thread's core.
   RequestSnapshot,
   CollectSnapshot,
+  RequestTimedSnapshot,
+  CollectTimedSnapshot,
   SetAlarm,
   RequestStop,
   ReadStopped,
@@ -58,6 +65,8 @@ enum class Action : std::uint8_t {
   EndThread,
 };
 
+inline constexpr int kSamplesUntilTimed = 4;
+
 struct SampleState {
   enum class Phase : std::uint8_t {
     Idle,
@@ -65,6 +74,7 @@ struct SampleState {
     AwaitingStation,
     AwaitingRetry,
     AwaitingSnapshot,
+    AwaitingTimedSnapshot,
     AwaitingAlarm,
     AwaitingStop,
     Ended
@@ -73,11 +83,15 @@ struct SampleState {
   int failures = 0;
   bool is_last_look = false;  // Whatever this look gives is the sample.
   bool has_alarm = false;     // An alarm stays set while later ticks look at the thread.
+  // How many more samples in a row must be completed at once before snapshots are timed.
+  int samples_until_timed = kSamplesUntilTimed;
   Clock::time_point began;
   // When the station should wake by itself. Most waits need no such time, since ticks end them.
   Clock::time_point deadline = Clock::time_point::max();
 
   [[nodiscard]] bool is_under_way() const { return phase != Phase::Idle && phase != Phase::Ended; }
+  // Whether the next tick should wait a moment for a timed snapshot.
+  [[nodiscard]] bool expects_timed_snapshot() const { return samples_until_timed <= 1; }
   // Whether a tick should ask if the thread has run.
   [[nodiscard]] bool takes_ticks() const {
     return phase == Phase::Idle || phase == Phase::AwaitingSnapshot ||

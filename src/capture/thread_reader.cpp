@@ -134,28 +134,44 @@ Observation ThreadReader::complete(StackCopier& copier) {
 }
 
 // The snapshot wakes the station, which mostly takes the thread's core at once. The Python frames
-// are then of the very moment of the snapshot.
+// that have just been copied are then of the very moment of the snapshot.
+bool ThreadReader::stands_at_snapshot(Station& station) {
+  StackCopier& copier = station.copier;
+  // The thread needed one new time slice to reach its snapshot, and this station has ended that.
+  const bool is_held = !copier.python().frames.empty() &&
+                       copier.snapshot().core == station.present_core() &&
+                       activity_.has_stood_still(activity_.schedule().slices + 1) &&
+                       station.wait_for_core().value_or(Clock::duration::max()) <= kPromptWait;
+  return is_held && copier.is_stack_of_snapshot();
+}
+
 Observation ThreadReader::read_snapshot(Station& station) {
   StackCopier& copier = station.copier;
-  const os::Snapshot& snapshot = copier.snapshot();
-  const Glimpse& glimpse = report_.glimpse();
-  const bool needs_hold = !glimpse.copy.python.frames.empty();
-  // The thread needed one new time slice to reach its snapshot, and this station has ended that.
-  const std::uint64_t slices = activity_.schedule().slices + 1;
-  const bool is_on_its_core = snapshot.core == station.present_core();
-  const Copied copied = copy(copier, &snapshot.registers);
-  if (copied != Copied::Consistent) {
-    activity_.read_schedule();
-    return failure_of(copied);
+  const Copied copied = copy(copier, &copier.snapshot().registers);
+  if (copied == Copied::Consistent && stands_at_snapshot(station)) {
+    const bool had_core = activity_.state() == ThreadState::Running;
+    const Observation result = complete(copier);
+    return result == Observation::Completed && had_core ? Observation::CompletedAtOnce : result;
   }
-  const bool is_held = needs_hold && is_on_its_core && activity_.has_stood_still(slices) &&
-                       station.wait_for_core().value_or(Clock::duration::max()) <= kPromptWait;
-  if (copier.stands_at_snapshot() && is_held) return complete(copier);
   // A thread that has gone on must still be in the call that the look found.
-  if (report_.is_at_glimpse(copier) && copier.use_snapshot(glimpse.callee.function))
+  if (copied == Copied::Consistent && report_.is_at_glimpse(copier) &&
+      copier.use_snapshot(report_.glimpse().callee.function)) {
     return complete(copier);
+  }
   activity_.read_schedule();
-  return Observation::Torn;
+  return failure_of(copied == Copied::Consistent ? Copied::Inconsistent : copied);
+}
+
+Observation ThreadReader::read_timed_snapshot(Station& station, TickNumber tick,
+                                              Clock::time_point time) {
+  StackCopier& copier = station.copier;
+  const Copied copied = copy(copier, &copier.snapshot().registers);
+  if (copied != Copied::Consistent) return failure_of(copied);
+  if (!stands_at_snapshot(station)) return Observation::Torn;
+  activity_.begin_sample(tick, time);
+  activity_.note_look(std::nullopt, false, true);
+  report_.add(copier, {tick, activity_.state()}, std::nullopt);
+  return Observation::CompletedAtOnce;
 }
 
 Observation ThreadReader::read_stopped(Station& station, const os::ThreadContext& stopped,

@@ -20,6 +20,8 @@ class ThreadReader {
   Observation look_moving(Station& station, bool is_last_look);
 
   Observation read_snapshot(Station& station);
+  // Reports it as the sample of the tick `tick`, which is at `time`.
+  Observation read_timed_snapshot(Station& station, TickNumber tick, Clock::time_point time);
   // `release` lets the thread go, as soon as its stack has been copied.
   Observation read_stopped(Station& station, const os::ThreadContext& stopped,
                            const std::function<void()>& release);
@@ -36,6 +38,7 @@ class ThreadReader {
   Observation read_held(StackCopier& copier);
   Observation read_moving(StackCopier& copier, bool is_last_look);
   Observation report_running(StackCopier& copier, bool stands_still);
+  bool stands_at_snapshot(Station& station);
   Observation complete(StackCopier& copier);
 
   StackCopier::Copied copy(StackCopier& copier, const os::Registers* registers);

@@ -4,9 +4,8 @@ namespace pysample::capture {
 
 bool ThreadSampler::check_for_change(Station& station) {
   using Change = ThreadActivity::Change;
-  // No station watches a snapshot whose thread was waiting for a CPU when it was due.
-  if (sample_.phase == SampleState::Phase::AwaitingSnapshot) observe(Observation::Woken, station);
-  if (!sample_.takes_ticks()) return false;
+  if (sample_.is_under_way()) observe(Observation::TickCame, station);
+  if (!sample_.takes_ticks() || activity_.tick() == process_.tick) return false;
   const Change change = activity_.check();
   if (change == Change::Gone) observe(Observation::Gone, station);
   if (change == Change::WaitsForCpu) report_.add_state({process_.tick, activity_.state()});
@@ -14,7 +13,7 @@ bool ThreadSampler::check_for_change(Station& station) {
 }
 
 void ThreadSampler::begin_sample(Station& station) {
-  activity_.begin_sample();
+  activity_.begin_sample(process_.tick, process_.tick_time);
   is_schedule_fresh_ = true;
   run(Observation::HasRun, station);
 }
@@ -38,10 +37,9 @@ void ThreadSampler::run(Observation observation, Station& station) {
   for (std::optional<Observation> next = observation; next;) {
     const Decision decision = decide(sample_, *next, control_->now());
     sample_ = decision.state;
-    if (sample_.phase != SampleState::Phase::AwaitingSnapshot &&
-        std::exchange(awaits_snapshot_, false)) {
-      control_->end_snapshot();
-    }
+    const bool may_have_snapshot = sample_.phase == SampleState::Phase::AwaitingSnapshot ||
+                                   sample_.phase == SampleState::Phase::AwaitingTimedSnapshot;
+    if (!may_have_snapshot && std::exchange(awaits_snapshot_, false)) control_->end_snapshot();
     next = perform(decision.action, station);
   }
   if (!sample_.has_alarm) stopper_.forget_alarm(false);
@@ -59,6 +57,10 @@ std::optional<Observation> ThreadSampler::perform(Action action, Station& statio
       return go_on_at(awaits_snapshot_ ? &station : nullptr);
     case Action::CollectSnapshot:
       return collect_snapshot(station);
+    case Action::RequestTimedSnapshot:
+      return request_timed_snapshot(station);
+    case Action::CollectTimedSnapshot:
+      return collect_timed_snapshot(station);
     case Action::SetAlarm:
       return go_on_at(stopper_.set_alarm(reader_.core()));
     case Action::RequestStop:
@@ -77,7 +79,7 @@ std::optional<Observation> ThreadSampler::perform(Action action, Station& statio
       report_.add_unreadable({activity_.tick(), activity_.state()});
       break;
     case Action::EndThread:
-      report_.add_end({process_.tick, activity_.state()});
+      report_.add_end({std::max(process_.tick, activity_.tick()), activity_.state()});
       break;
   }
   return std::nullopt;
@@ -110,7 +112,31 @@ Observation ThreadSampler::collect_snapshot(Station& station) {
   return activity_.read_schedule() ? Observation::InKernel : Observation::Gone;
 }
 
+Observation ThreadSampler::request_timed_snapshot(Station& station) {
+  const bool is_ahead = activity_.tick() > process_.tick;
+  timed_ = {process_.tick + (is_ahead ? 2 : 1), process_.coming_ticks[is_ahead ? 1 : 0],
+            activity_.schedule().waiting};
+  return go_on_at(control_->request_snapshot_at(timed_.time, station) ? &station : nullptr);
+}
+
+Observation ThreadSampler::collect_timed_snapshot(Station& station) {
+  // The snapshot of a later tick must wait, since the next tick has not been taken yet.
+  if (timed_.tick > process_.tick + 1) return Observation::NotYetRun;
+  if (control_->take_snapshot(station.copier.snapshot(), false) ==
+      ThreadControl::SnapshotState::Taken) {
+    // Before Linux 3.14 a snapshot cannot be timed, and comes at once.
+    if (control_->now() < timed_.time) return Observation::InKernel;
+    return reader_.read_timed_snapshot(station, timed_.tick, timed_.time);
+  }
+  if (timed_.tick > process_.tick) return Observation::NotYetRun;
+  if (!activity_.read_schedule()) return Observation::Gone;
+  // Unless the thread has lost its core for long enough to explain the delay, it is in the kernel.
+  const auto lost = activity_.schedule().waiting - timed_.waiting;
+  return lost < control_->now() - timed_.time ? Observation::InKernel : Observation::Mismatch;
+}
+
 std::pair<TickNumber, Clock::time_point> ThreadSampler::open_since() const {
+  if (sample_.phase == SampleState::Phase::AwaitingTimedSnapshot) return {timed_.tick, timed_.time};
   return report_.held_since().value_or(std::pair(activity_.tick(), sample_.began));
 }
 

@@ -36,11 +36,19 @@ class ThreadSampler {
   [[nodiscard]] bool is_blocked() { return control_->blocked_at().has_value(); }
 
  private:
+  struct TimedSnapshot {
+    TickNumber tick = 0;
+    Clock::time_point time;
+    std::chrono::nanoseconds waiting{};  // Of the thread's schedule, when it was asked for.
+  };
+
   void run(Observation observation, Station& station);
   std::optional<Observation> perform(Action action, Station& station);
   Observation look(Action action, Station& station);
   Observation go_on_at(Station* station);
   Observation collect_snapshot(Station& station);
+  Observation request_timed_snapshot(Station& station);
+  Observation collect_timed_snapshot(Station& station);
 
   const ThreadIds ids_;
   const std::unique_ptr<ThreadControl> control_;
@@ -54,6 +62,7 @@ class ThreadSampler {
   Station* station_ = nullptr;
   bool is_schedule_fresh_ = false;
   bool awaits_snapshot_ = false;
+  TimedSnapshot timed_;
   std::function<Observation()> read_stopped_;  // Set during a stop.
 };
 

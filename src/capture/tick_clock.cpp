@@ -34,6 +34,12 @@ void TickClock::step() {
   }
 }
 
+TickClock::Time TickClock::after_next() const {
+  TickClock later = *this;
+  later.advance(next_);
+  return later.next_;
+}
+
 void TickClock::seek(Time now) {
   block_ = now / (kIntervalsPerBlock * interval_);
   if (start_of(block_) > now) --block_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "pysample/capture/batch.hpp"
@@ -17,8 +18,9 @@ struct TickContext {
   Clock::time_point tick_time;
   std::chrono::nanoseconds tick_weight{};  // The time since the tick before.
   bool searches_for_tasks = false;         // Whether this tick may find new threads or children.
-  std::uint64_t process_count = 0;         // Of all that have been sampled so far.
-  bool has_seen_mpi_library = false;       // Through the MPI layer, in any process.
+  std::array<Clock::time_point, 2> coming_ticks;  // The times of the next two.
+  std::uint64_t process_count = 0;                // Of all that have been sampled so far.
+  bool has_seen_mpi_library = false;              // Through the MPI layer, in any process.
   bool has_seen_memory_layer = false;
 };
 

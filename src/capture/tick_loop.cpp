@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 
 // With the 250 ms that a sample may be late, this keeps what a kill can lose under a second.
 constexpr auto kFlushInterval = 600ms;
+constexpr auto kLatestFlush = kFlushInterval + 100ms;
 constexpr auto kLiveFlushInterval = 250ms;
 // A batch of this size is still in the core's cache when it is named.
 constexpr std::size_t kHandOverBytes = std::size_t{256} << 10;
@@ -27,6 +28,9 @@ constexpr auto kNegligibleOffset = 20us;
 constexpr auto kSettleTime = 10ms;
 constexpr auto kLiveSettleTime = 250ms;
 constexpr auto kSettlePoll = 1ms;
+// A timed snapshot is late by the time for which pysample itself had the thread's core. It wakes
+// this thread if that is on the same core, so the tick mostly need not wait this long.
+constexpr auto kSnapshotDelay = 300us;
 
 }  // namespace
 
@@ -86,12 +90,16 @@ Clock::time_point TickLoop::next_tick() const {
 }
 
 void TickLoop::step() {
-  const auto latest = clock_ ? next_tick() : Clock::now() + kLongestSleep;
-  const os::Wake wake = stations_.sleep_and_serve(std::min(latest, open_.deadline));
+  const auto tick_delay = open_.expects_timed_snapshot ? kSnapshotDelay : 0us;
+  const auto latest = clock_ ? next_tick() + tick_delay : Clock::now() + kLongestSleep;
+  // At a low rate, a tick's samples must not wait for the next tick to reach the file.
+  const auto flush = has_unflushed_ticks_ ? flushed_ + kLatestFlush : Clock::time_point::max();
+  const auto chores = std::min(open_.deadline, flush);
+  const os::Wake wake = stations_.sleep_and_serve(std::min(latest, chores));
   const auto now = Clock::now();
   if (wake.cause == os::Wake::Cause::ChildEnded) note_end_of_own_child();
   if (!clock_ || now < next_tick()) {
-    if (now >= open_.deadline || !clock_) conclude_tick();
+    if (now >= chores || !clock_) conclude_tick();
     return;
   }
 
@@ -113,15 +121,14 @@ void TickLoop::note_end_of_own_child() {
 
 void TickLoop::catch_up(Clock::time_point overdue) {
   open_ = {.tick = context_.tick + 1};
-  for (const auto& process : processes_) {
-    const auto [tick, deadline] = process->catch_up(overdue);
-    open_ = {std::min(open_.tick, tick), std::min(open_.deadline, deadline)};
-  }
+  for (const auto& process : processes_) open_.add(process->catch_up(overdue));
 }
 
 void TickLoop::take_tick(Clock::time_point now) {
   context_.tick_weight = context_.tick == 0 ? context_.options.interval : now - context_.tick_time;
   context_.tick_time = now;
+  has_unflushed_ticks_ = true;
+  context_.coming_ticks = {next_tick(), Clock::time_point(clock_->after_next() - wall_offset_)};
   context_.batch.ticks.push_back({++context_.tick, now, std::exchange(unreported_missed_, 0)});
   context_.searches_for_tasks = births_.is_due(now) && births_.should_search(os::newest_id(), now);
   std::size_t threads = 0;
@@ -153,14 +160,16 @@ void TickLoop::conclude_tick() {
 
   const auto flush_interval = context_.options.shares_tracer ? kLiveFlushInterval : kFlushInterval;
   // Without a process there are no more ticks, and only the last readings are still to come.
-  const bool has_ending = !batch.updates.empty() || !batch.ended_processes.empty();
+  const bool has_ending =
+      has_unflushed_ticks_ || !batch.updates.empty() || !batch.ended_processes.empty();
   if (processes_.empty() ? has_ending : now - flushed_ > flush_interval) {
     flushed_ = now;
     batch.flush = true;
   }
   if (!batch.flush && !batch.urgent && batch.bytes() <= kHandOverBytes) return;
   // A process that this tick has found is sampled for it a moment from now.
-  const bool awaits_arrival = tick_with_news_ == context_.tick && !processes_.empty();
+  const bool awaits_arrival = tick_with_news_ == context_.tick && !processes_.empty() &&
+                              now - context_.tick_time < kSampleTimeout;
   hand_over(awaits_arrival ? std::min(open_.tick, context_.tick) : open_.tick);
 }
 
@@ -170,6 +179,7 @@ void TickLoop::collect_readings() {
 
 void TickLoop::hand_over(TickNumber settled_before) {
   context_.batch.settled_before = settled_before;
+  if (context_.batch.flush) has_unflushed_ticks_ = settled_before <= context_.tick;
   sink_.hand_over(context_.batch);
 }
 

@@ -54,6 +54,7 @@ class TickLoop {
   BirthWatch births_;
   TickNumber tick_with_news_ = 0;  // The last one that has found a process to inspect.
   Clock::time_point flushed_;
+  bool has_unflushed_ticks_ = false;
   std::uint64_t unreported_missed_ = 0;
 
   News news_;

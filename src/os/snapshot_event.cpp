@@ -109,18 +109,30 @@ std::unique_ptr<SnapshotEvent> SnapshotEvent::open(pid_t tid) {
 }
 
 SnapshotEvent::SnapshotEvent(FileDescriptor descriptor, void* mapping)
-    : descriptor_(std::move(descriptor)), mapping_(mapping) {}
+    : descriptor_(std::move(descriptor)), mapping_(mapping), period_(kPeriod) {}
 
 SnapshotEvent::~SnapshotEvent() { ::munmap(mapping_, mapping_size()); }
 
 bool SnapshotEvent::is_cheap_to_keep() const { return can_keep(descriptor_); }
 
 void SnapshotEvent::request(pid_t listener) {
+  ::ioctl(descriptor_.get(), PERF_EVENT_IOC_RESET, 0);
+  enable(kPeriod, listener);
+}
+
+void SnapshotEvent::request_after(std::chrono::nanoseconds delay, pid_t listener) {
+  enable(std::max(delay, kPeriod), listener);
+}
+
+void SnapshotEvent::enable(std::chrono::nanoseconds period, pid_t listener) {
   if (std::exchange(listener_, listener) != listener) {
     const f_owner_ex owner{F_OWNER_TID, listener};
     ::fcntl(descriptor_.get(), F_SETOWN_EX, &owner);
   }
-  ::ioctl(descriptor_.get(), PERF_EVENT_IOC_RESET, 0);
+  if (std::exchange(period_, period) != period) {
+    const auto nanoseconds = static_cast<std::uint64_t>(period.count());
+    ::ioctl(descriptor_.get(), PERF_EVENT_IOC_PERIOD, &nanoseconds);
+  }
   // Each refresh allows one more sample before the event disables itself. The allowances add up, so
   // an event whose last allowance is unused is only enabled again.
   if (std::exchange(has_unused_request_, true)) {

@@ -17,6 +17,7 @@ class TickClock {
   TickClock(Time interval, Time now) : interval_(interval), next_(now) {}
 
   [[nodiscard]] Time next() const { return next_; }
+  [[nodiscard]] Time after_next() const;
 
   // Moves on from a tick that was taken at `now`. Returns the number of further ticks that are
   // already overdue. Those are dropped, since a burst of samples would all see the same stacks.

@@ -33,9 +33,12 @@ class SnapshotEvent {
   // The snapshot is taken once the thread has run a little, and is outside the kernel. It sends
   // kWakeSignal to `listener`, a thread of this process.
   void request(pid_t listener);
+  // Likewise, but only once the thread has run for `delay`. If the thread is in the kernel just
+  // then, no snapshot comes.
+  void request_after(std::chrono::nanoseconds delay, pid_t listener);
   // False if the snapshot has not been taken yet.
   bool take(Snapshot& snapshot);
-  // How long the thread has run since the request.
+  // How long the thread has run since `request`.
   [[nodiscard]] std::chrono::nanoseconds time_run() const;
   void cancel();
 
@@ -44,9 +47,12 @@ class SnapshotEvent {
  private:
   SnapshotEvent(FileDescriptor descriptor, void* mapping);
 
+  void enable(std::chrono::nanoseconds period, pid_t listener);
+
   FileDescriptor descriptor_;
   void* mapping_;
   pid_t listener_ = 0;
+  std::chrono::nanoseconds period_;
   bool has_unused_request_ = false;
 };
 

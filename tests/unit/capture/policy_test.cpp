@@ -41,6 +41,7 @@ std::vector<Observation> outcomes_of(Action action) {
       return {Gone, Read, Glimpsed, GlimpsedAgain, Torn, Moved};
     case Action::HandOver:
     case Action::RequestSnapshot:
+    case Action::RequestTimedSnapshot:
     case Action::SetAlarm:
       return {Requested, Refused};
     case Action::RequestStop:
@@ -48,7 +49,9 @@ std::vector<Observation> outcomes_of(Action action) {
     case Action::ReadStopped:
       return {Gone, Completed, Mismatch, Torn};
     case Action::CollectSnapshot:
-      return {Gone, Completed, Mismatch, InKernel, Torn, NotYetRun};
+      return {Gone, Completed, CompletedAtOnce, Mismatch, InKernel, Torn, NotYetRun};
+    case Action::CollectTimedSnapshot:
+      return {Gone, CompletedAtOnce, Mismatch, InKernel, Torn, NotYetRun};
     default:
       return {};
   }
@@ -141,7 +144,8 @@ TEST_CASE("Whatever happens, only a ring leads to a stop, and an overdue sample 
     Policy policy;
     for (int step = 0; step < 40; ++step) {
       policy.now += std::chrono::microseconds(random() % 500);
-      const Observation event = one_of({HasRun, HasRun, Woken, Woken, AlarmRang, Stopped, Overdue});
+      const Observation event =
+          one_of({TickCame, HasRun, HasRun, Woken, Woken, AlarmRang, Stopped, Overdue});
       Action action = policy.see(event);
       REQUIRE((action != Action::RequestStop || event == AlarmRang));
       for (int actions = 0; !outcomes_of(action).empty(); ++actions) {

@@ -75,6 +75,10 @@ struct FakeThread final : ThreadControl {
   bool request_snapshot(const Station& /*listener*/) override {
     return awaits_snapshot = has_snapshots;
   }
+  bool request_snapshot_at(Clock::time_point when, const Station& /*listener*/) override {
+    snapshot_time = when;
+    return awaits_snapshot = true;
+  }
   SnapshotState take_snapshot(os::Snapshot& taken, bool /*is_due*/) override {
     if (!snapshot) return SnapshotState::InKernel;
     const auto bytes = snapshot->copy().bytes;
@@ -111,6 +115,7 @@ struct FakeThread final : ThreadControl {
   int alarms_set = 0, stops = 0;
   bool has_alarm = false, has_snapshots = false, awaits_snapshot = false;
   std::optional<fake::Stack> snapshot;
+  std::optional<Clock::time_point> snapshot_time;
 };
 
 // Its thread holds the GIL in a function `work`, at a call.
@@ -159,9 +164,14 @@ struct Program {
     ++thread->slices;
     thread->on_cpu += 4ms;
   }
-  void tick() {
+  void count_tick() {
     ++process->tick;
-    process->tick_time = thread->time += 10ms;
+    process->tick_time = thread->time;
+    process->coming_ticks = {thread->time + 10ms, thread->time + 20ms};
+  }
+  void tick() {
+    thread->time += 10ms;
+    count_tick();
     run();
     target->stack_hashes = {};
     REQUIRE(sampler->check_for_change(station));
@@ -403,6 +413,47 @@ TEST_CASE_METHOD(ProgramWithoutAnchors, "A thread that stands at its snapshot ma
   give_up();
   CHECK(thread->alarms_set == 0);
   CHECK(innermost_python() == (stands_still ? "later" : "work"));
+}
+
+TEST_CASE_METHOD(ProgramWithoutAnchors, "A thread that keeps computing gets timed snapshots") {
+  thread->has_snapshots = true;
+  const auto snapshot = [this] {
+    thread->snapshot = run_in({extension.call("mesh")});
+    ++thread->slices;
+    sampler->observe(Observation::Woken, station);
+  };
+  for (int sample = 0; sample < kSamplesUntilTimed; ++sample) {
+    REQUIRE_FALSE(thread->snapshot_time);
+    tick();
+    snapshot();
+  }
+  REQUIRE(thread->snapshot_time == process->coming_ticks[0]);
+  const std::size_t before = stacks().size();
+  thread->time += 10ms;
+
+  SECTION("It is the sample of the tick that follows it") {
+    snapshot();
+    CHECK(thread->snapshot_time == process->coming_ticks[1]);
+    count_tick();
+    CHECK_FALSE(sampler->check_for_change(station));
+    REQUIRE(stacks().size() == before + 1);
+    CHECK(stacks().back().tick == process->tick);
+  }
+  SECTION("If the thread has run on, the tick looks at it") {
+    station.awake.waiting = 1ms;
+    snapshot();
+    count_tick();
+    CHECK(sampler->check_for_change(station));
+    CHECK(stacks().size() == before);
+  }
+  SECTION("If the thread is in the kernel, ticks look at it for a long while") {
+    thread->time += 300us;
+    run();
+    count_tick();
+    CHECK(sampler->check_for_change(station));
+    CHECK_FALSE(thread->awaits_snapshot);
+    CHECK(sampler->sample().samples_until_timed > 10 * kSamplesUntilTimed);
+  }
 }
 
 TEST_CASE_METHOD(ProgramWithoutAnchors,
