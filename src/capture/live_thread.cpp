@@ -25,6 +25,10 @@ unsigned LiveThread::core() {
   return only_core ? *only_core : probe_.status().core;
 }
 
+std::optional<std::uint64_t> LiveThread::moves_by_sleep() {
+  return os::only_core_of(tid_) ? 0 : probe_.sleep_count();
+}
+
 bool LiveThread::request_snapshot(const Station& listener) {
   if (!event_ && may_have_snapshots()) event_ = os::SnapshotEvent::open(tid_);
   if (event_) event_->request(listener.thread_id());

@@ -36,6 +36,7 @@ class LiveThread final : public ThreadControl {
   }
 
   unsigned core() override;
+  std::optional<std::uint64_t> moves_by_sleep() override;
   Station* station_on(unsigned core) override { return stations_.on(core); }
 
   [[nodiscard]] bool may_have_snapshots() const override {

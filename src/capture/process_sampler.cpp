@@ -249,11 +249,6 @@ void ProcessSampler::check_dormant_threads() {
 void ProcessSampler::check_for_change(ThreadSampler& thread) {
   if (thread.has_ended()) return;
   const bool was_under_way = thread.sample().is_under_way();
-  // A thread that exits never gives the stop that its sample waits for, and would count until that
-  // sample is overdue.
-  if (thread.sample().phase == SampleState::Phase::AwaitingStop &&
-      os::has_thread_ended(pid(), thread.ids().tid))
-    thread.observe(Observation::Gone, stations_.own());
   if (thread.check_for_change(stations_.own())) changed_.push_back(&thread);
   if (was_under_way) note_progress(thread);
 }

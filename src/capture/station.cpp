@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <system_error>
 
 namespace pysample::capture {
 namespace {
@@ -38,29 +39,41 @@ void Station::clean_up() {
 }
 
 os::Wake Station::sleep_and_serve(Clock::time_point latest) {
-  bool has_clients = false;
+  bool is_expected = false;
   {
     const std::scoped_lock lock(mutex_);
     latest = std::min(latest, deadline_);
-    has_clients = !clients_.empty();
+    is_expected = !clients_.empty();
   }
   if (tracer_) latest = std::min(latest, tracer_->rest());
   if (awaits_stop_) latest = std::min(latest, Clock::now() + kStopPoll);
   // Another station can set an alarm for this one while that sleeps.
-  const bool may_be_rung = !awaits_stop_ && (has_clients || takes_alarms_);
+  const bool may_be_rung = !awaits_stop_ && (is_expected || takes_alarms_);
   before_sleep_ = std::exchange(since_waking_, std::nullopt);
-  if (!before_sleep_ && may_be_rung && own_probe_) before_sleep_ = own_probe_->schedule();
+  // The proof for a stop must know of this very sleep, and of no wait for a lock around it.
+  if (takes_alarms_ || !before_sleep_) before_sleep_ = may_be_rung ? own_schedule() : std::nullopt;
   const os::Wake wake = os::sleep_until(latest);
   if (wake.cause == os::Wake::Cause::Timer) {
-    takes_alarms_ = true;
+    const auto awake = own_schedule();
+    const bool has_slept = awake && before_sleep_ && wait_of_one_wakeup(*before_sleep_, *awake);
+    if (!std::exchange(takes_alarms_, true) || !has_slept) before_sleep_.reset();
     serve({.alarm_of = wake.label});
+    // The thread that has been seized must stop next, or else be released at once.
+    if (awaits_stop_ || must_end()) return wake;
   }
   // One signal can stand for several events, so each is a reason to look at all of them.
-  if (wake.cause != os::Wake::Cause::Timer || !awaits_stop_) {
-    collect_stops();
-    serve({});
-  }
+  collect_stops();
+  serve({});
   return wake;
+}
+
+bool Station::has_clients() {
+  const std::scoped_lock lock(mutex_);
+  return !clients_.empty();
+}
+
+std::optional<os::Schedule> Station::own_schedule() {
+  return own_probe_ ? own_probe_->schedule() : std::nullopt;
 }
 
 void Station::serve(const Event& event) {
@@ -84,13 +97,18 @@ void Station::collect_stops() {
 }
 
 std::optional<std::chrono::nanoseconds> Station::wait_for_core() {
-  if (!before_sleep_ || !own_probe_) return std::nullopt;
-  since_waking_ = own_probe_->schedule();
+  if (!before_sleep_) return std::nullopt;
+  since_waking_ = own_schedule();
   return since_waking_ ? wait_of_one_wakeup(*before_sleep_, *since_waking_) : std::nullopt;
 }
 
 os::Tracer::Request Station::request_stop(pid_t tid, const std::function<bool()>& is_still_safe) {
-  if (!tracer_) tracer_.emplace(own_child_);
+  try {
+    if (!tracer_) tracer_.emplace(own_child_);
+  } catch (const std::system_error&) {
+    // The user may have no more timers, and without its rescue timers a stop is not safe.
+    return os::Tracer::Request::Refused;
+  }
   awaits_stop_ = true;
   const auto request = tracer_->request_stop(tid, is_still_safe);
   awaits_stop_ = tracer_->awaits_any();

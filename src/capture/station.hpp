@@ -37,6 +37,7 @@ class Station {
 
   // Any thread may call these.
   void enlist(std::shared_ptr<Client> client, Clock::time_point deadline);
+  bool has_clients();
   void wake() const;
   [[nodiscard]] pid_t thread_id() const { return thread_id_; }  // 0 while it has no thread.
   [[nodiscard]] bool is_pinned() const { return is_pinned_; }
@@ -64,6 +65,7 @@ class Station {
  private:
   void serve(const Event& event);
   void collect_stops();
+  std::optional<os::Schedule> own_schedule();
 
   const pid_t own_child_;
   const bool is_pinned_;
@@ -77,7 +79,7 @@ class Station {
   std::vector<std::shared_ptr<Client>> served_;
   std::optional<os::ThreadProbe> own_probe_;
   bool takes_alarms_ = false;
-  // A reading since the last sleep also serves as the one before the next.
+  // A reading since the last sleep can serve a snapshot as the one before the next.
   std::optional<os::Schedule> before_sleep_, since_waking_;
   std::optional<os::Tracer> tracer_;  // From the first stop on.
 };

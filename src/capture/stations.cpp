@@ -1,6 +1,16 @@
 #include "stations.hpp"
 
 namespace pysample::capture {
+namespace {
+
+constexpr std::chrono::seconds kRestartDelay{1};
+// A program that is not bound visits every core in time, and threads count against the job's
+// limits. So a station's thread ends once it has had nothing to do for this many ticks and this
+// long.
+constexpr int kLongestIdleTicks = 8;
+constexpr std::chrono::seconds kLongestIdleTime{2};
+
+}  // namespace
 
 Stations::Stations(const Options& options)
     : options_(options), own_(options, os::only_core_of(0).has_value()) {
@@ -11,9 +21,16 @@ Station* Stations::on(unsigned core) {
   const std::scoped_lock lock(mutex_);
   if (is_ending_) return nullptr;
   Pinned& pinned = pinned_.try_emplace(core, options_).first->second;
-  if (!pinned.thread)
-    pinned.thread = std::make_unique<os::PinnedThread>(core, [this, &pinned] { run(pinned); });
-  return pinned.thread->has_started() && !pinned.has_ended ? &pinned.station : nullptr;
+  if (!pinned.thread) start(core, pinned);
+  return pinned.thread && !pinned.has_ended ? &pinned.station : nullptr;
+}
+
+void Stations::start(unsigned core, Pinned& pinned) {
+  if (Clock::now() < pinned.next_start) return;
+  pinned.thread = std::make_unique<os::PinnedThread>(core, [this, &pinned] { run(pinned); });
+  if (pinned.thread->has_started()) return;
+  pinned.thread.reset();
+  pinned.next_start = Clock::now() + kRestartDelay;
 }
 
 // ptrace can detach only from stopped threads, but the kernel detaches all threads when the tracing
@@ -22,8 +39,14 @@ void Stations::run(Pinned& pinned) {
   Station& station = pinned.station;
   try {
     station.begin();
-    while (!is_ending_ && !station.must_end())
-      pass_on(station.sleep_and_serve(Clock::time_point::max()), station);
+    const auto patience = kLongestIdleTime + kLongestIdleTicks * options_.interval;
+    for (bool is_needed = true; is_needed && !is_ending_ && !station.must_end();) {
+      const auto latest = Clock::now() + patience;
+      const os::Wake wake = station.sleep_and_serve(latest);
+      pass_on(wake, station);
+      is_needed = wake.cause != os::Wake::Cause::Deadline || Clock::now() < latest ||
+                  station.has_clients() || station.awaits_stop();
+    }
   } catch (const std::exception&) {
     const std::scoped_lock lock(mutex_);
     failure_ = std::current_exception();
@@ -37,18 +60,20 @@ void Stations::run(Pinned& pinned) {
 void Stations::pass_on(const os::Wake& wake, const Station& receiver) {
   if (wake.cause != os::Wake::Cause::ChildStopped && wake.cause != os::Wake::Cause::ChildEnded)
     return;
-  if (wake.cause == os::Wake::Cause::ChildEnded && &receiver != &own_) own_.wake();
+  if (wake.cause == os::Wake::Cause::ChildEnded) {
+    has_child_ended_ = true;
+    if (&receiver != &own_) own_.wake();
+  }
   const std::scoped_lock lock(mutex_);
   for (const auto& [core, pinned] : pinned_) {
     if (&pinned.station != &receiver && pinned.station.awaits_stop()) pinned.station.wake();
   }
 }
 
-os::Wake Stations::sleep_and_serve(Clock::time_point latest) {
+void Stations::sleep_and_serve(Clock::time_point latest) {
   const os::Wake wake = own_.sleep_and_serve(latest);
   pass_on(wake, own_);
   if (has_ended_thread_ && has_ended_thread_.exchange(false)) join_ended_threads();
-  return wake;
 }
 
 // A station's tracer is dropped only after its thread has ended, since its rescue timers are needed
@@ -60,6 +85,7 @@ void Stations::join_ended_threads() {
     pinned.thread.reset();
     pinned.station.clean_up();
     pinned.has_ended = false;
+    if (!failure_ && pinned.station.has_clients()) start(core, pinned);
   }
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }

@@ -24,8 +24,10 @@ class Stations {
 
   // The rest is for the capture thread.
   Station& own() { return own_; }
-  // Returns what has woken the capture thread. Throws what has ended the thread of another station.
-  os::Wake sleep_and_serve(Clock::time_point latest);
+  // Throws what has ended the thread of another station.
+  void sleep_and_serve(Clock::time_point latest);
+  // Whether a child of this process may have ended since the last call.
+  bool take_end_of_child() { return has_child_ended_ && has_child_ended_.exchange(false); }
   // Afterwards no thread of the program is held or traced.
   void end_threads();
 
@@ -36,8 +38,10 @@ class Stations {
     Station station;
     std::atomic<bool> has_ended = false;
     std::unique_ptr<os::PinnedThread> thread;
+    Clock::time_point next_start;
   };
 
+  void start(unsigned core, Pinned& pinned);
   void run(Pinned& pinned);
   void pass_on(const os::Wake& wake, const Station& receiver);
   void join_ended_threads();
@@ -46,6 +50,7 @@ class Stations {
   Station own_;
   std::atomic<bool> is_ending_ = false;
   std::atomic<bool> has_ended_thread_ = false;
+  std::atomic<bool> has_child_ended_ = false;
   std::mutex mutex_;  // Guards the rest.
   std::map<unsigned, Pinned> pinned_;
   std::exception_ptr failure_;

@@ -25,7 +25,8 @@ inline std::optional<std::chrono::nanoseconds> wait_of_one_wakeup(const os::Sche
 
 // What a station knows after an alarm has woken it.
 struct RingEvidence {
-  bool is_on_same_core = false;  // The thread and the station.
+  // The thread is on the station's core, and cannot have come there since the ring.
+  bool is_on_same_core = false;
   // No other thread of the process has had a CPU, so none of them can have rung the alarm.
   bool has_run_alone = false;
   std::optional<std::chrono::nanoseconds> wait;  // See wait_of_one_wakeup.

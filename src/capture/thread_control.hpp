@@ -33,6 +33,9 @@ class ThreadControl {
 
   // The core that the thread runs on or waits for.
   virtual unsigned core() = 0;
+  // A number that changes whenever the thread may have gone to sleep on one core and woken on
+  // another. Empty if that cannot be told.
+  virtual std::optional<std::uint64_t> moves_by_sleep() = 0;
   // Null if pysample cannot run there.
   virtual Station* station_on(unsigned core) = 0;
 

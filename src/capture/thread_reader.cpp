@@ -177,6 +177,8 @@ Observation ThreadReader::read_timed_snapshot(Station& station, TickNumber tick,
 Observation ThreadReader::read_stopped(Station& station, const os::ThreadContext& stopped,
                                        const std::function<void()>& release) {
   const Copied copied = copy(station.copier, &stopped.registers);
+  // The thread has run to its stop, and a second try starts from this reading.
+  if (copied != Copied::Consistent) activity_.read_schedule();
   release();
   return copied == Copied::Consistent ? complete(station.copier) : failure_of(copied);
 }

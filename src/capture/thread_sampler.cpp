@@ -4,6 +4,9 @@ namespace pysample::capture {
 
 bool ThreadSampler::check_for_change(Station& station) {
   using Change = ThreadActivity::Change;
+  // The thread has died instead of stopping, or the station has had to let it go unread.
+  if (sample_.phase == SampleState::Phase::AwaitingStop && !station_->awaits_stop())
+    observe(Observation::Overdue, station);
   if (sample_.is_under_way()) observe(Observation::TickCame, station);
   if (!sample_.takes_ticks() || activity_.tick() == process_.tick) return false;
   const Change change = activity_.check();

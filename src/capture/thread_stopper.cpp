@@ -12,16 +12,24 @@ std::optional<std::chrono::nanoseconds> ThreadStopper::cpu_time_of_others() {
 Station* ThreadStopper::set_alarm(unsigned core) {
   if (process_.lone_runner != ids_.tid || activity_.schedule().is_estimated) return nullptr;
   Station* const station = control_.station_on(core);
+  if (station == nullptr) return nullptr;
   // Setting it again would make the kernel forget a tick that has met the thread in a long call.
-  if (station == nullptr || station == listener_) return station;
-  others_when_set_ = cpu_time_of_others();
-  if (!others_when_set_ || !control_.set_alarm(*station)) return nullptr;
+  // But a ring is lost if the station is too busy for it, so no setting is trusted for long.
+  if (is_set_ && setting_.listener == station->thread_id() &&
+      control_.now() - setting_.time < kSampleTimeout) {
+    return station;
+  }
+  setting_ = {station->thread_id(), control_.now(), cpu_time_of_others(),
+              control_.moves_by_sleep()};
+  if (!setting_.cpu_time_of_others || !setting_.moves_by_sleep || !control_.set_alarm(*station))
+    return nullptr;
+  is_set_ = true;
   process_.alarm_set_until = Clock::time_point::max();
-  return listener_ = station;
+  return station;
 }
 
 void ThreadStopper::forget_alarm(bool has_rung) {
-  if (std::exchange(listener_, nullptr) == nullptr) return;
+  if (!std::exchange(is_set_, false)) return;
   if (!has_rung) control_.turn_alarm_off();
   process_.alarm_set_until = control_.now();
 }
@@ -31,10 +39,11 @@ void ThreadStopper::forget_alarm(bool has_rung) {
 Proof ThreadStopper::prove(Station& station) {
   RingEvidence evidence;
   if (!activity_.read_schedule()) return Proof::OfAnotherThread;
-  evidence.is_on_same_core = control_.core() == station.present_core();
+  evidence.is_on_same_core = control_.core() == station.present_core() &&
+                             control_.moves_by_sleep() == setting_.moves_by_sleep;
   // The time of a thread that runs elsewhere is not exact, and says nothing of the other threads.
   evidence.has_run_alone =
-      (!evidence.is_on_same_core || cpu_time_of_others() == others_when_set_) &&
+      (!evidence.is_on_same_core || cpu_time_of_others() == setting_.cpu_time_of_others) &&
       process_.have_others_slept(ids_.tid);
   evidence.wait = station.wait_for_core();
   return judge(evidence);

@@ -30,8 +30,15 @@ class ThreadStopper {
   ProcessContext& process_;
   ThreadActivity& activity_;
 
-  Station* listener_ = nullptr;  // While the alarm is set.
-  std::optional<std::chrono::nanoseconds> others_when_set_;
+  struct Setting {
+    pid_t listener = 0;
+    Clock::time_point time;
+    std::optional<std::chrono::nanoseconds> cpu_time_of_others;
+    std::optional<std::uint64_t> moves_by_sleep;
+  };
+
+  bool is_set_ = false;
+  Setting setting_;  // Of the latest alarm.
 };
 
 }  // namespace pysample::capture

@@ -95,9 +95,9 @@ void TickLoop::step() {
   // At a low rate, a tick's samples must not wait for the next tick to reach the file.
   const auto flush = has_unflushed_ticks_ ? flushed_ + kLatestFlush : Clock::time_point::max();
   const auto chores = std::min(open_.deadline, flush);
-  const os::Wake wake = stations_.sleep_and_serve(std::min(latest, chores));
+  stations_.sleep_and_serve(std::min(latest, chores));
   const auto now = Clock::now();
-  if (wake.cause == os::Wake::Cause::ChildEnded) note_end_of_own_child();
+  if (stations_.take_end_of_child()) note_end_of_own_child();
   if (!clock_ || now < next_tick()) {
     if (now >= chores || !clock_) conclude_tick();
     return;

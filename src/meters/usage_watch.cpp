@@ -1,5 +1,6 @@
 #include "usage_watch.hpp"
 
+#include <bit>
 #include <thread>
 
 #include "pysample/capture/environment.hpp"
@@ -160,6 +161,10 @@ void UsageWatch::finish(const Sighting& sighting, Batch& batch) {
   if (has_exited) {
     usage[Counter::HasExited] = 1;
   } else {
+    // A process that has become another program than Python never comes back for its totals.
+    if (std::has_single_bit(shared_.carried.size()))
+      std::erase_if(shared_.carried,
+                    [](const auto& entry) { return !os::cpu_time(entry.first.first); });
     shared_.carried[{pid_, stat->start_ticks}] = totals_;
     // A fork that has called exec may never get another reading, and must not keep its memory.
     if (subject_.target->is_fork && !stat->is_fork) usage[Counter::ResidentKiB] = 0;

@@ -35,7 +35,10 @@ class Interruptible {
  public:
   Interruptible() {
     struct sigaction action {};
-    action.sa_handler = [](int) { was_signalled = true; };
+    action.sa_flags = SA_SIGINFO;
+    action.sa_sigaction = [](int, siginfo_t* info, void*) {
+      if (info->si_code == SI_TIMER) has_timer_fired = true;
+    };
     ::sigaction(kWakeSignal, &action, nullptr);
     sigemptyset(&signals_);
     sigaddset(&signals_, kWakeSignal);
@@ -47,7 +50,7 @@ class Interruptible {
   // wake-ups.
   ~Interruptible() { ::pthread_sigmask(SIG_BLOCK, &signals_, nullptr); }
 
-  static inline std::atomic<bool> was_signalled = false;
+  static inline std::atomic<bool> has_timer_fired = false;
 
  private:
   sigset_t signals_{};
@@ -65,11 +68,11 @@ Trial read_until_signalled(clockid_t clock, std::chrono::nanoseconds delay) {
   std::vector<char> piece(kPieceBytes);
   const std::vector<iovec> pieces(IOV_MAX, {piece.data(), piece.size()});
   SignalTimer timer(clock, own_thread_id(), kWakeSignal);
-  Interruptible::was_signalled = false;
+  Interruptible::has_timer_fired = false;
   timer.fire_after(delay);
   for (int read = 0; read < kMostReads; ++read) {
     const ssize_t size = ::readv(zeros.get(), pieces.data(), IOV_MAX);
-    if (!Interruptible::was_signalled) continue;
+    if (!Interruptible::has_timer_fired) continue;
     return size == static_cast<ssize_t>(IOV_MAX * kPieceBytes) ? Trial::Whole : Trial::CutShort;
   }
   return Trial::NeverRang;

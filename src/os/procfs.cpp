@@ -126,11 +126,6 @@ bool has_ended(pid_t pid) {
   return !stat || stat->has_process_ended();
 }
 
-bool has_thread_ended(pid_t pid, pid_t tid) {
-  const auto stat = read_stat({pid, fmt::format("task/{}/stat", tid)});
-  return !stat || stat->is_exiting;
-}
-
 bool shares_memory(pid_t pid, pid_t other) {
   return ::syscall(SYS_kcmp, pid, other, KCMP_VM, 0, 0) == 0;
 }

@@ -10,6 +10,8 @@
 namespace pysample::os {
 namespace {
 
+constexpr std::string_view kSleepsLabel = "\nvoluntary_ctxt_switches:\t";
+
 using Line = std::array<char, 256>;
 
 KernelFile file_of_thread(pid_t pid, pid_t tid, std::string_view name) {
@@ -45,7 +47,7 @@ std::optional<Schedule> ThreadProbe::estimate_schedule() {
   if (now.letter == 'X' || !text) return std::nullopt;
   return estimate_.update({.time = std::chrono::steady_clock::now(),
                            .on_cpu = now.cpu_time,
-                           .sleeps = number_after(*text, "\nvoluntary_ctxt_switches:\t"),
+                           .sleeps = number_after(*text, kSleepsLabel),
                            .preemptions = number_after(*text, "\nnonvoluntary_ctxt_switches:\t"),
                            .is_runnable = now.letter == 'R' || now.letter == 't',
                            .core = now.core,
@@ -85,6 +87,14 @@ ThreadStatus ThreadProbe::status() const {
   const auto stat = read_stat(stat_);
   if (!stat) return {};
   return {stat->state, stat->core, stat->user_time + stat->system_time};
+}
+
+std::optional<std::uint64_t> ThreadProbe::sleep_count() {
+  if (!status_) status_ = file_of_thread(pid_, tid_, "status");
+  std::array<char, 8192> buffer;  // NOLINT(*-member-init): read fills it.
+  const std::string_view text = status_->read(buffer);
+  if (text.find(kSleepsLabel) == std::string_view::npos) return std::nullopt;
+  return number_after(text, kSleepsLabel);
 }
 
 // Most threads are asked once and then sleep, so the file is kept open only from the second call.

@@ -122,6 +122,8 @@ void SampleWriter::write(const Batch& batch) {
 
 void SampleWriter::apply(const Change& change) {
   const auto found = threads_.find(change.thread);
+  // A pause that a timed snapshot has seen is for a tick that another thread may not live to see.
+  if (found == threads_.end()) return;
   Thread& thread = found->second;
   Recording& recording = *thread.process->recording;
   if (change.kind == Update::Kind::End) {

@@ -35,7 +35,6 @@ std::vector<pid_t> process_ids();
 pid_t newest_id();
 // Also true for a process that has ended and has not been waited for.
 bool has_ended(pid_t pid);
-bool has_thread_ended(pid_t pid, pid_t tid);
 // As a child of vfork does with its parent, until it calls exec. False if the kernel does not tell.
 bool shares_memory(pid_t pid, pid_t other);
 

@@ -32,6 +32,8 @@ class ThreadProbe {
   // Empty while the thread is runnable.
   [[nodiscard]] std::optional<ThreadContext> blocked_at() const;
   [[nodiscard]] ThreadStatus status() const;
+  // How often the thread has given up its core of its own accord.
+  std::optional<std::uint64_t> sleep_count();
 
   std::vector<pid_t> children();
 
@@ -40,7 +42,7 @@ class ThreadProbe {
 
   pid_t pid_, tid_;
   KernelFile schedstat_, syscall_, stat_;
-  std::optional<KernelFile> children_;
+  std::optional<KernelFile> children_, status_;
   bool was_asked_for_children_ = false;
   ScheduleEstimate estimate_;
 };

@@ -70,6 +70,7 @@ struct FakeThread final : ThreadControl {
   std::string kernel_name() override { return "fake"; }
   std::optional<std::chrono::nanoseconds> process_cpu_time() override { return on_cpu + others; }
   unsigned core() override { return its_core; }
+  std::optional<std::uint64_t> moves_by_sleep() override { return sleeps; }
   Station* station_on(unsigned /*core*/) override { return station; }
   [[nodiscard]] bool may_have_snapshots() const override { return has_snapshots; }
   bool request_snapshot(const Station& /*listener*/) override {
@@ -104,7 +105,7 @@ struct FakeThread final : ThreadControl {
   os::Memory& live;
   Station* station;
   Clock::time_point time{1h};
-  std::uint64_t slices = 1;
+  std::uint64_t slices = 1, sleeps = 0;
   std::chrono::nanoseconds on_cpu{}, others{};
   unsigned its_core = 0;
   bool is_estimated = false;
@@ -264,6 +265,10 @@ TEST_CASE_METHOD(Program, "A ring that proves nothing leads to no stop, and leav
     thread->its_core = 1;
     tries_again = true;
   }
+  SECTION("The thread has rung on another core, slept in a call, and woken on this one") {
+    ++thread->sleeps;
+    tries_again = true;
+  }
   SECTION("A kernel tick has met another thread") { thread->others += 1us; }
   SECTION("Another thread has woken") { others_sleep = false; }
   SECTION("The thread gets a core while it is being seized") {
@@ -281,6 +286,22 @@ TEST_CASE_METHOD(Program, "A ring that proves nothing leads to no stop, and leav
   CHECK(last_stack().native_is_unread);
   CHECK(innermost_python() == "work");
   CHECK(innermost_native() == libpython.function("write"));
+}
+
+TEST_CASE_METHOD(Program, "A stop that never comes holds up no later tick") {
+  tick();
+  ring();
+  tick();
+  CHECK(thread->has_alarm);
+  CHECK(stacks().size() == 1);
+}
+
+TEST_CASE_METHOD(Program, "An alarm whose ring was lost is set again") {
+  tick();
+  thread->has_alarm = false;
+  thread->time += kSampleTimeout;
+  tick();
+  CHECK(thread->has_alarm);
 }
 
 TEST_CASE_METHOD(Program, "A machine that is always slow still gets its stops") {
