@@ -12,13 +12,6 @@ namespace {
 // A large program has a few thousand places that samples meet.
 constexpr std::size_t kMaxAccounts = 20'000;
 
-// By chance, the balance of n swaps has a standard deviation of the square root of n. Twice that,
-// and two samples for rare places, lets nearly all fair swaps pass. A place that only ever loses
-// thus loses 7 samples.
-bool is_within_chance(std::int64_t lost, std::int64_t swaps) {
-  return static_cast<double>(lost) <= 2 + 2 * std::sqrt(static_cast<double>(swaps));
-}
-
 // Each line of the stack but the `shared` outermost ones, and the innermost instruction, which
 // tells the calls within one line apart.
 void list_places(const cpython::PythonStack& stack, std::size_t shared,
@@ -33,6 +26,15 @@ void list_places(const cpython::PythonStack& stack, std::size_t shared,
 
 }  // namespace
 
+// By chance, the balance of n swaps has a standard deviation of the square root of n. Twice that,
+// and two samples for rare places, lets nearly all fair swaps pass. A place that only ever loses
+// thus loses 7 samples. A place that keeps meeting its limit does not lose by chance, so each
+// refusal lowers the limit, and the swaps that arrive there then pay back what it has lost.
+bool SwapLedger::Account::can_lose_one() const {
+  const double limit = 2 + 2 * std::sqrt(static_cast<double>(swaps + 1));
+  return static_cast<double>(lost + 1) <= std::max(limit - static_cast<double>(refusals) / 2, 2.0);
+}
+
 bool SwapLedger::try_swap(const cpython::PythonStack& from, const cpython::PythonStack& to) {
   const auto first_difference =
       std::mismatch(from.frames.rbegin(), from.frames.rend(), to.frames.rbegin(), to.frames.rend());
@@ -42,16 +44,18 @@ bool SwapLedger::try_swap(const cpython::PythonStack& from, const cpython::Pytho
   if (accounts_.size() > kMaxAccounts) accounts_.clear();
 
   const auto can_afford = [this](Place place) {
-    const Account& account = accounts_[place];
-    return std::ranges::binary_search(reached_, place) ||
-           is_within_chance(account.lost + 1, account.swaps + 1);
+    Account& account = accounts_[place];
+    if (std::ranges::binary_search(reached_, place) || account.can_lose_one()) return true;
+    ++account.refusals;
+    return false;
   };
   if (!std::ranges::all_of(left_, can_afford)) return false;
   const auto enter = [this](const auto& places, const auto& others, int loss) {
     for (const Place place : places) {
       if (std::ranges::binary_search(others, place)) continue;
       Account& account = accounts_[place];
-      account = {account.lost + loss, account.swaps + 1};
+      account.lost += loss;
+      ++account.swaps;
     }
   };
   enter(left_, reached_, 1);

@@ -24,7 +24,9 @@ class SwapLedger {
   using Place = std::uint64_t;
   struct Account {
     std::int64_t lost = 0;  // Less what was gained.
-    std::int64_t swaps = 0;
+    std::int64_t swaps = 0, refusals = 0;
+
+    [[nodiscard]] bool can_lose_one() const;
   };
 
   std::unordered_map<Place, Account> accounts_;

@@ -117,7 +117,8 @@ Observation ThreadReader::read_moving(StackCopier& copier, bool is_last_look) {
 
 Observation ThreadReader::report_running(StackCopier& copier, bool stands_still) {
   // Registers come when the thread uses its core, so they must not stand for a wait before that.
-  if (activity_.has_been_yielding()) report_.release();
+  // Within one call of MPI they may, since all of that is a wait.
+  if (activity_.has_been_yielding() && copier.last_copy().mpi_call.empty()) report_.release();
   activity_.note_look(std::nullopt, stands_still, !copier.python().frames.empty());
   const ThreadReport::Moment moment{activity_.tick(), activity_.state()};
   if (!process_.wants_registers()) {

@@ -66,7 +66,7 @@ def test_a_hidden_wait_makes_the_efficiency_a_range(job_of, pysample):
 
 @pytest.mark.parametrize("option", ["--nonblocking", "--no-native"])
 def test_python_frames_alone_show_no_false_efficiency(job_of, option):
-    wait = "solver.norm(barrier, handle); comm.Barrier()"
+    wait = "solver.norm(barrier, handle); prepare(); comm.Barrier()"
     efficiency = job_of(wait, option)["jobs"][0]["efficiency"]
     assert efficiency["parallel"] is None and efficiency["parallel_low"] < 0.6
 

@@ -48,6 +48,15 @@ TEST_CASE_METHOD(Swaps, "A place that the later moments never meet keeps its sam
   CHECK(allowed == 7);
 }
 
+TEST_CASE_METHOD(Swaps, "A place that the later moments meet too rarely gets its losses back") {
+  int lost = 0;
+  for (int round = 0; round < 200; ++round) {
+    for (int swap = 0; swap < 2; ++swap) lost += ledger.try_swap(at(1, 1), at(1, 2)) ? 1 : 0;
+    lost -= ledger.try_swap(at(1, 2), at(1, 1)) ? 1 : 0;
+  }
+  CHECK(lost <= 2);
+}
+
 TEST_CASE_METHOD(Swaps, "A place may lose what it has gained") {
   while (ledger.try_swap(at(1, 1), at(1, 2))) {
   }
