@@ -48,7 +48,7 @@ int main(int argc, char** argv) {
   const pid_t pid = std::stoi(argv[1]);
   const std::chrono::nanoseconds period = std::chrono::nanoseconds(1s) / std::stoi(argv[2]);
   const std::chrono::seconds duration(std::stoi(argv[3]));
-  pysample::os::prefer_prompt_wakeups();
+  pysample::os::prefer_prompt_wakeups(400us);
   auto next = std::chrono::steady_clock::now();
   double samples = 0;
   for (const auto end = next + duration; (next += period) < end; ++samples) {

@@ -6,18 +6,24 @@ usage: job.py PYTHON_WITH_TORCH
 import json
 import os
 import statistics
-import struct
 import subprocess
 import sys
 import tempfile
 import time
-import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT))
+
+from tests.e2e.support.ticks import read_ticks  # noqa: E402
+
 EXAMPLE = ["/usr/bin/python3", str(ROOT / "examples/slow_rank.py")]
+MEET = """import time
+from mpi4py import MPI
+MPI.COMM_WORLD.Barrier()
+if MPI.COMM_WORLD.rank == 0: print(time.time())
+time.sleep(1)"""
 TORCH = "import torch; x = torch.ones(300, 300); print(flush=True)\nwhile True: (x @ x).relu()"
 
 
@@ -48,52 +54,26 @@ def slowdown(ranks: int, steps: int, pairs: int) -> None:
         f"{ranks} ranks, {alone:.0f} s: {statistics.median(ratios):+.1%} longer "
         f"({min(ratios):+.1%} to {max(ratios):+.1%}); pysample takes "
         f"{statistics.median(shares):.1%} of the cores; the shortest rank's samples span all but "
-        f"{statistics.median(gaps):.1%} of the job",
+        f"{statistics.median(gaps):.1%} of the job; {job['rate_hz']:.0f} Hz",
         flush=True,
     )
 
 
-def numbers(data: bytes, at: int) -> Iterator[tuple[int, int]]:
-    """Each number from `at` on, with the offset after it."""
-    value = shift = 0
-    for index in range(at, len(data)):
-        value |= (data[index] & 0x7F) << shift
-        shift += 7
-        if data[index] < 0x80:
-            yield value, index + 1
-            value = shift = 0
+def start_up(ranks: int, pairs: int) -> None:
+    launcher = ["timeout", "300", "mpiexec.openmpi", "--oversubscribe", "-n", str(ranks)]
 
+    def seconds_until_all_run(*recorder: str) -> float:
+        start = time.time()
+        printed = subprocess.check_output([*launcher, *recorder, "/usr/bin/python3", "-c", MEET])
+        return float(printed) - start
 
-def tick_times(path: Path) -> list[float]:
-    """Since the epoch. See docs/file-format.md."""
-    data, records = path.read_bytes().partition(b"pysample-rec\r\n")[2][4:], b""
-    while data:
-        (size,) = struct.unpack_from("<I", data)
-        records, data = records + zlib.decompress(data[12 : 12 + size]), data[12 + size :]
-    times, now, at = [], 0, 0
-
-    def take() -> int:
-        nonlocal at
-        value, at = next(numbers(records, at))
-        return value
-
-    while at < len(records):
-        tag, first = take(), take()
-        end = at + first
-        if tag == 1:
-            now += first
-            times.append(now / 1e6)
-            for _ in range(3 * take()):
-                take()
-        elif tag == 2:
-            take()
-        elif tag == 16:
-            for _ in ("version", "host"):
-                length = take()
-                at += length
-            now = take()
-        at = end if tag >= 16 else at
-    return times
+    times = []
+    for _ in range(pairs):
+        with tempfile.TemporaryDirectory() as folder:
+            recorder = ["pysample", "record", "-q", "-o", folder]
+            times.append((seconds_until_all_run(), seconds_until_all_run(*recorder)))
+    alone, sampled = map(statistics.median, zip(*times, strict=True))
+    print(f"{ranks} ranks start in {alone:.1f} s alone, and in {sampled:.1f} s", flush=True)
 
 
 def first_sample(python: str, out: Path) -> None:
@@ -105,7 +85,7 @@ def first_sample(python: str, out: Path) -> None:
         for _ in range(5):
             start = time.time()
             run(["pysample", "record", "-q", "-p", pid, "-d", "1", "-o", str(out)])
-            times = tick_times(out)
+            times = [micros / 1e6 for micros in read_ticks(out)]
             delays.append(times[0] - start)
             gaps.append(max(b - a for a, b in zip(times, times[1:], strict=False)))
         target.terminate()
@@ -145,6 +125,8 @@ def task_cost() -> None:
 def main() -> None:
     slowdown(ranks=2, steps=1000, pairs=3)
     slowdown(ranks=16, steps=200, pairs=3)
+    slowdown(ranks=16, steps=800, pairs=1)
+    start_up(ranks=128, pairs=3)
     with tempfile.TemporaryDirectory() as folder:
         first_sample(sys.argv[1], Path(folder, "out.prof"))
         for seconds in 6, 60:

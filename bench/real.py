@@ -14,7 +14,7 @@ PROGRAMS = Path(__file__).with_name("programs")
 SECONDS = 5
 RUNS = 3
 PROFILERS = {
-    "pysample": "pysample record -q --pid {pid} -d {seconds} -o {out}.prof",
+    "pysample": "pysample record -q -r 100 --pid {pid} -d {seconds} -o {out}.prof",
     "Austin 3.7": "austin -i 10000 -x {seconds} -o {out}.txt -p {pid}",
 }
 # A rank and its profiler share a core under mpiexec.
@@ -51,7 +51,7 @@ def print_allreduce() -> None:
         return list(map(float, subprocess.check_output([*launcher, *recorder, *program]).split()))
 
     with tempfile.TemporaryDirectory() as folder:
-        alone, sampled = lost(), lost("pysample", "record", "-q", "-o", folder)
+        alone, sampled = lost(), lost("pysample", "record", "-q", "-r", "100", "-o", folder)
     job, rank = (after - before for before, after in zip(alone, sampled, strict=True))
     print(f"Allreduce: the job loses {job:.2%}, and one rank {rank:.2%}: {job / rank:.2f} times")
 

@@ -12,6 +12,7 @@ OVERHEAD = Path(__file__).with_name("overhead.py")
 TITLES = {
     "floor": "The floor",
     "pysample": "pysample",
+    "pysample-noperf": "pysample, without perf events",
     "pysample-nonblocking": "pysample --no-native --nonblocking",
     "py-spy-native": "py-spy --native",
     "py-spy": "py-spy",
@@ -47,6 +48,16 @@ def print_table(title: str, results: Results, profilers: list[str]) -> None:
     print(flush=True)
 
 
+def print_against_floor() -> None:
+    print("| Rate | Profiler | Lost | Median pause | CPU time |\n|---|---|---|---|---|")
+    profilers = ["floor", "pysample", "pysample-noperf"]
+    for rate in 100, 1000:
+        rows = measure("/usr/bin/python3", ["plain"], profilers, f"--rate={rate}", "--runs=7")
+        for name, row in rows["plain"].items():
+            cells = " | ".join(f"{row[key]:.0f}" for key in ("cost_us", "pause_us", "cpu_us"))
+            print(f"| {rate:,} Hz | {TITLES[name]} | {cells} |", flush=True)
+
+
 def chart(groups: dict[str, dict[str, dict[str, float]]]) -> str:
     longest = max(row["cost_us"] for rows in groups.values() for row in rows.values())
     parts, top = [], 10
@@ -72,9 +83,8 @@ def main() -> None:
     peers = [name for name in TITLES if not name.startswith("tachyon")]
     debian = measure("/usr/bin/python3", ["plain", "deep", "threads", "numpy", "mpi"], peers)
     print_table("Python 3.11", debian, peers)
-    slow = measure("/usr/bin/python3", ["plain"], ["floor", "pysample"], "--rate=100")["plain"]
-    print("At 100 Hz:", ", ".join(f"{name} {row['cost_us']:.0f} µs" for name, row in slow.items()))
-    with_tachyon = ["pysample", "tachyon", "tachyon-blocking"]
+    print_against_floor()
+    with_tachyon = ["pysample", "pysample-noperf", "tachyon", "tachyon-blocking"]
     latest = measure(newest, ["plain", "deep", "threads"], with_tachyon)
     print_table("Python 3.15", latest, with_tachyon)
     spare = measure("/usr/bin/python3", ["plain"], ["pysample"], "--spare-core", "--rate=10000")

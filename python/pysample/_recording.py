@@ -36,12 +36,15 @@ class profile:
         self,
         output: str | os.PathLike[str] = "./",
         *,
-        rate: float = 100,
+        rate: float | None = None,
         native: bool = True,
         options: Sequence[str] = (),
     ) -> None:
         self.path = Path(output)
-        self._words = ["--output", os.fspath(output), f"--rate={rate}", *options]
+        self._words = ["--output", os.fspath(output)]
+        if rate is not None:
+            self._words.append(f"--rate={rate}")
+        self._words += options
         if not native:
             self._words.append("--no-native")
         self._owner = os.getpid()

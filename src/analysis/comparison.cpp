@@ -50,7 +50,7 @@ Run describe(const std::string& name, const Report& report, std::size_t plain_fi
   for (const Job& job : report.jobs) {
     recorded += job.ranks.size();
     run.wall += job.real_seconds() / static_cast<double>(report.jobs.size());
-    run.interval = std::max(run.interval, job.ranks.front().interval());
+    run.interval = std::max(run.interval, job.interval());
     time += job.time();
     for (const GpuSummary& gpu : job.gpus()) {
       if (!run.gpu) run.gpu = GpuSummary();

@@ -141,7 +141,7 @@ class HotspotTally final : public Accumulator {
     for (const HotspotShaper::ShapeId shape : shaper_.shapes_of(tick)) {
       if (shape >= sums_.size()) sums_.resize(shape + 1);
       sums_[shape].time += tick.weight;
-      ++sums_[shape].samples;
+      sums_[shape].samples += tick.count;
     }
   }
 

@@ -47,6 +47,7 @@ class RankSummarizer final : public Accumulator {
     const ThreadCounts threads = count_threads(tick);
     add_to_processes(tick, lead, weight);
     ++summary_.ticks;
+    summary_.skipped += tick.count - 1;
     summary_.samples += tick.samples.size();
     summary_.time[lead.activity] += weight;
     summary_.costs.resize(classifier_.sites().size());

@@ -51,6 +51,12 @@ double Job::real_seconds() const {
          std::ranges::min(ranks, {}, &RankSummary::start).start;
 }
 
+double Job::interval() const {
+  double sum = 0;
+  for (const RankSummary& rank : ranks) sum += rank.interval();
+  return sum / static_cast<double>(ranks.size());
+}
+
 Split Job::time() const {
   Split sum;
   for (const RankSummary& rank : ranks) sum += rank.time;

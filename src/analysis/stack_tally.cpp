@@ -21,7 +21,7 @@ void StackTally::add_tick(const profile::Tick& tick, profile::Micros /*time*/) {
       sums_.push_back({thread, sample.stack, std::exchange(first, index)});
     }
     sums_[index].time += tick.weight;
-    ++sums_[index].samples;
+    sums_[index].samples += tick.count;
   }
 }
 

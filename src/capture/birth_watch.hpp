@@ -23,14 +23,22 @@ class BirthWatch {
     return searches;
   }
 
+  // Whether to tell other threads that there are new ids. That wakes one, so it is not done often.
+  bool take_births(Clock::time_point now) {
+    if (newest_id_ == told_id_ || now < next_telling_) return false;
+    told_id_ = newest_id_;
+    next_telling_ = now + kLongestSearchInterval;
+    return true;
+  }
+
  private:
   static constexpr std::chrono::milliseconds kCheckInterval{4};
   // This finds a task whose start was held up, and the orphans that a process has adopted.
   static constexpr std::chrono::milliseconds kLongestSearchInterval{100};
 
-  pid_t newest_id_ = 0;
+  pid_t newest_id_ = 0, told_id_ = 0;
   bool had_moved_ = false;
-  Clock::time_point next_check_, next_search_;
+  Clock::time_point next_check_, next_search_, next_telling_;
 };
 
 }  // namespace pysample::capture

@@ -54,7 +54,8 @@ void LiveThread::end_snapshot() {
 }
 
 bool LiveThread::set_alarm(const Station& listener) {
-  const auto clock = os::safe_alarm_clock();
+  // On a crowded core, the test of the kernel costs each rank as much as a second of samples.
+  const auto clock = os::safe_alarm_clock(!stations_.options().shares_cores());
   const pid_t thread = listener.thread_id();
   if (!clock || thread == 0) return false;
   if (!alarm_ || !alarm_->is_for(*clock, thread))

@@ -37,7 +37,12 @@ class LiveThread final : public ThreadControl {
 
   unsigned core() override;
   std::optional<std::uint64_t> moves_by_sleep() override;
-  Station* station_on(unsigned core) override { return stations_.on(core); }
+  Station* station_for_look(unsigned core) override {
+    return stations_.on({core, Station::Task::Looks});
+  }
+  Station* station_for_stop(unsigned core) override {
+    return stations_.on({core, Station::Task::Stops});
+  }
 
   [[nodiscard]] bool may_have_snapshots() const override {
     return snapshots_ == Snapshots::Allowed;

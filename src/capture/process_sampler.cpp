@@ -84,7 +84,7 @@ void ProcessSampler::close() {
   right_to_stop_ = {};
 }
 
-std::size_t ProcessSampler::tick() {
+ProcessSampler::ThreadCounts ProcessSampler::tick() {
   const Lock lock(*this);
   process_.tick = context_.tick;
   process_.tick_time = context_.tick_time;
@@ -102,11 +102,11 @@ std::size_t ProcessSampler::tick() {
   layers_.look_for_mpi_table(context_.tick_time);
   layers_.look_for_memory_table();
   check_for_python();
-  find_changed_threads();
+  const ThreadCounts counts = find_changed_threads();
   if (context_.options.asyncio && target_->has_python()) look_for_asyncio();
   sample_changed_threads();
   if (meter_->is_due(context_.tick_time)) tell_meter(false);
-  return threads_.size();
+  return counts;
 }
 
 void ProcessSampler::tell_meter(bool is_last) {
@@ -115,7 +115,8 @@ void ProcessSampler::tell_meter(bool is_last) {
                     std::exchange(ended_threads_, {}),
                     target_->mpi_layer.get(),
                     target_->memory_layer.get(),
-                    is_last};
+                    is_last,
+                    context_.halvings};
   for (const auto& thread : threads_) {
     // A thread that has just ended is told of once it has been removed.
     if (is_last || !thread->has_ended()) sighting.threads.push_back(sighting_of(*thread));
@@ -210,17 +211,17 @@ void ProcessSampler::look_for_asyncio() {
   next_asyncio_search_ = context_.tick_time + kAsyncioSearchInterval;
 }
 
-void ProcessSampler::find_changed_threads() {
+ProcessSampler::ThreadCounts ProcessSampler::find_changed_threads() {
   changed_.clear();
-  bool any_dormant = false;
+  ThreadCounts counts;
   for (const auto& thread : threads_) {
-    if (thread->activity().is_dormant()) {
-      any_dormant = true;
-    } else {
-      check_for_change(*thread);
-    }
+    if (thread->activity().is_dormant()) continue;
+    ++counts.busy;
+    if (thread->activity().is_runnable())
+      counts.add({.running = 1, .core = thread->reader().held_on()});
+    check_for_change(*thread);
   }
-  if (any_dormant) check_dormant_threads();
+  if (counts.busy < threads_.size()) check_dormant_threads();
   // The count is read whether or not a known thread has run: a thread can start another and fall
   // asleep between two readings of its schedule, and then nothing else shows the new one.
   if (remove_ended_threads() || threads_.empty() ||
@@ -228,6 +229,9 @@ void ProcessSampler::find_changed_threads() {
     update_thread_list();
   }
   if (threads_.empty()) process_.has_departed = true;
+  counts.all = threads_.size();
+  counts.busy = std::max<std::size_t>(counts.busy, 1);
+  return counts;
 }
 
 // One reading of the process's CPU clock checks all dormant threads: as long as they sleep, the
@@ -351,6 +355,16 @@ ProcessSampler::Open ProcessSampler::catch_up(Clock::time_point overdue) {
     open.add({tick, time + kSampleTimeout, thread->sample().expects_timed_snapshot()});
   }
   return open;
+}
+
+void ProcessSampler::cancel_timed_snapshots() {
+  const Lock lock(*this);
+  served_ = under_way_;
+  for (ThreadSampler* thread : served_) {
+    if (thread->sample().phase != SampleState::Phase::AwaitingTimedSnapshot) continue;
+    thread->observe(Observation::Overdue, stations_.own());
+    note_progress(*thread);
+  }
 }
 
 void ProcessSampler::find_children(std::vector<News::Event>& children) {

@@ -33,12 +33,25 @@ class ProcessSampler final : public Station::Client,
   ProcessSampler(TickContext& context, Stations& stations, const std::atomic<Snapshots>& snapshots,
                  Arrival arrival);
 
-  // Returns the number of threads.
-  std::size_t tick();
+  struct ThreadCounts {
+    std::size_t all = 0;
+    std::size_t busy = 0;  // Those that each tick must ask, which is at least one.
+    std::size_t running = 0;
+    std::optional<unsigned> core;  // Of a running thread, if known.
+
+    void add(const ThreadCounts& other) {
+      *this = {all + other.all, busy + other.busy, running + other.running,
+               other.running > 0 ? other.core : core};
+    }
+  };
+
+  ThreadCounts tick();
   void serve(Station& station, const Station::Event& event) override;
   // Ends the samples that began before `overdue` with whatever can be read without waiting, and
   // moves all finished samples to the capture thread's batch.
   Open catch_up(Clock::time_point overdue);
+  // The next tick then looks at those threads, and orders their snapshots anew.
+  void cancel_timed_snapshots();
   void find_children(std::vector<News::Event>& children);
   // Ends all threads. Only a station that still has this process as a client may call it
   // afterwards.
@@ -58,7 +71,7 @@ class ProcessSampler final : public Station::Client,
   void look_for_asyncio();
   void check_for_python();
   void tell_meter(bool is_last);
-  void find_changed_threads();
+  ThreadCounts find_changed_threads();
   void check_dormant_threads();
   void check_for_change(ThreadSampler& thread);
   bool remove_ended_threads();

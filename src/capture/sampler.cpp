@@ -75,12 +75,13 @@ struct Sampler::State {
     News& fresh = loop.news();
     const bool has_news = !fresh.departures.empty() || !fresh.children.empty() ||
                           !fresh.without_python.empty() || !fresh.notices.empty() ||
-                          (counts.ticks == 0 && loop.counts().ticks > 0) ||
+                          fresh.has_births || (counts.ticks == 0 && loop.counts().ticks > 0) ||
                           (loop.has_own_child_ended() && !std::exchange(has_told_of_exit, true));
     move_all(fresh.departures, news.departures);
     move_all(fresh.children, news.children);
     move_all(fresh.without_python, news.without_python);
     move_all(fresh.notices, news.notices);
+    news.has_births = std::exchange(fresh.has_births, false) || news.has_births;
     counts = loop.counts();
     auto added = std::exchange(arrivals, {});
     const Order next = order;

@@ -10,6 +10,9 @@ namespace {
 
 // Any thread can take the signal that reports a stop. This bounds the stop if that one loses it.
 constexpr std::chrono::milliseconds kStopPoll{10};
+// The longer the slice, the more often a wake-up must wait for the kernel's next tick. A look that
+// waits is no longer at a random moment, so looks get the shortest slice that the kernel gives.
+constexpr std::chrono::microseconds kSliceOfLook{100}, kSliceOfStop{250};
 
 }  // namespace
 
@@ -23,11 +26,17 @@ void Station::wake() const {
   if (const pid_t thread = thread_id_) os::wake(thread);
 }
 
-void Station::begin() {
-  os::prefer_prompt_wakeups();
+void Station::begin(Task task) {
+  os::prefer_prompt_wakeups(task == Task::Looks ? kSliceOfLook : kSliceOfStop);
   thread_id_ = os::own_thread_id();
   if (os::kernel_keeps_schedules()) own_probe_.emplace(::getpid(), thread_id_);
   serve({});
+}
+
+bool Station::move_to(std::optional<unsigned> core) {
+  if (!os::move_own_thread(core)) return false;
+  is_pinned_ = core || os::only_core_of(0);
+  return true;
 }
 
 void Station::clean_up() {
@@ -38,7 +47,7 @@ void Station::clean_up() {
   before_sleep_ = since_waking_ = std::nullopt;
 }
 
-os::Wake Station::sleep_and_serve(Clock::time_point latest) {
+os::Wake Station::sleep_and_serve(Clock::time_point latest, bool hears_children) {
   bool is_expected = false;
   {
     const std::scoped_lock lock(mutex_);
@@ -52,7 +61,7 @@ os::Wake Station::sleep_and_serve(Clock::time_point latest) {
   before_sleep_ = std::exchange(since_waking_, std::nullopt);
   // The proof for a stop must know of this very sleep, and of no wait for a lock around it.
   if (takes_alarms_ || !before_sleep_) before_sleep_ = may_be_rung ? own_schedule() : std::nullopt;
-  const os::Wake wake = os::sleep_until(latest);
+  const os::Wake wake = os::sleep_until(latest, hears_children || awaits_stop_);
   if (wake.cause == os::Wake::Cause::Timer) {
     const auto awake = own_schedule();
     const bool has_slept = awake && before_sleep_ && wait_of_one_wakeup(*before_sleep_, *awake);

@@ -18,6 +18,8 @@ namespace pysample::capture {
 // each core on which the program runs gets another one, which is pinned there.
 class Station {
  public:
+  // A stop needs the core for longer than a look, so each has stations of its own.
+  enum class Task : std::uint8_t { Looks, Stops };
   // What has woken the station, if that concerns one thread of the program.
   struct Event {
     pid_t alarm_of = 0;
@@ -40,13 +42,16 @@ class Station {
   bool has_clients();
   void wake() const;
   [[nodiscard]] pid_t thread_id() const { return thread_id_; }  // 0 while it has no thread.
-  [[nodiscard]] bool is_pinned() const { return is_pinned_; }
   [[nodiscard]] bool awaits_stop() const { return awaits_stop_; }
 
   // The rest is for the station's own thread.
-  void begin();
-  // Sleeps until something happens, but not beyond `latest`, and serves the clients.
-  os::Wake sleep_and_serve(Clock::time_point latest);
+  void begin(Task task);
+  [[nodiscard]] bool is_pinned() const { return is_pinned_; }
+  // Pins the thread to `core`, or frees it again. False if the kernel refuses.
+  bool move_to(std::optional<unsigned> core);
+  // Sleeps until something happens, but not beyond `latest`, and serves the clients. It always
+  // hears of a stop that it awaits, and with `hears_children` also of the end of a child.
+  os::Wake sleep_and_serve(Clock::time_point latest, bool hears_children = false);
   // Whether the thread should end, which makes the kernel release a thread that it has seized.
   [[nodiscard]] bool must_end() const { return tracer_ && tracer_->has_withdrawn(); }
   void end() { thread_id_ = 0; }
@@ -68,7 +73,7 @@ class Station {
   std::optional<os::Schedule> own_schedule();
 
   const pid_t own_child_;
-  const bool is_pinned_;
+  bool is_pinned_;
   std::atomic<pid_t> thread_id_ = 0;
   std::atomic<bool> awaits_stop_ = false;
 

@@ -18,6 +18,8 @@ constexpr TickNumber kTicksPerWakeCheck = 4;
 constexpr auto kLongWaitRemembered = 2s;
 // The scheduler lets a thread that computes keep its core for several times as long as this.
 constexpr auto kShortestUsedSlice = 100us;
+// pysample itself keeps a thread off its core for less than this, during one sample.
+constexpr auto kLongestOwnPause = 1ms;
 
 }  // namespace
 
@@ -90,6 +92,7 @@ void ThreadActivity::note_look(std::optional<ThreadState> state, bool stands_sti
   state_ = state ? *state : runnable_state();
   looked_at_ = stands_still ? std::optional(schedule_) : std::nullopt;
   at_last_look_ = schedule_;
+  last_look_ = control_.now();
   had_python_frames_ = has_python_frames;
 }
 
@@ -97,6 +100,11 @@ bool ThreadActivity::has_been_yielding() const {
   // Each look ends one time slice, however busy the thread is.
   const auto slices = static_cast<std::int64_t>(schedule_.slices - at_last_look_.slices) - 1;
   return schedule_.on_cpu - at_last_look_.on_cpu < slices * kShortestUsedSlice;
+}
+
+bool ThreadActivity::has_kept_running() const {
+  const auto used = schedule_.on_cpu - at_last_look_.on_cpu;
+  return control_.now() - last_look_ - used < kLongestOwnPause;
 }
 
 ThreadState ThreadActivity::runnable_state() {

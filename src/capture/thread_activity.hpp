@@ -32,6 +32,9 @@ class ThreadActivity {
   // Whether the thread has given up its core soon after getting it, since its last look, as a rank
   // does that waits on a crowded core. CPU time then says little about where its time goes.
   [[nodiscard]] bool has_been_yielding() const;
+  // Whether the thread has had a core for nearly all the time since its last look. Only then is a
+  // moment at which it runs as likely to meet any place as the look was.
+  [[nodiscard]] bool has_kept_running() const;
   void expect_new_stack() { looked_at_.reset(); }
 
   [[nodiscard]] profile::ThreadState state() const { return state_; }
@@ -56,6 +59,7 @@ class ThreadActivity {
   os::Schedule schedule_;                  // The latest reading.
   std::optional<os::Schedule> looked_at_;  // The last stack holds while the schedule equals this.
   os::Schedule at_last_look_;
+  Clock::time_point last_look_;
   profile::ThreadState state_ = profile::ThreadState::Running;
   CpuWait cpu_wait_;
   Clock::time_point waited_long_until_;

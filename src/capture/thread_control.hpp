@@ -36,8 +36,9 @@ class ThreadControl {
   // A number that changes whenever the thread may have gone to sleep on one core and woken on
   // another. Empty if that cannot be told.
   virtual std::optional<std::uint64_t> moves_by_sleep() = 0;
-  // Null if pysample cannot run there.
-  virtual Station* station_on(unsigned core) = 0;
+  // These are null if pysample cannot run there.
+  virtual Station* station_for_look(unsigned core) = 0;
+  virtual Station* station_for_stop(unsigned core) = 0;
 
   // False if perf events are forbidden, or not yet known to be allowed.
   [[nodiscard]] virtual bool may_have_snapshots() const = 0;

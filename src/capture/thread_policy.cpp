@@ -102,15 +102,18 @@ Decision after_waking(const SampleState& state, Clock::time_point now) {
 }
 
 Decision after_grant(SampleState state, Clock::time_point now) {
-  if (state.phase == Phase::AwaitingSnapshot) return wait(state, state.phase, now + kSnapshotCheck);
+  if (state.phase == Phase::AwaitingSnapshot && !state.is_in_wait)
+    return wait(state, state.phase, now + kSnapshotCheck);
   state.has_alarm = state.has_alarm || state.phase == Phase::AwaitingAlarm;
   return act(state, state.phase, Action::Wait);
 }
 
 Decision after_refusal(const SampleState& state) {
   if (state.phase == Phase::AwaitingStation) return act(state, Phase::Looking, Action::LookMoving);
+  // A kernel tick hardly ever meets a thread that yields, so its alarm would mostly ring after the
+  // wait. It gets one if the next tick finds it in the same call.
   if (state.phase == Phase::AwaitingSnapshot)
-    return act(state, Phase::AwaitingAlarm, Action::SetAlarm);
+    return act(state, Phase::AwaitingAlarm, state.is_in_wait ? Action::Wait : Action::SetAlarm);
   return finish(state);
 }
 
@@ -150,7 +153,9 @@ Decision decide(SampleState state, Observation observation, Clock::time_point no
       return act(state, Phase::Ended, Action::EndThread);
     case Observation::Glimpsed:
     case Observation::GlimpsedAgain:
+    case Observation::GlimpsedInWait:
       if (state.is_last_look) break;
+      state.is_in_wait = observation == Observation::GlimpsedInWait;
       // Snapshots have failed at this place, and each further try would cost several interrupts.
       if (observation == Observation::GlimpsedAgain && state.has_alarm)
         return act(state, Phase::AwaitingAlarm, Action::SetAlarm);

@@ -25,12 +25,13 @@ enum class Observation : std::uint8_t {
   Stopped,    // The stop that was asked for has come.
 
   // Results of a look.
-  Gone,           // The thread has ended, or runs another program.
-  Read,           // The stack is consistent, and as complete as it can be.
-  Glimpsed,       // The stack is consistent, and registers would complete it.
-  GlimpsedAgain,  // Likewise, at the same place as the glimpse that waits already.
-  Torn,           // The stack is inconsistent, as in the middle of a call or a return.
-  Moved,          // The thread ran while it was being read.
+  Gone,            // The thread has ended, or runs another program.
+  Read,            // The stack is consistent, and as complete as it can be.
+  Glimpsed,        // The stack is consistent, and registers would complete it.
+  GlimpsedAgain,   // Likewise, at the same place as the glimpse that waits already.
+  GlimpsedInWait,  // Likewise, at a new call of MPI, while the thread keeps yielding its core.
+  Torn,            // The stack is inconsistent, as in the middle of a call or a return.
+  Moved,           // The thread ran while it was being read.
   OnOtherCore,
 
   // Results of asking for a station, a snapshot, an alarm or a stop.
@@ -82,6 +83,7 @@ struct SampleState {
   Phase phase = Phase::Idle;
   int failures = 0;
   bool is_last_look = false;  // Whatever this look gives is the sample.
+  bool is_in_wait = false;    // See GlimpsedInWait.
   bool has_alarm = false;     // An alarm stays set while later ticks look at the thread.
   // How many more samples in a row must be completed at once before snapshots are timed.
   int samples_until_timed = kSamplesUntilTimed;

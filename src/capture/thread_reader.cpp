@@ -57,8 +57,10 @@ Observation ThreadReader::look(Station& station) {
   }
   // A snapshot must wake a station on the thread's core, and only a pinned one is sure to be there.
   const bool needs_pinned = process_.wants_registers() && control_.may_have_snapshots();
-  if (core() == station.present_core() && (station.is_pinned() || !needs_pinned))
+  if (core() == station.present_core() && (station.is_pinned() || !needs_pinned)) {
+    held_on_ = core_;
     return read_held(copier);
+  }
   // An estimated schedule would not show that the thread has taken its core back from a station.
   const bool may_hold =
       process_.may_stop && (!activity_.schedule().is_estimated || core() == station.present_core());
@@ -118,7 +120,10 @@ Observation ThreadReader::read_moving(StackCopier& copier, bool is_last_look) {
 Observation ThreadReader::report_running(StackCopier& copier, bool stands_still) {
   // Registers come when the thread uses its core, so they must not stand for a wait before that.
   // Within one call of MPI they may, since all of that is a wait.
-  if (activity_.has_been_yielding() && copier.last_copy().mpi_call.empty()) report_.release();
+  const bool yields = activity_.has_been_yielding();
+  const bool is_in_mpi = !copier.last_copy().mpi_call.empty();
+  if (yields && !is_in_mpi) report_.release();
+  const bool may_swap = activity_.has_kept_running();
   activity_.note_look(std::nullopt, stands_still, !copier.python().frames.empty());
   const ThreadReport::Moment moment{activity_.tick(), activity_.state()};
   if (!process_.wants_registers()) {
@@ -126,30 +131,37 @@ Observation ThreadReader::report_running(StackCopier& copier, bool stands_still)
     return Observation::Read;
   }
   if (!stands_still) report_.prepare(copier, false);
-  return report_.hold(copier, moment) ? Observation::GlimpsedAgain : Observation::Glimpsed;
+  if (report_.hold(copier, moment, may_swap)) return Observation::GlimpsedAgain;
+  return yields && is_in_mpi ? Observation::GlimpsedInWait : Observation::Glimpsed;
 }
 
 Observation ThreadReader::complete(StackCopier& copier) {
   activity_.expect_new_stack();
-  return report_.complete(copier) ? Observation::Completed : Observation::Mismatch;
+  const bool may_swap = activity_.has_kept_running();
+  return report_.complete(copier, may_swap) ? Observation::Completed : Observation::Mismatch;
 }
 
 // The snapshot wakes the station, which mostly takes the thread's core at once. The Python frames
 // that have just been copied are then of the very moment of the snapshot.
 bool ThreadReader::stands_at_snapshot(Station& station) {
   StackCopier& copier = station.copier;
-  // The thread needed one new time slice to reach its snapshot, and this station has ended that.
-  const bool is_held = !copier.python().frames.empty() &&
-                       copier.snapshot().core == station.present_core() &&
-                       activity_.has_stood_still(activity_.schedule().slices + 1) &&
-                       station.wait_for_core().value_or(Clock::duration::max()) <= kPromptWait;
-  return is_held && copier.is_stack_of_snapshot();
+  const std::uint64_t slices = activity_.schedule().slices;
+  if (copier.python().frames.empty() || copier.snapshot().core != station.present_core() ||
+      !activity_.read_schedule() || activity_.schedule().is_estimated)
+    return false;
+  // The thread needed one new time slice to reach its snapshot, and this station has ended that. If
+  // it has had more, another core may have taken it meanwhile.
+  const bool is_on_this_core =
+      activity_.schedule().slices == slices + 1 || control_.core() == station.present_core();
+  return is_on_this_core &&
+         station.wait_for_core().value_or(Clock::duration::max()) <= kPromptWait &&
+         copier.is_stack_of_snapshot();
 }
 
-Observation ThreadReader::read_snapshot(Station& station) {
+Observation ThreadReader::read_snapshot(Station& station, bool has_woken) {
   StackCopier& copier = station.copier;
   const Copied copied = copy(copier, &copier.snapshot().registers);
-  if (copied == Copied::Consistent && stands_at_snapshot(station)) {
+  if (copied == Copied::Consistent && has_woken && stands_at_snapshot(station)) {
     const bool had_core = activity_.state() == ThreadState::Running;
     const Observation result = complete(copier);
     return result == Observation::Completed && had_core ? Observation::CompletedAtOnce : result;

@@ -19,8 +19,10 @@ class ThreadReader {
   Observation look(Station& station);
   Observation look_moving(Station& station, bool is_last_look);
 
-  Observation read_snapshot(Station& station);
-  // Reports it as the sample of the tick `tick`, which is at `time`.
+  // `has_woken` tells whether the snapshot was to wake this station.
+  Observation read_snapshot(Station& station, bool has_woken);
+  // Reports it as the sample of the tick `tick`, which is at `time`. Only the station that it has
+  // woken may call this.
   Observation read_timed_snapshot(Station& station, TickNumber tick, Clock::time_point time);
   // `release` lets the thread go, as soon as its stack has been copied.
   Observation read_stopped(Station& station, const os::ThreadContext& stopped,
@@ -29,6 +31,8 @@ class ThreadReader {
   // The core of the thread as of the last look.
   unsigned core();
   void forget_core() { core_.reset(); }
+  // The core on which a station has last held the thread.
+  [[nodiscard]] std::optional<unsigned> held_on() const { return held_on_; }
   // Whether the thread was blocked, at its last look, in a call that a signal would cut short.
   [[nodiscard]] bool is_blocked_midway() const { return is_blocked_midway_; }
   void forget_frames() { prediction_.frames = {}; }
@@ -51,7 +55,7 @@ class ThreadReader {
   ThreadReport& report_;
 
   Prediction prediction_;
-  std::optional<unsigned> core_;
+  std::optional<unsigned> core_, held_on_;
   std::optional<std::uint64_t> torn_at_slices_;
   bool is_blocked_midway_ = false;
   // For this many more looks at the moving thread, three reads must agree instead of two.

@@ -30,13 +30,21 @@ bool ThreadReport::is_at_glimpse(const StackCopier& copier) const {
   return held_ && held_->place == copier.last_copy().place();
 }
 
-bool ThreadReport::hold(const StackCopier& copier, Moment moment) {
+bool ThreadReport::hold(const StackCopier& copier, Moment moment, bool may_swap) {
   const bool is_same = is_at_glimpse(copier);
+  release_earlier();
   if (held_ && is_same) {
     held_->latest = moment;
     add_state(moment);
   } else {
-    release();
+    // Ranks are compared at the same moments, so a call of MPI must keep its own.
+    if (held_ && may_swap && held_->first.tick + 1 == moment.tick &&
+        glimpse_.copy.mpi_call.empty() && prepared_.copy.mpi_call.empty()) {
+      earlier_ = held_;
+      std::swap(earlier_glimpse_, glimpse_);
+    } else {
+      release();
+    }
     held_ = {moment, moment, process_.tick_time, copier.last_copy().place()};
     std::swap(glimpse_, prepared_);
   }
@@ -44,27 +52,41 @@ bool ThreadReport::hold(const StackCopier& copier, Moment moment) {
   return is_same;
 }
 
-bool ThreadReport::complete(StackCopier& copier) {
+bool ThreadReport::complete(StackCopier& copier, bool may_swap) {
   if (!held_) return false;
   Moment moment = held_->first;
   if (!is_at_glimpse(copier)) {
-    if (!process_.swaps.try_swap(glimpse_.copy.python, copier.python())) return false;
+    if (!may_swap || !process_.swaps.try_swap(glimpse_.copy.python, copier.python())) return false;
     // A swap is fair for the latest look only. The looks before it found that the thread stayed.
     moment = held_->latest;
     if (moment.tick != held_->first.tick) release();
   }
+  if (earlier_ && may_swap &&
+      process_.swaps.try_swap(earlier_glimpse_.copy.python, copier.python())) {
+    push_whole(copier, earlier_->first, std::nullopt);
+    earlier_.reset();
+  }
+  release_earlier();
   held_.reset();
   push_whole(copier, moment, std::nullopt);
   return true;
 }
 
+void ThreadReport::release_earlier() {
+  if (const auto held = std::exchange(earlier_, std::nullopt))
+    push(Update::Kind::Stack, held->first,
+         process_.glimpses.append(earlier_glimpse_, process_.batch));
+}
+
 void ThreadReport::release() {
+  release_earlier();
   if (const auto held = std::exchange(held_, std::nullopt))
     push(Update::Kind::Stack, held->first, process_.glimpses.append(glimpse_, process_.batch));
 }
 
 std::optional<std::pair<TickNumber, Clock::time_point>> ThreadReport::held_since() const {
-  return held_ ? std::optional(std::pair(held_->first.tick, held_->since)) : std::nullopt;
+  const auto& held = earlier_ ? earlier_ : held_;
+  return held ? std::optional(std::pair(held->first.tick, held->since)) : std::nullopt;
 }
 
 void ThreadReport::add_unreadable(Moment moment) {

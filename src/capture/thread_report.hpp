@@ -26,16 +26,18 @@ class ThreadReport {
   void prepare(StackCopier& copier, bool stands_still) {
     process_.glimpses.fill(copier, stands_still, prepared_);
   }
+  // `may_swap` is as for `complete`, for the time since the glimpse that is held.
   // True if that glimpse is at the same place as the one that is held, which then stands for both.
-  bool hold(const StackCopier& copier, Moment moment);
-  // False if the copy may not take the place of the glimpse.
-  bool complete(StackCopier& copier);
+  bool hold(const StackCopier& copier, Moment moment, bool may_swap);
+  // False if the copy may not take the place of the glimpse. Without `may_swap`, it may only if it
+  // is at the same place.
+  bool complete(StackCopier& copier, bool may_swap);
 
-  // Reports the glimpse as it is, if one is held.
+  // Reports the glimpses that are held as they are.
   void release();
   [[nodiscard]] const Glimpse& glimpse() const { return glimpse_; }  // The one that was last held.
   [[nodiscard]] bool is_at_glimpse(const StackCopier& copier) const;
-  // The earliest tick that the held glimpse stands for, and its time.
+  // The earliest tick that a held glimpse stands for, and its time.
   [[nodiscard]] std::optional<std::pair<TickNumber, Clock::time_point>> held_since() const;
 
   void add_state(Moment moment) { push(Update::Kind::State, moment); }
@@ -50,6 +52,7 @@ class ThreadReport {
   };
 
   void push(Update::Kind kind, Moment moment, const RawStack& stack = {});
+  void release_earlier();
   void push_whole(StackCopier& copier, Moment moment, const std::optional<os::SystemCall>& call);
   void add_name_and_tasks(const StackCopier& copier, TickNumber tick);
   void add_name(const cpython::PythonStack& python);
@@ -60,7 +63,9 @@ class ThreadReport {
   ProcessContext& process_;
 
   std::optional<Held> held_;
-  Glimpse glimpse_, prepared_;  // Their buffers are kept between samples.
+  // The glimpse of the tick before `held_`, if its registers are late. It may still get those.
+  std::optional<Held> earlier_;
+  Glimpse glimpse_, earlier_glimpse_, prepared_;  // Their buffers are kept between samples.
   AsyncioThreads asyncio_tasks_;
   std::uint64_t looks_ = 0;
   std::string name_;

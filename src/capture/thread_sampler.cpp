@@ -54,7 +54,7 @@ std::optional<Observation> ThreadSampler::perform(Action action, Station& statio
     case Action::LookMoving:
       return look(action, station);
     case Action::HandOver:
-      return go_on_at(control_->station_on(reader_.core()));
+      return go_on_at(control_->station_for_look(reader_.core()));
     case Action::RequestSnapshot:
       awaits_snapshot_ = control_->request_snapshot(station);
       return go_on_at(awaits_snapshot_ ? &station : nullptr);
@@ -108,7 +108,7 @@ Observation ThreadSampler::collect_snapshot(Station& station) {
   const bool is_due =
       control_->now() >= sample_.deadline || sample_.deadline == Clock::time_point::max();
   const State state = control_->take_snapshot(station.copier.snapshot(), is_due);
-  if (state == State::Taken) return reader_.read_snapshot(station);
+  if (state == State::Taken) return reader_.read_snapshot(station, &station == station_);
   if (state == State::NotYetRun) return Observation::NotYetRun;
   if (state == State::Blocked) return Observation::Mismatch;
   reader_.forget_core();
@@ -129,6 +129,7 @@ Observation ThreadSampler::collect_timed_snapshot(Station& station) {
       ThreadControl::SnapshotState::Taken) {
     // Before Linux 3.14 a snapshot cannot be timed, and comes at once.
     if (control_->now() < timed_.time) return Observation::InKernel;
+    if (&station != station_) return Observation::Torn;
     return reader_.read_timed_snapshot(station, timed_.tick, timed_.time);
   }
   if (timed_.tick > process_.tick) return Observation::NotYetRun;

@@ -11,7 +11,7 @@ std::optional<std::chrono::nanoseconds> ThreadStopper::cpu_time_of_others() {
 
 Station* ThreadStopper::set_alarm(unsigned core) {
   if (process_.lone_runner != ids_.tid || activity_.schedule().is_estimated) return nullptr;
-  Station* const station = control_.station_on(core);
+  Station* const station = control_.station_for_stop(core);
   if (station == nullptr) return nullptr;
   // Setting it again would make the kernel forget a tick that has met the thread in a long call.
   // But a ring is lost if the station is too busy for it, so no setting is trusted for long.

@@ -1,5 +1,7 @@
 #include "tick_loop.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "pysample/os/procfs.hpp"
@@ -39,7 +41,9 @@ TickLoop::TickLoop(const Options& options, BatchSink& sink, ReadingSource& readi
     : sink_(sink),
       readings_(readings),
       snapshots_(snapshots),
-      context_{options, [this](const Notice& notice) { notify(notice); }} {}
+      context_{options, [this](const Notice& notice) { notify(notice); }} {
+  if (options.budget_cores) context_.halvings = budget_.emplace(*options.budget_cores).halvings();
+}
 
 void TickLoop::notify(const Notice& notice) {
   const unsigned bit = 1U << static_cast<unsigned>(notice.kind);
@@ -63,13 +67,14 @@ void TickLoop::add(Arrival arrival) {
   processes_.push_back(
       std::make_shared<ProcessSampler>(context_, stations_, snapshots_, std::move(arrival)));
   if (joins_latest_tick) {
-    counts_.samples += processes_.back()->tick();
+    counts_.samples += processes_.back()->tick().all;
     catch_up({});
   }
   if (clock_) return;
   const auto now = Clock::now();
   follow_wall_clock(now);
-  clock_.emplace(context_.options.interval, now.time_since_epoch() + wall_offset_);
+  clock_.emplace(context_.options.interval, now.time_since_epoch() + wall_offset_,
+                 context_.halvings);
 }
 
 void TickLoop::follow_wall_clock(Clock::time_point now) {
@@ -95,7 +100,9 @@ void TickLoop::step() {
   // At a low rate, a tick's samples must not wait for the next tick to reach the file.
   const auto flush = has_unflushed_ticks_ ? flushed_ + kLatestFlush : Clock::time_point::max();
   const auto chores = std::min(open_.deadline, flush);
-  stations_.sleep_and_serve(std::min(latest, chores));
+  // The report of a stop would wake this thread too. If a child ends meanwhile, a tick notices.
+  const bool may_stop_come = open_.tick <= context_.tick;
+  stations_.sleep_and_serve(std::min(latest, chores), !may_stop_come);
   const auto now = Clock::now();
   if (stations_.take_end_of_child()) note_end_of_own_child();
   if (!clock_ || now < next_tick()) {
@@ -104,13 +111,14 @@ void TickLoop::step() {
   }
 
   const bool is_behind = sink_.backlog_bytes() > kMaxBacklogBytes;
+  const std::uint32_t skipped = clock_->skipped();
   const std::uint64_t missed =
       clock_->advance(now.time_since_epoch() + wall_offset_) + (is_behind ? 1 : 0);
   if (counts_.ticks > 0) {
     unreported_missed_ += missed;
     counts_.missed_ticks += missed;
   }
-  if (!is_behind) take_tick(now);
+  if (!is_behind) take_tick(now, skipped);
   conclude_tick();
 }
 
@@ -124,20 +132,33 @@ void TickLoop::catch_up(Clock::time_point overdue) {
   for (const auto& process : processes_) open_.add(process->catch_up(overdue));
 }
 
-void TickLoop::take_tick(Clock::time_point now) {
+void TickLoop::take_tick(Clock::time_point now, std::uint32_t skipped) {
   context_.tick_weight = context_.tick == 0 ? context_.options.interval : now - context_.tick_time;
   context_.tick_time = now;
   has_unflushed_ticks_ = true;
   context_.coming_ticks = {next_tick(), Clock::time_point(clock_->after_next() - wall_offset_)};
-  context_.batch.ticks.push_back({++context_.tick, now, std::exchange(unreported_missed_, 0)});
+  context_.batch.ticks.push_back(
+      {++context_.tick, now, std::exchange(unreported_missed_, 0), skipped});
   context_.searches_for_tasks = births_.is_due(now) && births_.should_search(os::newest_id(), now);
-  std::size_t threads = 0;
-  for (const auto& process : processes_) threads += process->tick();
+  ProcessSampler::ThreadCounts threads;
+  for (const auto& process : processes_) threads.add(process->tick());
   if (context_.searches_for_tasks && context_.options.finds_children) {
     for (const auto& process : processes_) process->find_children(news_.children);
+    if (births_.take_births(now)) news_.has_births = true;
   }
-  counts_.ticks += threads > 0 ? 1 : 0;
-  counts_.samples += threads;
+  counts_.ticks += threads.all > 0 ? 1 : 0;
+  counts_.samples += threads.all;
+  keep_to_budget(threads.busy);
+  if (threads.running > 0 && stations_.follow(threads.running == 1 ? threads.core : std::nullopt)) {
+    for (const auto& process : processes_) process->cancel_timed_snapshots();
+  }
+}
+
+void TickLoop::keep_to_budget(std::size_t busy_threads) {
+  if (!budget_ || !budget_->count_tick(context_.tick_time, busy_threads)) return;
+  budget_->review(context_.tick_time, os::cpu_time(::getpid()).value_or(0ns));
+  context_.halvings = budget_->halvings();
+  clock_->set_halvings(context_.halvings);
 }
 
 // The work that no sample waits for.
@@ -187,7 +208,7 @@ void TickLoop::release_threads() {
   const auto deadline =
       Clock::now() + (context_.options.shares_tracer ? kLiveSettleTime : kSettleTime);
   for (catch_up({}); open_.tick <= context_.tick && Clock::now() < deadline; catch_up({}))
-    stations_.sleep_and_serve(Clock::now() + kSettlePoll);
+    stations_.sleep_and_serve(Clock::now() + kSettlePoll, false);
   stations_.end_threads();
   catch_up(Clock::time_point::max());
   context_.batch.flush = true;

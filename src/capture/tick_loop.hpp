@@ -6,6 +6,7 @@
 #include "birth_watch.hpp"
 #include "process_sampler.hpp"
 #include "pysample/capture/tick_clock.hpp"
+#include "tick_budget.hpp"
 
 namespace pysample::capture {
 
@@ -35,7 +36,8 @@ class TickLoop {
   void catch_up(Clock::time_point overdue);
   [[nodiscard]] Clock::time_point next_tick() const;
   void follow_wall_clock(Clock::time_point now);
-  void take_tick(Clock::time_point now);
+  void take_tick(Clock::time_point now, std::uint32_t skipped);
+  void keep_to_budget(std::size_t busy_threads);
   void conclude_tick();
   void collect_readings();
   void hand_over(TickNumber settled_before);
@@ -48,7 +50,8 @@ class TickLoop {
   Stations stations_{context_.options};  // Its threads use the processes, and so must end first.
   ProcessSampler::Open open_;            // Of all processes, as of the last catch_up.
 
-  std::optional<TickClock> clock_;          // While there is a process to sample.
+  std::optional<TickClock> clock_;  // While there is a process to sample.
+  std::optional<TickBudget> budget_;
   std::chrono::nanoseconds wall_offset_{};  // The wall clock less the steady clock.
   Clock::time_point next_wall_check_;
   BirthWatch births_;

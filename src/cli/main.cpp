@@ -1,6 +1,7 @@
 // A launched program inherits this process's signal dispositions, signal mask and descriptors, so
 // nothing here may change them.
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <array>
@@ -99,6 +100,8 @@ struct OutOfMemory : std::bad_alloc {
 };
 
 int run(const Words& words) {
+  // A thread's heap otherwise grows by a system call for every few kilobytes.
+  ::mallopt(M_TOP_PAD, 1 << 20);
   std::set_new_handler([] { throw OutOfMemory(); });
   try {
     return dispatch(words);

@@ -35,7 +35,7 @@ po::options_description record_options() {
   add("pid,p", takes("PID"), "attach to this process, until it ends or Ctrl-C");
   add("output,o", takes("OUT"), "the file to write, or DIR/ for default names in that folder");
   add("format,f", takes_many("FORMAT"), kFormatHelp);
-  add("rate,r", takes("HZ"), "samples a second (default: 100)");
+  add("rate,r", takes("HZ"), "samples a second (default: 100, and fewer on crowded cores)");
   add("duration,d", takes("S"), "stop sampling after S seconds; a launched program runs on");
   add("no-subprocesses", "leave out the children of a Python process");
   add("nonblocking", "never stop a thread: a running one then has no native frames");
@@ -123,6 +123,7 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   const double rate = arguments->number("rate", 0.1, 100'000, "0.1 to 100000 samples a second")
                           .value_or(kDefaultRate);
   request.sampling.interval = std::chrono::round<std::chrono::nanoseconds>(job::Seconds(1 / rate));
+  request.has_budget = !arguments->has("rate");
   request.sampling.native = chosen.view.native;
   request.sampling.nonblocking = arguments->has("nonblocking");
   if (arguments->has("gpu")) request.sampling.gpus = capture::Options::Gpus::AtOnce;

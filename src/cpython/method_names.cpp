@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bitset>
 #include <map>
 #include <span>
 
@@ -48,11 +49,14 @@ class Data {
     for (const native::Segment& segment : module.segments) {
       if (!segment.writable) continue;
       const Address start = (segment.range.start + 7) & ~Address{7};
-      const auto part = memory.array<Address>(
-          start,
-          std::min(segment.initialised_size / sizeof(Address), kMaxDataWords - words_.size()));
-      starts_.emplace_back(words_.size(), start);
-      words_.insert(words_.end(), part.begin(), part.end());
+      const std::size_t known = words_.size();
+      const std::size_t count =
+          std::min(segment.initialised_size / sizeof(Address), kMaxDataWords - known);
+      starts_.emplace_back(known, start);
+      words_.resize(known + count);
+      const std::size_t bytes =
+          memory.read_some(start, words_.data() + known, count * sizeof(Address));
+      words_.resize(known + bytes / sizeof(Address));
     }
   }
 
@@ -71,10 +75,13 @@ class Data {
     std::multimap<Address, std::size_t> found;
     if (targets.empty()) return found;
     std::sort(targets.begin(), targets.end());
+    // Many words point among the targets, and one bit rules out most of those without a search.
+    std::bitset<std::size_t{1} << 16> may_be_target;
+    const auto bit_of = [&](Address word) { return word / sizeof word % may_be_target.size(); };
+    for (const Address target : targets) may_be_target[bit_of(target)] = true;
     for (std::size_t index = 0; index < words_.size(); ++index) {
       const Address word = words_[index];
-      if (word >= targets.front() && word <= targets.back() &&
-          std::binary_search(targets.begin(), targets.end(), word)) {
+      if (may_be_target[bit_of(word)] && std::binary_search(targets.begin(), targets.end(), word)) {
         found.emplace(word, index);
       }
     }
@@ -85,8 +92,8 @@ class Data {
     const Address flags = (*this)[index + 2];
     // The documentation can be anywhere: NumPy adds it at run time.
     const Address documentation = (*this)[index + 3];
-    return flags != 0 && flags <= kLargestFlags && (*this)[index + 1] > kLargestFlags &&
-           module_.segment_at((*this)[index]) != nullptr &&
+    if (flags == 0 || flags > kLargestFlags) return false;
+    return (*this)[index + 1] > kLargestFlags && module_.segment_at((*this)[index]) != nullptr &&
            (documentation == 0 || documentation > kLargestFlags);
   }
 
@@ -192,7 +199,7 @@ std::unordered_map<Address, MethodName> find_method_names(os::Memory& memory,
   }
   const auto owners = find_owners(data, addresses);
 
-  std::unordered_map<Address, Method> methods;
+  std::unordered_map<Address, Method> methods(entries.size());
   Owner owner;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const std::size_t index = entries[i];
@@ -208,7 +215,7 @@ std::unordered_map<Address, MethodName> find_method_names(os::Memory& memory,
                {std::move(name), owner, (data[index + 2] & kClassOrStatic) != 0});
   }
 
-  std::unordered_map<Address, MethodName> names;
+  std::unordered_map<Address, MethodName> names(methods.size());
   for (const auto& [function, method] : methods) {
     if (!method.ambiguous) names.emplace(function, spell(method, module, is_python_itself));
   }

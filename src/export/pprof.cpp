@@ -206,7 +206,7 @@ class LabelledTally final : public analysis::Accumulator {
     for (const profile::Sample& sample : tick.samples) {
       if (scan_.keeps(sample))
         sums_[{sample.thread, sample.state, sample.stack, sample.attributes}] +=
-            {profile::in_seconds(tick.weight), 1};
+            {profile::in_seconds(tick.weight), tick.count};
     }
   }
 

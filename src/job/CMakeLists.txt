@@ -1,3 +1,3 @@
 pysample_part(job
   USES pysample_os pysample_profile pysample_capture pysample_meters pysample_recorder
-       Threads::Threads)
+       pysample_resources       Threads::Threads)

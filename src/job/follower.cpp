@@ -51,6 +51,13 @@ bool is_multiprocessing_helper(pid_t pid) {
   });
 }
 
+// A name that the ranks of one job share, and that no other process of the host has.
+std::string job_on_host(const Recordings::Recording& recording) {
+  const auto& placement = recording.placement;
+  return placement && !placement->job.empty() ? short_job_id(placement->job)
+                                              : fmt::format("{}.{}", ::getpid(), recording.id);
+}
+
 int importance(Reason reason) {
   switch (reason) {
     case Reason::Stripped:
@@ -81,7 +88,7 @@ Follower::Follower(pid_t root, const capture::Options& options, Parts parts)
   if (!options.finds_children) return;
   outside_.emplace(root, options.own_child == root,
                    [this](pid_t pid) { return recording_of(pid); });
-  next_search_ = Clock::now() + kOutsideSearchInterval;
+  expect_births();
 }
 
 void Follower::update(const capture::News& news, Clock::time_point now) {
@@ -95,10 +102,12 @@ void Follower::update(const capture::News& news, Clock::time_point now) {
     const auto entry = sampled_.extract(departure.pid);
     if (!entry) continue;
     watched_.erase(departure.pid);
+    expect_births();
     watch(departure.pid, entry.mapped().origin, departure.time);
   }
   // A look can find children that are due at once.
   while (next_due_ <= now) look_at_watched(now);
+  if (news.has_births) expect_births();
   if (next_search_ <= now) search_outside(now);
   if (next_children_report_ <= now) {
     next_children_report_ = now + kChildrenReportInterval;
@@ -122,9 +131,12 @@ std::optional<Follower::Recording*> Follower::recording_of(pid_t pid) const {
   return std::nullopt;
 }
 
+void Follower::expect_births() {
+  if (outside_) next_search_ = std::min(next_search_, last_search_ + kOutsideSearchInterval);
+}
+
 void Follower::search_outside(Clock::time_point now) {
   if (!outside_) return;
-  next_search_ = now + kOutsideSearchInterval;
   for (const OutsideSearch::Found& found : outside_->search()) {
     if (found.left_out) {
       left_out_[*found.left_out].push_back(found.pid);
@@ -133,6 +145,11 @@ void Follower::search_outside(Clock::time_point now) {
     if (found.is_spawned) spawned_.insert(found.pid);
     watch_child(found.pid, found.inherited, now);
   }
+  // The sampler tells of new processes, but only at its ticks.
+  const bool is_told = !sampled_.empty() && options_.interval <= kOutsideSearchInterval;
+  const bool can_wait = is_told && !outside_->has_candidates();
+  last_search_ = now;
+  next_search_ = can_wait ? Clock::time_point::max() : now + kOutsideSearchInterval;
 }
 
 void Follower::find_survivors() {
@@ -234,8 +251,11 @@ bool Follower::look(pid_t pid, Watched& process, Clock::time_point now) {
       wants_children ? watch_children(pid, process.origin.recording, time) : 0;
   const Duration longest = std::max(kLongestLookPause, kPausePerThread * static_cast<int>(threads));
   const bool is_child_program = process.program && process.refusal == Reason::NotPython;
-  process.next_look = now + std::max(back_off(now - process.since, longest),
-                                     is_child_program ? kShortestPauseForChildProgram : 0ms);
+  // A rank that shares its core starts more slowly, and is sampled less often.
+  const double crowding = std::max(1 / options_.budget_cores.value_or(1), 1.0);
+  const auto shortest = std::chrono::duration_cast<Duration>(kShortestPause * crowding);
+  process.next_look = now + std::max({back_off(now - process.since, longest), shortest,
+                                      is_child_program ? kShortestPauseForChildProgram : 0ms});
   return true;
 }
 
@@ -329,9 +349,10 @@ bool Follower::sample(std::shared_ptr<capture::Target> target, Watched& process,
   if (outside_) outside_->note_sampled(*target, recording);
   if (pid == root_) root_recording_ = recording;
   const Recording* ancestor = process.origin.ancestor;
-  auto meter = parts_.meters.meter_for(
-      {target, process.stat, recording->id,
-       ancestor != nullptr ? std::optional(ancestor->id) : std::nullopt, is_late});
+  auto meter =
+      parts_.meters.meter_for({target, process.stat, recording->id,
+                               ancestor != nullptr ? std::optional(ancestor->id) : std::nullopt,
+                               is_late, job_on_host(*recording)});
   parts_.sampler.add({std::move(target), recording->id, std::move(meter), process.known_since});
   if (options_.finds_children) watch_children(pid, recording, now);
   return !has_python;

@@ -82,6 +82,7 @@ class Follower {
   };
 
   [[nodiscard]] std::optional<Recording*> recording_of(pid_t pid) const;
+  void expect_births();
   void search_outside(Clock::time_point now);
   void watch(pid_t pid, Origin origin, Clock::time_point known_since);
   void watch_child(pid_t pid, Recording* recording, Clock::time_point known_since);
@@ -113,6 +114,7 @@ class Follower {
   RefusedProcess refused_;
   Recording* root_recording_ = nullptr;
   std::optional<OutsideSearch> outside_;  // Empty if children are not wanted.
+  Clock::time_point last_search_ = Clock::now();
   Clock::time_point next_search_ = Clock::time_point::max();
   std::set<pid_t> spawned_;
   std::map<LeftOut::Reason, std::vector<pid_t>> left_out_;

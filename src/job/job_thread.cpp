@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "child.hpp"
+#include "core_share.hpp"
 #include "crash_guard.hpp"
 #include "pysample/os/procfs.hpp"
 
@@ -104,6 +105,7 @@ void JobThread::run() {
 void JobThread::record(Recordings& recordings, Summary& summary) {
   capture::Options options = request_.sampling;
   if (root_.launched) options.own_child = root_.pid;
+  if (request_.has_budget) options.budget_cores = share_of_cores(root_.launched ? 0 : root_.pid);
   recorder::Recorder recorder([this](const auto& notice) { listener_.notice(notice); }, stalls_);
   // Started here, since a thread started by the capture thread would inherit its prompt wake-ups.
   os::BackgroundWorker::shared().start();

@@ -25,10 +25,7 @@ std::vector<pid_t> NewProcesses::take() {
     }
     return pids;
   }
-  for (pid_t pid = before + 1; pid <= last; ++pid) {
-    // A thread's id has no such clock.
-    if (os::cpu_time(pid)) pids.push_back(pid);
-  }
+  for (pid_t pid = before + 1; pid <= last; ++pid) pids.push_back(pid);
   return pids;
 }
 

@@ -13,7 +13,7 @@ class NewProcesses {
   // Begins with those that were started after `pid`.
   explicit NewProcesses(pid_t pid) : newest_(pid) {}
 
-  // Those since the last call that are still there.
+  // The ids since the last call. Some may be of threads, or of processes that have gone.
   std::vector<pid_t> take();
 
  private:

@@ -56,11 +56,17 @@ void OutsideSearch::note_sampled(const capture::Target& target, Recording* recor
 }
 
 std::vector<OutsideSearch::Found> OutsideSearch::search() {
-  for (const pid_t pid : new_processes_.take()) candidates_[pid] = {};
+  for (const pid_t pid : new_processes_.take()) {
+    other_groups_.erase(pid);
+    // A thread's id has no CPU clock.
+    if (!is_of_other_pysample(pid) && os::cpu_time(pid)) candidates_[pid] = {};
+  }
   if (std::exchange(must_list_older_, false)) {
     for (const pid_t pid : os::process_ids())
       candidates_.try_emplace(pid, Candidate{.is_older = true});
   }
+  std::erase_if(candidates_,
+                [this](const auto& entry) { return is_of_other_pysample(entry.first); });
   std::vector<Found> found;
   for (auto entry = candidates_.begin(); entry != candidates_.end();) {
     auto& [pid, candidate] = *entry;
@@ -74,6 +80,18 @@ std::vector<OutsideSearch::Found> OutsideSearch::search() {
     entry = is_settled ? candidates_.erase(entry) : std::next(entry);
   }
   return found;
+}
+
+// Launchers give each rank a process group. A host may have hundreds of ranks, so each pysample
+// must be able to pass over the processes of the others with one system call.
+bool OutsideSearch::is_of_other_pysample(pid_t pid) {
+  const pid_t group = ::getpgid(pid);
+  if (other_groups_.contains(group)) return true;
+  if (!root_placement_ || group <= 0 || group == root_stat_.group || followed_(group) ||
+      os::process_name(group) != "pysample")
+    return false;
+  other_groups_.insert(group);
+  return true;
 }
 
 std::optional<OutsideSearch::Found> OutsideSearch::examine(pid_t pid, Candidate& candidate) {

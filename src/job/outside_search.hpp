@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,8 @@ class OutsideSearch {
   void note_sampled(const capture::Target& target, Recording* recording);
   // Looks at the processes that are new since the last call, and again at recent ones.
   std::vector<Found> search();
+  // Whether the next search has something to look at even if there is no new process.
+  [[nodiscard]] bool has_candidates() const { return !candidates_.empty(); }
 
  private:
   using Token = capture::Target::ExecToken;
@@ -49,6 +52,7 @@ class OutsideSearch {
         false;  // It is a spawned worker that another rank's pysample records.
   };
 
+  bool is_of_other_pysample(pid_t pid);
   std::optional<Found> examine(pid_t pid, Candidate& candidate);
   [[nodiscard]] std::optional<Recording*> origin_of_fork(pid_t pid) const;
   [[nodiscard]] std::optional<Recording*> origin_of_orphan(const Lineage& lineage) const;
@@ -64,6 +68,7 @@ class OutsideSearch {
   NewProcesses new_processes_;
   bool must_list_older_;
   std::map<pid_t, Candidate> candidates_;
+  std::set<pid_t> other_groups_;  // The process groups that another pysample leads.
   std::map<os::Address, std::map<Token::Bytes, Recording*>> recording_by_token_;
   std::optional<os::FileDescriptor> spawn_lock_;
 };

@@ -168,6 +168,29 @@ std::optional<Placement> placement_of(pid_t pid) {
   return find_placement(environment, find_proxy_command(pid));
 }
 
+std::uint32_t ranks_on_host(std::span<const std::string> environment) {
+  const auto placement = find_placement(environment);
+  if (!placement || placement->size == 1U) return 1;
+  const Environment env(environment);
+  // Slurm lists the hosts' counts, as in "16(x2),8". The first is that of a full host.
+  const std::string count = env.text(
+      {placement->launcher == "torchrun" ? "LOCAL_WORLD_SIZE" : "OMPI_COMM_WORLD_LOCAL_SIZE",
+       "MPI_LOCALNRANKS", "MVP_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE",
+       "PALS_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"});
+  std::uint32_t ranks = 1;
+  std::from_chars(count.data(), count.data() + count.size(), ranks);
+  return std::max(ranks, 1U);
+}
+
+pid_t launcher_of(pid_t pid) {
+  const auto rank = find_placement(capture::environment_of(pid));
+  for (int level = 0; level < kMaxScriptsBelowProxy && pid > 1; ++level) {
+    pid = os::process_stat(pid).value_or(os::Stat{}).parent;
+    if (find_placement(capture::environment_of(pid)) != rank) break;
+  }
+  return pid;
+}
+
 bool is_spawned_beside(pid_t pid, pid_t rank) {
   const pid_t parent = os::process_stat(pid).value_or(os::Stat{}).parent;
   // Hydra starts a new proxy for the workers, while Open MPI's daemon starts them itself.

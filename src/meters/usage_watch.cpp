@@ -16,6 +16,8 @@ using profile::Counter;
 
 constexpr auto kUsageInterval = 100ms;
 constexpr auto kSteadyInterval = 300ms;
+// The readings are thinned along with the ticks, up to this interval.
+constexpr auto kLongestInterval = 1s;
 // Once the resident memory has fallen by this much, the program has large temporaries. While its
 // peak rises, a short run then needs more readings, so that some of them find the level between two
 // temporaries.
@@ -117,7 +119,8 @@ Watch::Plan UsageWatch::read(const Sighting& sighting, Batch& batch) {
   read_totals();
   if (readings_ == 0 || totals_.usage[Counter::MinorFaults] != before[Counter::MinorFaults])
     meter_.read_peak(totals_.usage);
-  const Clock::duration gap = gap_after(before, sighting.time);
+  const Clock::duration gap = std::min<Clock::duration>(
+      gap_after(before, sighting.time) * (1 << sighting.halvings), kLongestInterval);
   report_usage(sighting.tick, batch);
   report_cores(sighting.tick, batch);
   report_competitors(sighting, batch);
@@ -205,7 +208,8 @@ void UsageWatch::report_cores(TickNumber tick, Batch& batch) {
 void UsageWatch::report_competitors(const Sighting& sighting, Batch& batch) {
   resources::CompetitorWatch& watch = shared_.recordings[subject_.recording].competitors;
   for (profile::Competitor& competitor :
-       watch.update(std::exchange(unread_run_queue_, {}), allowance_.limits.cores, sighting.time))
+       watch.update(std::exchange(unread_run_queue_, {}), allowance_.limits.cores, subject_.job,
+                    sighting.time))
     batch.readings.push_back({sighting.tick, subject_.target.get(), std::move(competitor)});
 }
 

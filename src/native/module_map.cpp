@@ -89,6 +89,11 @@ std::optional<std::size_t> ModuleMap::index_of(Address address) const {
   return found - mappings_.begin();
 }
 
+bool ModuleMap::is_generated(Address address) const {
+  const auto index = index_of(address);
+  return index && module_by_mapping_[*index] == &anonymous_;
+}
+
 // Null if memory has no ELF header for the mapping.
 std::unique_ptr<Module> ModuleMap::read_library(std::size_t index) {
   const os::Mapping& code = mappings_[index];

@@ -164,12 +164,14 @@ UnwindPoint* ProcessCode::returned_to(Address return_address) {
   const auto callee = call_before(memory_, return_address);
   if (!modules_.is_code(return_address - 1) && !(callee && is_new_code(return_address - 1)))
     return nullptr;
+  // Generated code keeps tables beside its instructions, and many words of a stack point at those.
+  // They are not remembered, since the code may be replaced by code that has a call there.
+  if (!callee && modules_.is_generated(return_address - 1)) return nullptr;
   auto point = describe(return_address - 1);
   if (!point) return nullptr;
   if (point->rule.kind == UnwindRule::Kind::Missing)
     point->rule = rule_of_epilogue(memory_, return_address);
   if (!callee && point->rule.kind != UnwindRule::Kind::Signal) {
-    // Generated code may be replaced by code that has a call here.
     if (point->location.module->kind != Module::Kind::Anonymous) remember(key, {});
     return nullptr;
   }

@@ -1,6 +1,7 @@
 #include "pysample/os/cores.hpp"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <array>
 
@@ -28,6 +29,16 @@ std::optional<unsigned> only_core_of(pid_t tid) {
   unsigned core = 0;
   while (!CPU_ISSET(core, &mask)) ++core;
   return core;
+}
+
+bool move_own_thread(std::optional<unsigned> core) {
+  CoreMask mask{};
+  if (core) {
+    CPU_SET_S(*core, sizeof mask, mask.data());
+  } else {
+    ::sched_getaffinity(::getpid(), sizeof mask, mask.data());
+  }
+  return ::sched_setaffinity(0, sizeof mask, mask.data()) == 0;
 }
 
 bool has_tickless_cores() {

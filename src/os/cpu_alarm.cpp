@@ -4,9 +4,11 @@
 #include <pthread.h>
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <atomic>
 #include <climits>
 #include <system_error>
+#include <thread>
 #include <vector>
 
 #include "pysample/os/background_worker.hpp"
@@ -56,18 +58,32 @@ class Interruptible {
   sigset_t signals_{};
 };
 
+constexpr std::chrono::microseconds kLeadTime{300};
+
 enum class Trial { CutShort, Whole, NeverRang };
+
+// A timer on a CPU clock fires only at a kernel tick, and reading until one comes would take
+// milliseconds of CPU time. Recent kernels tick at the multiples of their period.
+void sleep_until_just_before_kernel_tick() {
+  timespec resolution{};
+  ::clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+  const std::chrono::nanoseconds period(std::max(resolution.tv_nsec, 1L));
+  const auto soonest = std::chrono::steady_clock::now() + kLeadTime;
+  std::this_thread::sleep_until(soonest - soonest.time_since_epoch() % period + period - kLeadTime);
+}
 
 // Reads from /dev/zero, which gives a short count as soon as a signal is pending, until a timer on
 // `clock` has fired.
 Trial read_until_signalled(clockid_t clock, std::chrono::nanoseconds delay) {
-  constexpr std::size_t kPieceBytes = 64 << 10;
+  // A read takes some 200 µs, which is hundreds of times as long as the gap between two of them.
+  constexpr std::size_t kPieceBytes = 4 << 10;
   // These reads take many kernel ticks in all, so the limit is met only where timers do not work.
-  constexpr int kMostReads = 200;
+  constexpr int kMostReads = 3000;
   const FileDescriptor zeros(::open("/dev/zero", O_RDONLY | O_CLOEXEC));
   std::vector<char> piece(kPieceBytes);
   const std::vector<iovec> pieces(IOV_MAX, {piece.data(), piece.size()});
   SignalTimer timer(clock, own_thread_id(), kWakeSignal);
+  sleep_until_just_before_kernel_tick();
   Interruptible::has_timer_fired = false;
   timer.fire_after(delay);
   for (int read = 0; read < kMostReads; ++read) {
@@ -81,7 +97,8 @@ Trial read_until_signalled(clockid_t clock, std::chrono::nanoseconds delay) {
 }  // namespace
 
 bool alarms_wait_for_user_mode() {
-  // A signal can by chance come between two reads, so each outcome gets two tries.
+  // A signal can by chance come between two reads, so the trial is repeated.
+  constexpr int kTrials = 3;
   const auto gives = [](Trial outcome, clockid_t clock, std::chrono::nanoseconds delay) {
     return read_until_signalled(clock, delay) == outcome;
   };
@@ -89,13 +106,15 @@ bool alarms_wait_for_user_mode() {
   // A plain timer shows that the trial can detect a signal in the middle of a call.
   const bool is_sensitive =
       gives(Trial::CutShort, CLOCK_MONOTONIC, 50us) || gives(Trial::CutShort, CLOCK_MONOTONIC, 1ms);
-  return is_sensitive && gives(Trial::Whole, own_thread_clock_id(), 1ns) &&
-         gives(Trial::Whole, own_thread_clock_id(), 1ns);
+  bool waits = is_sensitive;
+  for (int trial = 0; trial < kTrials && waits; ++trial)
+    waits = gives(Trial::Whole, own_thread_clock_id(), 1ns);
+  return waits;
 }
 
-std::optional<AlarmClock> safe_alarm_clock() {
+std::optional<AlarmClock> safe_alarm_clock(bool may_test) {
   static std::atomic<bool> has_begun = false, waits_for_user_mode = false;
-  if (!has_begun && !has_begun.exchange(true)) {
+  if (may_test && !has_begun && !has_begun.exchange(true)) {
     has_begun = BackgroundWorker::shared().post([] {
       try {
         waits_for_user_mode = alarms_wait_for_user_mode();

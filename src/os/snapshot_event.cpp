@@ -26,7 +26,10 @@ constexpr std::chrono::nanoseconds kPeriod = 25us;
 constexpr std::size_t kRingBytes = std::size_t{64} << 10;
 constexpr std::uint32_t kStackBytes = 60 << 10;
 
-std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+std::size_t page_size() {
+  static const auto size = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  return size;
+}
 std::size_t mapping_size() { return page_size() + kRingBytes; }
 
 FileDescriptor open_event(pid_t tid) {

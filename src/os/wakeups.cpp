@@ -9,16 +9,21 @@
 #include <cerrno>
 #include <cstdint>
 #include <system_error>
+#include <utility>
 
 namespace pysample::os {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Shorter than the usual time slice of 700 µs or more, and yet long enough for a sample.
-constexpr std::chrono::nanoseconds kShortSlice = 400us;
-
 timespec to_timespec(std::chrono::nanoseconds time) { return {time / 1s, (time % 1s).count()}; }
+
+// A signal from another process is for the main thread, which passes it on to the program.
+void give_to_main_thread(siginfo_t info) {
+  info.si_value.sival_int = std::exchange(info.si_pid, ::getpid());
+  info.si_code = SI_QUEUE;
+  ::syscall(SYS_rt_tgsigqueueinfo, ::getpid(), ::getpid(), info.si_signo, &info);
+}
 
 }  // namespace
 
@@ -43,23 +48,27 @@ void SignalTimer::fire_after(std::chrono::nanoseconds delay, std::chrono::nanose
 
 void wake(pid_t thread) { ::syscall(SYS_tgkill, ::getpid(), thread, kWakeSignal); }
 
-Wake sleep_until(std::chrono::steady_clock::time_point deadline) {
+Wake sleep_until(std::chrono::steady_clock::time_point deadline, bool hears_children) {
   using Clock = std::chrono::steady_clock;
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, kWakeSignal);
+  if (hears_children) sigaddset(&signals, SIGCHLD);
   const timespec time = to_timespec(std::max(deadline - Clock::now(), Clock::duration::zero()));
   siginfo_t info{};
   if (::sigtimedwait(&signals, &info, deadline == Clock::time_point::max() ? nullptr : &time) < 0)
     return {errno == EAGAIN ? Wake::Cause::Deadline : Wake::Cause::Request};
   if (info.si_code == SI_TIMER) return {Wake::Cause::Timer, info.si_value.sival_int};
-  if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED || info.si_code == CLD_CONTINUED)
-    return {Wake::Cause::ChildStopped};
-  return {info.si_code > 0 && info.si_code != SI_KERNEL ? Wake::Cause::ChildEnded
-                                                        : Wake::Cause::Request};
+  if (info.si_signo == SIGCHLD) {
+    const bool has_stopped =
+        info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED || info.si_code == CLD_CONTINUED;
+    return {has_stopped ? Wake::Cause::ChildStopped : Wake::Cause::ChildEnded};
+  }
+  if (info.si_code == SI_USER || info.si_code == SI_QUEUE) give_to_main_thread(info);
+  return {Wake::Cause::Request};
 }
 
-void prefer_prompt_wakeups() {
+void prefer_prompt_wakeups(std::chrono::nanoseconds slice) {
   ::prctl(PR_SET_TIMERSLACK, 1UL);
   // From Linux 6.12, a thread that asks for short slices preempts others. Older kernels ignore it.
   struct {
@@ -73,7 +82,7 @@ void prefer_prompt_wakeups() {
       attributes.policy != SCHED_OTHER) {
     return;
   }
-  attributes.runtime_ns = kShortSlice.count();
+  attributes.runtime_ns = slice.count();
   ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

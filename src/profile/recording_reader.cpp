@@ -18,6 +18,8 @@ constexpr std::streamoff kMaxDictBytes = std::streamoff{256} << 20;
 constexpr std::size_t kSearchBlock = std::size_t{64} << 10;
 // About what a map takes for one entry, without the letters of its texts.
 constexpr std::size_t kMapEntryBytes = 128;
+// This is far more than pysample skips, and keeps the sums of counts from overflowing.
+constexpr std::uint32_t kMaxSkippedTicks = 65'535;
 constexpr std::uint32_t kNotLive = std::numeric_limits<std::uint32_t>::max();
 
 Header decode_header(Decoder fields) {
@@ -125,6 +127,7 @@ struct RecordingReader::State {
   std::vector<std::uint32_t> live_index;  // By thread.
   Micros last_tick{};
   std::uint64_t missed = 0;
+  std::uint64_t skipped = 0;  // Before the next tick.
   std::size_t table_bytes = 0;
   std::optional<Ending> ending;
   std::string damage;
@@ -203,7 +206,13 @@ struct RecordingReader::State {
     const std::uint64_t changes = decoder.number();
     for (std::uint64_t change = 0; change < changes; ++change) read_change();
     last_tick = Decoder::checked_time((last_tick + step).count());
-    return {last_tick, step, live, std::exchange(has_readings, false), gpu_readings, changes > 0};
+    return {last_tick,
+            step,
+            live,
+            std::exchange(has_readings, false),
+            gpu_readings,
+            changes > 0,
+            1 + std::exchange(skipped, 0)};
   }
 
   void read_gpu(Tag tag, Decoder fields) {
@@ -311,6 +320,7 @@ struct RecordingReader::State {
     }
     if (tag == Tag::Thread) read_thread(fields);
     if (tag == Tag::Missed) missed += fields.number();
+    if (tag == Tag::Skipped) skipped = fields.below(kMaxSkippedTicks + 1);
     if (tag == Tag::Ending) ending = Ending{fields.flag(), fields.time()};
   }
 };

@@ -256,9 +256,10 @@ void RecordingWriter::end_thread(ThreadId thread) {
   state_->changes.push_back({thread, kEmptyStack, wire::kThreadEnded});
 }
 
-void RecordingWriter::tick(Micros time) {
+void RecordingWriter::tick(Micros time, std::uint32_t skipped) {
   State& state = *state_;
   state.write_new_stacks();
+  if (skipped > 0) state.write(Tag::Skipped, Encoder().number(skipped));
   time = std::max(time, state.last_tick);
   state.begin(Tag::Tick).time(time - state.last_tick).number(state.changes.size());
   for (const Change& change : state.changes) {
@@ -266,7 +267,7 @@ void RecordingWriter::tick(Micros time) {
   }
   state.changes.clear();
   state.last_tick = time;
-  ++state.tick_count;
+  state.tick_count += 1 + skipped;
 }
 
 void RecordingWriter::add_missed_ticks(std::uint64_t count) {

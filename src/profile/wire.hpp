@@ -32,6 +32,7 @@ enum class Tag : std::uint8_t {
   CompiledChildren = 29,
   Competitor = 30,
   Allocations = 31,
+  Skipped = 32,
 };
 
 // The memory that a frame, thread, process or competitor takes once its record has been read.

@@ -163,7 +163,8 @@ void SampleWriter::write_settled_ticks(TickNumber before) {
              due.pop_front())
           writer.set_compiled_children(due.front().second);
         writer.add_missed_ticks(tick.missed_before);
-        writer.tick(std::chrono::duration_cast<profile::Micros>(tick.time - recording.start));
+        writer.tick(std::chrono::duration_cast<profile::Micros>(tick.time - recording.start),
+                    std::exchange(recording.has_tick, true) ? tick.skipped_before : 0);
       });
     }
     last_written_ = tick.number;

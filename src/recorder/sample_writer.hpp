@@ -30,6 +30,7 @@ class SampleWriter {
     std::unique_ptr<profile::RecordingWriter> writer;
     Clock::time_point start;
     bool has_begun = false;
+    bool has_tick = false;  // The first one stands only for the time since the start.
     bool is_closed = false;
     std::deque<std::pair<Clock::time_point, profile::CompiledChildren>>
         children;  // Not yet written.

@@ -21,6 +21,8 @@ Json with_site(Json entry, const Site& site) {
   return entry;
 }
 
+Json rate_json(double interval) { return interval > 0 ? Json(rounded(1 / interval)) : Json(); }
+
 Json with_split(Json entry, const Split& time) {
   for (std::size_t index = 0; index < kRankActivityCount; ++index) {
     entry[std::string(kActivityNames.at(index).key) + "_s"] = rounded(time.seconds.at(index));
@@ -59,6 +61,7 @@ Json process_json(const Job& job, const RankSummary& rank, const ProcessSummary&
   entry.update(
       {{"samples", process.samples},
        {"missed", rank.missed},
+       {"rate_hz", rate_json(rank.interval())},
        {"complete", rank.complete},
        {"path", profile::valid_utf8(rank.path)},
        {"parent_pid", process.process.parent_pid},
@@ -111,6 +114,7 @@ Json job_json(const Job& job) {
                      {"user_s", job.total(Counter::UserTime) / 1e6},
                      {"system_s", job.total(Counter::SystemTime) / 1e6},
                      {"profiler_cpu_s", rounded(profiler)},
+                     {"rate_hz", rate_json(job.interval())},
                      {"efficiency", efficiency_json(job.efficiency())},
                      {"blind_spots", blind_spots(job)},
                      {"mpi_counts_complete", counts ? Json(counts->is_complete) : Json()}},

@@ -62,6 +62,15 @@ void drop_column(Rows& rows, std::ptrdiff_t column) {
   for (TextPage::Row& row : rows) row.erase(row.begin() + column);
 }
 
+std::string rate_text(const Job& job) {
+  const double full_rate =
+      1 / std::max(profile::in_seconds(job.ranks.front().header.interval), 1e-6);
+  if (std::ranges::all_of(job.ranks, [](const RankSummary& rank) { return rank.skipped == 0; }))
+    return fmt::format("{:g} Hz", full_rate);
+  return fmt::format("{:.3g} Hz (thinned from {:g} Hz on crowded cores)", 1 / job.interval(),
+                     full_rate);
+}
+
 void write_totals(const Job& job, TextPage& page) {
   const RankSummary& first = job.ranks.front();
   std::set<std::string> hosts;
@@ -94,9 +103,9 @@ void write_totals(const Job& job, TextPage& page) {
                              bytes_text(job.total(Counter::BytesWritten)),
                              job.total(Counter::ContextSwitches), job.total(Counter::MajorFaults)));
   page.paragraph(fmt::format(
-      "{:.0f} samples of {} at {:g} Hz, {:.0f} missed; pysample's own CPU time: {}", ticks,
+      "{:.0f} samples of {} at {}, {:.0f} missed; pysample's own CPU time: {}", ticks,
       counted(std::lround(samples / ticks * static_cast<double>(job.ranks.size())), "thread"),
-      1 / std::max(first.interval(), 1e-6), missed,
+      rate_text(job), missed,
       profiler > 0 && first.is_part ? seconds_text(profiler) + " in the whole run"
       : profiler > 0
           ? fmt::format("{} ({:.1f}% of {})", seconds_text(profiler),

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pysample/os/host_lock.hpp"
 #include "pysample/os/procfs.hpp"
 
 namespace pysample::resources {
@@ -35,12 +36,20 @@ bool runs_on(pid_t pid, const std::vector<std::uint32_t>& cores) {
 
 std::vector<profile::Competitor> CompetitorWatch::update(Clock::duration waited,
                                                          const std::vector<std::uint32_t>& cores,
+                                                         const std::string& job,
                                                          Clock::time_point now) {
   waited_ += waited;
   const Clock::duration span = now - span_start_.value_or(now);
   if (span_start_ && span < kLookInterval * (looks_ + 1)) return {};
   span_start_ = now;
-  if (std::exchange(waited_, {}) * kLeastShareDivisor > span) return look(cores, span);
+  const bool has_waited = std::exchange(waited_, {}) * kLeastShareDivisor > span && !cores.empty();
+  if (!has_waited) {
+    right_to_look_.reset();
+  } else if (!right_to_look_) {
+    right_to_look_ = os::lock_on_host(
+        fmt::format("{}.cores.{}-{}.{}", job, cores.front(), cores.back(), cores.size()));
+  }
+  if (right_to_look_) return look(cores, span);
   cpu_times_.clear();
   return {};
 }

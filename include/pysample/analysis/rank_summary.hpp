@@ -90,6 +90,7 @@ struct RankSummary {
   bool uses_nvtx = false;         // Whether a sample has caught NVTX's code.
   std::size_t counter_count = 0;  // See profile::RecordingReader.
   std::uint64_t ticks = 0, samples = 0, missed = 0;
+  std::uint64_t skipped = 0;  // The ticks that were left out to stay within the budget.
   double start = 0, end = 0;  // Seconds after the origin.
 
   Split time;
@@ -135,7 +136,12 @@ struct RankSummary {
   [[nodiscard]] std::optional<std::uint32_t> rank() const {
     return header.placement ? std::optional(header.placement->rank) : std::nullopt;
   }
-  [[nodiscard]] double interval() const { return profile::in_seconds(header.interval); }
+  // The mean time between the ticks that were due.
+  [[nodiscard]] double interval() const {
+    const double skipped_per_tick =
+        skipped == 0 ? 0 : static_cast<double>(skipped) / static_cast<double>(ticks);
+    return profile::in_seconds(header.interval) * (1 + skipped_per_tick);
+  }
   [[nodiscard]] double total(profile::Counter counter) const;
   [[nodiscard]] double cpu_seconds() const;
   [[nodiscard]] double mpi_wait() const;

@@ -52,6 +52,7 @@ struct Job {
 
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
   [[nodiscard]] double real_seconds() const;
+  [[nodiscard]] double interval() const;  // The mean of its ranks' intervals.
   [[nodiscard]] Split time() const;
   // The cores that its ranks may use, and have runnable threads for.
   [[nodiscard]] std::size_t cores() const;

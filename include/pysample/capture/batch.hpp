@@ -75,6 +75,7 @@ struct Batch {
     TickNumber number;
     Clock::time_point time;
     std::uint64_t missed_before;
+    std::uint32_t skipped_before;  // To stay within the budget.
   };
   struct NewProcess {
     std::shared_ptr<const Target> target;

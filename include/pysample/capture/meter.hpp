@@ -23,6 +23,7 @@ struct Sighting {
   const MpiLayer* mpi_layer = nullptr;
   const MemoryLayer* memory_layer = nullptr;
   bool is_last = false;
+  int halvings = 0;  // Of the rate, to stay within the budget.
 };
 
 // Meters one process. The capture thread makes these calls, so they read nothing and do not block.

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ using Clock = std::chrono::steady_clock;
 
 struct Options {
   std::chrono::nanoseconds interval = std::chrono::milliseconds(10);
+  // If set, the ticks are thinned as far as is needed to stay within a budget for this many cores.
+  std::optional<double> budget_cores;
   bool native = true;
   bool nonblocking = false;
   bool asyncio = false;  // Also the suspended tasks of asyncio.
@@ -29,6 +32,9 @@ struct Options {
   // If set, this is called with the thread id and the local variables of each stack that is read.
   // Calls for different processes can come at the same time.
   std::function<void(pid_t, std::vector<cpython::FrameLocals>)> on_locals;
+
+  // Whether the default rate is thinned from the start.
+  [[nodiscard]] bool shares_cores() const { return budget_cores.value_or(1) <= 0.5; }
 };
 
 // Something that the user should hear.

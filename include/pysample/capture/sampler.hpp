@@ -29,6 +29,7 @@ struct News {
   std::vector<Event> children;  // Of sampled processes. A child may be listed more than once.
   // Processes whose interpreter has ended. They are still sampled, and may start another.
   std::vector<Event> without_python;
+  bool has_births = false;      // The host has new processes or threads.
   std::vector<Notice> notices;  // Each kind comes once.
   std::exception_ptr failure;   // What has ended the capture thread.
 };
@@ -44,8 +45,9 @@ struct Arrival {
 
 // Samples processes on one clock, on a thread of its own: the capture thread. The program's threads
 // wait while the capture thread holds them, so the capture thread must not block. It reads only
-// /proc and the program's memory, and leaves files and the terminal to other threads. SIGCHLD must
-// be blocked in every thread and must not be ignored; only the sampler's threads may consume it.
+// /proc and the program's memory, and leaves files and the terminal to other threads. SIGCHLD and
+// os::kWakeSignal must be blocked in every thread. SIGCHLD must not be ignored, and only the
+// sampler's threads may consume it.
 class Sampler {
  public:
   // The capture thread calls these, so they must not block.

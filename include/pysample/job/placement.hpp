@@ -19,6 +19,11 @@ std::optional<profile::Placement> find_placement(std::span<const std::string> en
 // The same for a live process, also when shell scripts stand between it and Hydra's proxy.
 std::optional<profile::Placement> placement_of(pid_t pid);
 
+// How many ranks the launcher has started on this host. It is 1 if nothing tells that.
+std::uint32_t ranks_on_host(std::span<const std::string> environment);
+// The nearest ancestor of the rank `pid` that is not that rank itself, as a wrapping script is.
+pid_t launcher_of(pid_t pid);
+
 // Whether the launcher of the process `rank` has started `pid` for a call of MPI_Comm_spawn.
 bool is_spawned_beside(pid_t pid, pid_t rank);
 

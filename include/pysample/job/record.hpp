@@ -22,6 +22,7 @@ using Seconds = std::chrono::duration<double>;
 
 struct Request {
   capture::Options sampling;
+  bool has_budget = false;          // Whether the rate may be lowered on crowded cores.
   std::optional<Seconds> duration;  // Counted from the first Python found.
   // Whether to record a process with this rank, or with no rank.
   std::function<bool(const std::optional<profile::Placement>&)> wants = [](auto&) { return true; };

@@ -17,6 +17,7 @@ struct Subject {
   std::optional<capture::RecordingId> ancestor;
   // It has computed for a while without samples, so its counters must not count from its start.
   bool is_late = false;
+  std::string job;  // The ranks of one job share this name, and some of their work.
 };
 
 // Reads what the sampled processes use: the kernel's counters, the tables of the MPI and memory

@@ -31,8 +31,10 @@ class ModuleMap {
   // While this number stays the same, no library takes the place of another in find()'s answers.
   [[nodiscard]] std::uint64_t generation() const { return generation_; }
 
-  // These three answer as of the last refresh.
+  // These four answer as of the last refresh.
   [[nodiscard]] bool is_code(Address address) const;
+  // Whether an earlier `find` has shown that the mapping at this address is no library.
+  [[nodiscard]] bool is_generated(Address address) const;
   const Module* find(Address address);
   // The ELF modules whose path passes the test.
   std::vector<const Module*> select(const std::function<bool(const std::string&)>& accepts);

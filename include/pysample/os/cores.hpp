@@ -12,6 +12,8 @@ namespace pysample::os {
 unsigned own_core();
 // The core that the thread is pinned to. Empty if the thread may run on several cores.
 std::optional<unsigned> only_core_of(pid_t tid);
+// Pins the calling thread to `core`. If that is empty, it gets the cores of the main thread again.
+bool move_own_thread(std::optional<unsigned> core);
 // Whether the kernel turns its tick off on some busy cores (`nohz_full`). The CPU time of a thread
 // on such a core is brought up to date only once a second.
 bool has_tickless_cores();

@@ -19,13 +19,13 @@ enum class AlarmClock : std::uint8_t {
 };
 
 // Whether the kernel lets a thread finish its system call before it rings an alarm, as Linux does
-// from 5.9 on x86-64. This tries it on the calling thread, for about two kernel ticks. It may
+// from 5.9 on x86-64. This tries it on the calling thread, for about five kernel ticks. It may
 // swallow a kWakeSignal that was meant for any thread of this process.
 bool alarms_wait_for_user_mode();
 
 // The best clock whose alarms are known to ring only outside system calls, if there is one. The
-// first call has the kernel tested in the background.
-std::optional<AlarmClock> safe_alarm_clock();
+// first call with `may_test` has the kernel tested in the background.
+std::optional<AlarmClock> safe_alarm_clock(bool may_test);
 
 class CpuAlarm {
  public:

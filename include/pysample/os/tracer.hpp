@@ -31,8 +31,8 @@ class StoppedThread {
   std::optional<ThreadContext> context_;
 };
 
-// Only one thread may use a Tracer. The kernel reports each stop by kWakeSignal, to that thread if
-// it sleeps, and otherwise to any other that waits for the signal.
+// Only one thread may use a Tracer. The kernel reports each stop by SIGCHLD, which any thread
+// that waits for that signal may take.
 //
 // If this process gets SIGSTOP while it holds a thread, that thread would stay stopped too. So
 // while a stop is under way, a "rescue timer" is set to send SIGCONT to the main thread. A Tracer

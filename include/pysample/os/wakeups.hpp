@@ -9,9 +9,9 @@
 
 namespace pysample::os {
 
-// The kernel reports a ptrace stop by SIGCHLD. Every other reason to wake uses that signal too, so
-// that one wait serves them all. It must be blocked in every thread, and must not be ignored.
-inline constexpr int kWakeSignal = SIGCHLD;
+// Linux itself never sends this signal. It must be blocked in every thread, as must SIGCHLD, by
+// which the kernel reports a ptrace stop.
+inline constexpr int kWakeSignal = SIGSTKFLT;
 
 pid_t own_thread_id();
 
@@ -47,14 +47,16 @@ struct Wake {
   int label = 0;
 };
 
-// Sleeps until kWakeSignal comes or the deadline passes.
-Wake sleep_until(std::chrono::steady_clock::time_point deadline);
+// Sleeps until kWakeSignal comes or the deadline passes, or with `hears_children` until SIGCHLD
+// comes. That signal wakes more than one of the threads that wait for it, so few of them should.
+Wake sleep_until(std::chrono::steady_clock::time_point deadline, bool hears_children = false);
 
 // Ends the present or the next sleep of a thread of this process.
 void wake(pid_t thread);
 
 // Asks the kernel to wake the calling thread on time, ahead of a busy thread on the same core.
-// Threads that it starts afterwards inherit this.
-void prefer_prompt_wakeups();
+// Threads that it starts afterwards inherit this. The kernel may take the core back after `slice`,
+// and a wake-up does not take it from a thread that has less than `slice` left of its own.
+void prefer_prompt_wakeups(std::chrono::nanoseconds slice);
 
 }  // namespace pysample::os

@@ -23,6 +23,9 @@ struct Tick {
   bool follows_readings = false;
   std::span<const GpuReading> gpu_readings;  // The readings since the previous tick.
   bool has_changes = true;  // Whether the samples may differ from those of the previous tick.
+  // How many samples at the header's rate each of its samples counts for. This is above 1 where the
+  // ticks were thinned.
+  std::uint64_t count = 1;
 };
 
 // The offset at which the recording starts in a .prof file, past the pstats dict, if it has one.

@@ -44,8 +44,9 @@ class RecordingWriter {
   // The thread is left out of the ticks until its next `set_sample`.
   void hide_thread(ThreadId thread);
   void end_thread(ThreadId thread);
-  // Samples every live thread at `time` after the header's start.
-  void tick(Micros time);
+  // Samples every live thread at `time` after the header's start. `skipped` ticks before this one
+  // were left out on purpose, and its samples count for those too.
+  void tick(Micros time, std::uint32_t skipped = 0);
   void add_missed_ticks(std::uint64_t count);
 
   // These readings count as taken at the last tick.

@@ -159,10 +159,14 @@ std::string competitors_of(const Job& job, const Ranks& ranks) {
     for (const ProcessSummary& process : rank.processes)
       own.insert({process.process.pid, process.process.parent_pid});
   }
-  // Several ranks may have seen the same process.
+  // One of the ranks on the same cores looks for them all, but they may take turns.
+  const auto shares_cores = [&](const RankSummary& rank) {
+    return rank.header.host == host && std::ranges::any_of(ranks, [&](const RankSummary* one) {
+             return one->header.host == host && one->limits.cores == rank.limits.cores;
+           });
+  };
   std::map<std::string, std::map<std::uint32_t, double>> by_name;
-  for (const RankSummary* rank :
-       select(ranks, [&](const auto& one) { return one.header.host == host; })) {
+  for (const RankSummary* rank : select(job, shares_cores)) {
     std::map<std::uint32_t, double> seen;
     for (const auto& [pid, name, micros] : rank->competitors) {
       if (own.contains(pid) || rank->compiled_children.contains(name)) continue;

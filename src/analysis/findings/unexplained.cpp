@@ -100,6 +100,10 @@ Findings find_unexplained(const Job& job) {
   if (largest.activity != Activity::Mpi) return {finding};
   if (job.ranks.size() < job.world_size()) {
     finding.remedy = "Give `report` the files of all ranks.";
+  } else if (ranks.front()->skipped > 0) {
+    finding.remedy = fmt::format(
+        "Crowded cores left each rank only about {} samples. Record a longer run, or use `-r 100`.",
+        ranks.front()->ticks);
   } else if (!ranks.front()->mpi_counts && commonest_wait(ranks).starts_with("MPI_")) {
     finding.remedy = "Record again with `--mpi`, which shows each call's peers, and at `-r 1000`.";
   }

@@ -7,6 +7,9 @@
 namespace pysample::analysis {
 namespace {
 
+// The mean gap between ticks may be this long, since a step can only be doubled.
+constexpr double kLongestGapInSteps = 1.4;
+
 class RankFollower final : public Accumulator {
  public:
   RankFollower(Scan& scan, profile::Micros job_start, std::size_t max_cells, RankTimeline& timeline)
@@ -14,6 +17,8 @@ class RankFollower final : public Accumulator {
 
   void add_tick(const profile::Tick& tick, profile::Micros time) override {
     if (tick.samples.empty()) return;
+    ++ticks_;
+    counts_ += tick.count;
     if (tick.has_changes || state_ == 0) follow(scan_.lead());
     const profile::Micros end = time - job_start_;
     if (end < next_cell_time_) return;
@@ -33,6 +38,10 @@ class RankFollower final : public Accumulator {
 
   void finish() override {
     timeline_.has_layer = scan_.reader().mpi_counts().has_value();
+    // A cell is taken for one sample, so thinned ticks need longer cells.
+    while (kLongestGapInSteps * static_cast<double>(timeline_.step / full_rate_step_ * ticks_) <
+           static_cast<double>(counts_))
+      timeline_.double_step();
     timeline_.cells.shrink_to_fit();
   }
 
@@ -86,6 +95,8 @@ class RankFollower final : public Accumulator {
   profile::Micros job_start_;
   std::size_t max_cells_;
   RankTimeline& timeline_;
+  const profile::Micros full_rate_step_ = timeline_.step;
+  std::uint64_t ticks_ = 0, counts_ = 0;
   std::unordered_map<std::uint64_t, RankTimeline::StateId> state_ids_;
   std::unordered_map<std::uint64_t, std::uint32_t> call_ids_;  // By site and attributes.
   std::map<profile::Attributes, std::uint32_t> distinct_calls_;

@@ -103,6 +103,14 @@ void WaitGraph::find_latest(std::span<const Index> candidates, Index waiter, con
     best = std::max(best, arrival);
     if (arrival == best) latest.ranks.push_back(other);
   }
+  if (needs.is_known) return;
+  // Where ticks are sparse, some arrivals leave no trace. Ranks that have nothing to do with this
+  // call would then take their turns, so those whose arrivals have been seen come first.
+  std::uint32_t most = 0;
+  for (const Index rank : latest.ranks)
+    most = std::max(most, latest.arrivals[rank] += best > Arrival::Possible ? 1 : 0);
+  if (best == Arrival::Possible)
+    std::erase_if(latest.ranks, [&](Index rank) { return 2 * latest.arrivals[rank] < most; });
 }
 
 WaitGraph::Index WaitGraph::choose_awaited(Index waiter, const Needs& needs) {

@@ -57,6 +57,8 @@ class WaitGraph {
     std::size_t cell = SIZE_MAX;
     std::vector<Index> ranks;
     std::size_t turn = 0;
+    // For calls whose peers are not known: how often each rank has shown its arrival so far.
+    std::map<Index, std::uint32_t> arrivals;
   };
 
   [[nodiscard]] Index index_of(std::uint32_t rank) const;

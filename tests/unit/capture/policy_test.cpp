@@ -36,9 +36,10 @@ struct Policy {
 std::vector<Observation> outcomes_of(Action action) {
   switch (action) {
     case Action::Look:
-      return {Gone, Read, Glimpsed, GlimpsedAgain, Torn, Moved, OnOtherCore, NotYetRun};
+      return {Gone, Read,  Glimpsed,    GlimpsedAgain, GlimpsedInWait,
+              Torn, Moved, OnOtherCore, NotYetRun};
     case Action::LookMoving:
-      return {Gone, Read, Glimpsed, GlimpsedAgain, Torn, Moved};
+      return {Gone, Read, Glimpsed, GlimpsedAgain, GlimpsedInWait, Torn, Moved};
     case Action::HandOver:
     case Action::RequestSnapshot:
     case Action::RequestTimedSnapshot:
@@ -58,6 +59,15 @@ std::vector<Observation> outcomes_of(Action action) {
 }
 
 }  // namespace
+
+TEST_CASE_METHOD(Policy, "A rank that yields in MPI gets an alarm only once its wait lasts") {
+  see(HasRun);
+  REQUIRE(see(GlimpsedInWait) == Action::RequestSnapshot);
+  CHECK(see(Refused) == Action::Wait);
+  CHECK(see(HasRun) == Action::Look);
+  CHECK(see(GlimpsedAgain) == Action::RequestSnapshot);
+  CHECK(see(Refused) == Action::SetAlarm);
+}
 
 TEST_CASE_METHOD(Policy, "A thread on another core is looked at by that core's station") {
   CHECK(see(HasRun) == Action::Look);

@@ -35,7 +35,7 @@ TEST_CASE("The wake-up from a lock is not taken for that of an alarm that had ru
     ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
     const Options options;
     Station station(options, true);
-    station.begin();
+    station.begin(Station::Task::Stops);
     os::SignalTimer alarm(CLOCK_MONOTONIC, station.thread_id(), os::kWakeSignal, 7);
     for (int ring = 0; ring < 3; ++ring) {
       station.enlist(client, Clock::time_point::max());

@@ -71,7 +71,8 @@ struct FakeThread final : ThreadControl {
   std::optional<std::chrono::nanoseconds> process_cpu_time() override { return on_cpu + others; }
   unsigned core() override { return its_core; }
   std::optional<std::uint64_t> moves_by_sleep() override { return sleeps; }
-  Station* station_on(unsigned /*core*/) override { return station; }
+  Station* station_for_look(unsigned /*core*/) override { return station; }
+  Station* station_for_stop(unsigned /*core*/) override { return station; }
   [[nodiscard]] bool may_have_snapshots() const override { return has_snapshots; }
   bool request_snapshot(const Station& /*listener*/) override {
     return awaits_snapshot = has_snapshots;
@@ -83,7 +84,7 @@ struct FakeThread final : ThreadControl {
   SnapshotState take_snapshot(os::Snapshot& taken, bool /*is_due*/) override {
     if (!snapshot) return SnapshotState::InKernel;
     const auto bytes = snapshot->copy().bytes;
-    taken = {snapshot->registers, {bytes.begin(), bytes.end()}, false, its_core};
+    taken = {snapshot->registers, {bytes.begin(), bytes.end()}, false, 0};
     snapshot.reset();
     return SnapshotState::Taken;
   }
@@ -174,6 +175,7 @@ struct Program {
     thread->time += 10ms;
     count_tick();
     run();
+    thread->on_cpu += 6ms;
     target->stack_hashes = {};
     REQUIRE(sampler->check_for_change(station));
     sampler->begin_sample(station);
@@ -362,6 +364,30 @@ TEST_CASE_METHOD(Program, "A stop at another place stands for the latest tick on
   CHECK(innermost_python() == "later");
 }
 
+TEST_CASE_METHOD(Program, "A stop that is late stands for the one tick before too, and no more") {
+  call("write", libpython);
+  for (const char* function : {"first", "second", "third"}) {
+    python.call_from_python(state, python.add_code(function));
+    tick();
+  }
+  ring();
+  stop(run_in({extension.call("relax")}));
+  REQUIRE(stacks().size() == 3);
+  CHECK(stacks()[0].stack.native.count == 0);
+  CHECK(stacks()[1].tick == 2);
+  CHECK(stacks()[1].stack.native.count == 3);
+  CHECK(stacks()[2].stack.is_repeat);
+}
+
+TEST_CASE_METHOD(Program, "A stop after a wait for a core does not move that wait to its place") {
+  tick();
+  thread->time += 50ms;
+  python.call_from_python(state, python.add_code("later"));
+  ring();
+  stop(run_in());
+  CHECK(innermost_python() == "work");
+}
+
 TEST_CASE_METHOD(Program, "An operator shows a gap once a library has been seen beneath it") {
   tick();
   give_up();
@@ -428,7 +454,19 @@ TEST_CASE_METHOD(ProgramWithoutAnchors, "A thread that stands at its snapshot ma
   ++thread->slices;
   bool stands_still = false;
   SECTION("The station has taken its core at once") { stands_still = true; }
-  SECTION("It has had another time slice") { ++thread->slices; }
+  SECTION("Other threads have had its core before that") {
+    thread->slices += 3;
+    stands_still = true;
+  }
+  SECTION("Another core has taken it") {
+    ++thread->slices;
+    thread->its_core = 1;
+  }
+  SECTION("A station that the snapshot has not woken finds it") {
+    FakeStation other(options, 0);
+    sampler->observe(Observation::TickCame, other);
+    give_up();
+  }
   SECTION("It has run on, and left its stack as it was") { station.awake.waiting = 1ms; }
   sampler->observe(Observation::Woken, station);
   give_up();
@@ -500,6 +538,7 @@ TEST_CASE_METHOD(ProgramWithoutAnchors,
   }
   SECTION("The snapshot is of bytecode that came in between") { thread->snapshot = run_in(); }
   thread->slices += 2;
+  thread->its_core = 1;
   sampler->observe(Observation::Woken, station);
   give_up();
 

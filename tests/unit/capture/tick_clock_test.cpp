@@ -1,6 +1,7 @@
 #include "pysample/capture/tick_clock.hpp"
 
 #include <array>
+#include <map>
 #include <set>
 
 #include "catch.hpp"
@@ -68,4 +69,45 @@ TEST_CASE("After the wall clock is set back, the next tick is still near") {
   TickClock clock = past_first_tick(10ms, kNow);
   clock.seek(kNow - 1h);
   CHECK(clock.next() - (kNow - 1h) < 20ms);
+}
+
+TEST_CASE("A thinned clock keeps some ticks of each faster one, and counts those it leaves out") {
+  const int halvings = GENERATE(range(1, TickClock::kMostHalvings + 1));
+  const auto ticks_of = [](int times_halved, TickClock::Time start) {
+    TickClock clock(1ms, start, times_halved);
+    std::map<TickClock::Time, std::uint32_t> skipped_by_time;
+    for (clock.advance(start); clock.next() < kNow + 20s; clock.advance(clock.next()))
+      skipped_by_time[clock.next()] = clock.skipped();
+    return skipped_by_time;
+  };
+  const auto all = ticks_of(0, kNow), faster = ticks_of(halvings - 1, kNow);
+  const auto thinned = ticks_of(halvings, kNow + 37ms);
+  CHECK(static_cast<double>(thinned.size() << halvings) == Approx(20'000).epsilon(0.15));
+  for (auto tick = std::next(thinned.begin()); tick != thinned.end(); ++tick) {
+    REQUIRE(faster.contains(tick->first));
+    REQUIRE(std::distance(all.find(std::prev(tick)->first), all.find(tick->first)) ==
+            tick->second + 1);
+  }
+}
+
+TEST_CASE("Thinned ticks meet a program of their own period in all its phases") {
+  TickClock clock(1ms, kNow, 3);
+  clock.advance(kNow);
+  // Ticks with even gaps would stay in one phase for a long time, so short stretches are tested.
+  for (int stretch = 0; stretch < 100; ++stretch) {
+    std::set<std::int64_t> phases;
+    for (int tick = 0; tick < 40; ++tick, clock.advance(clock.next()))
+      phases.insert(clock.next() % 8ms / 2ms);
+    REQUIRE(phases.size() == 4);
+  }
+}
+
+TEST_CASE("A change of the rate moves neither of the two ticks that have been announced") {
+  TickClock clock = past_first_tick(1ms, kNow);
+  for (int tick = 0; tick < 200; ++tick) {
+    const auto after_next = clock.after_next();
+    clock.set_halvings(tick % 5);
+    clock.advance(clock.next());
+    REQUIRE(clock.next() == after_next);
+  }
 }
