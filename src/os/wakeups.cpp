@@ -64,7 +64,9 @@ Wake sleep_until(std::chrono::steady_clock::time_point deadline, bool hears_chil
         info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED || info.si_code == CLD_CONTINUED;
     return {has_stopped ? Wake::Cause::ChildStopped : Wake::Cause::ChildEnded};
   }
-  if (info.si_code == SI_USER || info.si_code == SI_QUEUE) give_to_main_thread(info);
+  // The C library reports the signal of `wake` as SI_USER too.
+  const bool is_from_process = info.si_code == SI_USER || info.si_code == SI_QUEUE;
+  if (is_from_process && info.si_pid != ::getpid()) give_to_main_thread(info);
   return {Wake::Cause::Request};
 }
 

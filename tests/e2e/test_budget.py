@@ -80,7 +80,9 @@ def test_ranks_on_one_core_share_its_samples(run, binary, mpi, script, report, t
     stacks = read_collapsed(tmp_path / "all.txt")
     assert stacks.having("long_wait").samples == pytest.approx(4 * 300, rel=0.1)
     assert stacks.having("short_wait").samples == pytest.approx(4 * 100, rel=0.2)
-    (row,) = [row for key, row in pstats.Stats(str(files[0])).stats.items() if key[2] == "long_wait"]
+    (row,) = [
+        row for key, row in pstats.Stats(str(files[0])).stats.items() if key[2] == "long_wait"
+    ]
     assert (row[0], row[3]) == pytest.approx((300, 3), rel=0.1)
 
 

@@ -14,7 +14,7 @@ add_custom_target(unit_tests)
 # A test may use any part, and the linker takes only those that it does.
 add_library(all_parts INTERFACE)
 target_link_libraries(all_parts INTERFACE
-  pysample_capture pysample_meters pysample_recorder pysample_report fmt::fmt)
+  pysample_capture pysample_meters pysample_recorder pysample_job pysample_report fmt::fmt)
 
 # Each folder tests the part of the same name.
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)

@@ -115,6 +115,19 @@ TEST_CASE("the ranks of another communicator are neither blamed nor counted as w
   CHECK(report.jobs[0].ranks[2].total(&SiteCost::blame) == 0);
 }
 
+TEST_CASE("a wait whose end shows no arrival goes to the rank that has ended the others") {
+  const Doing waits = calling({.method = "Comm.Barrier", .is_collective = true});
+  const Doing ocean = computing("ocean", 10), slow = computing("slow", 20);
+  // In every third step, no tick meets rank 1 between two calls of `slow`.
+  const Rank waiter =
+      repeating({{1, ocean}, {3, waits}, {1, ocean}, {3, waits}, {1, ocean}, {3, waits}});
+  const Rank late = repeating({{1, ocean}, {7, slow}, {1, ocean}, {3, slow}});
+  const Rank other = repeating({{1, computing("atmosphere", 30)}});
+  const Report report = report_of({waiter, late, other, other});
+  const auto blame = [&](int rank) { return report.jobs[0].ranks[rank].total(&SiteCost::blame); };
+  CHECK(blame(2) + blame(3) < blame(1) / 20);
+}
+
 TEST_CASE("a call waits until the last rank has come, and then transfers") {
   const auto work = [](std::uint32_t rank, int) {
     return Work{{2 + static_cast<int>(rank) * 2, computing("solve", 10)}};

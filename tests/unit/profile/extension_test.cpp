@@ -63,3 +63,18 @@ TEST_CASE("sets of attributes beyond the limit are left out") {
   CHECK(last == kMaxAttributeSets);
   CHECK(writer.intern({{"one", "more"}}) == kNoAttributes);
 }
+
+TEST_CASE("a tick counts for those that were skipped before it, in the file and in the totals") {
+  std::stringstream file;
+  RecordingWriter writer({}, [&](std::string_view chunk) { file << chunk; });
+  const StackId stack = writer.table().push(kEmptyStack, writer.table().intern({}));
+  writer.set_sample({writer.add_thread({writer.add_process({})}), stack});
+  writer.tick(Micros(80), 7);
+  writer.tick(Micros(90));
+  writer.finish({});
+  CHECK(writer.totals()->of(stack).runnable.samples == 9);
+
+  RecordingReader reader(file);
+  CHECK(reader.next().value_or(Tick{}).count == 8);
+  CHECK(reader.next().value_or(Tick{.count = 0}).count == 1);
+}
