@@ -132,6 +132,7 @@ class Allocation:
     peak_bytes: int
     live_bytes: int
     allocated_bytes: int
+    estimated: bool = False
 
 
 @dataclass(frozen=True)

@@ -41,37 +41,6 @@ std::string callee_name(const Frame& frame) {
   return frame.name.substr(kBuiltIn.size(), frame.name.size() - kBuiltIn.size() - 1);
 }
 
-// The C function that an mpi4py method stands for, such as MPI_Recv for "Comm.recv".
-std::string function_of_method(const std::string& method) {
-  const std::string name = method.substr(method.find('.') + 1);
-  return name.empty() ? name : "MPI_" + capitalised(name);
-}
-
-// The same for a method that can wait for other ranks or for a file, and otherwise empty.
-std::string waiting_function_of(const std::string& method) {
-  const std::string function = function_of_method(method);
-  if (starts_with_any(method, {"Comm.", "Intracomm.", "Topocomm.", "Request.", "Message."}) &&
-      starts_with_any(
-          function,
-          {"MPI_Send",   "MPI_Ssend",   "MPI_Bsend",  "MPI_Rsend",    "MPI_Isend",   "MPI_Recv",
-           "MPI_Irecv",  "MPI_Probe",   "MPI_Iprobe", "MPI_Mprobe",   "MPI_Improbe", "MPI_Wait",
-           "MPI_Test",   "MPI_Barrier", "MPI_Bcast",  "MPI_All",      "MPI_Gather",  "MPI_Scatter",
-           "MPI_Reduce", "MPI_Scan",    "MPI_Exscan", "MPI_Neighbor_"})) {
-    return function;
-  }
-  if (!starts_with_any(
-          method, {"Comm.Dup", "Comm.Split", "Win.Fence", "Win.Lock", "Win.Unlock", "Win.Flush",
-                   "File.Read", "File.Write", "File.Open", "File.Close", "File.Sync"})) {
-    return {};
-  }
-  // These have their class in the C name, as MPI_Comm_dup has for "Comm.Dup".
-  std::string name = method;
-  const std::size_t dot = name.find('.');
-  name[dot] = '_';
-  name[dot + 1] = static_cast<char>(std::tolower(static_cast<unsigned char>(name[dot + 1])));
-  return "MPI_" + name;
-}
-
 // mpi4py's methods for objects have lower-case names.
 bool takes_objects(const std::string& method) {
   return std::islower(static_cast<unsigned char>(method[method.find('.') + 1])) != 0;
@@ -250,8 +219,9 @@ const Classifier::Call& Classifier::call_of(const profile::Sample& sample,
                                             const StackTraits& traits) {
   while (calls_.size() <= sample.attributes) {
     const profile::MpiCall call = profile::mpi_call_of((*attributes_)[calls_.size()]);
-    calls_.push_back({waiting_function_of(call.method), function_of_method(call.polls_with),
-                      call.only_polls, takes_objects(call.method)});
+    calls_.push_back({profile::function_of_method(call.method),
+                      profile::function_of_method("Comm." + call.polls_with), call.only_polls,
+                      takes_objects(call.method)});
   }
   const Call& stated = calls_[sample.attributes];
   if (!stated.function.empty() || stated.only_polls || !traits.in_mpi4py || !traits.ends_in_gap)
@@ -260,7 +230,7 @@ const Classifier::Call& Classifier::call_of(const profile::Sample& sample,
   const auto [entry, is_new] = calls_of_frames_.try_emplace(callee);
   if (is_new) {
     const std::string& method = stacks_.frames[callee].name;
-    entry->second = {.function = waiting_function_of(method),
+    entry->second = {.function = profile::function_of_method(method),
                      .takes_objects = takes_objects(method)};
   }
   return entry->second;

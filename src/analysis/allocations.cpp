@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "hidden_blocks.hpp"
 #include "level_curve.hpp"
 #include "pysample/analysis/stack_mapper.hpp"
 
@@ -16,6 +17,7 @@ using profile::StackId;
 
 // This bounds the memory that the stacks of all of one recording's processes take.
 constexpr std::size_t kMaxProcessStacks = 4'000'000;
+constexpr std::size_t kMaxOwnAllocators = 16;  // Of one process.
 
 // The times at which a line came to hold more than ever.
 struct Rises {
@@ -49,14 +51,27 @@ class AllocationTally final : public Accumulator {
 
   AllocationTally(Scan& scan, Receiver receive) : scan_(scan), receive_(std::move(receive)) {}
 
-  void add_tick(const profile::Tick& /*tick*/, Micros time) override { note_time(time); }
+  void add_tick(const profile::Tick& tick, Micros time) override {
+    note_time(time);
+    if (hidden_.empty()) return;
+    for (const profile::Sample& sample : tick.samples) {
+      const auto hidden = hidden_.find(reader_.threads()[sample.thread].process);
+      if (hidden == hidden_.end()) continue;
+      for (auto& [library, blocks] : hidden->second)
+        blocks.add_sample(reader_.stacks(), sample.stack);
+    }
+  }
 
   void add_readings(Micros time, bool is_in_view) override {
     if (scan_.view().to && time >= *scan_.view().to) return;
     note_time(time);
-    for (const profile::AllocationReading& reading : reader_.allocation_readings())
+    std::vector<profile::AllocationReading> readings(reader_.allocation_readings().begin(),
+                                                     reader_.allocation_readings().end());
+    for (profile::AllocationReading& reading : readings) {
+      add_estimates(reading);
       add(reading, is_in_view);
-    note_held();
+    }
+    note_held(readings);
     std::erase_if(live_, [&](ProcessId id) {
       const bool has_ended = reader_.resources()[id].usage(Counter::HasExited) != 0;
       if (has_ended) end_process(id);
@@ -86,6 +101,7 @@ class AllocationTally final : public Accumulator {
     LevelCurve highest_curve;
     Rises rises;
     Held held;  // With imports.
+    std::uint64_t estimated_peak = 0;
   };
   struct Event {
     ProcessId process;
@@ -127,11 +143,28 @@ class AllocationTally final : public Accumulator {
   }
 
   // Call this once all readings of a moment have been added.
-  void note_held() {
+  void note_held(const std::vector<profile::AllocationReading>& readings) {
     held_.note();
     curve_.set(seconds_, static_cast<double>(held_.now));
-    for (const profile::AllocationReading& reading : reader_.allocation_readings()) {
+    for (const profile::AllocationReading& reading : readings) {
       for (const auto& [stack, change] : reading.changes) line_of(stack).held.note();
+    }
+  }
+
+  void add_estimates(profile::AllocationReading& reading) {
+    std::uint64_t& counted = counted_[reading.process];
+    for (const auto& [stack, change] : reading.changes) counted += change.live_bytes;
+    if (reading.own_allocators.empty() && !hidden_.contains(reading.process)) return;
+    auto& hidden = hidden_[reading.process];
+    for (const auto& [library, bytes] : reading.own_allocators) {
+      if (hidden.size() < kMaxOwnAllocators) hidden.try_emplace(library, library, bytes);
+      if (hidden.contains(library)) hidden.at(library).add_reading(bytes);
+    }
+    for (auto& [library, blocks] : hidden) {
+      for (const auto& [stack, change] : blocks.take_changes(counted)) {
+        reading.changes.emplace_back(stack, change);
+        line_of(stack).estimated_peak += change.peak_bytes;
+      }
     }
   }
 
@@ -162,6 +195,7 @@ class AllocationTally final : public Accumulator {
   // What the first process holds at its end stays on the curves, since the run ends there.
   void end_process(ProcessId id) {
     events_.push_back({id, true});
+    hidden_.erase(id);
     const std::uint32_t pid = reader_.processes()[id].pid;
     const bool ends_run = pid == reader_.processes().front().pid &&
                           reader_.resources()[id].usage(Counter::HasExited) != 0;
@@ -244,7 +278,8 @@ class AllocationTally final : public Accumulator {
       if (sums.all == Allocated()) continue;
       rows.push_back({.site = site,
                       .sum = sums.all,
-                      .is_import = sums.imports.peak_bytes > sums.all.peak_bytes / 2});
+                      .is_import = sums.imports.peak_bytes > sums.all.peak_bytes / 2,
+                      .is_estimated = lines_.at(site).estimated_peak > sums.all.peak_bytes / 10});
       add_trends(lines_.at(site), rows.back());
     }
     std::ranges::stable_sort(rows, std::greater(), [](const LineAllocations& row) {
@@ -273,6 +308,8 @@ class AllocationTally final : public Accumulator {
   bool is_complete_ = true;
   std::map<ProcessId, StackAllocations> processes_;
   std::size_t stack_count_ = 0;
+  std::map<ProcessId, std::uint64_t> counted_;  // The bytes that each holds, by the layer.
+  std::map<ProcessId, std::map<std::string, HiddenBlocks>> hidden_;  // And by library.
   std::vector<ProcessId> live_;
   std::map<std::uint32_t, ProcessId> latest_;  // By pid.
   std::vector<Event> events_;

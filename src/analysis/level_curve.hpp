@@ -69,7 +69,9 @@ inline double steady_growth(std::span<const float> whole) {
   std::ranges::sort(steps);
   const double median = steps[kParts / 2];
   if (steps.front() <= std::max(0.0, kLeastShareOfMedian * median)) return 0;
-  return median * kParts * static_cast<double>(whole.size()) / static_cast<double>(curve.size());
+  const double at_that_pace =
+      median * kParts * static_cast<double>(whole.size()) / static_cast<double>(curve.size());
+  return std::min<double>(at_that_pace, std::ranges::max(whole) - curve.front());
 }
 
 }  // namespace pysample::analysis

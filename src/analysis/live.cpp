@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "final_wait_tracker.hpp"
+#include "pysample/profile/resident_memory.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -15,6 +16,8 @@ constexpr double kWindowSeconds = 2;
 // Rates are divided by at least this many seconds. A shorter window, as at the very start, would
 // turn one reading into an absurd rate.
 constexpr double kShortestWindowSeconds = 0.1;
+// This covers all the ticks of `dump`.
+constexpr double kOldestWholeSeconds = 0.15;
 // The signature and the format version, which the writer hands over before the header.
 constexpr std::size_t kOpeningBytes = 20;
 
@@ -33,7 +36,8 @@ class RecentActivity final : public Accumulator {
     spent_[scan_.lead().activity] += profile::in_seconds(tick.weight);
     site_ = scan_.lead().traits.site;
     final_wait_.add_tick(tick, scan_.lead(), false);
-    last_samples.assign(tick.samples.begin(), tick.samples.end());
+    last_samples.clear();
+    for (const profile::Sample& sample : tick.samples) last_samples.push_back(without_gap(sample));
     if (totals_.empty()) note_totals();
   }
 
@@ -81,7 +85,33 @@ class RecentActivity final : public Accumulator {
     profile::Usage usage;
   };
 
+  struct WholeSample {
+    profile::Sample sample;
+    double time = 0;
+  };
+
+  [[nodiscard]] profile::FrameId innermost_python_frame(profile::StackId stack) const {
+    const profile::Stacks& stacks = scan_.reader().stacks();
+    while (stack != profile::kEmptyStack &&
+           stacks.frames[stacks.nodes[stack].frame].kind != profile::FrameKind::Python)
+      stack = stacks.nodes[stack].parent;
+    return stacks.nodes[stack].frame;
+  }
+
+  // A single stack is shown for each thread, so a gap in it would hide what the thread does. A
+  // whole sample of the same line, from a moment earlier, is as true a picture.
+  profile::Sample without_gap(const profile::Sample& sample) {
+    if (sample.thread >= wholes_.size()) wholes_.resize(sample.thread + 1);
+    WholeSample& whole = wholes_[sample.thread];
+    if (!scan_.classifier().traits(sample.stack).ends_in_gap) whole = {sample, latest_};
+    const bool is_as_good =
+        whole.sample.stack != profile::kEmptyStack && latest_ - whole.time < kOldestWholeSeconds &&
+        innermost_python_frame(whole.sample.stack) == innermost_python_frame(sample.stack);
+    return is_as_good ? whole.sample : sample;
+  }
+
   Scan& scan_;
+  std::vector<WholeSample> wholes_;  // By thread.
   FinalWaitTracker final_wait_{scan_.classifier()};
   double latest_ = 0;
   SiteId site_ = 0;

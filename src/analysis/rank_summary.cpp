@@ -286,11 +286,23 @@ std::optional<double> RankSummary::unexplained_bytes() const {
     if (!line.site.file.empty()) of_lines += line.sum.peak_bytes;
   }
   return std::max(0.0,
-                  peak_bytes - static_cast<double>(std::min(of_lines, allocations->peak_bytes)));
+                  peak_bytes() - static_cast<double>(std::min(of_lines, allocations->peak_bytes)));
 }
 
 double RankSummary::cpu_seconds() const {
   return (total(Counter::UserTime) + total(Counter::SystemTime)) / 1e6 + compiled_children_cpu;
+}
+
+profile::ResidentMemory peak_together(const std::vector<const RankSummary*>& ranks) {
+  if (ranks.size() == 1) return ranks.front()->memory.at_peak();
+  profile::ResidentSum sum;
+  for (const RankSummary* rank : ranks) {
+    const profile::ResidentMemory share = rank->memory.share_of_host();
+    profile::ResidentMemory all = rank->memory.at_peak();
+    all.private_bytes = share.private_bytes;
+    sum.add(all, share);
+  }
+  return sum.whole();
 }
 
 std::unique_ptr<Accumulator> summarize_rank(Scan& scan, RankSummary& summary) {

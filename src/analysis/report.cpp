@@ -170,6 +170,16 @@ std::vector<GpuSummary> Job::gpus() const {
   return all;
 }
 
+profile::ResidentMemory Job::peak_of_host() const {
+  std::map<std::string, std::vector<const RankSummary*>> hosts;
+  for (const RankSummary& rank : ranks) hosts[rank.header.host].push_back(&rank);
+  profile::ResidentMemory highest;
+  for (const auto& [host, its_ranks] : hosts)
+    highest =
+        std::ranges::max(highest, peak_together(its_ranks), {}, &profile::ResidentMemory::total);
+  return highest;
+}
+
 double Job::total(profile::Counter counter) const {
   double sum = 0;
   for (const RankSummary& rank : ranks) sum += rank.total(counter);

@@ -65,7 +65,7 @@ void ResourceTracker::follow_resident(double bytes) {
   regained_ += regained;
   fallen_ += std::max(0.0, -rise) - regained;
   resident_curve_.set(after_startup_, bytes);
-  peak_curve_.set(after_startup_, summary_.peak_bytes);
+  peak_curve_.set(after_startup_, summary_.memory.without_files());
 }
 
 void ResourceTracker::charge_bytes(bool counts) {
@@ -89,9 +89,8 @@ void ResourceTracker::take_readings(bool in_view) {
     latest_[reader_.processes()[id].pid] = live_.emplace_back(id);
   }
 
-  profile::ResidentSum resident;
-  const double peak_before = summary_.peak_bytes;
-  double own_peak = 0;
+  PeakMemory& memory = summary_.memory;
+  const double peak_before = memory.without_files();
   std::vector<std::uint32_t> cores;
   for (const profile::ProcessId id : live_) {
     const profile::Usage& now = resources[id].usage;
@@ -105,13 +104,14 @@ void ResourceTracker::take_readings(bool in_view) {
       value = counter.is_total() ? value + now[counter.id] - before[counter.id] : now[counter.id];
     }
     process.most_threads = std::max(process.most_threads, process.usage[Counter::Threads]);
-    resident.add(now);
-    own_peak = std::max(own_peak, now.bytes(Counter::PeakResidentKiB));
+    memory.add(id, now, was_in_view_ ? before : profile::Usage());
   }
-  summary_.peak_bytes = std::max({peak_before, own_peak, resident.bytes()});
-  if (peak_before > 0 && !was_starting_) growth_ += summary_.peak_bytes - peak_before;
-  if (summary_.peak_bytes > peak_before + kLeastRiseBytes) peak_rose_at_ = elapsed_;
-  if (resident.bytes() > 0) follow_resident(resident.bytes());
+  was_in_view_ = in_view;
+  // The kernel drops the pages of mapped files when it needs room, so their growth is no leak.
+  const profile::ResidentMemory resident = memory.end_moment();
+  if (peak_before > 0 && !was_starting_) growth_ += memory.without_files() - peak_before;
+  if (memory.without_files() > peak_before + kLeastRiseBytes) peak_rose_at_ = elapsed_;
+  if (resident.total() > 0) follow_resident(resident.total() - resident.file_bytes);
   charge_bytes(in_view && !was_starting_);
   charge_growth(false);
   was_starting_ = false;

@@ -54,6 +54,7 @@ class ResourceTracker {
   double growing_since_ = 0;
   double running_seconds_ = 0, native_seconds_ = 0;  // Since then.
   bool was_starting_ = false;  // Whether any tick since the last reading was in start-up.
+  bool was_in_view_ = false;
   profile::Limits limits_;
   double runnable_ = 0, elapsed_ = 0, after_startup_ = 0;
   double peak_rose_at_ = 0;  // As `elapsed_`.

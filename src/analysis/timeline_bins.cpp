@@ -6,6 +6,7 @@
 
 #include "hotspot_shaper.hpp"
 #include "pysample/analysis/labels.hpp"
+#include "pysample/profile/resident_memory.hpp"
 #include "usage_changes.hpp"
 
 namespace pysample::analysis {

@@ -1,5 +1,7 @@
 #include "layer_search.hpp"
 
+#include "layer_table.hpp"
+
 namespace pysample::capture {
 namespace {
 
@@ -13,14 +15,16 @@ constexpr auto kRareTableSearchInterval = 1s;
 }  // namespace
 
 void LayerSearch::look_for_memory_table() {
-  if (!context_.options.expects_memory_layer || target_.memory_layer || !target_.has_python())
-    return;
+  const auto& tables = context_.options.memory_tables;
+  if (!tables || target_.memory_table || !target_.has_python()) return;
   os::Memory& memory = target_.space->memory();
-  auto layer = MemoryLayer::find(memory, target_.pid_inside);
+  const auto header = read_header<collector::AllocationTableHeader>(
+      memory, collector::kAllocationTableAddress, collector::kAllocationTableMagic,
+      target_.pid_inside);
   // After exec, the table is that of the next program, which gets a Target of its own.
-  if (!layer || !target_.runs_same_program(memory)) return;
-  target_.memory_layer = std::move(layer);
-  context_.has_seen_memory_layer = true;
+  if (!header || !target_.runs_same_program(memory)) return;
+  target_.memory_table = tables->claim(*header);
+  if (header->slot != collector::kNoSlot) context_.has_seen_memory_layer = true;
 }
 
 void LayerSearch::look_for_mpi_table(Clock::time_point now) {
@@ -28,7 +32,7 @@ void LayerSearch::look_for_mpi_table(Clock::time_point now) {
   // The search is due a little before its deadline, so that a tick mostly does it.
   next_mpi_search_ = now + (context_.options.expects_mpi_layer ? kTableSearchInterval / 2
                                                                : kRareTableSearchInterval);
-  auto layer = MpiLayer::find(target_.space->memory(), target_.pid_inside);
+  auto layer = MpiLayer::find(target_.space->memory(), target_.pid, target_.pid_inside);
   if (!layer) return;
   has_found_mpi_table_ = context_.has_seen_mpi_library = true;
   if (layer->is_mpi_known()) {

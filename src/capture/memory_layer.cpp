@@ -5,17 +5,19 @@
 
 namespace pysample::capture {
 
-std::unique_ptr<MemoryLayer> MemoryLayer::find(os::Memory& memory, pid_t pid_inside) {
-  auto segment = attach_table<collector::AllocationTable>(
-      memory, collector::kAllocationTableAddress, collector::kAllocationTableMagic, pid_inside);
-  return std::unique_ptr<MemoryLayer>(segment ? new MemoryLayer(std::move(segment)) : nullptr);
-}
-
 std::uint32_t MemoryLayer::stack_count() const {
   return std::min(load(table().header.stack_count), collector::kMaxAllocationStacks);
 }
 
 bool MemoryLayer::is_complete() const { return load(table().header.is_incomplete) == 0; }
+
+bool MemoryLayer::has_ended() const { return load(table().header.has_ended) != 0; }
+pid_t MemoryLayer::parent_pid() const { return load(table().header.parent_pid); }
+
+std::vector<collector::Reservation> MemoryLayer::reservations() const {
+  const auto& [count, all] = table().reservations;
+  return {all.begin(), all.begin() + std::min<std::size_t>(load(count), all.size())};
+}
 
 profile::Allocated MemoryLayer::counts(std::uint32_t index) const {
   const collector::AllocationStack& stack = table().stacks[index];
@@ -43,8 +45,8 @@ std::string MemoryLayer::copy_of(const collector::AllocationText& text) const {
       all.substr(std::min<std::size_t>(load(text.start), all.size()), load(text.size)));
 }
 
-std::optional<MemoryLayer::Function> MemoryLayer::function(std::uint32_t index,
-                                                           cpython::LineFormat format) const {
+std::optional<MemoryLayer::Function> MemoryLayer::function(std::uint32_t index) const {
+  const auto format = static_cast<cpython::LineFormat>(load(table().header.line_format));
   if (index >= collector::kMaxAllocationFunctions) return std::nullopt;
   const collector::AllocationFunction& function = table().functions[index];
   auto name = cpython::decode_str(copy_of(function.name), load(function.name.character_size));

@@ -2,6 +2,7 @@
 
 #include "pysample/capture/target.hpp"
 #include "pysample/native/exports.hpp"
+#include "pysample/native/names.hpp"
 
 namespace pysample::capture {
 namespace {
@@ -14,7 +15,7 @@ bool is_mpi4py(const std::string& path) { return path.find("/mpi4py/MPI.") != st
 os::Address open_mpi_world(Target& target, os::Memory& live) {
   constexpr std::string_view kName = "ompi_mpi_comm_world";
   const auto is_mpi = [](const std::string& path) {
-    return path.find("/libmpi") != std::string::npos;
+    return native::is_mpi_library(std::string_view(path).substr(path.rfind('/') + 1));
   };
   for (const native::Module* module : target.modules->select(is_mpi)) {
     if (!native::may_export(live, *module, kName)) continue;

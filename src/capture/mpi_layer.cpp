@@ -1,5 +1,7 @@
 #include "pysample/capture/mpi_layer.hpp"
 
+#include <sys/mman.h>
+
 #include <cstring>
 
 #include "layer_table.hpp"
@@ -23,10 +25,13 @@ void add_counter(std::map<Key, profile::MpiCount>& totals, const MpiCounter& cou
 
 }  // namespace
 
-std::unique_ptr<MpiLayer> MpiLayer::find(os::Memory& memory, pid_t pid_inside) {
-  auto segment = attach_table<MpiTable>(memory, PYSAMPLE_MPI_TABLE_ADDRESS,
-                                        PYSAMPLE_MPI_TABLE_MAGIC, pid_inside);
-  return std::unique_ptr<MpiLayer>(segment ? new MpiLayer(std::move(segment)) : nullptr);
+std::unique_ptr<MpiLayer> MpiLayer::find(os::Memory& memory, pid_t pid, pid_t pid_inside) {
+  const auto header = read_header<MpiTableHeader>(memory, PYSAMPLE_MPI_TABLE_ADDRESS,
+                                                  PYSAMPLE_MPI_TABLE_MAGIC, pid_inside);
+  if (!header) return nullptr;
+  auto mapped = os::map_part(os::open_memory_file(pid, header->descriptor, sizeof(MpiTable)), 0,
+                             sizeof(MpiTable), PROT_READ);
+  return std::unique_ptr<MpiLayer>(mapped ? new MpiLayer(std::move(mapped)) : nullptr);
 }
 
 std::string MpiLayer::library() const { return text_in(table().library); }

@@ -114,7 +114,7 @@ void ProcessSampler::tell_meter(bool is_last) {
                     context_.tick_time,
                     std::exchange(ended_threads_, {}),
                     target_->mpi_layer.get(),
-                    target_->memory_layer.get(),
+                    target_->memory_table,
                     is_last,
                     context_.halvings};
   for (const auto& thread : threads_) {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "messages.hpp"
+#include "pysample/capture/memory_tables.hpp"
 #include "pysample/collector/allocation_table.hpp"
 #include "pysample/collector/mpi_table.h"
 #include "pysample/export/output_file.hpp"
@@ -58,13 +59,30 @@ std::string preloadable_path(const char* name, std::string_view option) {
   return library;
 }
 
+std::string variable_or_empty(const char* name) {
+  const char* given = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): one thread yet.
+  return given != nullptr ? given : "";
+}
+
+std::shared_ptr<capture::MemoryTables> offer_memory_tables() {
+  try {
+    auto tables = std::make_shared<capture::MemoryTables>();
+    ::setenv(collector::kTablesVariable, tables->address().c_str(), 1);
+    return tables;
+  } catch (const std::system_error& error) {
+    throw UserError(fmt::format(
+        "--memory cannot make its file in memory: {}. It needs Linux 3.17 or Red Hat's 3.10, and "
+        "a `ulimit -f` of at least 32 MB; or record without the flag",
+        error.code().message()));
+  }
+}
+
 // The MPI layer comes after the user's own preloads, since some of those must be the first. The
-// memory layer must come before an allocator to see its calls, but a sanitizer would refuse to
-// start.
+// memory layer must come before an allocator to see its calls, but not before a sanitizer, whose
+// reports would then name the layer as every block's owner.
 void preload_layers(const capture::Options& options) {
   if (!options.expects_mpi_layer && !options.expects_memory_layer) return;
-  const char* given = std::getenv("LD_PRELOAD");  // NOLINT(concurrency-mt-unsafe): one thread yet.
-  const std::string others = given != nullptr ? given : "";
+  const std::string others = variable_or_empty("LD_PRELOAD");
   std::vector<std::string> libraries;
   if (!others.empty()) libraries.push_back(others);
   if (options.expects_mpi_layer)
@@ -76,6 +94,9 @@ void preload_layers(const capture::Options& options) {
                      preloadable_path(collector::kMemoryLayerName, "--memory"));
   }
   ::setenv("LD_PRELOAD", fmt::to_string(fmt::join(libraries, ":")).c_str(), 1);
+  // collector/any_child.h says why. Of two values for an option, the later one counts.
+  ::setenv("ASAN_OPTIONS",
+           ("verify_asan_link_order=0:" + variable_or_empty("ASAN_OPTIONS")).c_str(), 1);
 }
 
 }  // namespace
@@ -91,7 +112,9 @@ int run_record(const std::vector<std::string>& args) {
       return messages.wrote_outputs() ? 0 : 1;
     }
     offer_collector(*options);
-    preload_layers(options->request.sampling);
+    capture::Options& sampling = options->request.sampling;
+    preload_layers(sampling);
+    if (sampling.expects_memory_layer) sampling.memory_tables = offer_memory_tables();
     const job::Exit exit = job::record_command(options->command, options->request, messages);
     if (exit.signal != 0) job::die_by(exit.signal);
     return exit.status;

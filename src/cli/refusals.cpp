@@ -168,8 +168,8 @@ std::string explain(const capture::Notice& notice) {
              "MPI, put pysample right before python, so that nothing between them drops LD_PRELOAD";
     case capture::Notice::Kind::NoAllocations:
       return "--memory has seen no allocations. Put pysample right before python, so that nothing "
-             "between them drops LD_PRELOAD. A program that has a malloc of its own, or loads "
-             "Python only after it has started, cannot be followed";
+             "between them drops LD_PRELOAD. A program that has a malloc of its own, loads "
+             "Python only after it has started, or runs in another container, cannot be followed";
     case capture::Notice::Kind::LatePython:
       return fmt::format(
           "process {} had computed for {} s when it started Python; the profile begins there",

@@ -17,11 +17,13 @@ pysample_collector(pysample_tasks .)
 set_target_properties(pysample_tasks PROPERTIES UNITY_BUILD OFF)
 
 # As one file, a layer's small functions are inlined into each other. It is preloaded, so its
-# thread variables can use the quick model, and no sanitizer's runtime can be loaded before it.
+# thread variables can use the quick model, and no sanitizer's runtime can be loaded before it. It must
+# also load under musl, which lacks the fortified functions.
 foreach(layer mpi memory)
   pysample_collector(pysample_${layer} ${layer})
   set_target_properties(pysample_${layer} PROPERTIES UNITY_BUILD ON)
-  target_compile_options(pysample_${layer} PRIVATE -ftls-model=initial-exec -fno-sanitize=all)
+  target_compile_options(pysample_${layer} PRIVATE -ftls-model=initial-exec -fno-sanitize=all
+    -U_FORTIFY_SOURCE)
   target_link_options(pysample_${layer} PRIVATE LINKER:-z,now -fno-sanitize=all)
 endforeach()
 
@@ -33,4 +35,15 @@ target_compile_options(pysample_memory PRIVATE
 target_link_libraries(pysample_memory PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(pysample_memory PRIVATE LINKER:-z,defs LINKER:--as-needed)
 set_target_properties(pysample_memory PROPERTIES LINKER_LANGUAGE C VISIBILITY_INLINES_HIDDEN ON)
+
+# c_allocator.cpp exports some functions under the version that they have in the C library.
+set(first_glibc GLIBC_2.2.5)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(first_glibc GLIBC_2.17)
+endif()
+file(GENERATE OUTPUT memory.map
+  CONTENT "${first_glibc} { global: mmap; mmap64; munmap; mremap; local: layer_*; };")
+target_compile_definitions(pysample_memory PRIVATE PYSAMPLE_FIRST_GLIBC="${first_glibc}")
+target_link_options(pysample_memory PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/memory.map)
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")

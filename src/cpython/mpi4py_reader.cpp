@@ -22,10 +22,10 @@ constexpr Address kStandardAbiWorld = 0x101;
 struct Signature {
   Names methods;
   Names parameters;  // As far as the last one that is read.
-  bool is_collective = false;
 };
 
-// Those of Comm's methods that can wait. The lower-case ones take objects, whose size is not known.
+// Those of Comm's methods whose arguments are read. The lower-case ones take objects, whose size is
+// not known.
 const std::vector<Signature>& comm_signatures() {
   static const std::vector<Signature> all{
       {{"Send", "Ssend", "Bsend", "Rsend"}, {"buf", "dest", "tag"}},
@@ -36,20 +36,15 @@ const std::vector<Signature>& comm_signatures() {
       {{"Sendrecv"}, {"sendbuf", "dest", "sendtag", "recvbuf", "source", "recvtag"}},
       {{"sendrecv"}, {"sendobj", "dest", "sendtag", "recvbuf", "source", "recvtag"}},
       {{"Sendrecv_replace"}, {"buf", "dest", "sendtag", "source", "recvtag"}},
-      {{"Bcast"}, {"buf", "root"}, true},
-      {{"bcast"}, {"obj", "root"}, true},
-      {{"Gather", "Gatherv", "Scatter", "Scatterv"}, {"sendbuf", "recvbuf", "root"}, true},
-      {{"gather", "scatter"}, {"sendobj", "root"}, true},
-      {{"Reduce"}, {"sendbuf", "recvbuf", "op", "root"}, true},
-      {{"reduce"}, {"sendobj", "op", "root"}, true},
+      {{"Bcast"}, {"buf", "root"}},
+      {{"bcast"}, {"obj", "root"}},
+      {{"Gather", "Gatherv", "Scatter", "Scatterv"}, {"sendbuf", "recvbuf", "root"}},
+      {{"gather", "scatter"}, {"sendobj", "root"}},
+      {{"Reduce"}, {"sendbuf", "recvbuf", "op", "root"}},
+      {{"reduce"}, {"sendobj", "op", "root"}},
       {{"Allreduce", "Allgather", "Allgatherv", "Alltoall", "Alltoallv", "Alltoallw", "Scan",
         "Exscan", "Reduce_scatter", "Reduce_scatter_block"},
-       {"sendbuf", "recvbuf"},
-       true},
-      {{"Barrier", "barrier", "allreduce", "allgather", "alltoall", "scan", "exscan", "Dup",
-        "Clone", "Split", "Split_type", "Create", "Create_cart", "Create_graph", "Sub"},
-       {},
-       true}};
+       {"sendbuf", "recvbuf"}}};
   return all;
 }
 
@@ -212,7 +207,6 @@ const Mpi4pyReader::Method* Mpi4pyReader::find_method(os::Memory& live, Address 
   for (const Signature& signature : comm_signatures()) {
     if (mpi_class != "Comm" || std::ranges::count(signature.methods, name) == 0) continue;
     method.parameters = signature.parameters;
-    method.is_collective = signature.is_collective;
   }
   return &method;
 }
@@ -233,12 +227,12 @@ Mpi4pyCall Mpi4pyReader::read(os::Memory& memory, os::Memory& live, CallOperands
   const Method* method =
       mpi_class.empty() ? nullptr : find_method(live, operands.definition, mpi_class);
   if (method == nullptr) return {};
-  Mpi4pyCall call{&method->name, method->is_collective};
+  Mpi4pyCall call{&method->name};
   if (!reads_values || type.mpi_class != "Comm") return call;
 
   const Address handle = memory.pointer(operands.self + layout_.object.header);
   std::optional<std::int64_t> any_source;
-  if (open_mpi_world_ != 0 ? handle == open_mpi_world_ : handle == kStandardAbiWorld)
+  if (handle == kStandardAbiWorld || (open_mpi_world_ != 0 && handle == open_mpi_world_))
     any_source = -1;
   if (open_mpi_world_ == 0 && static_cast<std::uint32_t>(handle) == kMpichWorld) any_source = -2;
   call.is_on_world = any_source.has_value();

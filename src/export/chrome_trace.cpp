@@ -7,6 +7,7 @@
 #include "pysample/analysis/gpu.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/timelines.hpp"
+#include "pysample/profile/resident_memory.hpp"
 #include "pysample/profile/text.hpp"
 
 namespace pysample::exporting {

@@ -352,7 +352,7 @@ bool Follower::sample(std::shared_ptr<capture::Target> target, Watched& process,
   auto meter =
       parts_.meters.meter_for({target, process.stat, recording->id,
                                ancestor != nullptr ? std::optional(ancestor->id) : std::nullopt,
-                               is_late, job_on_host(*recording)});
+                               is_late, job_on_host(*recording), recording->placement.has_value()});
   parts_.sampler.add({std::move(target), recording->id, std::move(meter), process.known_since});
   if (options_.finds_children) watch_children(pid, recording, now);
   return !has_python;

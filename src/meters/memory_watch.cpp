@@ -25,33 +25,68 @@ Clock::time_point next_round_time(Clock::time_point now, Clock::duration gap) {
   return next_multiple(now, step);
 }
 
+// What the table has gained since `reported`, which is brought up to date.
+profile::AllocationReading changes_in(const std::optional<capture::MemoryLayer>& layer,
+                                      std::vector<profile::Allocated>& reported) {
+  profile::AllocationReading reading{.is_complete = layer && layer->is_complete()};
+  if (!layer) return reading;
+  reported.resize(std::max<std::size_t>(reported.size(), layer->stack_count()));
+  for (std::uint32_t stack = 0; stack < reported.size(); ++stack) {
+    const profile::Allocated now = layer->counts(stack);
+    if (now != reported[stack])
+      reading.changes.emplace_back(stack, now - std::exchange(reported[stack], now));
+  }
+  return reading;
+}
+
 }  // namespace
 
 Watch::Plan MemoryWatch::read(const Sighting& sighting, Batch& batch) {
-  const auto changes = static_cast<std::int64_t>(report_changes(sighting.tick, batch));
-  const Clock::duration usual =
-      std::max<Clock::duration>(kLongestUsualReadingGap, changes * kGapForEachChange);
-  return {next_round_time(
-      sighting.time,
-      std::max<Clock::duration>(std::ssize(reported_) * kGapForEachStack,
-                                std::min(usual, (sighting.time - start_) / kReadingsOfRun)))};
+  const Clock::time_point now = sighting.time;
+  if (now >= next_full_reading_ || (now >= earliest_reading_ && own_allocators_.is_due(now))) {
+    const auto changes = static_cast<std::int64_t>(report_changes(sighting, batch));
+    const Clock::duration least = std::ssize(reported_) * kGapForEachStack;
+    const Clock::duration usual =
+        std::max<Clock::duration>(kLongestUsualReadingGap, changes * kGapForEachChange);
+    earliest_reading_ = now + least;
+    next_full_reading_ =
+        next_round_time(now, std::max(least, std::min(usual, (now - start_) / kReadingsOfRun)));
+  }
+  return {std::min(next_full_reading_, own_allocators_.next_check(now))};
 }
 
 void MemoryWatch::finish(const Sighting& sighting, Batch& batch) {
-  report_changes(sighting.tick, batch);
+  report_changes(sighting, batch);
 }
 
-std::size_t MemoryWatch::report_changes(TickNumber tick, Batch& batch) {
-  capture::RawAllocations reading{&layer_, layer_.is_complete()};
-  reported_.resize(std::max<std::size_t>(reported_.size(), layer_.stack_count()));
-  for (std::uint32_t stack = 0; stack < reported_.size(); ++stack) {
-    const profile::Allocated now = layer_.counts(stack);
-    if (now != reported_[stack])
-      reading.changes.emplace_back(stack, now - std::exchange(reported_[stack], now));
+std::size_t MemoryWatch::report_changes(const Sighting& sighting, Batch& batch) {
+  const auto layer = table_->open();
+  profile::AllocationReading reading = changes_in(layer, reported_);
+  if (layer && !sighting.is_last) {
+    reading.own_allocators = own_allocators_.measure(layer->reservations(), sighting.time);
+    // As the counts do, these stay as they were before Python freed all its modules.
+    if (layer->has_ended()) reading.own_allocators.clear();
   }
   const std::size_t count = reading.changes.size();
-  if (count > 0) batch.readings.push_back({tick, &target_, std::move(reading)});
+  const bool is_new_loss = !reading.is_complete && !std::exchange(has_reported_loss_, true);
+  if (count > 0 || is_new_loss || !reading.own_allocators.empty())
+    batch.readings.push_back(
+        {sighting.tick, &target_, capture::RawAllocations{table_, false, std::move(reading)}});
+  report_unseen(sighting.tick, batch);
   return count;
+}
+
+void MemoryWatch::report_unseen(TickNumber tick, Batch& batch) {
+  for (const auto& [table, is_child] : tables_.take_unseen(target_.pid_inside)) {
+    const UnseenProcesses rule = rule_();
+    if (rule == UnseenProcesses::LeaveOut) continue;
+    std::vector<profile::Allocated> nothing;
+    const bool counts = is_child || rule == UnseenProcesses::CountAll;
+    batch.readings.push_back(
+        {tick, &target_,
+         capture::RawAllocations{table, true,
+                                 changes_in(counts ? table->open() : std::nullopt, nothing)}});
+  }
 }
 
 }  // namespace pysample::meters

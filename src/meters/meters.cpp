@@ -50,11 +50,18 @@ struct ProcessWatches {
   std::atomic<Clock::time_point> next_reading;
   std::atomic<bool> is_behind = true;
 
-  void update(const Sighting& sighting, bool has_run, SharedUsage& shared, Batch& batch) {
+  void update(const Sighting& sighting, bool has_run, const capture::Options& options,
+              SharedUsage& shared, Batch& batch) {
     const Target& target = *subject.target;
     if (!usage) usage.emplace(subject, shared, sighting);
     if (!mpi && sighting.mpi_layer != nullptr) mpi.emplace(target, *sighting.mpi_layer);
-    if (!memory && sighting.memory_layer != nullptr) memory.emplace(target, *sighting.memory_layer);
+    if (!memory && sighting.memory_table) {
+      memory.emplace(target, sighting.memory_table, *options.memory_tables, [&options, &shared] {
+        if (!options.finds_children) return UnseenProcesses::LeaveOut;
+        return shared.recordings.size() > 1 ? UnseenProcesses::CountChildren
+                                            : UnseenProcesses::CountAll;
+      });
+    }
     usage->count_threads(sighting, batch);
     auto next = Clock::time_point::max();
     bool is_any_behind = false;
@@ -84,6 +91,7 @@ struct Meters::State {
     bool has_run;
   };
 
+  const capture::Options options;
   const std::unique_ptr<GpuWatch> gpus;
   std::vector<Request> unsent;  // Only the capture thread uses this.
   // Only the meters' thread uses these two.
@@ -122,7 +130,7 @@ struct Meters::State {
         lock.unlock();
         for (const Request& request : taken) {
           tell_gpu_watch(request);
-          request.process->update(request.sighting, request.has_run, shared, batch);
+          request.process->update(request.sighting, request.has_run, options, shared, batch);
         }
       }
       lock.lock();
@@ -157,6 +165,7 @@ struct Meters::State {
     }
     changed.notify_one();
     if (thread.joinable()) thread.join();
+    if (options.memory_tables) options.memory_tables->close();
   }
 };
 
@@ -194,7 +203,9 @@ class Meters::ProcessMeter final : public capture::Meter {
 };
 
 Meters::Meters(const capture::Options& options, ChildLedger& children)
-    : state_(new State{.gpus = watch_gpus(options.gpus), .shared = {children, options.own_child}}) {
+    : state_(new State{.options = options,
+                       .gpus = watch_gpus(options.gpus),
+                       .shared = {children, options.own_child}}) {
   state_->thread = std::thread(&State::run, state_.get());
 }
 

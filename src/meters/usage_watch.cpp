@@ -56,6 +56,9 @@ UsageWatch::UsageWatch(const Subject& subject, SharedUsage& shared, const Sighti
     : subject_(subject),
       pid_(subject.target->pid),
       shared_(shared),
+      recording_(
+          shared.recordings.try_emplace(subject.recording, resources::SharedPages(subject.is_rank))
+              .first->second),
       allowance_(resources::allowance_of(pid_, capture::environment_of(pid_))),
       meter_(pid_, allowance_.throttling_file) {
   resources::copy_counters(subject.stat, totals_.usage);
@@ -78,10 +81,8 @@ UsageWatch::UsageWatch(const Subject& subject, SharedUsage& shared, const Sighti
       threads_[thread.key] = {thread.schedule, thread.schedule};
   }
 
-  // The first process counts in full, as the owner of whatever the others share.
-  const auto recording = shared.recordings.try_emplace(subject.recording, pid_).first;
-  if (recording->second.first_pid != pid_)
-    shared_pages_.emplace(pid_, subject_.target->is_fork && is_new);
+  meter_.read_memory(totals_.usage);
+  recording_.pages.add(this, pid_, totals_.usage, subject_.target->is_fork && is_new, first.time);
 }
 
 void UsageWatch::count_threads(const Sighting& sighting, Batch& batch) {
@@ -117,18 +118,24 @@ std::optional<os::Stat> UsageWatch::read_totals() {
 Watch::Plan UsageWatch::read(const Sighting& sighting, Batch& batch) {
   const profile::Usage before = totals_.usage;
   read_totals();
-  if (readings_ == 0 || totals_.usage[Counter::MinorFaults] != before[Counter::MinorFaults])
-    meter_.read_peak(totals_.usage);
+  const auto has_moved = [&](Counter counter) { return totals_.usage[counter] != before[counter]; };
+  if (has_moved(Counter::MinorFaults) || has_moved(Counter::ResidentKiB))
+    meter_.read_memory(totals_.usage);
   const Clock::duration gap = std::min<Clock::duration>(
       gap_after(before, sighting.time) * (1 << sighting.halvings), kLongestInterval);
-  report_usage(sighting.tick, batch);
+  recording_.watches.insert(this);
+  if (recording_.pages.update(this, totals_.usage, sighting.time)) {
+    for (UsageWatch* watch : recording_.watches) watch->report_usage(sighting.tick, batch);
+  } else {
+    report_usage(sighting.tick, batch);
+  }
   report_cores(sighting.tick, batch);
   report_competitors(sighting, batch);
   if (readings_ < kThreadTimesEvery || readings_ % kThreadTimesEvery == 0) {
     for (auto& [key, thread] : threads_) report_times(key, thread, batch);
   }
   ++readings_;
-  return {next_multiple(sighting.time, gap)};
+  return {next_multiple(sighting.time, gap), recording_.pages.awaits_walk()};
 }
 
 Clock::duration UsageWatch::gap_after(const profile::Usage& before, Clock::time_point now) {
@@ -147,7 +154,7 @@ Clock::duration UsageWatch::gap_after(const profile::Usage& before, Clock::time_
 void UsageWatch::finish(const Sighting& sighting, Batch& batch) {
   profile::Usage& usage = totals_.usage;
   const auto stat = read_totals();
-  meter_.read_peak(usage);
+  meter_.read_memory(usage);
   if (!stat) {
     // The process has been reaped, but its threads' CPU times were read at its last tick. Those are
     // also finer than the kernel's counters, which matters in a short life.
@@ -177,6 +184,8 @@ void UsageWatch::finish(const Sighting& sighting, Batch& batch) {
         std::max(usage[Counter::PeakResidentKiB], await_final_peak_kib(pid_));
   }
   report_usage(sighting.tick, batch);
+  recording_.pages.remove(this);
+  recording_.watches.erase(this);
 }
 
 std::chrono::microseconds UsageWatch::time_for_ancestor() const {
@@ -185,8 +194,7 @@ std::chrono::microseconds UsageWatch::time_for_ancestor() const {
 
 void UsageWatch::report_usage(TickNumber tick, Batch& batch) {
   profile::Usage usage = totals_.usage;
-  const std::uint64_t resident = usage[Counter::ResidentKiB];
-  usage[Counter::SharedKiB] = shared_pages_ ? shared_pages_->estimate(resident) : resident;
+  recording_.pages.copy_shares(this, usage);
   usage[Counter::RunQueueTime] = micros(run_queue_);
   usage[Counter::ContextSwitches] = slices_;
   usage.subtract_totals(base_.usage);
@@ -206,10 +214,9 @@ void UsageWatch::report_cores(TickNumber tick, Batch& batch) {
 }
 
 void UsageWatch::report_competitors(const Sighting& sighting, Batch& batch) {
-  resources::CompetitorWatch& watch = shared_.recordings[subject_.recording].competitors;
   for (profile::Competitor& competitor :
-       watch.update(std::exchange(unread_run_queue_, {}), allowance_.limits.cores, subject_.job,
-                    sighting.time))
+       recording_.competitors.update(std::exchange(unread_run_queue_, {}), allowance_.limits.cores,
+                                     subject_.job, sighting.time))
     batch.readings.push_back({sighting.tick, subject_.target.get(), std::move(competitor)});
 }
 

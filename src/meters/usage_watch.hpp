@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "pysample/meters/meters.hpp"
@@ -18,10 +19,13 @@ struct Totals {
   std::chrono::microseconds children_time{};
 };
 
+class UsageWatch;
+
 // What the watches of all processes share.
 struct SharedUsage {
   struct Recording {
-    pid_t first_pid = 0;
+    resources::SharedPages pages;
+    std::set<UsageWatch*> watches;  // Those that have had a reading, and have not finished.
     resources::CompetitorWatch competitors;
   };
 
@@ -66,10 +70,10 @@ class UsageWatch final : public Watch {
   const Subject& subject_;
   const pid_t pid_;
   SharedUsage& shared_;
+  SharedUsage::Recording& recording_;
   resources::Allowance allowance_;
   resources::ProcessMeter meter_;
-  std::optional<resources::SharedPages> shared_pages_;  // Empty for a recording's first process.
-  Totals base_, totals_;                                // A reading is `totals_` less `base_`.
+  Totals base_, totals_;  // A reading is `totals_` less `base_`.
   std::chrono::microseconds carried_time_{};
   bool was_read_ = false;  // Whether a reading has come before the process was reaped.
   bool has_temporaries_ = false;

@@ -158,9 +158,14 @@ std::string numba_loop_name(std::string_view owner) {
   return std::string(consume(function, "cpython::") ? function : "numba") + "::<parallel loop>";
 }
 
+bool is_mpi_library(std::string_view library) {
+  // From version 6 on, Open MPI has all but its entry points in the second.
+  return library.starts_with("libmpi") || library.starts_with("libopen_mpi");
+}
+
 std::optional<std::string> mpi_call_name(std::string_view symbol, std::string_view library) {
   symbol = without_clone_suffix(symbol);
-  if (library.starts_with("libmpi")) {
+  if (is_mpi_library(library)) {
     // MPI entry points reach these internal functions by a tail call, which leaves no frame.
     if (symbol == "ompi_mpi_finalize") return "MPI_Finalize";
     if (consume(symbol, "internal_")) return mpi_call_name("MPI_" + std::string(symbol), "");

@@ -283,8 +283,12 @@ struct RecordingReader::State {
       auto& change = reading.changes.emplace_back(list.below(stacks.nodes.size()), Allocated());
       for (const auto figure : Allocated::kFigures) change.second.*figure = list.changed(0);
     }
-    const std::size_t bytes =
-        2 * (sizeof reading + reading.changes.size() * sizeof reading.changes[0]);
+    std::size_t bytes = 2 * (sizeof reading + reading.changes.size() * sizeof reading.changes[0]);
+    for (Decoder list(fields.empty() ? std::string_view() : fields.block()); !list.empty();) {
+      std::string library = list.text();
+      bytes += kMapEntryBytes + library.size();
+      reading.own_allocators[std::move(library)] = list.number();
+    }
     allocation_bytes += bytes;
     charge_tables(bytes);
     allocation_readings.push_back(std::move(reading));

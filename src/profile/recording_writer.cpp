@@ -320,8 +320,15 @@ void RecordingWriter::add_allocations(const AllocationReading& reading) {
       list.number(rest.front().first);
       for (const auto figure : Allocated::kFigures) list.change(0, rest.front().second.*figure);
     }
-    state_->write(Tag::Allocations,
-                  Encoder().number(reading.process).flag(reading.is_complete).block(list.bytes()));
+    Encoder fields;
+    fields.number(reading.process).flag(reading.is_complete).block(list.bytes());
+    if (rest.empty() && !reading.own_allocators.empty()) {
+      Encoder libraries;
+      for (const auto& [library, bytes] : reading.own_allocators)
+        libraries.text(library).number(bytes);
+      fields.block(libraries.bytes());
+    }
+    state_->write(Tag::Allocations, fields);
   } while (!rest.empty());
 }
 

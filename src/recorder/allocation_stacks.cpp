@@ -17,11 +17,32 @@ constexpr std::size_t kMaxDecodedFunctions = 256;
 profile::AllocationReading AllocationStacks::name(const capture::RawAllocations& raw,
                                                   profile::ProcessId process,
                                                   profile::RecordingWriter& writer) {
-  profile::AllocationReading reading{process, raw.is_complete};
-  for (const auto& [index, change] : raw.changes) {
-    const auto [entry, is_new] = stacks_.try_emplace(index);
-    if (is_new) entry->second = intern(*raw.layer, index, writer);
-    reading.changes.emplace_back(entry->second, change);
+  profile::AllocationReading reading = raw.is_of_unseen_child
+                                           ? AllocationStacks().with_stacks(raw, writer)
+                                           : with_stacks(raw, writer);
+  reading.process = process;
+  if (!raw.is_of_unseen_child) return reading;
+  // The child has ended, so it holds nothing. Nothing tells that such children lived at the same
+  // time, so a stack's peak is that of the largest.
+  for (auto& [stack, change] : reading.changes) {
+    std::uint64_t& peak = peaks_of_unseen_children_[stack];
+    change.peak_bytes -= std::min(change.peak_bytes, peak);
+    peak += change.peak_bytes;
+    change.live_bytes = change.live_blocks = 0;
+  }
+  return reading;
+}
+
+profile::AllocationReading AllocationStacks::with_stacks(const capture::RawAllocations& raw,
+                                                         profile::RecordingWriter& writer) {
+  profile::AllocationReading reading = raw.reading;
+  std::optional<capture::MemoryLayer> layer;
+  for (auto& [stack, change] : reading.changes) {
+    const auto [entry, is_new] = stacks_.try_emplace(stack);
+    if (is_new && !layer) layer = raw.table->open();
+    if (is_new && !layer) throw std::bad_alloc();
+    if (is_new) entry->second = intern(*layer, stack, writer);
+    stack = entry->second;
   }
   return reading;
 }
@@ -47,7 +68,7 @@ profile::Frame AllocationStacks::frame_of(const capture::MemoryLayer& layer,
   if (functions_.size() > kMaxDecodedFunctions) functions_.clear();
   const auto [entry, is_new] = functions_.try_emplace(stack.function);
   auto& function = entry->second;
-  if (is_new) function = layer.function(stack.function, format_);
+  if (is_new) function = layer.function(stack.function);
   if (!function) return {profile::FrameKind::Marker, kUnreadableNote};
   const auto& [name, file, first_line] = function->description;
   const std::uint32_t line =

@@ -13,7 +13,7 @@ constexpr std::size_t kExactSets = 1000;
 constexpr std::size_t kExactSetsOfLastingCalls = profile::kMaxAttributeSets / 2;
 
 void add_operands(const cpython::Mpi4pyCall& operands, MpiCall& call) {
-  call.is_collective = operands.is_collective;
+  call.is_collective = is_collective(profile::need_of(profile::function_of_method(call.method)));
   call.from_any_source = operands.from_any_source;
   call.tag = operands.tag;
   call.bytes = operands.bytes;
@@ -41,8 +41,7 @@ void MpiAttributes::add_published(const capture::RawMpiCall& raw, MpiCall& call)
   const MpiCurrentCall& published = raw.published;
   const std::string function = raw.layer->function_name(published.function);
   // Between two looks of a polling loop, the last look still says whom the loop waits for.
-  const bool is_last_look = function.starts_with("MPI_Test") || function.ends_with("probe");
-  if (!raw.is_in_layer() && !is_last_look) return;
+  if (!raw.is_in_layer() && !polls(profile::need_of(function))) return;
   call.function = function;
   if (published.stamp % kMpiStampStep == kMpiEntering) return;
   const auto has = [&](std::uint32_t flag) { return (published.flags & flag) != 0; };

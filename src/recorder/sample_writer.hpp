@@ -47,7 +47,7 @@ class SampleWriter {
     MpiAttributes mpi_attributes;
     // In order of their keys. A thread stays here after its end, since its last times come later.
     std::vector<KeyedThread> thread_ids;
-    AllocationStacks allocation_stacks{target->runtime.layout.line_format};
+    AllocationStacks allocation_stacks;
   };
   struct Thread {
     std::shared_ptr<Process> process;

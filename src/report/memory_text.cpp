@@ -53,6 +53,18 @@ std::vector<LargestUse> uses_to_show(const std::vector<LargestUse>& all, std::si
 
 }  // namespace
 
+void write_peak(const Job& job, std::size_t host_count, TextPage& page) {
+  const profile::ResidentMemory peak = job.peak_of_host();
+  if (peak.total() == 0) return;
+  std::string text = fmt::format("peak memory {}{}", bytes_text(peak.total()),
+                                 host_count > 1 ? " on the fullest host" : "");
+  if (job.ranks.front().memory.knows_kinds()) {
+    text += fmt::format(": {} private, {} shared, {} mapped files", bytes_text(peak.private_bytes),
+                        bytes_text(peak.shared_bytes), bytes_text(peak.file_bytes));
+  }
+  page.paragraph(text);
+}
+
 bool write_allocations(const Report& report, std::size_t count, TextPage& page) {
   std::vector<const RankSummary*> ranks = all_of(report.jobs);
   std::erase_if(ranks, [](const RankSummary* rank) { return !rank->allocations; });
@@ -63,11 +75,14 @@ bool write_allocations(const Report& report, std::size_t count, TextPage& page) 
   std::vector<TextPage::Row> rows{{"at the peak", "at the end", "allocated"}};
   if (has_several) rows[0].insert(rows[0].end(), {"(rank)", "ranks"});
   rows[0].emplace_back("line");
+  bool has_estimate = false;
   for (const auto& [line, rank, rank_count] : uses_to_show(largest_uses(ranks), count)) {
     TextPage::Row& row = rows.emplace_back();
     for (const std::uint64_t bytes :
          {line->sum.peak_bytes, line->sum.live_bytes, line->sum.allocated_bytes})
-      row.push_back(bytes_text(static_cast<double>(bytes)));
+      row.push_back(fmt::format("{}{}", line->is_estimated ? "~" : "",
+                                bytes_text(static_cast<double>(bytes))));
+    has_estimate = has_estimate || line->is_estimated;
     const auto number = rank->rank();
     if (has_several)
       row.insert(row.end(),
@@ -75,12 +90,18 @@ bool write_allocations(const Report& report, std::size_t count, TextPage& page) 
     row.push_back(line->site.name() + (line->is_import ? " > import" : ""));
   }
   page.table(rows, rows[0].size() - 1);
+  if (has_estimate) {
+    page.paragraph(
+        "~ Estimated from how the resident memory changed while the line ran, since the library "
+        "that it calls has an allocator of its own.");
+  }
   page.paragraph(
       describe_unexplained_memory(*std::ranges::max(ranks, {}, &RankSummary::peak_bytes)));
   if (std::ranges::any_of(ranks, [](const RankSummary* rank) {
         return rank->allocations && !rank->allocations->is_complete;
       })) {
-    page.paragraph("Some blocks or mappings were left out, since there were too many to follow.");
+    page.paragraph(
+        "The counts are too low: some blocks, mappings or child processes could not be followed.");
   }
   return true;
 }

@@ -9,5 +9,6 @@ namespace pysample::reporting {
 bool write_allocations(const analysis::Report& report, std::size_t count, TextPage& page);
 // The lines that ran while the resident memory grew.
 void write_growth(const analysis::SiteCosts& costs, std::size_t count, TextPage& page);
+void write_peak(const analysis::Job& job, std::size_t host_count, TextPage& page);
 
 }  // namespace pysample::reporting

@@ -83,13 +83,24 @@ Json process_json(const Job& job, const RankSummary& rank, const ProcessSummary&
   return entry;
 }
 
+Json peak_json(const profile::ResidentMemory& peak, bool knows_kinds) {
+  const auto kind = [&](double bytes) { return knows_kinds ? Json(std::llround(bytes)) : Json(); };
+  return {{"peak_rss_bytes", std::llround(peak.total())},
+          {"private_bytes", kind(peak.private_bytes)},
+          {"shared_bytes", kind(peak.shared_bytes)},
+          {"file_bytes", kind(peak.file_bytes)}};
+}
+
 void add_memory(const Job& job, const RankSummary& rank, std::size_t rank_count, Json& result) {
   constexpr std::size_t kRowsOfAllRanks = 20'000;
   constexpr std::size_t kLeastRowsOfRank = 50;
   const Json owner{{"rank", or_null(rank.rank())}, {"job", job_id(job)}};
   const auto unexplained = rank.unexplained_bytes();
-  result["memory"].emplace_back(owner).update(
-      {{"peak_rss_bytes", std::llround(rank.peak_bytes)},
+  const bool knows_kinds = rank.memory.knows_kinds();
+  Json& memory = result["memory"].emplace_back(owner);
+  memory.update(peak_json(rank.memory.at_peak(), knows_kinds));
+  memory.update(
+      {{"copied_bytes", knows_kinds ? Json(std::llround(rank.memory.copied_bytes())) : Json()},
        {"unexplained_bytes", unexplained ? Json(std::llround(*unexplained)) : Json()},
        {"allocations_complete", rank.allocations ? Json(rank.allocations->is_complete) : Json()}});
   if (!rank.allocations) return;
@@ -99,7 +110,8 @@ void add_memory(const Job& job, const RankSummary& rank, std::size_t rank_count,
         .emplace_back(with_site(owner, line->site))
         .update({{"peak_bytes", line->sum.peak_bytes},
                  {"live_bytes", line->sum.live_bytes},
-                 {"allocated_bytes", line->sum.allocated_bytes}});
+                 {"allocated_bytes", line->sum.allocated_bytes},
+                 {"estimated", line->is_estimated}});
   }
 }
 
@@ -107,18 +119,20 @@ Json job_json(const Job& job) {
   const auto counts = job.mpi_counts();
   double profiler = 0;
   for (const RankSummary& rank : job.ranks) profiler += profile::in_seconds(rank.profiler_cpu);
-  return with_split({{"job", job_id(job)},
-                     {"name", profile::valid_utf8(job.name)},
-                     {"ranks", job.ranks.size()},
-                     {"real_s", rounded(job.real_seconds())},
-                     {"user_s", job.total(Counter::UserTime) / 1e6},
-                     {"system_s", job.total(Counter::SystemTime) / 1e6},
-                     {"profiler_cpu_s", rounded(profiler)},
-                     {"rate_hz", rate_json(job.interval())},
-                     {"efficiency", efficiency_json(job.efficiency())},
-                     {"blind_spots", blind_spots(job)},
-                     {"mpi_counts_complete", counts ? Json(counts->is_complete) : Json()}},
-                    job.time());
+  Json entry = with_split({{"job", job_id(job)},
+                           {"name", profile::valid_utf8(job.name)},
+                           {"ranks", job.ranks.size()},
+                           {"real_s", rounded(job.real_seconds())},
+                           {"user_s", job.total(Counter::UserTime) / 1e6},
+                           {"system_s", job.total(Counter::SystemTime) / 1e6},
+                           {"profiler_cpu_s", rounded(profiler)},
+                           {"rate_hz", rate_json(job.interval())},
+                           {"efficiency", efficiency_json(job.efficiency())},
+                           {"blind_spots", blind_spots(job)},
+                           {"mpi_counts_complete", counts ? Json(counts->is_complete) : Json()}},
+                          job.time());
+  entry.update(peak_json(job.peak_of_host(), job.ranks.front().memory.knows_kinds()));
+  return entry;
 }
 
 Json call_json(const Report& report, const CallRow& row) {

@@ -102,6 +102,7 @@ void write_totals(const Job& job, TextPage& page) {
                              bytes_text(job.total(Counter::BytesRead)),
                              bytes_text(job.total(Counter::BytesWritten)),
                              job.total(Counter::ContextSwitches), job.total(Counter::MajorFaults)));
+  write_peak(job, hosts.size(), page);
   page.paragraph(fmt::format(
       "{:.0f} samples of {} at {}, {:.0f} missed; pysample's own CPU time: {}", ticks,
       counted(std::lround(samples / ticks * static_cast<double>(job.ranks.size())), "thread"),
@@ -153,13 +154,13 @@ void write_ranks(const Job& job, std::size_t limit, TextPage& page) {
   for (const RankSummary* rank : shown) {
     const auto number = rank->rank();
     rows.push_back(rank_row(number ? std::to_string(*number) : "-", rank->time, rank->cpu_seconds(),
-                            rank->peak_bytes));
+                            rank->peak_bytes()));
   }
   if (job.ranks.size() > 1) {
     double cpu = 0, peak = 0;
     for (const RankSummary& rank : job.ranks) {
       cpu += rank.cpu_seconds();
-      peak += rank.peak_bytes;
+      peak += rank.peak_bytes();
     }
     rows.push_back(rank_row("mean", job.time(), cpu, peak, static_cast<double>(job.ranks.size())));
   }

@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 #include "labelled_number.hpp"
+#include "pysample/os/procfs.hpp"
 
 namespace pysample::resources {
 namespace {
@@ -50,9 +52,20 @@ std::optional<os::Stat> ProcessMeter::read(profile::Usage& usage) const {
   return stat;
 }
 
-void ProcessMeter::read_peak(profile::Usage& usage) const {
+void ProcessMeter::read_memory(profile::Usage& usage) const {
   Buffer buffer;
-  read_labelled(status_.read(buffer), "VmHWM:", usage[Counter::PeakResidentKiB]);
+  const std::string_view status = status_.read(buffer);
+  read_labelled(status, "VmHWM:", usage[Counter::PeakResidentKiB]);
+  read_labelled(status, "VmRSS:", usage[Counter::ResidentKiB]);
+  read_labelled(status, "RssFile:", usage[Counter::FileKiB]);
+  read_labelled(status, "RssShmem:", usage[Counter::SharedMemoryKiB]);
+}
+
+std::uint64_t private_bytes_of(pid_t pid) {
+  std::istringstream pages(os::read_proc(pid, "statm").value_or(""));
+  std::uint64_t size = 0, resident = 0, mapped = 0;
+  pages >> size >> resident >> mapped;
+  return (resident - std::min(resident, mapped)) * static_cast<std::uint64_t>(::getpagesize());
 }
 
 std::uint64_t final_peak_kib(pid_t child) {

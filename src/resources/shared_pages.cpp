@@ -1,49 +1,161 @@
 #include "pysample/resources/shared_pages.hpp"
 
-#include <optional>
-#include <utility>
+#include <unistd.h>
+
+#include <cmath>
 
 #include "labelled_number.hpp"
 #include "pysample/os/procfs.hpp"
+#include "pysample/profile/resident_memory.hpp"
+#include "pysample/resources/process_meter.hpp"
 
 namespace pysample::resources {
 namespace {
 
 using namespace std::chrono_literals;
+using profile::Counter;
 
-constexpr auto kFirstMeasurementOfFork = 50ms;
-constexpr auto kShortestMeasurementGap = 500ms;
-// The walk takes up to 10 ns for each KiB, so this keeps it to a thousandth of the time.
-constexpr auto kGapForEachKiB = 10us;
+// A child of vfork has its parent's memory until it calls exec, and the kernel does not call that
+// shared. So a new fork is not walked at once, which also spares the short-lived ones.
+constexpr auto kFirstWalkOfFork = 50ms;
+// A smaller part of the memory is no reason for a walk, and no news after one.
+constexpr double kNotableShare = 0.02;
+// A walk takes up to 10 ns for each KiB. So walks take at most 4% of a core while the shares keep
+// changing, and a 64th of that after this many that have shown no change.
+constexpr auto kGapForEachKiB = 250ns;
+constexpr auto kShortestWalkGap = 80ms;
+constexpr int kMostQuietWalks = 6;
 
-// Empty before Linux 4.14, and for a process that has given up much of its memory since the
-// reading, as one that is ending has.
-std::optional<std::uint64_t> measure_shared_kib(pid_t pid, std::uint64_t resident_kib) {
-  const std::string text = os::read_proc(pid, "smaps_rollup").value_or("");
-  std::uint64_t resident = 0, clean = 0, dirty = 0;
-  if (!read_labelled(text, "Rss:", resident) || resident < resident_kib / 2) return std::nullopt;
-  read_labelled(text, "Shared_Clean:", clean);
-  read_labelled(text, "Shared_Dirty:", dirty);
-  return clean + dirty;
+std::optional<PageShares> shares_in(std::string_view text) {
+  std::uint64_t resident = 0, all = 0, anonymous = 0;
+  if (!read_labelled(text, "Rss:", resident) || resident == 0) return std::nullopt;
+  read_labelled(text, "Pss:", all);
+  read_labelled(text, "Anonymous:", anonymous);
+  // Before Linux 5.3 there is only the sum, which is then taken to be spread evenly.
+  std::uint64_t own = anonymous * all / resident;
+  PageShares shares{.of_files = all - own, .mapped = resident - std::min(resident, anonymous)};
+  read_labelled(text, "Pss_Anon:", own);
+  read_labelled(text, "Pss_File:", shares.of_files);
+  read_labelled(text, "Pss_Shmem:", shares.of_shared_memory);
+  shares.of_relatives = anonymous - std::min(anonymous, own);
+  return shares;
+}
+
+double mapped_kib(const profile::Usage& usage) {
+  return usage(Counter::FileKiB) + usage(Counter::SharedMemoryKiB);
 }
 
 }  // namespace
 
-std::uint64_t SharedPages::estimate(std::uint64_t resident_kib) {
-  const auto now = std::chrono::steady_clock::now();
-  // A child of vfork has its parent's memory until it calls exec, and the kernel does not call that
-  // shared. So a new fork is not asked at once, which also spares the short-lived ones the walk.
-  if (std::exchange(is_new_fork_, false)) {
-    shared_kib_ = resident_kib;
-    next_measurement_ = now + kFirstMeasurementOfFork;
+std::vector<std::optional<PageShares>> measure_shares(const std::vector<pid_t>& pids) {
+  std::vector<std::optional<PageShares>> all;
+  all.reserve(pids.size());
+  for (const pid_t pid : pids)
+    all.push_back(shares_in(os::read_proc(pid, "smaps_rollup").value_or("")));
+  // A process that has ended meanwhile has left its share to those that were walked later.
+  for (std::size_t index = 0; index + 1 < pids.size(); ++index) {
+    if (private_bytes_of(pids[index]) == 0) all[index].reset();
   }
-  if (now >= next_measurement_) {
-    next_measurement_ = now + std::max<std::chrono::nanoseconds>(
-                                  kShortestMeasurementGap,
-                                  static_cast<std::int64_t>(resident_kib) * kGapForEachKiB);
-    shared_kib_ = measure_shared_kib(pid_, resident_kib).value_or(shared_kib_);
+  return all;
+}
+
+void SharedPages::add(Key key, pid_t pid, const profile::Usage& usage, bool is_new_fork,
+                      Clock::time_point now) {
+  Process& process = processes_[key] = {pid, usage};
+  if (!is_new_fork) return;
+  process.shares.of_relatives =
+      static_cast<std::uint64_t>(profile::resident_memory_of(usage).private_bytes / 1024);
+  process.earliest_walk = now + kFirstWalkOfFork;
+}
+
+void SharedPages::remove(Key key) {
+  departed_kib_ += processes_.at(key).at_walk(Counter::ResidentKiB);
+  processes_.erase(key);
+}
+
+void SharedPages::copy_shares(Key key, profile::Usage& usage) const {
+  const PageShares& shares = processes_.at(key).shares;
+  // Pages that went before the walk would otherwise seem to be the share of other processes.
+  const bool is_of_files =
+      usage(Counter::FileKiB) - static_cast<double>(shares.of_files) >
+      usage(Counter::SharedMemoryKiB) - static_cast<double>(shares.of_shared_memory);
+  std::uint64_t& mapped = usage[is_of_files ? Counter::FileKiB : Counter::SharedMemoryKiB];
+  const std::uint64_t gone =
+      std::min({processes_.at(key).unmapped_kib, mapped, usage[Counter::ResidentKiB]});
+  mapped -= gone;
+  usage[Counter::ResidentKiB] -= gone;
+  usage[Counter::RelativesShareKiB] = shares.of_relatives;
+  usage[Counter::ShareOfSharedMemoryKiB] = shares.of_shared_memory;
+  usage[Counter::ShareOfFilesKiB] = shares.of_files;
+}
+
+SharedPages::Sums SharedPages::sums() const {
+  static const double page_kib = ::getpagesize() / 1024.0;
+  Sums sums;
+  for (const auto& [key, process] : processes_) {
+    const auto& [pid, usage, at_walk, shares, earliest_walk, unmapped_kib] = process;
+    sums.resident += usage(Counter::ResidentKiB);
+    sums.shares += usage(Counter::ResidentKiB) - mapped_kib(usage) -
+                   static_cast<double>(shares.of_relatives) +
+                   static_cast<double>(shares.of_shared_memory + shares.of_files);
+    sums.mapped_change += std::abs(mapped_kib(usage) - mapped_kib(at_walk));
+    if (shares.of_relatives == 0) continue;
+    // A fault may have copied a page that relatives had in common, which no other counter shows. A
+    // process that frees such a page leaves its share to the others.
+    sums.private_change +=
+        (usage(Counter::MinorFaults) - at_walk(Counter::MinorFaults)) * page_kib +
+        std::abs(usage(Counter::ResidentKiB) - at_walk(Counter::ResidentKiB));
   }
-  return shared_kib_;
+  return sums;
+}
+
+bool SharedPages::may_have_changed(const Sums& now) const {
+  return (is_rank_ || processes_.size() > 1) &&
+         now.mapped_change + now.private_change + departed_kib_ > kNotableShare * now.shares;
+}
+
+bool SharedPages::awaits_walk() const {
+  return (is_rank_ && quiet_walks_ < kMostQuietWalks) || may_have_changed(sums());
+}
+
+bool SharedPages::update(Key key, const profile::Usage& usage, Clock::time_point now) {
+  processes_.at(key).usage = usage;
+  processes_.at(key).unmapped_kib = 0;
+  const Sums before = sums();
+  if (!is_rank_ && !may_have_changed(before)) return false;
+  const auto gap = std::max<Clock::duration>(
+      kShortestWalkGap, static_cast<std::int64_t>(before.resident) * kGapForEachKiB);
+  const bool is_certain = before.mapped_change > kNotableShare * before.resident;
+  if (now < last_walk_ + gap * (is_certain ? 1 : 1 << quiet_walks_)) return false;
+  walk(now);
+  const bool has_news = std::abs(sums().shares - before.shares) > kNotableShare * before.shares;
+  quiet_walks_ = has_news ? 0 : std::min(quiet_walks_ + 1, kMostQuietWalks);
+  return true;
+}
+
+void SharedPages::walk(Clock::time_point now) {
+  std::vector<Process*> walked;
+  std::vector<pid_t> pids;
+  for (auto& [key, process] : processes_) {
+    if (now < process.earliest_walk) continue;
+    walked.push_back(&process);
+    pids.push_back(process.pid);
+  }
+  const auto measured = measure_(pids);
+  for (std::size_t index = 0; index < walked.size(); ++index) {
+    Process& process = *walked[index];
+    process.at_walk = process.usage;
+    if (const auto& shares = measured[index]) {
+      process.shares = *shares;
+      const auto mapped = static_cast<std::uint64_t>(mapped_kib(process.usage));
+      process.unmapped_kib = mapped - std::min(mapped, shares->mapped);
+    } else if (std::ranges::any_of(measured, [](const auto& other) { return other.has_value(); })) {
+      // The process has ended, and the others have its pages.
+      process.shares = {.of_relatives = process.usage[Counter::ResidentKiB]};
+    }
+  }
+  departed_kib_ = 0;
+  last_walk_ = now;
 }
 
 }  // namespace pysample::resources

@@ -55,7 +55,7 @@ MANY_THREADS = """
 
 def on_one_core(stack, ranks):
     # Open MPI would otherwise bind the ranks to the host's cores, whatever its own cores are.
-    return [*ONE_CORE, *stack.mpiexec(ranks), "-bind-to", "none"]
+    return [*ONE_CORE, *stack.mpiexec(ranks), "--bind-to", "none"]
 
 
 @pytest.mark.parametrize("name", MPI_STACKS)

@@ -39,7 +39,8 @@ def assert_same_calls(rows, result, margin=0.006):
 def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi):
     stack = mpi("openmpi4")
     program = [EXAMPLES / "slow_rank.py", "--slow-rank", 2, "--steps", 10, "--passes", 3000]
-    pysample("record", "-o", "p/", "--", *stack.mpiexec(16), stack.python, *program)
+    # The budget would leave a job this short too few samples to tell its two calls apart.
+    pysample("record", "-r", 100, "-o", "p/", "--", *stack.mpiexec(16), stack.python, *program)
     seen, truth = page("p"), report("p")
 
     assert truth["findings"][0]["message"] in seen["text"]

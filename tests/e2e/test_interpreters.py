@@ -310,6 +310,20 @@ def test_async_shows_where_tasks_wait(attach, python, name):
     assert 0.5 * ticks < stacks.having("[suspended task]", "brief").samples <= ticks
 
 
+@pytest.mark.parametrize("name", ["3.14", "3.14t"])
+def test_async_shows_the_tasks_of_a_loop_that_never_wakes(record, script, python, name):
+    program = script("""
+        import asyncio
+        async def fetch():
+            await asyncio.sleep(1.5)
+        async def main():
+            await asyncio.gather(fetch(), fetch())
+        asyncio.run(main())
+    """)
+    stacks = record("--async", python(name), program)
+    assert stacks.having("[suspended task]", "fetch").samples == pytest.approx(300, rel=0.25)
+
+
 def test_async_says_when_the_python_is_too_old(pysample, target):
     program = target(TASKS)
     assert program.read_line() == "ready"

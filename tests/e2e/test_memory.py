@@ -13,7 +13,7 @@ from support.collapsed import read_collapsed
 from support.interpreters import CPYTHONS
 from support.mpi import MPI_STACKS
 from support.processes import wait_until
-from support.tools import ROOT, require, system_tool
+from support.tools import ROOT, conda_tool, require, system_tool
 
 PROGRAMS = Path(__file__).with_name("memory_programs")
 KNOWN_BYTES = PROGRAMS / "known_bytes.py"
@@ -91,17 +91,26 @@ def test_a_preloaded_allocator(profile, python, library):
     check_known_bytes(*profile(python(), KNOWN_BYTES, env=preload))
 
 
-def test_mappings(profile, python, script):
+def test_mappings(profile, run, python, script):
+    # A function that is looked up by name, as by ctypes, is the C library's and not the layer's.
+    source = """
+        #include <sys/mman.h>
+        void* map(size_t size, int protection, int flags) {
+            return mmap(0, size, protection, flags, -1, 0);
+        }
+        int unmap(void* start, size_t size) { return munmap(start, size); }
+    """
+    run([system_tool("cc"), "-shared", "-fPIC", script(source, "maps.c"), "-o", "maps.so"])
     result, _ = profile(
         python(),
         script("""
         import ctypes, mmap, time
-        libc = ctypes.CDLL(None)
-        libc.mmap.restype = ctypes.c_void_p
+        library = ctypes.CDLL("./maps.so")
+        library.map.restype = ctypes.c_void_p
         size, private = ctypes.c_size_t, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
-        start = libc.mmap(None, size(64 << 20), 3, private, -1, size(0))  # mark: split
-        libc.munmap(size(start + (8 << 20)), size(16 << 20))
-        libc.mmap(None, size(1 << 30), 0, private, -1, size(0))  # mark: reserved
+        start = library.map(size(64 << 20), 3, private)  # mark: split
+        library.unmap(size(start + (8 << 20)), size(16 << 20))
+        library.map(size(1 << 30), 0, private)  # mark: reserved
         grown = mmap.mmap(-1, 4 << 20, flags=mmap.MAP_PRIVATE)  # mark: replaced
         grown.resize(32 << 20)  # mark: grown
         time.sleep(0.1)
@@ -213,6 +222,131 @@ def test_forked_workers_share_their_parent_s_memory(profile, python, script):
     assert round(lines["shared"]["peak_bytes"] / MB) == 200
     assert [round(lines["own"][key] / MB) for key in ("peak_bytes", "allocated_bytes")] == [60, 120]
     assert 250 * MB < result["memory"][0]["peak_rss_bytes"] < 300 * MB
+
+
+def test_many_workers_under_a_limit_on_address_space(run, binary, report, python, script):
+    program = script("""
+        import os, time
+        for _ in range(64):
+            if os.fork() == 0:
+                block = bytearray(1 << 20)  # mark: block
+                time.sleep(2)
+                os._exit(0)
+        for _ in range(64):
+            os.wait()
+    """)
+    limited = [system_tool("prlimit"), "--as=1000000000", binary]
+    run([*limited, "record", "--memory", "-o", "out.prof", python(), program])
+    result = report("out.prof")
+    assert by_mark(result["allocations"])["block"]["peak_bytes"] >> 20 == 64
+    assert result["memory"][0]["allocations_complete"] is True
+
+
+def test_children_that_end_between_two_samples(profile, python, script):
+    program = script("""
+        import os, time
+        time.sleep(0.1)
+        for _ in range(200):
+            if os.fork() == 0:
+                block = bytes(10 << 20)  # mark: block
+                os._exit(0)
+            os.wait()
+    """)
+    result, _ = profile(python(), program)
+    line = by_mark(result["allocations"])["block"]
+    assert line["allocated_bytes"] >> 20 == 2000 and 10 <= line["peak_bytes"] >> 20 <= 20
+    assert result["memory"][0]["allocations_complete"] is True
+
+
+def test_a_worker_that_cannot_get_a_table_is_said(profile, pysample, python, script):
+    program = script("""
+        import os, resource, time
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+        if os.fork() == 0:
+            block = bytearray(10 << 20)
+            time.sleep(0.3)
+            os._exit(0)
+        os.wait()
+    """)
+    assert profile(python(), program)[0]["memory"][0]["allocations_complete"] is False
+    assert "The counts are too low" in pysample("report", "out.prof").stdout
+
+
+def test_files_whose_long_paths_end_alike(profile, python, script):
+    program = script("""
+        import gc, time
+        keep = []
+        for run in range(8):
+            names = {}
+            path = f"run_{run}/" + "folder/" * 30 + "model.py"
+            exec(compile("data = bytearray(10 << 20)", path, "exec"), names)
+            keep.append(names.pop("data"))
+            del path
+            gc.collect()
+        time.sleep(0.1)
+    """)
+    rows = profile(python(), program)[0]["allocations"]
+    held = {row["file"][:5]: row["peak_bytes"] >> 20 for row in rows if "model" in str(row["file"])}
+    assert held == {f"run_{run}": 10 for run in range(8)}
+
+
+@pytest.mark.parametrize("name", ["3.9", "debian", "3.12", "3.13", "3.14"])
+def test_a_subinterpreter_has_the_frames_of_both(profile, pysample, python, script, tmp_path, name):
+    program = script("""
+        import time
+        try:
+            import _interpreters as interpreters
+        except ImportError:
+            import _xxsubinterpreters as interpreters
+        SOURCE = "def inner(): return [bytes(size) for size in 500 * [100_000] + 50_000 * [367]]"
+        def outer():
+            interpreters.run_string(interpreter, SOURCE + "\\nkept = inner()")
+        interpreter = interpreters.create()
+        outer()
+        time.sleep(0.2)
+        interpreters.destroy(interpreter)
+    """)
+    profile(python(name), program)
+    pysample("convert", "out.prof", "--memory", "-o", "out.txt")
+    stacks = read_collapsed(tmp_path / "out.txt")
+    assert stacks.having("outer", "inner").samples == pytest.approx(70 * MB, rel=0.05)
+
+
+DATA_FRAMES = {
+    "pyarrow": (
+        "import pyarrow as pa, pyarrow.compute as pc; seed = pa.array(numbers)",
+        "pc.multiply(seed, 2.0)",
+    ),
+    "polars": (
+        "import polars as pl; seed = pl.DataFrame({'x': numbers})",
+        "seed.select(pl.col('x') * 2)",
+    ),
+}
+
+
+@pytest.mark.parametrize("library", DATA_FRAMES)
+def test_libraries_with_allocators_of_their_own(profile, pysample, script, library):
+    setup, expression = DATA_FRAMES[library]
+    program = script(f"""
+        import time, numpy as np
+        numbers, kept = np.arange(1_000_000, dtype="f8"), []
+        later = np.zeros(12_500_000)  # mark: zeros
+        {setup}
+        for step in range(50):
+            for _ in range(5):
+                frame = {expression}  # mark: frame
+            kept.append(frame)
+            later[step * 250_000 : (step + 1) * 250_000] = 1  # mark: fills
+            time.sleep(0.04)
+    """)
+    result, _ = profile(conda_tool("frames", "python"), program)
+    lines = by_mark(result["allocations"])
+    assert lines["frame"]["estimated"] and not lines["zeros"]["estimated"]
+    assert lines["frame"]["peak_bytes"] == pytest.approx(400 * MB, rel=0.2)
+    assert lines.get("fills", {"peak_bytes": 0})["peak_bytes"] < MB
+    finding = memory_finding(result)
+    assert mark_of(finding) == "frame" and "estimated" in finding["message"]
+    assert re.search(r"~\d+ MiB +~", pysample("report", "out.prof").stdout)
 
 
 def test_workers_that_take_turns_are_not_added_up(profile, python, script):

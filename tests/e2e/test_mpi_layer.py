@@ -8,6 +8,7 @@ import pytest
 
 from support.collapsed import read_collapsed
 from support.mpi import MPI_STACKS
+from support.processes import wait_until
 from support.tools import ENVS, require, system_tool
 
 COUNTED = Path(__file__).with_name("mpi_programs") / "counted.py"
@@ -97,7 +98,9 @@ def test_calls_from_a_c_library(with_layer, compile_library, report, mpi, abi, b
 
 
 def test_an_unknown_mpi_is_left_alone(pysample, compile_library, report, python):
-    compile_library("libother", "int PMPI_Init() { return 0; } int MPI_Send() { return 42; }")
+    compile_library(
+        "libother", "int PMPI_Group_translate_ranks() { return 0; } int MPI_Send() { return 42; }"
+    )
     source = "int MPI_Send(); int exchange() { return MPI_Send(); }"
     compile_library("library", source, "-L.", "-lother", "-Wl,-rpath,$ORIGIN")
     result = pysample(
@@ -146,11 +149,110 @@ def test_the_error_of_a_request_reaches_the_program(with_layer, mpi, script, nam
     assert with_layer(mpi(name), 2, program).stdout == "True\n"
 
 
+def test_the_error_of_a_request_reaches_its_handler(run, with_layer, mpi, script):
+    program = script("""
+        import mpi4py
+        mpi4py.rc.threads = False
+        from mpi4py import MPI
+        comm = MPI.COMM_WORLD.Dup()
+        comm.Set_errhandler(MPI.ERRORS_ARE_FATAL)
+        if comm.rank == 1:
+            comm.Send(bytearray(16), 0)
+        else:
+            comm.Probe(1)
+            request = comm.Recv_init(bytearray(4), 1)
+            request.Start()
+            try:
+                MPI.Request.Waitall([request])
+            finally:
+                print("went on")
+    """)
+    stack = mpi("openmpi4")
+    alone = run([*stack.mpiexec(2), stack.python, program], check=False)
+    recorded = with_layer(stack, 2, program, check=False)
+    assert (recorded.returncode, recorded.stdout) == (alone.returncode, "") != (0, "")
+
+
+def test_isendrecv_under_mpich(start, binary, pysample, mpi, script):
+    # Rank 2 waits for a second message. Were the first one not counted as rank 1's, it would seem
+    # to be on its way still.
+    program = script("""
+        import numpy as np
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        if world.rank > 0:
+            peer = 3 - world.rank
+            world.Isendrecv(np.zeros(5), peer, 0, np.zeros(9), peer, 0).Wait()
+            world.Recv(np.zeros(1), peer)
+        world.Barrier()
+    """)
+    stack = mpi("mpich")
+    job = start([*stack.mpiexec(3), binary, "record", "--mpi", "-o", "job/", stack.python, program])
+    wait_until(
+        lambda: (
+            "This is a deadlock: 1 -> 2 -> 1"
+            in pysample("dump", "--pid", job.pid, check=False).stdout
+        ),
+        "the deadlock",
+        30,
+    )
+
+
+def test_a_tool_that_is_linked_in_and_defines_pmpi_names(with_layer, compile_library, report, mpi):
+    folder = require(ENVS / "mpich", "scripts/install-envs mpich")
+    flags = [f"-I{folder}/include", f"-L{folder}/lib", "-lmpi", f"-Wl,-rpath,{folder}/lib"]
+    source = """
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <mpi.h>
+        #include <stdio.h>
+        int PMPI_Init(int* count, char*** words) {
+            return ((int (*)(int*, char***))dlsym(RTLD_NEXT, "PMPI_Init"))(count, words);
+        }
+        int MPI_Init(int* count, char*** words) { return PMPI_Init(count, words); }
+        int MPI_Send(const void* data, int n, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
+            puts("seen");
+            return PMPI_Send(data, n, type, to, tag, comm);
+        }
+    """
+    compile_library("libtool", source, *flags)
+    compile_library("library", LIBRARY, "-L.", "-ltool", "-Wl,-rpath,$ORIGIN", *flags)
+    result = with_layer(mpi("mpich"), 2, "-c", CALLS_LIBRARY, "now")
+    assert (result.stdout.count("seen"), result.stderr) == (7, "")
+    totals = totals_of(report("job"))
+    assert totals["MPI_Send"] == totals["MPI_Recv"] == [7, 28]
+
+
+def test_open_mpi_with_its_variables_in_another_library(pysample, compile_library, report, python):
+    """A stand-in for Open MPI 6, which has not been released."""
+    variables = "comm_world comm_null datatype_null byte packed"
+    compile_library("libopen_mpi", "".join(f"long ompi_mpi_{name};" for name in variables.split()))
+    unused = """Finalized Comm_rank Comm_test_inter Comm_remote_size Comm_call_errhandler Comm_group
+        Comm_remote_group Group_translate_ranks Group_free Get_elements_x Topo_test Cartdim_get
+        Graph_neighbors_count Dist_graph_neighbors_count"""
+    source = """
+        int PMPI_Initialized(int* flag) { *flag = 1; return 0; }
+        int PMPI_Comm_size(void* comm, int* size) { *size = 1; return 0; }
+        int PMPI_Type_size_x(void* type, long* size) { *size = 1; return 0; }
+        int MPI_Send() { return 0; }
+    """ + "".join(f"int PMPI_{name}() {{ return 0; }}" for name in unused.split())
+    here = ["-L.", "-Wl,-rpath,$ORIGIN,--no-as-needed", "-lopen_mpi"]
+    compile_library("libmpi", source, *here)
+    source = """
+        extern long ompi_mpi_byte, ompi_mpi_comm_world;
+        int MPI_Send(const void*, int, void*, int, int, void*);
+        int exchange() { return MPI_Send("abc", 3, &ompi_mpi_byte, 0, 0, &ompi_mpi_comm_world); }
+    """
+    compile_library("library", source, *here, "-lmpi")
+    pysample("record", "--mpi", "-o", "out.prof", python(), "-c", CALLS_LIBRARY, "now")
+    assert totals_of(report("out.prof")) == {"MPI_Send": [1, 3]}
+
+
 def test_a_program_without_mpi_notices_nothing(pysample, script, python):
     program = script("""
         import ctypes, subprocess, time
         time.sleep(0.2)
-        print(hasattr(ctypes.CDLL(None), "MPI_Send"), "SYSV" in open("/proc/self/maps").read())
+        print(hasattr(ctypes.CDLL(None), "MPI_Send"), "memfd" in open("/proc/self/maps").read())
         subprocess.run("echo child | cat", shell=True, check=True)
     """)
     result = pysample("record", "--mpi", "-q", "-o", "out.prof", python(), "-u", program)

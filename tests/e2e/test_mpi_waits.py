@@ -147,3 +147,35 @@ def test_diff_gives_the_speed_up(run, binary, pysample, mpi, script):
     assert two["scaling_efficiency"] == pytest.approx(two["speedup"] / 2, 1e-4)
     assert "speed-up" in pysample("diff", 1, 2).stdout
     assert json.loads(pysample("diff", "--json", 2, 2).stdout)["runs"][1]["speedup"] is None
+
+
+SYNCHRONISING = """
+window, ring = MPI.Win.Allocate(8, comm=c), c.Create_cart([2], periods=[True])
+other = c.Get_group().Incl([1 - r])
+file = MPI.File.Open(c, "data", MPI.MODE_CREATE | MPI.MODE_WRONLY)
+def late():
+    if r == 1: time.sleep(0.4)
+late(); window.Fence()
+late(); ring.Neighbor_allgather(np.zeros(1), np.zeros(2))
+late(); c.Create_graph([1, 2], [1, 0])
+late(); c.Create_group(c.Get_group())
+late(); file.Close()
+late()
+if r == 0: window.Post(other); window.Wait()
+if r == 1: window.Start(other); window.Complete()
+late(); window.Free()
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--mpi"]])
+@pytest.mark.parametrize("name", MPI_STACKS)
+def test_every_call_that_synchronises_is_a_wait(run, binary, report, mpi, script, name, options):
+    stack = mpi(name)
+    record = [binary, "record", *options, "-r", 100, "-o", "job/", stack.python]
+    run([*stack.mpiexec(2), *record, script(PRELUDE + SYNCHRONISING)])
+    waits = {row["call"]: row["wait_s"] for row in report("job")["mpi"] if row["seconds"] > 0.2}
+    calls = (
+        "Win_fence Neighbor_allgather Graph_create Comm_create_group File_close Win_wait Win_free"
+    )
+    expected = {f"MPI_{call}": 0.4 for call in calls.split()}
+    assert {call: waits.get(call) for call in expected} == pytest.approx(expected, abs=0.12)

@@ -16,6 +16,7 @@ struct LineAllocations {
   bool may_still_grow = false;  // At the end of the run.
   double mean_bytes = 0;        // Of the lowest levels.
   bool is_import = false;       // Most of its peak is for modules that it imports.
+  bool is_estimated = false;    // A notable part of its figures comes from the resident memory.
 };
 
 struct RankAllocations {

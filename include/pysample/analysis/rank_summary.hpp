@@ -4,6 +4,7 @@
 #include "pysample/analysis/activity.hpp"
 #include "pysample/analysis/allocations.hpp"
 #include "pysample/analysis/gpu.hpp"
+#include "pysample/analysis/peak_memory.hpp"
 #include "pysample/analysis/scan.hpp"
 #include "pysample/analysis/snapshot.hpp"
 
@@ -122,8 +123,9 @@ struct RankSummary {
   double time_runnable = 0;  // How long at least one thread was runnable.
   std::uint32_t most_runnable = 0;
   double workers_in_gaps = 0;  // How long threads without Python frames ran unknown code.
-  double peak_bytes = 0;
-  // The growth of the resident memory after start-up, if its lowest level rises all the way.
+  PeakMemory memory;
+  // The growth of the resident memory without mapped files after start-up, if its lowest level
+  // rises all the way.
   double leaked_bytes = 0;
   bool is_growing_at_end = false;  // The resident peak rose in the last moments of the run.
   double grown_bytes = 0;  // The rise of the peak after start-up, of which the sites have a part.
@@ -143,6 +145,7 @@ struct RankSummary {
     return profile::in_seconds(header.interval) * (1 + skipped_per_tick);
   }
   [[nodiscard]] double total(profile::Counter counter) const;
+  [[nodiscard]] double peak_bytes() const { return memory.at_peak().total(); }
   [[nodiscard]] double cpu_seconds() const;
   [[nodiscard]] double mpi_wait() const;
   [[nodiscard]] bool has_frames_of_running_threads() const {
@@ -154,6 +157,10 @@ struct RankSummary {
   [[nodiscard]] std::optional<double> unexplained_bytes() const;
   [[nodiscard]] double total(double SiteCost::*cost) const;
 };
+
+// For ranks of one host, as if all peaked at one moment. A page that several of them have counts
+// once.
+profile::ResidentMemory peak_together(const std::vector<const RankSummary*>& ranks);
 
 // Fills in all of `summary` but its path, its allocations, and what needs the wait-for graph.
 std::unique_ptr<Accumulator> summarize_rank(Scan& scan, RankSummary& summary);

@@ -71,6 +71,8 @@ struct Job {
   // Each GPU is listed once, however many ranks share it.
   [[nodiscard]] std::vector<GpuSummary> gpus() const;
   [[nodiscard]] double total(profile::Counter counter) const;
+  // The peak of its ranks on the host where that is highest.
+  [[nodiscard]] profile::ResidentMemory peak_of_host() const;
 };
 
 struct Finding {

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "pysample/capture/memory_layer.hpp"
+#include "pysample/capture/memory_tables.hpp"
 #include "pysample/capture/mpi_calls.hpp"
 #include "pysample/capture/options.hpp"
 #include "pysample/cpython/stack_reader.hpp"

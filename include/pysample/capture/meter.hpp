@@ -19,9 +19,9 @@ struct Sighting {
   TickNumber tick = 0;
   Clock::time_point time;
   std::vector<Thread> threads;  // The live ones, and those that have ended since the last sighting.
-  // These are null until they have been found. The process's Target owns them.
+  // These are null until they have been found. The process's Target owns the first.
   const MpiLayer* mpi_layer = nullptr;
-  const MemoryLayer* memory_layer = nullptr;
+  std::shared_ptr<const MemoryTable> memory_table;
   bool is_last = false;
   int halvings = 0;  // Of the rate, to stay within the budget.
 };

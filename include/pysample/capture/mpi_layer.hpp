@@ -5,7 +5,7 @@
 
 #include "pysample/collector/mpi_table.h"
 #include "pysample/os/memory.hpp"
-#include "pysample/os/shared_segment.hpp"
+#include "pysample/os/memory_file.hpp"
 #include "pysample/profile/mpi.hpp"
 
 namespace pysample::capture {
@@ -15,7 +15,7 @@ namespace pysample::capture {
 class MpiLayer {
  public:
   // Null if the process has no table yet, or if the table cannot be mapped.
-  static std::unique_ptr<MpiLayer> find(os::Memory& memory, pid_t pid_inside);
+  static std::unique_ptr<MpiLayer> find(os::Memory& memory, pid_t pid, pid_t pid_inside);
 
   // False if the layer does not know the MPI library, and so sees no call.
   [[nodiscard]] bool is_mpi_known() const { return table().header.is_mpi_known != 0; }
@@ -32,14 +32,14 @@ class MpiLayer {
   [[nodiscard]] profile::MpiCounts counts() const;
 
  private:
-  explicit MpiLayer(os::SharedSegment segment) : segment_(std::move(segment)) {}
+  explicit MpiLayer(os::MappedPart mapped) : mapped_(std::move(mapped)) {}
 
   [[nodiscard]] const MpiTable& table() const {
-    return *static_cast<const MpiTable*>(segment_.get());
+    return *static_cast<const MpiTable*>(mapped_.get());
   }
   [[nodiscard]] const MpiCurrentCall* slot_of(pid_t tid_inside) const;
 
-  os::SharedSegment segment_;
+  os::MappedPart mapped_;
 };
 
 }  // namespace pysample::capture

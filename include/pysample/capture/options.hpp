@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,8 @@
 namespace pysample::capture {
 
 using Clock = std::chrono::steady_clock;
+
+class MemoryTables;
 
 struct Options {
   std::chrono::nanoseconds interval = std::chrono::milliseconds(10);
@@ -24,6 +27,7 @@ struct Options {
   bool finds_children = true;
   bool expects_mpi_layer = false;  // The program was launched with the MPI layer preloaded.
   bool expects_memory_layer = false;
+  std::shared_ptr<MemoryTables> memory_tables;  // For that layer.
   enum class Gpus : std::uint8_t { Never, OnceOpened, AtOnce } gpus = Gpus::OnceOpened;
   // A child of this process whose exit status the sampler must leave for its parent to collect.
   pid_t own_child = 0;

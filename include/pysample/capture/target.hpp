@@ -55,7 +55,7 @@ class Target {
   NamedTasks named_tasks;
   MpiCallReader mpi_calls{runtime.layout};
   std::unique_ptr<const MpiLayer> mpi_layer;        // Null until its table has been found.
-  std::unique_ptr<const MemoryLayer> memory_layer;  // Likewise.
+  std::shared_ptr<const MemoryTable> memory_table;  // Likewise.
   native::ProcessUnwinder unwinder{
       *modules, [this](const native::Module& module) { return is_interpreter(module); }};
   std::unordered_set<const native::Module*> modules_seen;

@@ -1,6 +1,6 @@
-// Where the memory layer publishes its counts for the sampler. The table is a System V segment, so
-// that the sampler can read the last counts after the program has been killed. Its address is
-// fixed, so that the sampler finds it with one read.
+// Where the memory layer publishes its counts. pysample owns one file in memory, in which each
+// process takes a slot for its table. So the counts outlast the process, however early it ends. A
+// process maps its table at a fixed address, so that the sampler learns its slot with one read.
 #pragma once
 
 #include <array>
@@ -9,13 +9,17 @@
 namespace pysample::collector {
 
 inline constexpr const char* kMemoryLayerName = "libpysample_memory.so";
+// It has the file's path in /proc, a space, and what that path must be a link to.
+inline constexpr const char* kTablesVariable = "PYSAMPLE_MEMORY_TABLES";
 inline constexpr std::uint64_t kAllocationTableAddress = 0x3F60000000;
 // Change the magic number whenever the layout changes.
-inline constexpr std::uint64_t kAllocationTableMagic = 0x314D454D73797031;
+inline constexpr std::uint64_t kAllocationTableMagic = 0x324D454D73797031;
 
 inline constexpr std::uint32_t kMaxAllocationStacks = 1 << 18;
 inline constexpr std::uint32_t kMaxAllocationFunctions = 1 << 15;
 inline constexpr std::uint32_t kAllocationTextBytes = 8 << 20;
+inline constexpr std::uint32_t kMaxSlots = 4096;
+inline constexpr std::uint32_t kNoSlot = UINT32_MAX;
 // A sampled block stands for a fractional number of blocks, so blocks are counted in parts.
 inline constexpr std::uint64_t kPartsOfBlock = 256;
 
@@ -52,20 +56,48 @@ struct AllocationStack {
   std::uint64_t peak_number, peak_bytes;
 };
 
+// Address space that has only been reserved. An allocator that is built into a library does so, and
+// then hands out blocks that the layer cannot see.
+struct Reservation {
+  std::uint64_t start, end;
+  std::uint64_t caller;  // A return address in that library.
+};
+struct Reservations {
+  std::uint32_t count;
+  std::array<Reservation, 256> all;
+};
+
 struct AllocationTableHeader {
   std::uint64_t magic;
-  std::int32_t segment;  // The id of the System V segment.
-  std::int32_t pid;      // A forked child has its parent's table until it makes its own.
+  std::uint32_t slot;  // With kNoSlot, the process has only this header, and counts nothing.
+  std::int32_t pid;    // A forked child has its parent's table until it makes its own.
+  std::int32_t parent_pid;
+  std::uint32_t line_format;  // A cpython::LineFormat.
   std::uint32_t stack_count;
   std::uint32_t is_incomplete;  // Some block could not be followed, and was left out.
+  std::uint32_t has_ended;      // Python is shutting down, and the counts no longer change.
   std::uint64_t peak_number;    // It grows whenever the process holds more than ever before.
 };
 
 struct AllocationTable {
   AllocationTableHeader header;
+  Reservations reservations;
   std::array<AllocationStack, kMaxAllocationStacks> stacks;
   std::array<AllocationFunction, kMaxAllocationFunctions> functions;
   std::array<char, kAllocationTextBytes> text;
 };
+
+// The start of the file.
+struct SlotDirectory {
+  std::uint32_t slot_count;
+  // A process takes a slot by changing a 0 to its pid, and pysample changes it back.
+  std::array<std::int32_t, kMaxSlots> owners;
+};
+
+constexpr std::size_t start_of_slot(std::uint32_t slot) {
+  constexpr std::size_t kLargestPage = 1 << 16;
+  static_assert(sizeof(SlotDirectory) <= kLargestPage);
+  return (1 + slot * (sizeof(AllocationTable) / kLargestPage + 1)) * kLargestPage;
+}
 
 }  // namespace pysample::collector

@@ -1,5 +1,5 @@
 // Where the MPI layer publishes each thread's current call and its counters for the sampler. The
-// table is a System V segment, so that the sampler can read the last counts after the program has
+// table is a file in memory, so that the sampler can read the last counts after the program has
 // ended. Its address is fixed, so that the sampler finds it with one read.
 #pragma once
 
@@ -8,7 +8,7 @@
 #define PYSAMPLE_MPI_LAYER_NAME "libpysample_mpi.so"
 #define PYSAMPLE_MPI_TABLE_ADDRESS UINT64_C(0x3F70C00000)
 // Change the magic number whenever the layout changes.
-#define PYSAMPLE_MPI_TABLE_MAGIC UINT64_C(0x3149504D73797031)
+#define PYSAMPLE_MPI_TABLE_MAGIC UINT64_C(0x3249504D73797031)
 
 enum {
   kMpiThreads = 256,
@@ -84,8 +84,8 @@ struct MpiGroup {
 
 struct MpiTableHeader {
   uint64_t magic;
-  int32_t segment;  // The id of the System V segment.
-  int32_t pid;      // A forked child has its parent's table, and does not use it.
+  int32_t descriptor;  // The file stays open, so that any pysample can open it too.
+  int32_t pid;         // A forked child has its parent's table, and does not use it.
   uint32_t is_mpi_known;
   uint32_t is_incomplete;  // Some message or size could not be counted.
   uint32_t world_size;

@@ -11,7 +11,6 @@ namespace pysample::cpython {
 // What the operands of a call of mpi4py say. Ranks are those of the call's communicator.
 struct Mpi4pyCall {
   const std::string* method = nullptr;  // Such as "Comm.recv". It lives as long as the reader.
-  bool is_collective = false;
   // False if the arguments could not be read, or are requests, which do not tell their peers.
   bool knows_peers = false;
   bool is_on_world = false;
@@ -41,7 +40,6 @@ class Mpi4pyReader {
   struct Method {
     std::string name;
     std::vector<std::string_view> parameters;
-    bool is_collective = false;
   };
   class Arguments;
 

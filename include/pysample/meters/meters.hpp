@@ -18,6 +18,7 @@ struct Subject {
   // It has computed for a while without samples, so its counters must not count from its start.
   bool is_late = false;
   std::string job;  // The ranks of one job share this name, and some of their work.
+  bool is_rank = false;
 };
 
 // Reads what the sampled processes use: the kernel's counters, the tables of the MPI and memory

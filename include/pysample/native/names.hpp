@@ -20,4 +20,7 @@ inline constexpr std::string_view kNumbaLoop = "__numba_parfor_gufunc_0x";
 // `owner` is Module::loop_owner.
 std::string numba_loop_name(std::string_view owner);
 
+// `library` is a base name.
+bool is_mpi_library(std::string_view library);
+
 }  // namespace pysample::native

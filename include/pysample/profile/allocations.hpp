@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <vector>
 
 #include "pysample/profile/model.hpp"
@@ -39,8 +40,12 @@ using AllocatedFigure = std::uint64_t Allocated::*;
 // listed more than once.
 struct AllocationReading {
   ProcessId process = 0;
-  bool is_complete = true;  // False once the memory layer has had to leave out a block.
+  bool is_complete =
+      true;  // False once the memory layer has had to leave out a block or a process.
   std::vector<std::pair<StackId, Allocated>> changes;
+  // The resident bytes in the allocators that libraries have of their own, by the library's base
+  // name. Only some readings have these.
+  std::map<std::string, std::uint64_t> own_allocators;
 };
 
 }  // namespace pysample::profile

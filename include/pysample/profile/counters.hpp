@@ -9,6 +9,7 @@
 // One row for each counter: its name, its id, its kind, its unit, and its key in `report --json`,
 // or nullptr to leave it out. The id is part of the file format, so a new counter takes the next
 // one, and a row is never removed. The order of the rows is that of the keys in the JSON.
+// docs/file-format.md says what each counter means.
 #define PYSAMPLE_COUNTERS(ROW)                                              \
   ROW(UserTime, 0, Total, Microseconds, "user_s")                           \
   ROW(SystemTime, 1, Total, Microseconds, "system_s")                       \
@@ -24,7 +25,12 @@
   ROW(MajorFaults, 6, Total, Count, "major_faults")                         \
   ROW(Threads, 11, Level, Count, nullptr)                                   \
   ROW(ResidentKiB, 12, Level, Kibibytes, nullptr)                           \
-  ROW(SharedKiB, 15, Level, Kibibytes, nullptr)                             \
+  ROW(CommonKiB, 15, Level, Kibibytes, nullptr)                             \
+  ROW(FileKiB, 16, Level, Kibibytes, nullptr)                               \
+  ROW(SharedMemoryKiB, 17, Level, Kibibytes, nullptr)                       \
+  ROW(ShareOfFilesKiB, 18, Level, Kibibytes, nullptr)                       \
+  ROW(ShareOfSharedMemoryKiB, 19, Level, Kibibytes, nullptr)                \
+  ROW(RelativesShareKiB, 20, Level, Kibibytes, nullptr)                     \
   ROW(HasExited, 14, Level, Count, nullptr)
 
 namespace pysample::profile {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "pysample/profile/model.hpp"
+#include "pysample/profile/mpi_functions.hpp"
 
 namespace pysample::profile {
 
@@ -35,6 +36,8 @@ struct MpiCall {
   // be between two looks, and then the other fields are those of the last look.
   std::string polls_with;
   bool only_polls = false;  // That loop does nothing else.
+  // The function comes from the stack, and not from the MPI layer. This is no attribute.
+  bool is_seen_from_outside = false;
 
   [[nodiscard]] bool empty() const { return method.empty() && function.empty(); }
   bool operator==(const MpiCall&) const = default;

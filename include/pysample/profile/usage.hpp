@@ -40,22 +40,6 @@ struct Usage {
   bool operator==(const Usage&) const = default;
 };
 
-// Adds up the resident memory of one recording's processes. A page that several of them have, as
-// forked workers do, counts once.
-class ResidentSum {
- public:
-  void add(const Usage& usage) {
-    const double resident = usage.bytes(Counter::ResidentKiB);
-    const double shared = std::min(resident, usage.bytes(Counter::SharedKiB));
-    own_ += resident - shared;
-    shared_ = std::max(shared_, shared);
-  }
-  [[nodiscard]] double bytes() const { return own_ + shared_; }
-
- private:
-  double own_ = 0, shared_ = 0;
-};
-
 struct ThreadTimes {
   std::uint64_t on_cpu = 0;  // Microseconds.
   std::uint64_t in_run_queue = 0;
@@ -94,14 +78,5 @@ struct Resources {
   Usage usage;
   Limits limits;
 };
-
-// Of those of a recording's processes that have not exited.
-inline double resident_bytes(const std::vector<Resources>& processes) {
-  ResidentSum sum;
-  for (const Resources& process : processes) {
-    if (process.usage[Counter::HasExited] == 0) sum.add(process.usage);
-  }
-  return sum.bytes();
-}
 
 }  // namespace pysample::profile

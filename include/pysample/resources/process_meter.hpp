@@ -21,12 +21,17 @@ class ProcessMeter {
   // Sets each readable counter to its total since the process began, and leaves the other counters
   // unchanged. Returns what `stat` has said, or nothing if the process has gone.
   std::optional<os::Stat> read(profile::Usage& usage) const;
-  // Reads the peak of resident memory, which costs more than `read` and is needed less often.
-  void read_peak(profile::Usage& usage) const;
+  // Reads the peak and the kinds of resident memory, which costs more than `read` and is needed
+  // less often.
+  void read_memory(profile::Usage& usage) const;
 
  private:
   os::KernelFile stat_, status_, io_, throttling_;
 };
+
+// The resident memory that is neither mapped from a file nor shared memory. 0 once the process
+// exits.
+std::uint64_t private_bytes_of(pid_t pid);
 
 // The peak resident memory of a child that has ended and is not yet reaped, including the
 // descendants that the child waited for. It is 0 until the child has ended.

@@ -3,26 +3,72 @@
 #include <sys/types.h>
 
 #include <chrono>
-#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "pysample/profile/usage.hpp"
 
 namespace pysample::resources {
 
-// Finds how much of a process's resident memory other processes have too. To tell that, the kernel
-// walks all of its pages, and the process cannot change its mappings meanwhile. So the larger a
-// process is, the more seldom it is asked.
+// The kernel's division of a process's pages among all that have them, in KiB.
+struct PageShares {
+  std::uint64_t of_relatives = 0;  // What goes to forked relatives, of its private memory.
+  std::uint64_t of_shared_memory = 0, of_files = 0;  // What stays with it.
+  std::uint64_t mapped = 0;                          // All that it had of those two at that moment.
+};
+
+// In the order of the pids. A process's entry is empty if it has ended, and before Linux 4.14.
+std::vector<std::optional<PageShares>> measure_shares(const std::vector<pid_t>& pids);
+
+// Keeps the shares of one recording's processes up to date. To tell a share, the kernel *walks* all
+// of the process's pages. A change in one process changes the others' shares too, so all are walked
+// together. That is done only if their counters show that it may matter, and ever more seldom while
+// the walks show nothing new.
 class SharedPages {
  public:
-  // A forked process begins with nothing but its parent's pages.
-  SharedPages(pid_t pid, bool is_new_fork) : pid_(pid), is_new_fork_(is_new_fork) {}
+  using Clock = std::chrono::steady_clock;
+  using Key = const void*;  // A pid stands for two processes around exec.
+  using Measure = std::function<decltype(measure_shares)>;
 
-  // In KiB, for a reading of the resident memory that may have been taken a moment ago.
-  std::uint64_t estimate(std::uint64_t resident_kib);
+  // Other ranks can change this one's shares without any sign in its counters.
+  explicit SharedPages(bool is_rank, Measure measure = measure_shares)
+      : is_rank_(is_rank), measure_(std::move(measure)) {}
+
+  // A new fork has nothing but its parent's pages.
+  void add(Key key, pid_t pid, const profile::Usage& usage, bool is_new_fork,
+           Clock::time_point now);
+  void remove(Key key);
+  // Notes a process's counters. Returns whether all processes now have new shares.
+  bool update(Key key, const profile::Usage& usage, Clock::time_point now);
+  void copy_shares(Key key, profile::Usage& usage) const;
+  // Whether `update` should be called again even if no process runs.
+  [[nodiscard]] bool awaits_walk() const;
 
  private:
-  pid_t pid_;
-  bool is_new_fork_;
-  std::uint64_t shared_kib_ = 0;
-  std::chrono::steady_clock::time_point next_measurement_;
+  struct Process {
+    pid_t pid;
+    profile::Usage usage;
+    profile::Usage at_walk;
+    PageShares shares;
+    Clock::time_point earliest_walk;
+    std::uint64_t unmapped_kib = 0;  // Between the reading of `usage` and the walk.
+  };
+  // Sums over the processes, in KiB. The changes are since the last walk.
+  struct Sums {
+    double resident = 0, shares = 0, mapped_change = 0, private_change = 0;
+  };
+
+  [[nodiscard]] Sums sums() const;
+  [[nodiscard]] bool may_have_changed(const Sums& now) const;
+  void walk(Clock::time_point now);
+
+  const bool is_rank_;
+  const Measure measure_;
+  std::map<Key, Process> processes_;
+  double departed_kib_ = 0;
+  int quiet_walks_ = 0;
+  Clock::time_point last_walk_;
 };
 
 }  // namespace pysample::resources

@@ -117,11 +117,11 @@ bool hands_out_work(const RankSummary& rank, const Ranks& team) {
   // With less than this share of the mean work, a rank's few samples do not show its lines.
   constexpr double kNegligibleShare = 0.05;
   const std::string wait = commonest_wait({&rank});
-  if (wait.starts_with("MPI_Waitall") || team.size() < 2 ||
-      !starts_with_any(wait, {"MPI_Recv", "MPI_Wait", "MPI_Probe", "MPI_Iprobe", "MPI_Mprobe",
-                              "MPI_Improbe", "MPI_Test", "mpi4py.futures"})) {
-    return false;
-  }
+  const MpiNeed need = need_in(wait);
+  const bool takes_messages = need == MpiNeed::Sender || need == MpiNeed::Envelope ||
+                              need == MpiNeed::Requests || polls(need) ||
+                              wait.starts_with("mpi4py.futures");
+  if (!takes_messages || team.size() < 2) return false;
   const double work = rank.time.own();
   return work < kNegligibleShare * mean(
                                        team, [](const auto& one) { return one.time.own(); }) ||

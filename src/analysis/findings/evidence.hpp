@@ -38,6 +38,12 @@ void note_inference(Finding& finding, const Ranks& ranks, bool is_inferred);
 // Says in the finding that the time at its line may be a wait in MPI, if most of it is unknown.
 void note_unknown_time(Finding& finding, const Ranks& ranks);
 bool are_waits_inferred(const Ranks& ranks);
+using profile::MpiNeed;
+// For a result of `commonest_wait`.
+inline MpiNeed need_in(std::string_view wait) {
+  return profile::need_of(wait.substr(0, wait.find(' ')));
+}
+
 // The call in which the ranks spend the most time, such as "MPI_Recv (x.py:3)".
 std::string commonest_wait(const Ranks& waiters);
 // A rank's extra time in the lines that the `others` of its team run for less than half as long.

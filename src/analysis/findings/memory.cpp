@@ -15,6 +15,8 @@ constexpr double kLeastLeakBytes = 50 * kMebibyte;
 constexpr double kLeastLeakShare = 0.1;
 // A temporary is a finding from this share of the peak on.
 constexpr double kLeastTemporaryShare = 0.4;
+// The pages that forked workers have copied are one from this share on.
+constexpr double kLeastCopiedShare = 0.25;
 // A line makes temporaries if it allocates this many times its peak, or mostly holds this many
 // times less.
 constexpr double kTurnoverOfTemporary = 3;
@@ -29,16 +31,25 @@ constexpr double kSuggestedExtraMebibytes = 100;
 // Growth is judged only in a run this many times as long as the least that a finding needs.
 constexpr double kGrowthRunFactor = 4;
 
+constexpr const char* kEstimateNote =
+    " That is estimated from how the resident memory grew while the line ran, since the library "
+    "that it calls has an allocator of its own.";
 constexpr const char* kRemedyForLimit =
     "Ask for more memory, or keep less at once, before the job is killed.";
 constexpr const char* kRemedyForLeak =
     "Look for a list or a cache that only grows, or write results out as they come.";
 
-double peak_of(const RankSummary& rank) { return rank.peak_bytes; }
+double peak_of(const Ranks& ranks) { return peak_together(ranks).total(); }
 double limit_of(const Ranks& ranks) {
   return static_cast<double>(ranks.front()->limits.memory_bytes);
 }
-double share_of_limit(const Ranks& ranks) { return sum(ranks, peak_of) / limit_of(ranks); }
+double share_of_limit(const Ranks& ranks) { return peak_of(ranks) / limit_of(ranks); }
+// The kernel drops the pages of mapped files before it kills a job.
+double needed_share_of_limit(const Ranks& ranks) {
+  double needed = peak_of(ranks) - peak_together(ranks).file_bytes;
+  for (const RankSummary* rank : ranks) needed = std::max(needed, rank->memory.without_files());
+  return needed / limit_of(ranks);
+}
 
 bool is_long_enough_for_growth(const RankSummary& rank) {
   return has_enough_samples(rank.time.after_startup() / kGrowthRunFactor, rank);
@@ -52,14 +63,14 @@ Ranks fullest_group(const Job& job) {
       scopes[{rank.header.host, rank.limits.memory_scope}].push_back(&rank);
   }
   const auto fullest = std::ranges::max_element(
-      scopes, {}, [](const auto& scope) { return share_of_limit(scope.second); });
+      scopes, {}, [](const auto& scope) { return needed_share_of_limit(scope.second); });
   return fullest == scopes.end() ? Ranks() : fullest->second;
 }
 
 std::string describe_use(const Ranks& ranks) {
   const MemoryLimit limit = ranks.front()->limits.memory_limit;
   return fmt::format("{} at {}: {} of the {} that {}.", subject(ranks, "peaks", "together peak"),
-                     bytes_text(sum(ranks, peak_of)), percent_text(share_of_limit(ranks), 1),
+                     bytes_text(peak_of(ranks)), percent_text(share_of_limit(ranks), 1),
                      bytes_text(limit_of(ranks)),
                      limit == MemoryLimit::Slurm  ? "the Slurm job asked for"
                      : limit == MemoryLimit::Host ? "the host has"
@@ -78,19 +89,40 @@ Finding memory_finding(const Ranks& ranks, const Site& site, std::string message
 }
 
 // The resident memory shows which lines ran while it grew, and not which line holds it.
-Finding finding_from_resident(const Ranks& ranks, std::string message, std::string remedy) {
+Site add_line_of_growth(const Ranks& ranks, std::string& message) {
   const SiteCosts costs = costs_by_line(ranks);
   Site site = heaviest(costs, &SiteCost::bytes_grown);
   const double charged = site.file.empty() ? 0 : costs.at(site).bytes_grown;
-  if (charged > sum(ranks, [](const RankSummary& rank) { return rank.grown_bytes; }) / 2) {
-    message +=
-        fmt::format(" The memory grew by {} while {} ran.", bytes_text(charged), site.name());
-  } else {
-    site = {};
-  }
+  if (charged <= sum(ranks, [](const RankSummary& rank) { return rank.grown_bytes; }) / 2)
+    return {};
+  message += fmt::format(" The memory grew by {} while {} ran.", bytes_text(charged), site.name());
+  return site;
+}
+
+Finding finding_from_resident(const Ranks& ranks, std::string message, std::string remedy) {
+  const Site site = add_line_of_growth(ranks, message);
   if (!ranks.front()->header.samples_allocations)
     remedy += " `record --memory` shows which line holds the memory.";
   return memory_finding(ranks, site, std::move(message), std::move(remedy));
+}
+
+bool copies_much(const RankSummary& rank) {
+  return rank.memory.copied_bytes() >
+         std::max(kLeastGrowthBytes, kLeastCopiedShare * rank.peak_bytes());
+}
+
+Finding finding_from_copies(const Ranks& ranks, const std::string& use) {
+  const double copied =
+      sum(ranks, [](const RankSummary& rank) { return rank.memory.copied_bytes(); });
+  std::string message = fmt::format(
+      "{} Of that, {} are copies of what forked workers shared with their parent at first. The "
+      "workers grow as they write to those pages, and Python writes to each object that it reads.",
+      use, bytes_text(copied));
+  const Site site = add_line_of_growth(ranks, message);
+  return memory_finding(
+      ranks, site, std::move(message),
+      "Keep the data that the workers read in NumPy or Arrow arrays, not in lists or dicts of "
+      "objects, and call gc.freeze() before they start.");
 }
 
 // How a line uses memory, in the order in which the ways are looked for.
@@ -117,7 +149,7 @@ double bytes_used(const LineAllocations& line, const RankSummary& rank, double r
       // Pages that are never written take no memory, so the line must fit the resident peak.
       const bool is_large =
           peak - live > std::max(kLeastGrowthBytes, kLeastTemporaryShare * rank_peak) &&
-          rank.peak_bytes > peak / 2;
+          rank.peak_bytes() > peak / 2;
       return turns_over && is_large ? peak - live : 0;
     }
     case Use::Holding:
@@ -191,7 +223,8 @@ Finding finding_from_allocations(const Culprit& culprit, const std::string& use,
                        : culprit.use == Use::GrowthAtEnd && is_nearly_full ? kRemedyForLimit
                                                                            : kRemedyForLeak;
   return memory_finding(culprit.ranks, culprit.line->site,
-                        fmt::format("{}{}. {} {}", describe_line(culprit), where,
+                        fmt::format("{}{}.{} {} {}", describe_line(culprit), where,
+                                    culprit.line->is_estimated ? kEstimateNote : "",
                                     describe_unexplained_memory(*culprit.rank), use),
                         remedy);
 }
@@ -206,7 +239,7 @@ bool has_asked_for_too_much(const Job& job, const Ranks& ranks) {
   const RankSummary& first = *ranks.front();
   return first.limits.memory_limit == MemoryLimit::Slurm &&
          share_of_limit(ranks) < kWastefulShare &&
-         limit_of(ranks) - sum(ranks, peak_of) > kLeastUnusedBytes && first.complete &&
+         limit_of(ranks) - peak_of(ranks) > kLeastUnusedBytes && first.complete &&
          first.has_exited && has_enough_samples(first.time.total(), first) &&
          first.header.placement.value_or(profile::Placement{}).size.value_or(1) <= job.ranks.size();
 }
@@ -218,7 +251,7 @@ std::string describe_unexplained_memory(const RankSummary& rank) {
   const std::string whose = rank.rank() ? fmt::format("rank {}'s", *rank.rank()) : "the";
   if (unexplained > 0) {
     return fmt::format("No line explains {} ({}) of {} resident peak.", bytes_text(unexplained),
-                       percent_text(unexplained, rank.peak_bytes), whose);
+                       percent_text(unexplained, rank.peak_bytes()), whose);
   }
   return fmt::format(
       "The lines hold more than {} resident peak: {}pages that are never written take no memory.",
@@ -229,11 +262,13 @@ Findings find_memory(const Job& job) {
   const Ranks fullest = fullest_group(job);
   if (fullest.empty()) return {};
   const std::string use = describe_use(fullest);
-  const bool is_nearly_full = share_of_limit(fullest) > kNearlyFullShare;
+  const bool is_nearly_full = needed_share_of_limit(fullest) > kNearlyFullShare;
   for (const Use way : {Use::Leak, Use::GrowthAtEnd, Use::Temporary}) {
     if (const auto culprit = find_culprit(all_of(job), way))
       return {finding_from_allocations(*culprit, use, is_nearly_full)};
   }
+  if (const Ranks copying = select(job, copies_much); !copying.empty())
+    return {finding_from_copies(copying, use)};
   if (is_nearly_full) {
     const auto culprit = find_culprit(fullest, Use::Holding);
     return {culprit ? finding_from_allocations(*culprit, use, true)
@@ -255,9 +290,8 @@ Findings find_memory(const Job& job) {
   if (!has_asked_for_too_much(job, fullest)) return {};
   return {memory_finding(
       fullest, {}, use,
-      fmt::format(
-          "Ask for less, as with --mem={:.0f}M, and the job will start sooner.",
-          kSuggestedFactor * sum(fullest, peak_of) / kMebibyte + kSuggestedExtraMebibytes))};
+      fmt::format("Ask for less, as with --mem={:.0f}M, and the job will start sooner.",
+                  kSuggestedFactor * peak_of(fullest) / kMebibyte + kSuggestedExtraMebibytes))};
 }
 
 }  // namespace pysample::analysis

@@ -109,8 +109,9 @@ Findings find_serial(const Job& job) {
   const Ranks ranks =
       select(job, [](const RankSummary& rank) { return rank.total(&SiteCost::turns) > 0; });
   // If every rank hands in a result at each step, the step's busy rank is a straggler.
-  if (ranks.size() < 2 ||
-      starts_with_any(commonest_wait(ranks), {"MPI_Gather", "MPI_Reduce", "MPI_All", "torch"})) {
+  const std::string wait = commonest_wait(ranks);
+  if (ranks.size() < 2 || need_in(wait) == MpiNeed::RootNeedsAll ||
+      need_in(wait) == MpiNeed::AllMembers || wait.starts_with("torch")) {
     return {};
   }
   const auto count = static_cast<double>(ranks.size());

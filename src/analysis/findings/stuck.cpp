@@ -23,8 +23,7 @@ bool has_waited_long(const RankSummary& rank) {
 bool may_be_transfer(const Waits& waits) {
   return std::ranges::any_of(waits.waits, [](const RankWait& wait) {
     if (wait.may_be_transfer && wait.call.bytes) return true;
-    return wait.has_met && wait.call.function != "MPI_Barrier" &&
-           wait.call.function != "MPI_Finalize";
+    return wait.has_met && profile::need_of(wait.call.function) != profile::MpiNeed::Meeting;
   });
 }
 

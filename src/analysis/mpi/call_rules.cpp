@@ -4,22 +4,15 @@ namespace pysample::analysis {
 namespace {
 
 using profile::MpiCall;
+using profile::MpiNeed;
 
-bool is_named(const std::string& function, std::initializer_list<std::string_view> beginnings) {
-  const std::string_view name = std::string_view(function).substr(function.find('_') + 1);
-  return !name.ends_with("_init") && std::ranges::any_of(beginnings, [&](std::string_view start) {
-    return name.starts_with(start);
-  });
-}
+MpiNeed need_in(const MpiCall& call) { return profile::need_of(call.function); }
 
-bool is_collective_function(const std::string& function) {
-  if (function == "MPI_Alloc_mem" || function == "MPI_Reduce_local") return false;
-  if (is_named(function, {"File_read", "File_write"})) return function.ends_with("_all");
-  return function == "MPI_Finalize" || function == "MPI_Comm_create" ||
-         function == "MPI_Win_create" ||
-         is_named(function, {"Barrier", "Bcast", "All", "Gather", "Scatter", "Reduce", "Scan",
-                             "Exscan", "Neighbor_", "Comm_dup", "Comm_split", "Cart_create",
-                             "Cart_sub", "Win_fence", "Win_allocate", "File_open", "File_close"});
+// A method such as `scan` is a collective that is made of sends and receives.
+MpiNeed need_in_method_or_call(const MpiCall& call) {
+  if (is_collective(need_in(call))) return need_in(call);
+  const MpiNeed of_method = profile::need_of(profile::function_of_method(call.method));
+  return is_collective(of_method) ? of_method : need_in(call);
 }
 
 bool lists(const profile::RankList& ranks, std::uint32_t rank) {
@@ -48,22 +41,21 @@ bool may_send_to(const MpiCall& sender, std::uint32_t from, const MpiCall& recei
 }  // namespace
 
 MpiCall with_function(MpiCall call, const std::string& function) {
-  if (!call.function.empty()) return call;
-  if (call.empty()) call.has_unknown_peers = true;
-  call.function = function;
-  call.is_collective = call.is_collective || is_collective_function(function);
-  if (call.is_collective) call.has_unknown_peers = false;
-  if (function == "MPI_Finalize") call.members = profile::kAllRanks;
+  if (call.function.empty()) {
+    if (call.empty()) call.has_unknown_peers = true;
+    call.function = function;
+    call.is_seen_from_outside = true;
+  }
+  if (is_collective(need_in(call))) call.is_collective = true;
+  if (call.is_collective && call.is_seen_from_outside) call.has_unknown_peers = false;
+  if (call.function == "MPI_Finalize") call.members = profile::kAllRanks;
   return call;
 }
 
-bool completes_requests(const MpiCall& call) {
-  return is_named(call.function, {"Wait", "Test"}) && call.function != "MPI_Test_cancelled";
-}
+bool completes_requests(const MpiCall& call) { return completes_requests(need_in(call)); }
 
 bool polls(const MpiCall& call) {
-  return call.function == "mpi4py.futures" ||
-         is_named(call.function, {"Test", "Iprobe", "Improbe"});
+  return call.function == "mpi4py.futures" || polls(need_in(call));
 }
 
 bool can_wait(const MpiCall& call) {
@@ -76,35 +68,30 @@ bool can_wait(const MpiCall& call) {
   if (call.function.empty())
     return call.method.starts_with("Request.") || call.local_peer ||
            (has_peers && !call.has_unknown_peers);
-  return has_peers && (completes_requests(call) ||
-                       is_named(call.function, {"Send", "Ssend", "Rsend", "Recv", "Mrecv", "Probe",
-                                                "Mprobe", "Iprobe", "Improbe"}));
+  return has_peers && need_in(call) != MpiNeed::Nobody;
 }
 
 bool has_known_peers(const MpiCall& call) {
   if (!call.is_collective) return !call.has_unknown_peers && !call.from_any_source;
-  // These collectives need only some of their communicator's ranks.
-  return !call.members.empty() && !is_named(call.function, {"Neighbor_", "Scan", "Exscan"});
+  return !call.members.empty() && need_in(call) != MpiNeed::SomeMembers;
 }
 
 std::optional<double> longest_transfer(const MpiCall& call) {
   // Less than half of what gigabit Ethernet moves.
   constexpr double kSlowestBytesPerSecond = 50e6;
-  if (is_named(call.function, {"Probe", "Mprobe"})) return 0;
+  if (need_in(call) == MpiNeed::Envelope) return 0;
   if (!call.bytes) return std::nullopt;
   return static_cast<double>(*call.bytes) / kSlowestBytesPerSecond;
 }
 
 bool lets_ranks_leave(const MpiCall& call) {
-  return call.root || completes_requests(call) || call.method.ends_with("can") ||
-         is_named(call.function, {"Bcast", "Gather", "Scatter", "Scan", "Exscan", "Neighbor_"}) ||
-         call.function == "MPI_Reduce";
+  const MpiNeed need = need_in_method_or_call(call);
+  return call.root || completes_requests(need) || need == MpiNeed::SomeMembers ||
+         need == MpiNeed::Root || need == MpiNeed::RootNeedsAll;
 }
 
 std::optional<std::uint32_t> sending_root(const MpiCall& call) {
-  const bool sends = is_named(call.function, {"Bcast", "Scatter"}) || call.method == "Comm.Bcast" ||
-                     call.method == "Comm.bcast";
-  return sends ? call.root : std::nullopt;
+  return need_in_method_or_call(call) == MpiNeed::Root ? call.root : std::nullopt;
 }
 
 bool is_same_collective(const MpiCall& call, const MpiCall& other) {

@@ -86,8 +86,11 @@ WaitGraph::Arrival WaitGraph::arrival_of(Index other, Index waiter) const {
   if (theirs.begins_call(cell_ + 2)) return Arrival::Likely;
   // A call that is still going on when a recording ends has seen nobody arrive.
   const bool is_end = cell_ + 2 >= std::min(theirs.cells.size(), timelines_[waiter].cells.size());
-  // A call that polls also ends without anybody's arrival.
-  if (theirs.has_layer && !is_end && !present_[waiter]->polls) return Arrival::RuledOut;
+  // A call that polls also ends without anybody's arrival, and one that the layer has not seen
+  // leaves no trace in the other rank either.
+  const Needs& needs = *present_[waiter];
+  if (theirs.has_layer && !is_end && !needs.polls && !needs.call->is_seen_from_outside)
+    return Arrival::RuledOut;
   return theirs.at(cell_).site != theirs.at(cell_ + 1).site ? Arrival::Likely : Arrival::Possible;
 }
 

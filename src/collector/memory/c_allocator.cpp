@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "heap_profile.hpp"
+#include "own_table.hpp"
 #include "python_allocator.hpp"
 
 namespace pysample::collector {
@@ -98,7 +99,7 @@ CodeRange code_around(const void* address) {
         NextValloc::look_up, NextMmap::look_up, NextMunmap::look_up, NextMremap::look_up}) {
     look_up();
   }
-  const bool has_python = recognise_interpreter();
+  const bool has_python = find_tables() && recognise_interpreter();
   if (has_python) {
     prepare_for_forks();
     allocators = {code_around(python_code()),
@@ -121,11 +122,12 @@ bool has_begun_sampling() {
   return is_sampling();
 }
 
-void sample(const void* block, const Request& request) {
+void sample(const void* block, Request request) {
   ++this_thread.unskipped_calls;
   if (block == nullptr || !has_begun_sampling()) return;
+  request.holds_gil = this_thread.is_in_python_allocator;
   if (const std::uint64_t weight = this_thread.c_library.weigh(request.size, this_thread.random))
-    add_block(block, request, weight);
+    add_block(block, request, choose(request, weight));
 }
 
 template <typename Function>
@@ -147,12 +149,15 @@ template <typename Function>
   NextFree::call(block);
 }
 
-// Address space that is only reserved, as allocators and runtimes do by the gigabyte, is no memory.
-bool counts_as_memory(int protection, int flags, const void* caller) {
-  const bool is_for_blocks = (flags & MAP_PRIVATE) != 0 &&
-                             (allocators[0].contains(caller) || allocators[1].contains(caller));
-  return (flags & MAP_ANONYMOUS) != 0 && (flags & MAP_NORESERVE) == 0 &&
-         (protection & PROT_WRITE) != 0 && !is_for_blocks;
+void note_mapping(const void* start, const Request& request, int protection, int flags) {
+  const bool is_for_blocks =
+      (flags & MAP_PRIVATE) != 0 &&
+      (allocators[0].contains(request.caller) || allocators[1].contains(request.caller));
+  if ((flags & MAP_ANONYMOUS) == 0 || is_for_blocks) return;
+  // Address space that is only reserved, as allocators and runtimes do by the gigabyte, is no
+  // memory.
+  if ((flags & MAP_NORESERVE) != 0) return add_reservation(start, request);
+  if ((protection & PROT_WRITE) != 0) add_mapping(start, request);
 }
 
 }  // namespace
@@ -200,25 +205,34 @@ int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexce
   return error;
 }
 
-void* mmap(void* address, std::size_t size, int protection, int flags, int descriptor,
-           off_t offset) noexcept {
+// Libraries for fast networks must hear of every page that is unmapped. They find libc's functions
+// with dlsym, and overwrite their code. So the layer's are exported only under a hidden version,
+// which dlsym skips, while a caller that was linked with libc asks for just that version.
+#define PYSAMPLE_EXPORT_HIDDEN(function, name) \
+  __asm__(".symver " #function ", " #name "@" PYSAMPLE_FIRST_GLIBC)
+PYSAMPLE_EXPORT_HIDDEN(layer_mmap, mmap);
+PYSAMPLE_EXPORT_HIDDEN(layer_mmap64, mmap64);
+PYSAMPLE_EXPORT_HIDDEN(layer_munmap, munmap);
+PYSAMPLE_EXPORT_HIDDEN(layer_mremap, mremap);
+
+void* layer_mmap(void* address, std::size_t size, int protection, int flags, int descriptor,
+                 off_t offset) noexcept {
   void* mapped = NextMmap::call(address, size, protection, flags, descriptor, offset);
   if (mapped == MAP_FAILED || !is_sampling()) return mapped;
   if ((flags & MAP_FIXED) != 0) remove_mappings(mapped, size);
-  const void* caller = __builtin_return_address(0);
-  if (counts_as_memory(protection, flags, caller)) add_mapping(mapped, {size, caller});
+  note_mapping(mapped, {size, __builtin_return_address(0)}, protection, flags);
   return mapped;
 }
 
-[[gnu::alias("mmap")]] void* mmap64(void* address, std::size_t size, int protection, int flags,
-                                    int descriptor, off64_t offset) noexcept;
+[[gnu::alias("layer_mmap")]] void* layer_mmap64(void* address, std::size_t size, int protection,
+                                                int flags, int descriptor, off64_t offset) noexcept;
 
-int munmap(void* address, std::size_t size) noexcept {
+int layer_munmap(void* address, std::size_t size) noexcept {
   if (is_sampling()) remove_mappings(address, size);
   return NextMunmap::call(address, size);
 }
 
-void* mremap(void* address, std::size_t old_size, std::size_t size, int flags, ...) noexcept {
+void* layer_mremap(void* address, std::size_t old_size, std::size_t size, int flags, ...) noexcept {
   // Only some flags need the last argument. Passing on whatever is in its register does no harm.
   std::va_list rest;
   va_start(rest, flags);

@@ -1,10 +1,12 @@
 #include "heap_profile.hpp"
 
 #include <sys/mman.h>
-#include <sys/shm.h>
 #include <unistd.h>
 
 #include <cerrno>
+
+#include "../any_child.h"
+#include "own_table.hpp"
 
 namespace pysample::collector {
 namespace {
@@ -25,21 +27,6 @@ constexpr std::uint64_t kSamplesOfLargeHeap = 1 << 15;
 // From Linux 4.14. Older headers lack the name.
 constexpr int kWipeOnFork = 18;
 
-AllocationTable& table() { return *reinterpret_cast<AllocationTable*>(kAllocationTableAddress); }
-
-bool create_table() {
-  const int segment = ::shmget(IPC_PRIVATE, sizeof table(), IPC_CREAT | SHM_NORESERVE | 0600);
-  if (segment < 0) return false;
-  ::shmdt(&table());  // A forked child still has its parent's.
-  const void* attached = ::shmat(segment, &table(), 0);
-  // Linux lets the sampler attach a removed segment, and frees it when its last user has gone.
-  ::shmctl(segment, IPC_RMID, nullptr);
-  if (attached != &table()) return false;
-  table().header = {.segment = segment, .pid = ::getpid(), .stack_count = kAllocationRoots};
-  __atomic_store_n(&table().header.magic, kAllocationTableMagic, __ATOMIC_RELEASE);
-  return true;
-}
-
 // Holds the profile's lock, unless a signal handler has interrupted this thread within the layer.
 class Access {
  public:
@@ -48,7 +35,9 @@ class Access {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     ::pthread_mutex_lock(&heap.mutex);
     // The counts stay as they were before Python freed all its modules, so that a leak still shows.
-    if (heap.phase == Phase::Counting && is_finalizing()) heap.phase = Phase::Ended;
+    if (heap.phase != Phase::Counting || !is_finalizing()) return;
+    heap.phase = Phase::Ended;
+    table().header.has_ended = 1;
   }
   Access(const Access&) = delete;
   Access& operator=(const Access&) = delete;
@@ -142,23 +131,29 @@ void prepare_for_forks() {
   ::madvise(&heap, sizeof heap, MADV_NOHUGEPAGE);
   // This also covers a fork that runs no handlers. The handlers cover older kernels.
   ::madvise(&heap, sizeof heap, kWipeOnFork);
-  ::pthread_atfork([] { ++this_thread.busy; }, [] { --this_thread.busy; },
-                   [] {
-                     ::madvise(&heap, sizeof heap, MADV_DONTNEED);
-                     --this_thread.busy;
-                   });
+  if (__register_atfork == nullptr) return;
+  __register_atfork([] { ++this_thread.busy; }, [] { --this_thread.busy; },
+                    [] {
+                      ::madvise(&heap, sizeof heap, MADV_DONTNEED);
+                      --this_thread.busy;
+                    },
+                    nullptr);
 }
 
-void add_block(const void* block, const Request& request, std::uint64_t weight) {
+Choice choose(const Request& request, std::uint64_t weight) {
   PlaceHistory& place = heap.places[identify_place(request) % heap.places.size()];
-  weight = thin_out(weight, least_weight(place), this_thread.random);
+  return {thin_out(weight, least_weight(place), this_thread.random), &place};
+}
+
+void add_block(const void* block, const Request& request, Choice choice) {
+  const auto [weight, place] = choice;
   if (weight == 0) return;
   const Access access;
   if (!access.can_add()) return;
   const auto address = reinterpret_cast<std::uintptr_t>(block);
   // The address is still in the set if its last block was freed in a way that the layer misses.
   if (const auto stale = heap.blocks.remove(address)) count_release(*stale);
-  add_to_history(place, address);
+  add_to_history(*place, address);
   const std::uint64_t parts =
       std::min<std::uint64_t>(weight * kPartsOfBlock / request.size, UINT32_MAX);
   const Share share{weight, static_cast<std::uint32_t>(parts), own_stack(request)};
@@ -192,6 +187,14 @@ void add_mapping(const void* start, const Request& request) {
   } else {
     table().header.is_incomplete = 1;
   }
+}
+
+void add_reservation(const void* start, const Request& request) {
+  const Access access;
+  const auto address = reinterpret_cast<std::uintptr_t>(start);
+  if (access.can_add())
+    note_reservation(
+        {address, address + request.size, reinterpret_cast<std::uintptr_t>(request.caller)});
 }
 
 bool remove_mappings(const void* start, std::size_t size) {

@@ -18,6 +18,7 @@ struct Thread {
   // Above 0 while the thread is within the layer, or forks. A signal handler must then not enter.
   std::uint32_t busy;
   std::uint32_t stack_cost;  // Of its last stack.
+  bool is_in_python_allocator;
 };
 inline constinit thread_local Thread this_thread{};
 
@@ -45,11 +46,19 @@ inline constinit HeapProfile heap{};
 // Call this once, before any function below.
 void prepare_for_forks();
 
-// None of these changes errno. `weight` is the number of bytes that the sample stands for.
-void add_block(const void* block, const Request& request, std::uint64_t weight);
+// A sample that is about to be added.
+struct Choice {
+  std::uint64_t weight;  // The number of bytes that it stands for. 0 if it has been thinned out.
+  PlaceHistory* place;
+};
+Choice choose(const Request& request, std::uint64_t weight);
+
+// None of these changes errno.
+void add_block(const void* block, const Request& request, Choice choice);
 std::optional<Share> remove_sampled_block(const void* block);
 void restore_block(const void* block, const Share& share);
 void add_mapping(const void* start, const Request& request);
+void add_reservation(const void* start, const Request& request);
 // Whether any of the range was counted.
 bool remove_mappings(const void* start, std::size_t size);
 

@@ -17,6 +17,10 @@
 extern "C" {
 [[gnu::weak]] const char* Py_GetVersion();
 [[gnu::weak]] void* PyGILState_GetThisThreadState();
+[[gnu::weak]] void* _PyThreadState_UncheckedGet();  // Up to 3.12.
+[[gnu::weak]] void* PyInterpreterState_Head();
+[[gnu::weak]] void* PyInterpreterState_Main();  // From 3.7.
+[[gnu::weak]] void* PyInterpreterState_ThreadHead(void* interpreter);
 [[gnu::weak]] int Py_IsFinalizing();        // From 3.13.
 [[gnu::weak]] int _Py_IsFinalizing();       // From 3.7 to 3.12.
 [[gnu::weak]] extern void* _Py_Finalizing;  // In 3.6.
@@ -33,8 +37,10 @@ using cpython::kAbsent;
 
 // A longer name, path or line table is cut. The line table of some 100,000 lines has this size.
 constexpr std::size_t kMaxContentBytes = 1 << 20;
-// A function's key is made of this much of the end of each of its contents, and their sizes.
-constexpr std::size_t kKeyBytes = 96;
+// A function's key is made of its names, and of the size and the end of its line table.
+constexpr std::size_t kKeyBytesOfName = 4096;
+constexpr std::size_t kKeyBytesOfLines = 96;
+constexpr std::size_t kMaxThreadStates = 4096;
 constexpr std::size_t kInstructionBytes = 2;
 // Checking each address makes a frame about this many times as slow to read.
 constexpr std::uint32_t kCostOfChecking = 32;
@@ -111,19 +117,43 @@ bool may_be_in_signal_handler(const Request& request) {
   return is_in_handler;
 }
 
+Address bound_state() { return reinterpret_cast<Address>(PyGILState_GetThisThreadState()); }
+
 template <typename Memory>
-Address innermost_frame(Memory& memory) {
-  const auto state = reinterpret_cast<Address>(PyGILState_GetThisThreadState());
+bool is_own(Memory& memory, Address state) {
+  return memory.template read<pthread_t>(state + layout.thread.pthread) == ::pthread_self();
+}
+
+// `is_surely_own` is for a state that this thread runs with, although another thread has made it.
+template <typename Memory>
+Address innermost_frame(Memory& memory, Address state, bool is_surely_own = false) {
   if (state == 0) return 0;
   const bool has_cframe = layout.thread.cframe != kAbsent;
   const Address first =
       memory.read(state + (has_cframe ? layout.thread.cframe : layout.thread.frame));
-  const auto owner = memory.template read<pthread_t>(state + layout.thread.pthread);
+  const bool may_read = is_surely_own || is_own(memory, state);
   // If Python has begun to finalize by now, another thread may have freed the state before it was
   // read. The frames themselves are never freed under a thread.
   __atomic_thread_fence(__ATOMIC_ACQUIRE);
-  if (is_finalizing() || owner != ::pthread_self()) return 0;
+  if (is_finalizing() || !may_read) return 0;
   return has_cframe && first != 0 ? memory.read(first + layout.cframe.frame) : first;
+}
+
+bool has_subinterpreters() {
+  return PyInterpreterState_Main != nullptr &&
+         PyInterpreterState_Head() != PyInterpreterState_Main();
+}
+
+// Other threads change this list meanwhile, so each address is checked. 0 if there is no such
+// state.
+Address state_in_main_interpreter() {
+  auto state = reinterpret_cast<Address>(PyInterpreterState_ThreadHead(PyInterpreterState_Main()));
+  for (std::size_t step = 0; state != 0 && step < kMaxThreadStates; ++step) {
+    OwnMemory<true> memory;
+    if (is_own(memory, state)) return state;
+    state = memory.read(state + layout.thread.next);
+  }
+  return 0;
 }
 
 template <typename Memory>
@@ -145,12 +175,12 @@ Content content_of_str(Memory& memory, Address object) {
                     memory.read(object + shape.length()), state.character_size);
 }
 
-std::uint64_t add_to_key(std::uint64_t key, const Content& content) {
+std::uint64_t add_to_key(std::uint64_t key, const Content& content, std::size_t most_bytes) {
   // The words are summed, and not mixed one after the other, so that the CPU overlaps them.
   std::uint64_t sum = content.size;
   const auto start = reinterpret_cast<Address>(content.bytes);
   std::size_t left = content.size;
-  for (; left >= 8 && content.size - left < kKeyBytes; left -= 8)
+  for (; left >= 8 && content.size - left < most_bytes; left -= 8)
     sum += mix(left, load<std::uint64_t>(start + left - 8));
   std::uint64_t rest = 0;
   for (std::size_t index = 0; left < 8 && index < left; ++index)
@@ -161,16 +191,14 @@ std::uint64_t add_to_key(std::uint64_t key, const Content& content) {
 template <typename Memory>
 void describe_function(Memory& memory, Address code, Frame& frame) {
   const Address lines = memory.read(code + layout.code.lines);
-  const Address file = memory.read(code + layout.code.file);
   frame.name = content_of_str(memory, memory.read(code + layout.code.name));
-  frame.file = content_of_str(memory, file);
+  frame.file = content_of_str(memory, memory.read(code + layout.code.file));
   frame.line_table = content_at(memory, lines + layout.object.bytes_data(),
                                 memory.read(lines + layout.object.length()), 1);
   frame.first_line = memory.template read<std::uint32_t>(code + layout.code.first_line);
-  // Two long paths can have the same size and the same end, but not the same address too.
-  const std::uint64_t place = mix(frame.first_line, frame.file.size > kKeyBytes ? file : 0);
-  frame.function_key =
-      add_to_key(add_to_key(add_to_key(place, frame.name), frame.file), frame.line_table);
+  const std::uint64_t place = add_to_key(frame.first_line, frame.file, kKeyBytesOfName);
+  frame.function_key = add_to_key(add_to_key(place, frame.name, kKeyBytesOfName), frame.line_table,
+                                  kKeyBytesOfLines);
 }
 
 // In bytes. Before 3.11 a frame holds a number, and from then on a pointer into the bytecode.
@@ -193,12 +221,11 @@ std::int64_t instruction_of(Memory& memory, Address frame, Address code) {
 
 // False if the frames make no sense.
 template <typename Memory>
-bool read_frames(Memory memory, Stack& stack) {
+bool read_frames(Memory& memory, Address innermost, Stack& stack) {
   const auto& shape = layout.frame;
   // Twice the limit leaves room for the frames that are not shown.
   std::size_t steps = 0;
-  for (Address frame = innermost_frame(memory); frame != 0;
-       frame = memory.read(frame + shape.previous)) {
+  for (Address frame = innermost; frame != 0; frame = memory.read(frame + shape.previous)) {
     stack.is_too_deep = stack.depth == Stack::kMaxFrames || ++steps > 2 * Stack::kMaxFrames;
     if (stack.is_too_deep) break;
     const std::uint8_t owner =
@@ -224,6 +251,26 @@ bool read_frames(Memory memory, Stack& stack) {
   return !memory.has_failed();
 }
 
+template <typename Memory>
+bool read_state(Address state, Stack& stack, bool is_surely_own = false) {
+  Memory memory;
+  return read_frames(memory, innermost_frame(memory, state, is_surely_own), stack);
+}
+
+// A thread has a state in each interpreter that it has entered. The one that is bound to it is the
+// outermost up to 3.11, and the innermost from then on. Up to 3.11, the innermost is known only as
+// that of the GIL's holder.
+bool read_nested_states(const Request& request, Stack& stack) {
+  const Address bound = bound_state();
+  const Address inner = request.holds_gil && _PyThreadState_UncheckedGet != nullptr
+                            ? reinterpret_cast<Address>(_PyThreadState_UncheckedGet())
+                            : bound;
+  const Address outer = state_in_main_interpreter();
+  return (inner == bound || read_state<OwnMemory<true>>(inner, stack, true)) &&
+         read_state<OwnMemory<true>>(bound, stack, inner == bound && request.holds_gil) &&
+         (outer == bound || outer == inner || read_state<OwnMemory<true>>(outer, stack));
+}
+
 }  // namespace
 
 bool recognise_interpreter() {
@@ -243,6 +290,8 @@ bool recognise_interpreter() {
   return found.has_value();
 }
 
+std::uint32_t line_format() { return static_cast<std::uint32_t>(layout.line_format); }
+
 bool has_thread_state() { return PyGILState_GetThisThreadState() != nullptr; }
 
 bool is_finalizing() {
@@ -254,7 +303,7 @@ bool is_finalizing() {
 std::uint64_t identify_place(const Request& request) {
   if (!__atomic_load_n(&is_layout_proven, __ATOMIC_RELAXED)) return 0;
   OwnMemory<false> memory;
-  const Address frame = innermost_frame(memory);
+  const Address frame = innermost_frame(memory, bound_state());
   // In a signal handler, the frame's address may be garbage.
   if (frame == 0 || !request.is_to_python()) return mix(frame, request.size);
   const auto& shape = layout.frame;
@@ -269,10 +318,12 @@ void read_own_stack(const Request& request, Stack& stack) {
   stack.is_too_deep = stack.is_unreadable = false;
   stack.cost = 0;
   if (!has_thread_state()) return;
-  const bool checks =
-      !is_layout_proven || (!request.is_to_python() && may_be_in_signal_handler(request));
-  stack.is_unreadable =
-      !(checks ? read_frames(OwnMemory<true>(), stack) : read_frames(OwnMemory<false>(), stack));
+  const bool is_nested = has_subinterpreters();
+  const bool checks = is_nested || !is_layout_proven ||
+                      (!request.is_to_python() && may_be_in_signal_handler(request));
+  stack.is_unreadable = !(is_nested ? read_nested_states(request, stack)
+                          : checks  ? read_state<OwnMemory<true>>(bound_state(), stack)
+                                    : read_state<OwnMemory<false>>(bound_state(), stack));
   stack.cost = static_cast<std::uint32_t>(stack.depth) * (checks ? kCostOfChecking : 1);
   if (stack.is_unreadable) stack.depth = 0;
   if (checks && stack.depth > 1) __atomic_store_n(&is_layout_proven, true, __ATOMIC_RELAXED);

@@ -10,6 +10,7 @@ namespace pysample::collector {
 
 // False if the process has no CPython that the layer knows. Call this before the functions below.
 bool recognise_interpreter();
+std::uint32_t line_format();
 bool has_thread_state();
 // Python is about to free its modules, and the states of threads that still run.
 bool is_finalizing();
@@ -20,6 +21,7 @@ struct Request {
   // The return address of a call to the C library. It is null for a call to Python's allocator,
   // which no signal handler can make.
   const void* caller = nullptr;
+  bool holds_gil = false;  // False if that is not known.
 
   [[nodiscard]] bool is_to_python() const { return caller == nullptr; }
 };

@@ -145,13 +145,13 @@ int world_rank(int group, int rank) {
   return member >= 0 ? member : kMpiUnknownRank;
 }
 
-int group_of_file(Word file) {
+int remembered_group(Word handle) {
   struct Peers peers = {kMpiNoGroup};
-  recall(file, &peers);
+  recall(handle, &peers);
   return peers.group;
 }
 
-void remember_file(Word file, int group) {
-  forget_handle(file);
-  remember(file, (struct Peers){group});
+void remember_group(Word handle, int group) {
+  forget_handle(handle);
+  remember(handle, (struct Peers){group});
 }

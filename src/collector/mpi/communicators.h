@@ -1,4 +1,4 @@
-// Which ranks of COMM_WORLD a communicator or a file stands for.
+// Which ranks of COMM_WORLD a communicator, a file or a window stands for.
 #pragma once
 
 #include "library.h"
@@ -16,7 +16,8 @@ struct Peers peers_of(Word communicator);
 // kMpiNoRank for PROC_NULL, kMpiAnyRank for ANY_SOURCE, and otherwise a rank or kMpiUnknownRank.
 int world_rank(int group, int rank);
 
-int group_of_file(Word file);
-void remember_file(Word file, int group);
+// A file or a window has the group of the communicator that it was made with.
+int remembered_group(Word handle);
+void remember_group(Word handle, int group);
 // MPI uses a handle again once it has been freed.
 void forget_handle(Word handle);

@@ -16,16 +16,16 @@ __attribute__((flatten)) static MpiFunction wrap_Send, wrap_Send_c, wrap_Recv, w
     Word arguments[kMaxArguments] = {a, b, c, d, e, f, g, h, i, j, k, l};                    \
     return intercept(index, has_large_counts, arguments);                                    \
   }
-#define FUNCTION(name, operation, size_rule, letters) \
-  WRAPPER(wrap_##name, kFunction##name, false)        \
+#define FUNCTION(name, need, operation, size_rule, letters) \
+  WRAPPER(wrap_##name, kFunction##name, false)              \
   WRAPPER(wrap_##name##_c, kFunction##name, true)
-#include "function_list.h"
+#include "pysample/collector/mpi_function_list.h"
 #undef FUNCTION
 
 const struct Function functions[kFunctionCount] = {
-#define FUNCTION(name, operation, size_rule, letters) \
+#define FUNCTION(name, need, operation, size_rule, letters) \
   {"MPI_" #name, operation, size_rule, letters, {wrap_##name, wrap_##name##_c}},
-#include "function_list.h"
+#include "pysample/collector/mpi_function_list.h"
 #undef FUNCTION
 };
 

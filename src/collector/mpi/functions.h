@@ -48,6 +48,9 @@ enum Letter {
   kFile = 'f',
   kNewFile = 'O',
   kClosedFile = 'X',
+  kWindow = 'y',
+  kNewWindow = 'Y',
+  kFreedWindow = 'z',
   kMessage = 'm',
   kStatus = 'S',
   kFlag = 'F',
@@ -60,9 +63,11 @@ enum Letter {
   kLetterLimit = 128,
 };
 
+#define NOT_WRAPPED(name, need)
+
 enum FunctionIndex {
-#define FUNCTION(name, operation, size_rule, letters) kFunction##name,
-#include "function_list.h"
+#define FUNCTION(name, need, operation, size_rule, letters) kFunction##name,
+#include "pysample/collector/mpi_function_list.h"
 #undef FUNCTION
   kFunctionCount
 };

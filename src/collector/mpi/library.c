@@ -3,7 +3,7 @@
 #include <string.h>
 
 struct Library mpi;
-static struct Object mpi_object;
+static struct Object owner_of_types;  // Only for Open MPI.
 
 // The constants below are those of each family's mpi.h, which its binary interface fixes.
 static const struct Library kStandardAbi = {.handle_bytes = sizeof(void*),
@@ -35,13 +35,15 @@ static const struct Library kMpich = {.handle_bytes = sizeof(int),
                                       .distributed_graph = 3};
 
 // Open MPI's handles are the addresses of its variables. A program may have its own copies of
-// those, and then the program's copies are the ones in use.
+// those, and then the program's copies are the ones in use. From version 6 on, the variables are in
+// another library than the functions. Without them, `byte_type` is 0.
 static struct Library open_mpi(void) {
   return (struct Library){.handle_bytes = sizeof(void*),
                           .status_bytes = 24,
                           .size_in_status = 16,
                           .error_in_status = 8,
                           .error_in_status_code = 18,
+                          .fills_status_of_exchange = true,
                           .world = find_definitions("ompi_mpi_comm_world").address,
                           .null_communicator = find_definitions("ompi_mpi_comm_null").address,
                           .null_type = find_definitions("ompi_mpi_datatype_null").address,
@@ -64,6 +66,7 @@ static bool find_functions(const struct Object* library, struct Library* found) 
                 {&found->comm_rank, "PMPI_Comm_rank"},
                 {&found->comm_test_inter, "PMPI_Comm_test_inter"},
                 {&found->comm_remote_size, "PMPI_Comm_remote_size"},
+                {&found->comm_call_errhandler, "PMPI_Comm_call_errhandler"},
                 {&found->comm_group, "PMPI_Comm_group"},
                 {&found->comm_remote_group, "PMPI_Comm_remote_group"},
                 {&found->group_translate_ranks, "PMPI_Group_translate_ranks"},
@@ -87,16 +90,14 @@ bool recognise_library(const struct Object* library) {
   // The library's constructors may not have run yet, so it is told by its names and never called.
   if (strstr(basename(library->path), "libmpi_abi") != NULL) {
     found = kStandardAbi;
-  } else if (address_in(library, "ompi_mpi_comm_world") != 0) {
-    found = open_mpi();
   } else if (address_in(library, "MPIR_Dup_fn") != 0) {
     found = kMpich;
   } else {
-    return false;
+    found = open_mpi();
+    owner_of_types = find_definitions("ompi_mpi_packed").first;
   }
   if (found.byte_type == 0 || !find_functions(library, &found)) return false;
   mpi = found;
-  mpi_object = *library;
   return true;
 }
 
@@ -106,5 +107,5 @@ bool is_predefined_type(Word type) {
   enum { kStandardAbiLimit = 0x400, kMpichKindShift = 24 };
   if (mpi.handle_bytes == sizeof(int))
     return type >> kMpichKindShift == mpi.byte_type >> kMpichKindShift;
-  return type < kStandardAbiLimit || contains(&mpi_object, type);
+  return type < kStandardAbiLimit || contains(&owner_of_types, type);
 }

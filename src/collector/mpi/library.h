@@ -16,6 +16,7 @@ struct Library {
   // Set only for an MPI whose Waitall can leave an error in a status without returning one.
   size_t error_in_status;
   int error_in_status_code;
+  bool fills_status_of_exchange;
   Word world, null_communicator, null_type, byte_type;
   Word in_place, no_status;
   int any_source, no_process;
@@ -28,6 +29,7 @@ struct Library {
   int (*comm_rank)(Word, int*);
   int (*comm_test_inter)(Word, int*);
   int (*comm_remote_size)(Word, int*);
+  int (*comm_call_errhandler)(Word, int);
   int (*comm_group)(Word, Word*);
   int (*comm_remote_group)(Word, Word*);
   int (*group_translate_ranks)(Word, int, const int*, Word, int*);

@@ -69,9 +69,13 @@ void visit_objects(size_t first_index, ObjectVisitor* visit, void* context) {
   dl_iterate_phdr(visit_object, &walk);
 }
 
+bool names_any(const struct Object* object, const char* text) {
+  return memmem(object->names, object->names_size, text, strlen(text)) != NULL;
+}
+
 void visit_imports(const struct Object* object, const char* prefix, ImportVisitor* visit) {
   const size_t prefix_size = strlen(prefix);
-  if (memmem(object->names, object->names_size, prefix, prefix_size) == NULL) return;
+  if (!names_any(object, prefix)) return;
   for (size_t kind = 0; kind < 2; ++kind) {
     if (object->relocations[kind] == NULL) continue;
     for (size_t row = 0; row < object->relocation_bytes[kind] / sizeof(Elf64_Rela); ++row) {

@@ -33,6 +33,8 @@ typedef void ImportVisitor(const struct Object* object, const char* name, uintpt
 
 struct LoadCounts count_loads(void);
 void visit_objects(size_t first_index, ObjectVisitor* visit, void* context);
+// Whether the name of any symbol that the object defines or imports has this text.
+bool names_any(const struct Object* object, const char* text);
 // Visits the slots through which the object calls functions of other objects.
 void visit_imports(const struct Object* object, const char* prefix, ImportVisitor* visit);
 

@@ -27,21 +27,33 @@ static int pass_data(const struct Call* call, struct Pending pending) {
 
 int pass_plain(const struct Call* call) { return pass_data(call, new_pending(call->index)); }
 
-static struct Peers peers_of_collective(const struct Call* call) {
-  if (has(call, kCommunicator)) return peers_of(as_handle(argument(call, kCommunicator)));
-  if (has(call, kFile)) return (struct Peers){group_of_file(argument(call, kFile))};
-  if (!has(call, kClosedFile)) return (struct Peers){kMpiWorldGroup};
-  const Word* file = (const Word*)argument(call, kClosedFile);
-  if (file == NULL) return (struct Peers){kMpiNoGroup};
-  const struct Peers peers = {group_of_file(*file)};
-  forget_handle(*file);
-  return peers;
+static int take_group(Word handle) {
+  const int group = remembered_group(handle);
+  forget_handle(handle);
+  return group;
+}
+
+static int group_without_communicator(const struct Call* call) {
+  if (has(call, kFile)) return remembered_group(argument(call, kFile));
+  if (has(call, kWindow)) return remembered_group(as_handle(argument(call, kWindow)));
+  if (has(call, kClosedFile)) {
+    const Word* file = (const Word*)argument(call, kClosedFile);
+    return file != NULL ? take_group(*file) : kMpiNoGroup;
+  }
+  if (has(call, kFreedWindow)) {
+    const Word window = argument(call, kFreedWindow);
+    return window != 0 ? take_group(handle_in(window, 0)) : kMpiNoGroup;
+  }
+  return kMpiWorldGroup;
 }
 
 int pass_collective(const struct Call* call) {
-  const struct Peers peers = peers_of_collective(call);
+  const struct Peers peers = has(call, kCommunicator)
+                                 ? peers_of(as_handle(argument(call, kCommunicator)))
+                                 : (struct Peers){group_without_communicator(call)};
   struct Pending pending = new_pending(call->index);
   pending.is_collective = true;
+  if (has(call, kCommunicator)) pending.communicator = as_handle(argument(call, kCommunicator));
   // A collective on an intercommunicator involves both its groups.
   pending.group = (int16_t)(peers.is_inter ? kMpiNoGroup : peers.group);
   if (!has(call, kNewRequest)) {
@@ -54,14 +66,17 @@ int pass_collective(const struct Call* call) {
   }
   const int result = pass_data(call, pending);
   if (result == kMpiSuccess && has(call, kNewFile))
-    remember_file(*(const Word*)argument(call, kNewFile), pending.group);
+    remember_group(*(const Word*)argument(call, kNewFile), pending.group);
+  if (result == kMpiSuccess && has(call, kNewWindow))
+    remember_group(handle_in(argument(call, kNewWindow), 0), pending.group);
   return result;
 }
 
 // Adds the peers and the tag of a send, a receive or a probe. It fills the caller's struct in
 // place, since copying one whose fields have just been written stalls the processor.
 static void read_envelope(const struct Call* call, struct Pending* pending) {
-  const struct Peers peers = peers_of(as_handle(argument(call, kCommunicator)));
+  pending->communicator = as_handle(argument(call, kCommunicator));
+  const struct Peers peers = peers_of(pending->communicator);
   pending->group = (int16_t)peers.group;
   pending->is_inter = peers.is_inter;
   if (has(call, kDestination)) {

@@ -5,7 +5,7 @@
 #include "table.h"
 
 // A handle lies in one of the entries of its row. Only rows that are used take memory, and at most
-// 4 MiB.
+// 5 MiB.
 enum { kPendingRowBits = 12, kPendingWays = 32 };
 
 struct PendingRow {

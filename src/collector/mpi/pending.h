@@ -5,7 +5,8 @@
 #include "pysample/collector/mpi_table.h"
 
 struct Pending {
-  Word handle;  // 0 for none.
+  Word handle;        // 0 for none.
+  Word communicator;  // 0 for none.
   uint64_t bytes;
   // Another thread may be given the same handle before this one's completion has been noted.
   uint32_t serial;

@@ -13,7 +13,9 @@
 static size_t first_objects;
 static struct LoadCounts last_seen;
 static size_t redirected_objects;
-static struct Definitions library;  // Of PMPI_Init.
+// Tools such as Darshan define PMPI_Init and its kin too, but none has a reason to define this.
+static const char kMarkOfLibrary[] = "PMPI_Group_translate_ranks";
+static struct Definitions library;
 static bool has_given_up;
 
 static void bind_function(size_t index, bool has_large_counts, uintptr_t next) {
@@ -25,15 +27,30 @@ static void bind_function(size_t index, bool has_large_counts, uintptr_t next) {
   binding->next[has_large_counts] = (MpiFunction*)next;
 }
 
+struct ToolSearch {
+  uintptr_t address;
+  bool is_found;
+};
+
+// A tool passes its calls on to MPI under their names for profiling. A serial stand-in for MPI, as
+// some solvers have, does not, and its handles would mean nothing to the real library.
+static void look_for_tool(const struct Object* object, void* context) {
+  struct ToolSearch* search = context;
+  if (contains(object, search->address)) search->is_found = names_any(object, "PMPI_");
+}
+
 // The function that a call through the slot reaches, or 0 if that is in doubt, or if it is neither
-// MPI's nor that of a tool which the process started with.
+// MPI's nor a tool's.
 static uintptr_t target_of(const struct Object* object, const char* name, uintptr_t slot_value) {
   const struct Definitions found = find_definitions(name);
   const bool is_global = found.count > 0 && found.first.index < first_objects;
   const uintptr_t target = is_global ? found.address : address_in(&library.first, name);
+  if (slot_value == target) return target;
   // Until its first call, a lazily bound slot points into the object's own code.
-  const bool is_unbound = contains(object, slot_value);
-  return slot_value == target || (is_unbound && (is_global || found.count == 1)) ? target : 0;
+  if (contains(object, slot_value)) return is_global || found.count == 1 ? target : 0;
+  struct ToolSearch search = {slot_value};
+  visit_objects(0, look_for_tool, &search);
+  return search.is_found ? slot_value : 0;
 }
 
 static void redirect_import(const struct Object* object, const char* name, uintptr_t* slot) {
@@ -43,7 +60,9 @@ static void redirect_import(const struct Object* object, const char* name, uintp
     const bool has_large_counts = strcmp(name + length, "_c") == 0;
     if (name[length] != 0 && !has_large_counts) continue;
     const uintptr_t target = target_of(object, name, *slot);
-    if (target == 0) return;
+    // A wrapper has one function to call, so an object that calls another one is left alone.
+    const uintptr_t bound = (uintptr_t)bindings[index].next[has_large_counts];
+    if (target == 0 || (bound != 0 && bound != target)) return;
     bind_function(index, has_large_counts, target);
     write_slot(object, slot, (uintptr_t)functions[index].wrappers[has_large_counts]);
     return;
@@ -74,10 +93,13 @@ static void redirect_new_objects(void) {
   if (now.unloads != last_seen.unloads) redirected_objects = 0;
   last_seen = now;
 
-  const struct Definitions found = find_definitions("PMPI_Init");
+  const struct Definitions found = find_definitions(kMarkOfLibrary);
   if (found.count == 0) return;
   has_given_up = !accept_library(&found);
   if (has_given_up) return;
+  // A library that has been loaded anew has its functions elsewhere.
+  for (size_t index = 0; found.address != library.address && index < kFunctionCount; ++index)
+    memset(bindings[index].next, 0, sizeof bindings[index].next);
   library = found;
   visit_objects(redirected_objects, redirect_object, NULL);
   redirected_objects = now.objects;

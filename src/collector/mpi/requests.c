@@ -65,17 +65,25 @@ static void publish_requests(const struct Call* call, const struct Pending* requ
   if (has(call, kDoneIndex) || has(call, kDoneCount)) published->flags |= kMpiNeedsOnlyOne;
 }
 
+static void count_arrival(const struct Call* call, const struct Pending* request,
+                          const char* status) {
+  // MPICH leaves the status of MPI_Isendrecv as it was. The call's bytes are those that it sends,
+  // so only its source is needed.
+  if (request->destination != kMpiNoRank && !mpi.fills_status_of_exchange) {
+    if (request->source == kMpiAnyRank) mark_incomplete();
+    return count_received(call, request->source, 0);
+  }
+  // A cancelled receive has no source.
+  const int source = world_rank(request->group, source_in_status(status));
+  if (source == kMpiNoRank || source == kMpiAnyRank) return;
+  const uint64_t bytes = bytes_in_status(status);
+  if (request->counts_received_bytes) count_bytes(call, request->function, bytes);
+  count_received(call, source, bytes);
+}
+
 static void complete(const struct Call* call, const struct Pending* request, const char* status) {
   if (!request->is_active) return;
-  // A cancelled receive has no source.
-  const int source = request->source == kMpiNoRank
-                         ? kMpiNoRank
-                         : world_rank(request->group, source_in_status(status));
-  if (source != kMpiNoRank && source != kMpiAnyRank) {
-    const uint64_t bytes = bytes_in_status(status);
-    if (request->counts_received_bytes) count_bytes(call, request->function, bytes);
-    count_received(call, source, bytes);
-  }
+  if (request->source != kMpiNoRank) count_arrival(call, request, status);
   if (request->is_persistent) {
     set_active(request, false);
   } else {
@@ -103,13 +111,18 @@ static void complete_those_done(const struct Call* call, const struct Pending* r
   }
 }
 
-// Open MPI 4 returns the error of a persistent request only to a program that ignores the statuses.
-// Such a program must still get that error when the layer has asked for the statuses.
-static int error_in_statuses(const char* statuses, size_t count) {
+// Open MPI 4 raises the error of a persistent request only in a program that ignores the statuses.
+// Such a program must still get that error, and its handler a call, when the layer has asked for
+// them.
+static int raise_error_in_statuses(const struct Pending* requests, const char* statuses,
+                                   size_t count) {
   for (size_t index = 0; mpi.error_in_status != 0 && index < count; ++index) {
     int error = 0;
     memcpy(&error, statuses + index * mpi.status_bytes + mpi.error_in_status, sizeof error);
-    if (error != kMpiSuccess) return mpi.error_in_status_code;
+    if (error == kMpiSuccess) continue;
+    const Word communicator = requests[index].communicator;
+    mpi.comm_call_errhandler(communicator != 0 ? communicator : mpi.world, error);
+    return mpi.error_in_status_code;
   }
   return kMpiSuccess;
 }
@@ -124,7 +137,7 @@ static int complete_requests(const struct Call* call, size_t count, struct Pendi
 
   int result = proceed(call);
   if (result == kMpiSuccess && statuses == own_statuses && call->index == kFunctionWaitall)
-    result = error_in_statuses(statuses, count);
+    result = raise_error_in_statuses(requests, statuses, count);
   if (table == NULL) return result;
   if (result != kMpiSuccess) {
     mark_incomplete();

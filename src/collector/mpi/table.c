@@ -2,11 +2,13 @@
 
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/shm.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "../any_child.h"
 #include "functions.h"
+#include "pysample/collector/memory_file.h"
 
 struct MpiTable* table;
 
@@ -32,15 +34,19 @@ bool create_table(const char* library_path) {
   if (has_tried) return table != NULL;
   has_tried = true;
   if (pthread_key_create(&slot_key, free_slot) != 0) return false;
-  if (pthread_atfork(NULL, NULL, forget_table) != 0) return false;
-  const int segment = shmget(IPC_PRIVATE, sizeof *table, IPC_CREAT | SHM_NORESERVE | 0600);
-  if (segment < 0) return false;
-  struct MpiTable* made = shmat(segment, (void*)PYSAMPLE_MPI_TABLE_ADDRESS, 0);
-  // Linux lets the sampler attach a removed segment, and frees it when its last user has gone.
-  shmctl(segment, IPC_RMID, NULL);
-  if (made != (void*)PYSAMPLE_MPI_TABLE_ADDRESS) return false;
+  if (__register_atfork == NULL || __register_atfork(NULL, NULL, forget_table, NULL) != 0)
+    return false;
+  const int file = create_memory_file("pysample-mpi", sizeof *table);
+  if (file < 0) return false;
+  struct MpiTable* const wanted = (struct MpiTable*)PYSAMPLE_MPI_TABLE_ADDRESS;
+  struct MpiTable* made = mmap(wanted, sizeof *made, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (made != wanted) {
+    if (made != MAP_FAILED) munmap(made, sizeof *made);
+    close(file);
+    return false;
+  }
 
-  made->header = (struct MpiTableHeader){.segment = segment, .pid = getpid(), .group_count = 1};
+  made->header = (struct MpiTableHeader){.descriptor = file, .pid = getpid(), .group_count = 1};
   snprintf(made->library, sizeof made->library, "%s", library_path);
   for (size_t index = 0; index < kFunctionCount; ++index)
     snprintf(made->names[index], kMpiNameBytes, "%s", functions[index].name);

@@ -51,3 +51,21 @@ TEST_CASE("counts are written as increases, and read as the sum of all processes
                                          .functions = {{"MPI_Send", {6, 41}}},
                                          .sent = {{3, {1, 8}}}});
 }
+
+TEST_CASE("a method of mpi4py stands for its function in the table") {
+  const std::map<std::string, std::string> expected{{"Comm.recv", "MPI_Recv"},
+                                                    {"Intracomm.Split_type", "MPI_Comm_split_type"},
+                                                    {"Cartcomm.Sub", "MPI_Cart_sub"},
+                                                    {"Win.Wait", "MPI_Win_wait"},
+                                                    {"Prequest.Wait", "MPI_Wait"},
+                                                    {"File.Read_all", "MPI_File_read_all"},
+                                                    {"Win.Test", ""},
+                                                    {"Comm.Get_rank", ""},
+                                                    {"Datatype.Free", ""},
+                                                    {"Comm.", ""},
+                                                    {"", ""}};
+  for (const auto& [method, function] : expected) CHECK(function_of_method(method) == function);
+  CHECK(is_collective(need_of("MPI_Win_free")));
+  CHECK(need_of("MPI_Ibarrier") == MpiNeed::Nobody);
+  CHECK(need_of("MPI_Alloc_mem") == MpiNeed::Nobody);
+}
