@@ -14,13 +14,12 @@ from pathlib import Path
 
 PROGRAMS = Path(__file__).with_name("programs")
 KNOWN_BYTES = Path(__file__).resolve().parents[1] / "tests/e2e/memory_programs/known_bytes.py"
-LOOPS = ["numpy_loop.py 1000000 40", "numpy_loop.py 10000 16000", "small_objects.py"]
-ROUNDS = 61
-# The peers take far longer, so they get fewer rounds.
-PEER_ROUNDS = 15
+LOOPS = ["numpy_loop.py 1000000", "numpy_loop.py 10000", "small_objects.py"]
+SWITCHED = Path(__file__).resolve().with_name("memory_switched.py")
+SWITCHED_RUNS = 3
+ROUNDS = 9
 OURS = {
     "alone": "{python}",
-    "pysample": "pysample record -q -o out.prof -- {python}",
     "pysample --memory": "pysample record -q --memory -o out.prof -- {python}",
 }
 PEERS = {
@@ -52,8 +51,8 @@ def print_costs(python: str, loop: str, folder: str) -> None:
     script, *arguments = loop.split()
     program = [str(PROGRAMS.resolve() / script), *arguments]
     ratios: dict[str, list[float]] = {name: [] for name in OURS | PEERS}
-    for number in range(ROUNDS):
-        tools = list((OURS | PEERS if number < PEER_ROUNDS else OURS).items())
+    for _ in range(ROUNDS):
+        tools = list((OURS | PEERS).items())
         random.shuffle(tools)
         seconds = {}
         for name, command in tools:
@@ -67,7 +66,11 @@ def print_costs(python: str, loop: str, folder: str) -> None:
                 seconds[name] = float(re.findall(r"seconds (\S+)", printed)[0])
         for name, value in seconds.items():
             ratios[name].append(value / seconds["alone"] - 1)
-    print(loop)
+    switched = [
+        float(run(OURS["pysample --memory"], python, [str(SWITCHED), *program], folder))
+        for _ in range(SWITCHED_RUNS)
+    ]
+    print(f"{loop}: the layer adds {', '.join(f'{share:+.1%}' for share in sorted(switched))}")
     for name, added in list(ratios.items())[1:]:
         low, middle, high = statistics.quantiles(added, method="inclusive")
         spread = f"quartiles {low:+.1%} and {high:+.1%}, {len(added)} runs"

@@ -1,40 +1,18 @@
-"""The two ranks of ping_pong.py, which runs them under `record --mpi`.
-
-Separate runs differ by more than the layer costs. So one run switches the layer off and on every
-few milliseconds, by pointing mpi4py's imports of MPI_Send and MPI_Recv at MPI itself and back.
-"""
+"""The two ranks of ping_pong.py, which runs them under `record --mpi`."""
 
 import ctypes
-import os
-import re
 import statistics
-import subprocess
 import time
-from pathlib import Path
 
+from layer_switch import Imports
 from mpi4py import MPI
 
 PAIRS = 500
 WORLD = MPI.COMM_WORLD
 
 
-def import_slots() -> dict[int, bytes]:
-    """The address of each slot, with the address of MPI's own function."""
-    path = os.path.realpath(MPI.__file__)
-    mappings = Path("/proc/self/maps").read_text().splitlines()
-    base = int(next(line for line in mappings if line.endswith(path)).partition("-")[0], 16)
-    relocations = subprocess.check_output(["readelf", "-rW", path], text=True)
-    library = ctypes.CDLL(path)
-    return {
-        base + int(offset, 16): bytes(ctypes.cast(library[name], ctypes.c_void_p))
-        for offset, name in re.findall(r"(?m)^(\w+) .* (MPI_(?:Send|Recv)(?:_c)?) ", relocations)
-        if hasattr(library, name)
-    }
-
-
-def round_trip(memory: int, slots: dict[int, bytes], count: int = 1000) -> float:
-    for slot, function in slots.items():
-        os.pwrite(memory, function, slot)
+def round_trip(imports: Imports, with_layer: bool, count: int = 1000) -> float:
+    imports.switch(with_layer)
     buffer = bytearray(8)
     WORLD.Barrier()
     start = time.perf_counter()
@@ -50,11 +28,8 @@ def round_trip(memory: int, slots: dict[int, bytes], count: int = 1000) -> float
 
 
 def main() -> None:
-    memory = os.open("/proc/self/mem", os.O_RDWR)
-    direct = import_slots()
-    layer = {slot: os.pread(memory, len(function), slot) for slot, function in direct.items()}
-    assert direct and all(direct[slot] != layer[slot] for slot in direct), "the layer is not active"
-    pairs = [(round_trip(memory, direct), round_trip(memory, layer)) for _ in range(PAIRS)]
+    imports = Imports([MPI.__file__], "MPI_(?:Send|Recv)(?:_c)?", ctypes.CDLL(MPI.__file__))
+    pairs = [(round_trip(imports, False), round_trip(imports, True)) for _ in range(PAIRS)]
     if WORLD.rank == 0:
         added = statistics.median(with_layer / without - 1 for without, with_layer in pairs)
         print(statistics.median(pair[0] for pair in pairs), added)

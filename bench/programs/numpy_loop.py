@@ -1,6 +1,6 @@
 """A stencil whose every operation makes a temporary. It prints its seconds.
 
-usage: numpy_loop.py LENGTH STEPS
+usage: numpy_loop.py LENGTH
 """
 
 import random
@@ -9,13 +9,25 @@ import time
 
 import numpy as np
 
-length, steps = map(int, sys.argv[1:])
+length = int(sys.argv[1])
 # Where the arrays start within a cache line changes the speed by a quarter. Without this padding,
 # each profiler would always get the same place, by chance a good or a bad one.
 padding = bytearray(random.randrange(100_000, 104_096))
-field = np.linspace(0, 1, length)
-start = time.perf_counter()
-for _ in range(steps):
-    field[1:-1] = 0.5 * field[1:-1] + 0.25 * (field[:-2] + field[2:])
-    energy = (field * field).sum()
-print("seconds", time.perf_counter() - start)
+
+
+def make_step():
+    field = np.linspace(0, 1, length)
+
+    def step():
+        for _ in range(4_000_000 // length):
+            field[1:-1] = 0.5 * field[1:-1] + 0.25 * (field[:-2] + field[2:])
+            (field * field).sum()
+
+    return step
+
+
+if __name__ == "__main__":
+    step, start = make_step(), time.perf_counter()
+    for _ in range(20):
+        step()
+    print("seconds", time.perf_counter() - start)

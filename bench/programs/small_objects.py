@@ -10,12 +10,18 @@ class Particle:
         self.neighbours = [number + 1, number + 2]
 
 
-def main():
+def make_step():
     recent = [None] * 50_000
-    start = time.perf_counter()
-    for number in range(500_000):
-        recent[number % 50_000] = Particle(number)
+
+    def step():
+        for number in range(50_000):
+            recent[number] = Particle(number)
+
+    return step
+
+
+if __name__ == "__main__":
+    step, start = make_step(), time.perf_counter()
+    for _ in range(10):
+        step()
     print("seconds", time.perf_counter() - start)
-
-
-main()

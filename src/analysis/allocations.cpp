@@ -53,13 +53,9 @@ class AllocationTally final : public Accumulator {
 
   void add_tick(const profile::Tick& tick, Micros time) override {
     note_time(time);
-    if (hidden_.empty()) return;
-    for (const profile::Sample& sample : tick.samples) {
-      const auto hidden = hidden_.find(reader_.threads()[sample.thread].process);
-      if (hidden == hidden_.end()) continue;
-      for (auto& [library, blocks] : hidden->second)
-        blocks.add_sample(reader_.stacks(), sample.stack);
-    }
+    if (!reader_.header().samples_allocations) return;
+    for (const profile::Sample& sample : tick.samples)
+      ++estimates_[reader_.threads()[sample.thread].process].samples[sample.stack];
   }
 
   void add_readings(Micros time, bool is_in_view) override {
@@ -102,6 +98,12 @@ class AllocationTally final : public Accumulator {
     Rises rises;
     Held held;  // With imports.
     std::uint64_t estimated_peak = 0;
+  };
+  // For the libraries of one process that have allocators of their own.
+  struct Estimates {
+    std::uint64_t counted_bytes = 0;           // Those that it holds by the layer's counts.
+    std::map<StackId, std::uint32_t> samples;  // Since its last reading.
+    std::map<std::string, HiddenBlocks> libraries;
   };
   struct Event {
     ProcessId process;
@@ -152,20 +154,21 @@ class AllocationTally final : public Accumulator {
   }
 
   void add_estimates(profile::AllocationReading& reading) {
-    std::uint64_t& counted = counted_[reading.process];
-    for (const auto& [stack, change] : reading.changes) counted += change.live_bytes;
-    if (reading.own_allocators.empty() && !hidden_.contains(reading.process)) return;
-    auto& hidden = hidden_[reading.process];
-    for (const auto& [library, bytes] : reading.own_allocators) {
-      if (hidden.size() < kMaxOwnAllocators) hidden.try_emplace(library, library, bytes);
-      if (hidden.contains(library)) hidden.at(library).add_reading(bytes);
+    auto& [counted_bytes, samples, libraries] = estimates_[reading.process];
+    for (const auto& [stack, change] : reading.changes) counted_bytes += change.live_bytes;
+    for (const auto& [name, bytes] : reading.own_allocators) {
+      if (libraries.size() < kMaxOwnAllocators) libraries.try_emplace(name, name);
     }
-    for (auto& [library, blocks] : hidden) {
-      for (const auto& [stack, change] : blocks.take_changes(counted)) {
+    for (auto& [name, blocks] : libraries) {
+      for (const auto& [stack, count] : samples) blocks.add_sample(reader_.stacks(), stack, count);
+      if (reading.own_allocators.contains(name))
+        blocks.add_reading(reading.own_allocators.at(name));
+      for (const auto& [stack, change] : blocks.take_changes(counted_bytes)) {
         reading.changes.emplace_back(stack, change);
         line_of(stack).estimated_peak += change.peak_bytes;
       }
     }
+    samples.clear();
   }
 
   void add(const profile::AllocationReading& reading, bool is_in_view) {
@@ -195,7 +198,7 @@ class AllocationTally final : public Accumulator {
   // What the first process holds at its end stays on the curves, since the run ends there.
   void end_process(ProcessId id) {
     events_.push_back({id, true});
-    hidden_.erase(id);
+    estimates_.erase(id);
     const std::uint32_t pid = reader_.processes()[id].pid;
     const bool ends_run = pid == reader_.processes().front().pid &&
                           reader_.resources()[id].usage(Counter::HasExited) != 0;
@@ -308,8 +311,7 @@ class AllocationTally final : public Accumulator {
   bool is_complete_ = true;
   std::map<ProcessId, StackAllocations> processes_;
   std::size_t stack_count_ = 0;
-  std::map<ProcessId, std::uint64_t> counted_;  // The bytes that each holds, by the layer.
-  std::map<ProcessId, std::map<std::string, HiddenBlocks>> hidden_;  // And by library.
+  std::map<ProcessId, Estimates> estimates_;
   std::vector<ProcessId> live_;
   std::map<std::uint32_t, ProcessId> latest_;  // By pid.
   std::vector<Event> events_;

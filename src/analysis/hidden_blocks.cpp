@@ -5,7 +5,8 @@
 
 namespace pysample::analysis {
 
-void HiddenBlocks::add_sample(const profile::Stacks& stacks, profile::StackId stack) {
+void HiddenBlocks::add_sample(const profile::Stacks& stacks, profile::StackId stack,
+                              std::uint32_t count) {
   const auto [entry, is_new] = callers_.try_emplace(stack, profile::kEmptyStack);
   bool is_in_library = false;
   for (; is_new && stack != profile::kEmptyStack; stack = stacks.nodes[stack].parent) {
@@ -14,7 +15,7 @@ void HiddenBlocks::add_sample(const profile::Stacks& stacks, profile::StackId st
     is_in_library = is_in_library || frame.library == library_;
   }
   if (is_in_library) entry->second = stack;
-  if (entry->second != profile::kEmptyStack) ++calls_[entry->second];
+  if (entry->second != profile::kEmptyStack) calls_[entry->second] += count;
 }
 
 void HiddenBlocks::add_reading(std::uint64_t resident_bytes) {

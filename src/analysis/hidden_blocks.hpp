@@ -13,11 +13,9 @@ class HiddenBlocks {
  public:
   using Changes = std::vector<std::pair<profile::StackId, profile::Allocated>>;
 
-  // A forked worker has inherited what the allocator holds at first.
-  HiddenBlocks(std::string library, std::uint64_t first_bytes)
-      : library_(std::move(library)), resident_(first_bytes) {}
+  explicit HiddenBlocks(std::string library) : library_(std::move(library)) {}
 
-  void add_sample(const profile::Stacks& stacks, profile::StackId stack);
+  void add_sample(const profile::Stacks& stacks, profile::StackId stack, std::uint32_t count);
   void add_reading(std::uint64_t resident_bytes);
   // Call this after each reading. `counted_bytes` are those that the layer counts as held.
   Changes take_changes(std::uint64_t counted_bytes);
@@ -36,7 +34,7 @@ class HiddenBlocks {
   std::map<profile::StackId, profile::StackId> callers_;
   std::map<profile::StackId, std::uint32_t> calls_;  // The samples since the last reading.
   std::map<profile::StackId, Holder> holders_;
-  std::uint64_t resident_, held_ = 0, highest_ = 0, readings_ = 0;
+  std::uint64_t resident_ = 0, held_ = 0, highest_ = 0, readings_ = 0;
   std::uint64_t uncharged_ = 0;  // Short calls can add much before a sample meets one.
 };
 

@@ -1,5 +1,6 @@
 #include "pysample/analysis/peak_memory.hpp"
 
+#include <cmath>
 #include <utility>
 
 namespace pysample::analysis {
@@ -7,27 +8,47 @@ namespace pysample::analysis {
 using profile::Counter;
 using profile::ResidentMemory;
 
+namespace {
+
+// The kernel keeps a process's peak exactly, but not its kinds. What neither of the readings around
+// it has seen goes to the kind that has changed most between them, and in doubt to the private
+// memory.
+ResidentMemory kinds_of_peak(double peak, const ResidentMemory& after,
+                             const ResidentMemory& before) {
+  constexpr double kLeastChange = 16 << 20;  // Loading a library changes less.
+  ResidentMemory kinds = after.total() > before.total() ? after : before;
+  auto changed = &ResidentMemory::private_bytes;
+  for (const auto part : {&ResidentMemory::shared_bytes, &ResidentMemory::file_bytes}) {
+    const double change = std::abs(after.*part - before.*part);
+    if (before.total() > 0 &&
+        change > std::max(kLeastChange, std::abs(after.*changed - before.*changed)))
+      changed = part;
+  }
+  kinds.*changed += std::max(0.0, peak - kinds.total());
+  return kinds;
+}
+
+}  // namespace
+
 void PeakMemory::add(profile::ProcessId process, const profile::Usage& now,
                      const profile::Usage& before) {
   if (now[Counter::Threads] == 0 && now[Counter::ResidentKiB] == 0) return;
   const ResidentMemory own = profile::resident_memory_of(now);
-  // The kernel keeps each process's peak exactly, but not its kinds. Mapped pages change slowly.
-  if (now[Counter::PeakResidentKiB] > before[Counter::PeakResidentKiB]) {
-    const ResidentMemory earlier = profile::resident_memory_of(before);
-    const double peak = now.bytes(Counter::PeakResidentKiB);
-    const double file = std::min(peak, std::max(own.file_bytes, earlier.file_bytes));
-    const double shared = std::min(peak - file, std::max(own.shared_bytes, earlier.shared_bytes));
-    note({peak - file - shared, shared, file}, 0);
-  }
-  const double inherited =
-      inherited_.try_emplace(process, now.bytes(Counter::RelativesShareKiB)).first->second;
+  if (now[Counter::PeakResidentKiB] > before[Counter::PeakResidentKiB])
+    note(kinds_of_peak(now.bytes(Counter::PeakResidentKiB), own,
+                       profile::resident_memory_of(before)),
+         0);
+  Private& history =
+      private_.try_emplace(process, Private{now.bytes(Counter::RelativesShareKiB)}).first->second;
+  history.highest = std::max(history.highest, own.private_bytes);
   // The last reading of a process is of a time before its end, when others had not taken its place.
   if (now[Counter::HasExited] != 0) {
-    inherited_.erase(process);
+    private_.erase(process);
     return;
   }
   moment_.sum.add(now);
-  moment_.allocated += std::max(0.0, own.private_bytes - inherited);
+  // What a process frees stays resident if a fork has it too, and is no copy.
+  moment_.allocated += std::max(0.0, history.highest - history.inherited);
   for (const Counter share : {Counter::ShareOfFilesKiB, Counter::ShareOfSharedMemoryKiB})
     moment_.has_new_shares = moment_.has_new_shares || now[share] != before[share];
 }

@@ -64,9 +64,11 @@ std::shared_ptr<const MemoryTable> MemoryTables::claim(
   return std::make_shared<MemoryTable>(shared_from_this(), header.slot);
 }
 
-bool MemoryTables::has_unfinished_table(pid_t pid) const {
+bool MemoryTables::is_watched(pid_t pid) const {
   for (std::uint32_t slot = 0; slot < uses_.size(); ++slot) {
-    if (load(directory().owners[slot]) == pid && uses_[slot] != Use::Finished) return true;
+    if (load(directory().owners[slot]) != pid) continue;
+    if (uses_[slot] == Use::Claimed || (uses_[slot] == Use::Unclaimed && !os::has_ended(pid)))
+      return true;
   }
   return false;
 }
@@ -79,7 +81,7 @@ std::vector<MemoryTables::Unseen> MemoryTables::take_unseen(pid_t parent) {
     if (pid == 0) continue;
     const std::scoped_lock lock(mutex_);
     // A process that lives may still write to its table.
-    if (uses_[slot] == Use::Claimed || !os::has_ended(pid)) continue;
+    if (uses_[slot] == Use::Claimed || uses_[slot] == Use::Adopted || !os::has_ended(pid)) continue;
     if (uses_[slot] == Use::Finished) {
       os::clear_part(file_, start_of_slot(slot), start_of_slot(slot + 1) - start_of_slot(slot));
       uses_[slot] = Use::Unclaimed;
@@ -90,8 +92,8 @@ std::vector<MemoryTables::Unseen> MemoryTables::take_unseen(pid_t parent) {
     const pid_t its_parent = layer ? layer->parent_pid() : 0;
     // A process that was killed as it took the slot has left no header, and no counts.
     const bool is_child = its_parent == parent || its_parent == 0;
-    if (!is_child && has_unfinished_table(its_parent)) continue;
-    uses_[slot] = Use::Claimed;
+    if (!is_child && is_watched(its_parent)) continue;
+    uses_[slot] = Use::Adopted;
     unseen.push_back({std::make_shared<MemoryTable>(shared_from_this(), slot), is_child});
   }
   return unseen;

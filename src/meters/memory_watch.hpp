@@ -33,7 +33,7 @@ class MemoryWatch final : public Watch {
   std::vector<profile::Allocated> reported_;  // By the table's stacks.
   bool has_reported_loss_ = false;
   Clock::time_point earliest_reading_, next_full_reading_;
-  OwnAllocators own_allocators_{target_.pid};
+  OwnAllocators own_allocators_{target_.pid, target_.is_fork};
 };
 
 }  // namespace pysample::meters

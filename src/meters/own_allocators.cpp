@@ -1,6 +1,7 @@
 #include "own_allocators.hpp"
 
 #include <charconv>
+#include <utility>
 
 #include "pysample/os/memory_map.hpp"
 #include "pysample/os/procfs.hpp"
@@ -14,9 +15,9 @@ using namespace std::chrono_literals;
 // The shorter this is, the fewer lines share the growth between two walks.
 constexpr auto kResidentCheckGap = 80ms;
 constexpr std::uint64_t kLeastResidentChange = 4 << 20;
-// A walk takes up to 10 ns for each KiB. So walks take at most 4% of a core while these allocators
-// keep changing, and an eighth of that while only other memory does.
-constexpr auto kWalkGapForEachKiB = 250ns;
+// Walks take at most 4% of a core while these allocators keep changing, and an eighth of that while
+// only other memory does.
+constexpr int kGapInWalks = 25;
 constexpr int kMostUnchangedWalks = 3;
 
 std::uint64_t take_number(std::string_view& text, int base) {
@@ -74,13 +75,16 @@ bool OwnAllocators::is_due(Clock::time_point now) const {
 BytesByLibrary OwnAllocators::measure(std::span<const collector::Reservation> reservations,
                                       Clock::time_point now) {
   has_reservations_ = !reservations.empty();
+  has_inherited_ = has_inherited_ && has_reservations_;
   if (!is_due(now)) return {};
   private_bytes_ = resources::private_bytes_of(pid_);
+  const auto start = os::cpu_time_of_this_thread();
   BytesByLibrary resident = resident_in(os::read_proc(pid_, "smaps").value_or(""), reservations);
+  if (std::exchange(has_inherited_, false)) inherited_ = resident;
+  for (auto& [library, bytes] : resident) bytes -= std::min(bytes, inherited_[library]);
   const bool is_same = resident == measured_;
   quiet_walks_ = is_same ? std::min(quiet_walks_ + 1, kMostUnchangedWalks) : 0;
-  earliest_walk_ =
-      now + static_cast<std::int64_t>(private_bytes_ >> 10 << quiet_walks_) * kWalkGapForEachKiB;
+  earliest_walk_ = now + (os::cpu_time_of_this_thread() - start) * (kGapInWalks << quiet_walks_);
   measured_ = resident;
   return is_same ? BytesByLibrary() : resident;
 }

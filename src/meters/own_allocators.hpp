@@ -15,7 +15,8 @@ BytesByLibrary resident_in(std::string_view smaps,
 // over all of the process's pages, so it is done only after the resident memory has changed.
 class OwnAllocators {
  public:
-  explicit OwnAllocators(pid_t pid) : pid_(pid) {}
+  // What a fork has at its first walk counts for its parent.
+  OwnAllocators(pid_t pid, bool is_fork) : pid_(pid), has_inherited_(is_fork) {}
 
   [[nodiscard]] bool is_due(Clock::time_point now) const;
   // Empty if nothing has changed.
@@ -26,9 +27,10 @@ class OwnAllocators {
 
  private:
   pid_t pid_;
+  bool has_inherited_;
   bool has_reservations_ = false;
   std::uint64_t private_bytes_ = 0;  // At the last walk.
-  BytesByLibrary measured_;
+  BytesByLibrary inherited_, measured_;
   int quiet_walks_ = 0;
   Clock::time_point earliest_walk_;
 };

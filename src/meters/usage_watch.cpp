@@ -82,7 +82,12 @@ UsageWatch::UsageWatch(const Subject& subject, SharedUsage& shared, const Sighti
   }
 
   meter_.read_memory(totals_.usage);
-  recording_.pages.add(this, pid_, totals_.usage, subject_.target->is_fork && is_new, first.time);
+  using Origin = resources::SharedPages::Origin;
+  const Origin origin = !subject_.target->is_fork ? Origin::Exec
+                        : is_new                  ? Origin::NewFork
+                                                  : Origin::OldFork;
+  recording_.pages.add(this, pid_, totals_.usage, origin, first.time);
+  has_walked_others_ = origin == Origin::OldFork;
 }
 
 void UsageWatch::count_threads(const Sighting& sighting, Batch& batch) {
@@ -124,7 +129,8 @@ Watch::Plan UsageWatch::read(const Sighting& sighting, Batch& batch) {
   const Clock::duration gap = std::min<Clock::duration>(
       gap_after(before, sighting.time) * (1 << sighting.halvings), kLongestInterval);
   recording_.watches.insert(this);
-  if (recording_.pages.update(this, totals_.usage, sighting.time)) {
+  if (recording_.pages.update(this, totals_.usage, sighting.time) ||
+      std::exchange(has_walked_others_, false)) {
     for (UsageWatch* watch : recording_.watches) watch->report_usage(sighting.tick, batch);
   } else {
     report_usage(sighting.tick, batch);

@@ -77,6 +77,7 @@ class UsageWatch final : public Watch {
   std::chrono::microseconds carried_time_{};
   bool was_read_ = false;  // Whether a reading has come before the process was reaped.
   bool has_temporaries_ = false;
+  bool has_walked_others_ = false;  // Their new shares are yet to be reported.
   // These are sums over the threads' schedules. The second two begin anew at each reading.
   std::chrono::nanoseconds on_cpu_{}, run_queue_{}, unread_cpu_{}, unread_run_queue_{};
   std::uint64_t slices_ = 0;

@@ -87,6 +87,12 @@ std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
+std::chrono::nanoseconds cpu_time_of_this_thread() {
+  timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 std::string process_name(pid_t pid) {
   const std::string line = read_proc(pid, "comm").value_or("?");
   return line.substr(0, line.find('\n'));

@@ -20,10 +20,11 @@ using profile::Counter;
 constexpr auto kFirstWalkOfFork = 50ms;
 // A smaller part of the memory is no reason for a walk, and no news after one.
 constexpr double kNotableShare = 0.02;
-// A walk takes up to 10 ns for each KiB. So walks take at most 4% of a core while the shares keep
-// changing, and a 64th of that after this many that have shown no change.
-constexpr auto kGapForEachKiB = 250ns;
+// Walks take at most 4% of a core while the shares keep changing. The gap doubles after each that
+// has shown no change.
+constexpr int kGapInWalks = 25;
 constexpr auto kShortestWalkGap = 80ms;
+constexpr int kMostDoublingsInDoubt = 3;
 constexpr int kMostQuietWalks = 6;
 
 std::optional<PageShares> shares_in(std::string_view text) {
@@ -33,16 +34,33 @@ std::optional<PageShares> shares_in(std::string_view text) {
   read_labelled(text, "Anonymous:", anonymous);
   // Before Linux 5.3 there is only the sum, which is then taken to be spread evenly.
   std::uint64_t own = anonymous * all / resident;
-  PageShares shares{.of_files = all - own, .mapped = resident - std::min(resident, anonymous)};
+  PageShares shares{.of_files = all - own,
+                    .all_mapped = resident - std::min(resident, anonymous),
+                    .all_private = anonymous};
   read_labelled(text, "Pss_Anon:", own);
   read_labelled(text, "Pss_File:", shares.of_files);
-  read_labelled(text, "Pss_Shmem:", shares.of_shared_memory);
+  shares.has_kinds = read_labelled(text, "Pss_Shmem:", shares.of_shared_memory);
   shares.of_relatives = anonymous - std::min(anonymous, own);
   return shares;
 }
 
 double mapped_kib(const profile::Usage& usage) {
   return usage(Counter::FileKiB) + usage(Counter::SharedMemoryKiB);
+}
+
+// Pages that were freed between a reading and the walk would otherwise seem to be the process's
+// alone, or, if they were mapped, to be the share of outsiders.
+void drop_freed_pages(const PageShares& shares, profile::Usage& usage) {
+  const auto excess = [](std::uint64_t read, std::uint64_t walked) {
+    return read - std::min(read, walked);
+  };
+  std::uint64_t& resident = usage[Counter::ResidentKiB];
+  std::uint64_t &files = usage[Counter::FileKiB], &shared = usage[Counter::SharedMemoryKiB];
+  const std::uint64_t kept_private = std::min(excess(resident, files + shared), shares.all_private);
+  std::uint64_t& changed =
+      excess(files, shares.of_files) > excess(shared, shares.of_shared_memory) ? files : shared;
+  changed = excess(changed, excess(files + shared, shares.all_mapped));
+  resident = std::min(resident, kept_private + files + shared);
 }
 
 }  // namespace
@@ -59,13 +77,20 @@ std::vector<std::optional<PageShares>> measure_shares(const std::vector<pid_t>& 
   return all;
 }
 
-void SharedPages::add(Key key, pid_t pid, const profile::Usage& usage, bool is_new_fork,
+void SharedPages::add(Key key, pid_t pid, const profile::Usage& usage, Origin origin,
                       Clock::time_point now) {
   Process& process = processes_[key] = {pid, usage};
-  if (!is_new_fork) return;
-  process.shares.of_relatives =
-      static_cast<std::uint64_t>(profile::resident_memory_of(usage).private_bytes / 1024);
-  process.earliest_walk = now + kFirstWalkOfFork;
+  if (origin == Origin::NewFork) {
+    // It has nothing but its parent's pages.
+    process.shares.of_relatives =
+        static_cast<std::uint64_t>(profile::resident_memory_of(usage).private_bytes / 1024);
+    process.earliest_walk = now + kFirstWalkOfFork;
+  }
+  if (origin != Origin::OldFork) return;
+  // Nothing else tells what it has in common with the others, whose shares already allow for it.
+  walk([&](const Process& other) {
+    return other.at_walk[Counter::ResidentKiB] == 0 && now >= other.earliest_walk;
+  });
 }
 
 void SharedPages::remove(Key key) {
@@ -75,15 +100,7 @@ void SharedPages::remove(Key key) {
 
 void SharedPages::copy_shares(Key key, profile::Usage& usage) const {
   const PageShares& shares = processes_.at(key).shares;
-  // Pages that went before the walk would otherwise seem to be the share of other processes.
-  const bool is_of_files =
-      usage(Counter::FileKiB) - static_cast<double>(shares.of_files) >
-      usage(Counter::SharedMemoryKiB) - static_cast<double>(shares.of_shared_memory);
-  std::uint64_t& mapped = usage[is_of_files ? Counter::FileKiB : Counter::SharedMemoryKiB];
-  const std::uint64_t gone =
-      std::min({processes_.at(key).unmapped_kib, mapped, usage[Counter::ResidentKiB]});
-  mapped -= gone;
-  usage[Counter::ResidentKiB] -= gone;
+  if (processes_.at(key).is_usage_older) drop_freed_pages(shares, usage);
   usage[Counter::RelativesShareKiB] = shares.of_relatives;
   usage[Counter::ShareOfSharedMemoryKiB] = shares.of_shared_memory;
   usage[Counter::ShareOfFilesKiB] = shares.of_files;
@@ -93,7 +110,7 @@ SharedPages::Sums SharedPages::sums() const {
   static const double page_kib = ::getpagesize() / 1024.0;
   Sums sums;
   for (const auto& [key, process] : processes_) {
-    const auto& [pid, usage, at_walk, shares, earliest_walk, unmapped_kib] = process;
+    const auto& [pid, usage, at_walk, shares, earliest_walk, is_usage_older] = process;
     sums.resident += usage(Counter::ResidentKiB);
     sums.shares += usage(Counter::ResidentKiB) - mapped_kib(usage) -
                    static_cast<double>(shares.of_relatives) +
@@ -120,24 +137,31 @@ bool SharedPages::awaits_walk() const {
 
 bool SharedPages::update(Key key, const profile::Usage& usage, Clock::time_point now) {
   processes_.at(key).usage = usage;
-  processes_.at(key).unmapped_kib = 0;
+  processes_.at(key).is_usage_older = false;
   const Sums before = sums();
   if (!is_rank_ && !may_have_changed(before)) return false;
-  const auto gap = std::max<Clock::duration>(
-      kShortestWalkGap, static_cast<std::int64_t>(before.resident) * kGapForEachKiB);
+  const auto gap = std::max<Clock::duration>(kShortestWalkGap, kGapInWalks * cost_of_walk_);
   const bool is_certain = before.mapped_change > kNotableShare * before.resident;
-  if (now < last_walk_ + gap * (is_certain ? 1 : 1 << quiet_walks_)) return false;
-  walk(now);
+  const int doublings =
+      is_certain ? 0
+                 : std::min(quiet_walks_,
+                            may_have_changed(before) ? kMostDoublingsInDoubt : kMostQuietWalks);
+  if (now < last_walk_ + gap * (1 << doublings)) return false;
+  const auto start = os::cpu_time_of_this_thread();
+  walk([&](const Process& process) { return now >= process.earliest_walk; });
+  cost_of_walk_ = os::cpu_time_of_this_thread() - start;
+  departed_kib_ = 0;
+  last_walk_ = now;
   const bool has_news = std::abs(sums().shares - before.shares) > kNotableShare * before.shares;
   quiet_walks_ = has_news ? 0 : std::min(quiet_walks_ + 1, kMostQuietWalks);
   return true;
 }
 
-void SharedPages::walk(Clock::time_point now) {
+void SharedPages::walk(const std::function<bool(const Process&)>& is_wanted) {
   std::vector<Process*> walked;
   std::vector<pid_t> pids;
   for (auto& [key, process] : processes_) {
-    if (now < process.earliest_walk) continue;
+    if (!is_wanted(process)) continue;
     walked.push_back(&process);
     pids.push_back(process.pid);
   }
@@ -148,14 +172,17 @@ void SharedPages::walk(Clock::time_point now) {
     if (const auto& shares = measured[index]) {
       process.shares = *shares;
       const auto mapped = static_cast<std::uint64_t>(mapped_kib(process.usage));
-      process.unmapped_kib = mapped - std::min(mapped, shares->mapped);
+      if (!shares->has_kinds && mapped > 0) {
+        process.shares.of_shared_memory =
+            shares->of_files * process.usage[Counter::SharedMemoryKiB] / mapped;
+        process.shares.of_files -= process.shares.of_shared_memory;
+      }
+      process.is_usage_older = true;
     } else if (std::ranges::any_of(measured, [](const auto& other) { return other.has_value(); })) {
       // The process has ended, and the others have its pages.
       process.shares = {.of_relatives = process.usage[Counter::ResidentKiB]};
     }
   }
-  departed_kib_ = 0;
-  last_walk_ = now;
 }
 
 }  // namespace pysample::resources

@@ -174,8 +174,7 @@ def test_the_error_of_a_request_reaches_its_handler(run, with_layer, mpi, script
 
 
 def test_isendrecv_under_mpich(start, binary, pysample, mpi, script):
-    # Rank 2 waits for a second message. Were the first one not counted as rank 1's, it would seem
-    # to be on its way still.
+    # Only the counts show that the peer has sent no second message, so that it is the one awaited.
     program = script("""
         import numpy as np
         from mpi4py import MPI
@@ -183,7 +182,10 @@ def test_isendrecv_under_mpich(start, binary, pysample, mpi, script):
         if world.rank > 0:
             peer = 3 - world.rank
             world.Isendrecv(np.zeros(5), peer, 0, np.zeros(9), peer, 0).Wait()
-            world.Recv(np.zeros(1), peer)
+            MPI.Request.Waitall([world.Irecv(np.zeros(1), source) for source in (0, peer)])
+        else:
+            for rank in 1, 2:
+                world.Send(np.zeros(1), rank)
         world.Barrier()
     """)
     stack = mpi("mpich")

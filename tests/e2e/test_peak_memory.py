@@ -118,6 +118,25 @@ def test_workers_share_pages(measure, binary, script, tmp_path, kind):
     assert "memory" not in [finding["kind"] for finding in result["findings"]]
 
 
+def test_attaching_to_workers_that_were_forked_earlier(pysample, report, target):
+    program = target("""
+        import os, time
+        data = b"x" * (300 << 20)
+        for _ in range(4):
+            if os.fork() == 0:
+                break
+        else:
+            time.sleep(0.1)
+            print("ready")
+        time.sleep(60)
+    """)
+    assert program.read_line() == "ready"
+    pysample("record", "--pid", program.pid, "-d", 0.5, "-o", "out.prof")
+    [memory] = report("out.prof")["memory"]
+    assert memory["peak_rss_bytes"] == pytest.approx(310 * MIB, rel=0.05)
+    assert memory["copied_bytes"] < 5 * MIB
+
+
 def test_joblib_maps_one_array_into_all_workers(measure, binary, script):
     program = script("""
         import time, joblib, numpy as np

@@ -32,10 +32,14 @@ class PeakMemory {
     bool has_new_shares = false;
   };
 
+  struct Private {
+    double inherited, highest = 0;
+  };
+
   void note(const profile::ResidentMemory& memory, double copied);
 
   Moment moment_;
-  std::map<profile::ProcessId, double> inherited_;
+  std::map<profile::ProcessId, Private> private_;
   profile::ResidentMemory at_peak_;
   profile::ResidentMemory of_outsiders_;  // The most that a walk has given to other processes.
   double without_files_ = 0, most_private_ = 0, copied_ = 0;

@@ -50,13 +50,14 @@ class MemoryTables : public std::enable_shared_from_this<MemoryTables> {
 
  private:
   friend MemoryTable;
-  enum class Use : std::uint8_t { Unclaimed, Claimed, Finished };
+  enum class Use : std::uint8_t { Unclaimed, Claimed, Adopted, Finished };
 
   [[nodiscard]] collector::SlotDirectory& directory() const {
     return *static_cast<collector::SlotDirectory*>(directory_.get());
   }
   [[nodiscard]] std::optional<MemoryLayer> open(std::uint32_t slot) const;
-  [[nodiscard]] bool has_unfinished_table(pid_t pid) const;
+  // Whether the process will yet ask for the tables of its children.
+  [[nodiscard]] bool is_watched(pid_t pid) const;
 
   const std::string name_;
   std::vector<Use> uses_;  // By slot. The mutex guards it.

@@ -28,6 +28,7 @@ bool began_after_us(const Stat& stat);
 
 // The CPU time of all the process's threads, without reading /proc.
 std::optional<std::chrono::nanoseconds> cpu_time(pid_t pid);
+std::chrono::nanoseconds cpu_time_of_this_thread();
 // As ps prints it.
 std::string process_name(pid_t pid);
 std::vector<pid_t> process_ids();

@@ -21,6 +21,7 @@ enum class MpiNeed : std::uint8_t {
   // The rest are collectives.
   Meeting,  // All members, and no data is moved.
   AllMembers,
+  DataOfAll,
   SomeMembers,
   Root,
   RootNeedsAll,

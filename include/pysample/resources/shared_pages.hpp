@@ -15,7 +15,8 @@ namespace pysample::resources {
 struct PageShares {
   std::uint64_t of_relatives = 0;  // What goes to forked relatives, of its private memory.
   std::uint64_t of_shared_memory = 0, of_files = 0;  // What stays with it.
-  std::uint64_t mapped = 0;                          // All that it had of those two at that moment.
+  bool has_kinds = true;                             // Before Linux 5.3, `of_files` has both.
+  std::uint64_t all_mapped = 0, all_private = 0;     // What it had at that moment.
 };
 
 // In the order of the pids. A process's entry is empty if it has ended, and before Linux 4.14.
@@ -35,9 +36,8 @@ class SharedPages {
   explicit SharedPages(bool is_rank, Measure measure = measure_shares)
       : is_rank_(is_rank), measure_(std::move(measure)) {}
 
-  // A new fork has nothing but its parent's pages.
-  void add(Key key, pid_t pid, const profile::Usage& usage, bool is_new_fork,
-           Clock::time_point now);
+  enum class Origin : std::uint8_t { Exec, NewFork, OldFork };
+  void add(Key key, pid_t pid, const profile::Usage& usage, Origin origin, Clock::time_point now);
   void remove(Key key);
   // Notes a process's counters. Returns whether all processes now have new shares.
   bool update(Key key, const profile::Usage& usage, Clock::time_point now);
@@ -52,7 +52,7 @@ class SharedPages {
     profile::Usage at_walk;
     PageShares shares;
     Clock::time_point earliest_walk;
-    std::uint64_t unmapped_kib = 0;  // Between the reading of `usage` and the walk.
+    bool is_usage_older = false;  // Than the walk.
   };
   // Sums over the processes, in KiB. The changes are since the last walk.
   struct Sums {
@@ -61,7 +61,7 @@ class SharedPages {
 
   [[nodiscard]] Sums sums() const;
   [[nodiscard]] bool may_have_changed(const Sums& now) const;
-  void walk(Clock::time_point now);
+  void walk(const std::function<bool(const Process&)>& is_wanted);
 
   const bool is_rank_;
   const Measure measure_;
@@ -69,6 +69,7 @@ class SharedPages {
   double departed_kib_ = 0;
   int quiet_walks_ = 0;
   Clock::time_point last_walk_;
+  std::chrono::nanoseconds cost_of_walk_{};
 };
 
 }  // namespace pysample::resources

@@ -111,7 +111,7 @@ Findings find_serial(const Job& job) {
   // If every rank hands in a result at each step, the step's busy rank is a straggler.
   const std::string wait = commonest_wait(ranks);
   if (ranks.size() < 2 || need_in(wait) == MpiNeed::RootNeedsAll ||
-      need_in(wait) == MpiNeed::AllMembers || wait.starts_with("torch")) {
+      need_in(wait) == MpiNeed::DataOfAll || wait.starts_with("torch")) {
     return {};
   }
   const auto count = static_cast<double>(ranks.size());

@@ -139,10 +139,9 @@ bool has_other_finding(const Job& job, const Culprits& culprits) {
   const auto line = culprits.evidence.find(heaviest(culprits.evidence, &SiteCost::blame));
   if (line == culprits.evidence.end()) return false;
   const SiteCost& cost = line->second;
-  const MpiNeed need = need_in(commonest_wait(all_of(job)));
   return (cost.pickling > cost.time.own() / 2 && !find_pickling(job).empty()) ||
          (cost.turns > cost.time.own() / 2 && !find_serial(job).empty() &&
-          need != MpiNeed::Meeting && need != MpiNeed::Root);
+          !starts_with_any(commonest_wait(all_of(job)), {"MPI_Barrier", "MPI_Bcast"}));
 }
 
 // `usual` is the own time of a rank that is not late. Late ranks make one finding for each function

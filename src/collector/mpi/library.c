@@ -94,6 +94,8 @@ bool recognise_library(const struct Object* library) {
     found = kMpich;
   } else {
     found = open_mpi();
+    // Version 5, the first with sessions, raises such an error itself when it gets statuses.
+    if (address_in(library, "PMPI_Session_init") != 0) found.error_in_status = 0;
     owner_of_types = find_definitions("ompi_mpi_packed").first;
   }
   if (found.byte_type == 0 || !find_functions(library, &found)) return false;

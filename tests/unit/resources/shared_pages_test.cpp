@@ -19,7 +19,7 @@ struct Family {
               pids.size(), PageShares{common_kib / pids.size() * (pids.size() - 1)});
         }) {
     parent[Counter::ResidentKiB] = child[Counter::ResidentKiB] = common_kib;
-    pages.add(&parent, 1, parent, false, now);
+    pages.add(&parent, 1, parent, SharedPages::Origin::Exec, now);
   }
 
   // Reads `usage` ten times a second, and returns the number of walks meanwhile.
@@ -33,8 +33,9 @@ struct Family {
   }
 
   std::uint64_t relatives_share(Usage& usage) const {
-    pages.copy_shares(&usage, usage);
-    return usage[Counter::RelativesShareKiB];
+    Usage reported = usage;
+    pages.copy_shares(&usage, reported);
+    return reported[Counter::RelativesShareKiB];
   }
 
   std::uint64_t common_kib = 400 << 10;
@@ -51,13 +52,13 @@ TEST_CASE("a process on its own is never walked, and a rank ever more seldom") {
   CHECK(alone.run(alone.parent, 60s, 10'000) == 0);
   CHECK_FALSE(alone.pages.awaits_walk());
   CHECK(rank.pages.awaits_walk());
-  CHECK(rank.run(rank.parent, 60s, 0) < 16);
+  CHECK(rank.run(rank.parent, 60s, 0) <= 6 + 60 / 5.12);
   CHECK_FALSE(rank.pages.awaits_walk());
 }
 
 TEST_CASE("a fork adds nothing until it is walked, and is walked only while it changes") {
   Family family;
-  family.pages.add(&family.child, 2, family.child, true, family.now);
+  family.pages.add(&family.child, 2, family.child, SharedPages::Origin::NewFork, family.now);
   CHECK(family.relatives_share(family.child) == 400 << 10);
   CHECK(family.pages.awaits_walk());
   family.run(family.child, 5s, 0);
@@ -67,21 +68,28 @@ TEST_CASE("a fork adds nothing until it is walked, and is walked only while it c
   family.common_kib = 100 << 10;
   family.run(family.child, 1s, 10'000);
   CHECK(family.relatives_share(family.child) + family.relatives_share(family.parent) == 100 << 10);
-  // Temporaries cause faults too, but copy nothing.
-  CHECK(family.run(family.child, 60s, 10'000) < 10);
+  // Temporaries cause faults too, but copy nothing. They get one walk in eight.
+  CHECK(family.run(family.child, 60s, 10'000) <= 60 / 0.64);
 }
 
-TEST_CASE("what a process unmaps just before its walk is nobody's share") {
+TEST_CASE("a fork that is older than pysample is walked at once") {
+  Family family;
+  family.pages.add(&family.child, 2, family.child, SharedPages::Origin::OldFork, family.now);
+  CHECK(family.relatives_share(family.child) + family.relatives_share(family.parent) == 400 << 10);
+}
+
+TEST_CASE("what a process frees just before its walk is nobody's share") {
   SharedPages pages(true, [](const std::vector<pid_t>&) {
-    return std::vector<std::optional<PageShares>>{PageShares{.of_shared_memory = 30, .mapped = 30}};
+    return std::vector<std::optional<PageShares>>{
+        PageShares{.of_shared_memory = 30, .all_mapped = 30, .all_private = 5}};
   });
   Usage usage;
   usage[Counter::ResidentKiB] = 100;
   usage[Counter::SharedMemoryKiB] = 80;
   const SharedPages::Clock::time_point now{1h};
-  pages.add(&usage, 1, usage, false, now);
+  pages.add(&usage, 1, usage, SharedPages::Origin::Exec, now);
   REQUIRE(pages.update(&usage, usage, now));
   pages.copy_shares(&usage, usage);
   CHECK(usage[Counter::SharedMemoryKiB] == usage[Counter::ShareOfSharedMemoryKiB]);
-  CHECK(usage[Counter::ResidentKiB] == 50);
+  CHECK(usage[Counter::ResidentKiB] == 35);
 }
