@@ -1,6 +1,8 @@
-"""What the memory layer adds to a loop. memory.py runs this under `record --memory`, with Python 3.11.
+"""What the memory layer adds to a loop.
 
 usage: memory_switched.py PROGRAM ARGUMENT...
+
+memory.py runs this under `record --memory`, with Python 3.11.
 """
 
 import ctypes

@@ -103,7 +103,7 @@ struct Meters::State {
   std::condition_variable changed;
   std::vector<Request> requests;
   Batch ready;
-  std::exception_ptr failure;
+  std::exception_ptr failure = nullptr;
   std::atomic<bool> has_results = false;
   bool is_closing = false;
 

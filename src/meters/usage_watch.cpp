@@ -56,9 +56,10 @@ UsageWatch::UsageWatch(const Subject& subject, SharedUsage& shared, const Sighti
     : subject_(subject),
       pid_(subject.target->pid),
       shared_(shared),
-      recording_(
-          shared.recordings.try_emplace(subject.recording, resources::SharedPages(subject.is_rank))
-              .first->second),
+      recording_(shared.recordings
+                     .try_emplace(subject.recording,
+                                  SharedUsage::Recording{resources::SharedPages(subject.is_rank)})
+                     .first->second),
       allowance_(resources::allowance_of(pid_, capture::environment_of(pid_))),
       meter_(pid_, allowance_.throttling_file) {
   resources::copy_counters(subject.stat, totals_.usage);
