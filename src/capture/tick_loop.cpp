@@ -141,11 +141,14 @@ void TickLoop::take_tick(Clock::time_point now, std::uint32_t skipped) {
       {++context_.tick, now, std::exchange(unreported_missed_, 0), skipped});
   context_.searches_for_tasks = births_.is_due(now) && births_.should_search(os::newest_id(), now);
   ProcessSampler::ThreadCounts threads;
-  for (const auto& process : processes_) threads.add(process->tick());
-  if (context_.searches_for_tasks && context_.options.finds_children) {
-    for (const auto& process : processes_) process->find_children(news_.children);
-    if (births_.take_births(now)) news_.has_births = true;
+  const bool finds_children = context_.searches_for_tasks && context_.options.finds_children;
+  for (const auto& process : processes_) {
+    threads.add(process->tick());
+    // This comes before the known children are sampled, which can take long. Otherwise a child that
+    // ends meanwhile and the one that replaces it would both count for this tick.
+    if (finds_children) process->find_children(news_.children);
   }
+  if (finds_children && births_.take_births(now)) news_.has_births = true;
   counts_.ticks += threads.all > 0 ? 1 : 0;
   counts_.samples += threads.all;
   keep_to_budget(threads.busy);

@@ -26,7 +26,8 @@ def pip(tmp_path_factory):
     scratch = tmp_path_factory.mktemp("pip")
     variables = {"CCACHE_DIR": str(scratch / "cache"), **os.environ, "TMPDIR": str(scratch)}
     variables |= {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": str(scratch)}
-    variables["SKBUILD_BUILD_DIR"] = "build"
+    # The cache knows a compiler by its name, and pip would choose another name than CMake does.
+    variables |= {"SKBUILD_BUILD_DIR": "build", "CXX": "c++"}
 
     def run_pip(python, *arguments):
         folder = tmp_path_factory.mktemp("venv")
