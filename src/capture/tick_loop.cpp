@@ -95,7 +95,10 @@ Clock::time_point TickLoop::next_tick() const {
 }
 
 void TickLoop::step() {
-  const auto tick_delay = open_.expects_timed_snapshot ? kSnapshotDelay : 0us;
+  // At a high rate, a longer wait than the shortest gap could cost the next tick.
+  const auto longest_delay =
+      std::min<Clock::duration>(kSnapshotDelay, context_.options.interval / 2);
+  const auto tick_delay = open_.expects_timed_snapshot ? longest_delay : 0us;
   const auto latest = clock_ ? next_tick() + tick_delay : Clock::now() + kLongestSleep;
   // At a low rate, a tick's samples must not wait for the next tick to reach the file.
   const auto flush = has_unflushed_ticks_ ? flushed_ + kLatestFlush : Clock::time_point::max();

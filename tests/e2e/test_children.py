@@ -43,6 +43,49 @@ def test_the_tick_that_finds_a_child_samples_it(record, script, python):
     assert 0 < stacks.having("nap").samples <= stacks.samples / 2
 
 
+# Ends the child just after a tick has found it alive, and holds that tick up until it is replaced.
+END_DURING_A_TICK = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+ssize_t pread(int file, void* target, size_t size, off_t offset) {
+  static __thread int readings;
+  const ssize_t count = ((typeof(&pread))dlsym(RTLD_NEXT, "pread"))(file, target, size, offset);
+  char link[64], path[256] = "", wanted[64];
+  sprintf(link, "/proc/self/fd/%d", file);
+  sprintf(wanted, "/%d/schedstat", CHILD);
+  if (readlink(link, path, 255) > 0 && strstr(path, wanted) && ++readings == 6) {
+    kill(CHILD, SIGKILL);
+    usleep(50000);
+  }
+  return count;
+}
+"""
+
+
+def test_a_child_and_the_one_that_replaces_it_share_no_tick(run, binary, script, target, tmp_path):
+    # The parent polls, since only a thread that has run is asked for its children.
+    program = target(
+        FORKS
+        + textwrap.dedent("""
+            def wait():
+                while os.waitpid(-1, os.WNOHANG)[0] == 0: time.sleep(0.001)
+            def nap(seconds): print(os.getpid(), flush=True); time.sleep(seconds)
+            in_a_child(lambda: nap(60))
+            in_a_child(lambda: nap(0.6))
+        """)
+    )
+    child, source = program.read_line(), script(END_DURING_A_TICK, "end.c")
+    run([system_tool("cc"), "-shared", "-fPIC", f"-DCHILD={child}", source, "-o", "end.so"])
+    record = [binary, "record", "-r", 5, "-p", program.pid, "-o", "out.txt"]
+    run(["env", f"LD_PRELOAD={tmp_path}/end.so", *record], timeout=30)
+    stacks = read_collapsed(tmp_path / "out.txt")
+    assert 0 < stacks.having("nap").samples <= stacks.samples / 2
+
+
 def test_a_child_that_exits_as_it_is_stopped_counts_no_longer(
     run, binary, script, python, tmp_path
 ):
