@@ -43,24 +43,28 @@ def test_the_tick_that_finds_a_child_samples_it(record, script, python):
     assert 0 < stacks.having("nap").samples <= stacks.samples / 2
 
 
-# Ends the child just after a tick has found it alive, and holds that tick up until it is replaced.
+# Ends the child just after its second tick has found it alive, and holds that tick up until the
+# child is replaced.
 END_DURING_A_TICK = r"""
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 ssize_t pread(int file, void* target, size_t size, off_t offset) {
-  static __thread int readings;
+  static __thread double first;
   const ssize_t count = ((typeof(&pread))dlsym(RTLD_NEXT, "pread"))(file, target, size, offset);
   char link[64], path[256] = "", wanted[64];
   sprintf(link, "/proc/self/fd/%d", file);
   sprintf(wanted, "/%d/schedstat", CHILD);
-  if (readlink(link, path, 255) > 0 && strstr(path, wanted) && ++readings == 6) {
-    kill(CHILD, SIGKILL);
-    usleep(50000);
-  }
+  if (readlink(link, path, 255) < 0 || !strstr(path, wanted)) return count;
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  const double now = time.tv_sec + time.tv_nsec / 1e9;
+  if (!first) first = now;
+  if (now > first + 0.05 && kill(CHILD, SIGKILL) == 0) usleep(50000);
   return count;
 }
 """
@@ -74,7 +78,7 @@ def test_a_child_and_the_one_that_replaces_it_share_no_tick(run, binary, script,
             def wait():
                 while os.waitpid(-1, os.WNOHANG)[0] == 0: time.sleep(0.001)
             def nap(seconds): print(os.getpid(), flush=True); time.sleep(seconds)
-            in_a_child(lambda: nap(60))
+            in_a_child(lambda: nap(5))
             in_a_child(lambda: nap(0.6))
         """)
     )
