@@ -46,16 +46,15 @@ class WorkComparison {
             std::ranges::max(team, {}, &RankSummary::mpi_changes)->mpi_changes)) {}
 
   [[nodiscard]] bool has_more_to_do(const RankSummary& rank) const {
-    const auto exceeds = [&](double extra, double uncertain_ticks) {
-      return usual_ + extra > kMoreWorkFactor * usual_ +
-                                  kNoiseDeviations * std::sqrt(uncertain_ticks) * rank.interval();
+    const auto noise = [&](double uncertain_ticks) {
+      return kNoiseDeviations * std::sqrt(uncertain_ticks) * rank.interval();
     };
-    const double extra = own_time(rank) - usual_;
-    if (exceeds(extra, (own_time(rank) + usual_) / rank.interval())) return true;
+    const double extra = own_time(rank) - usual_, margin = (kMoreWorkFactor - 1) * usual_;
+    if (extra > margin + noise((own_time(rank) + usual_) / rank.interval())) return true;
     // Each change between work and MPI is known to one tick, so a few long steps give a more exact
     // sum than many short ones. A difference that small can also come from a slower core, unless it
-    // is in lines that the others hardly run.
-    return exceeds(extra, 2 * changes_) && rank.mpi_wait() < extra &&
+    // is in lines that the others hardly run. Then no margin for such a core adds to the noise.
+    return extra > std::max(margin, noise(2 * changes_)) && rank.mpi_wait() < extra &&
            time_in_own_lines(rank) > kMostShareOfOwnLines * extra;
   }
 

@@ -66,6 +66,17 @@ TEST_CASE("ranks that take turns at being late are found though their totals are
   CHECK(report.findings[0].message.starts_with("The late rank changes from step to step"));
 }
 
+TEST_CASE("few ticks show a late rank only if it runs a line of its own") {
+  const auto kinds_if_late_in = [](const Doing& extra) {
+    Rank prompt = repeating({{10, computing("solve", 10)}, {3, in_mpi("MPI_Waitall")}});
+    Rank late = repeating({{10, computing("solve", 10)}, {3, extra}});
+    prompt.ticks = late.ticks = 12 * 13;
+    return kinds_of(report_of({late, prompt, prompt}));
+  };
+  CHECK(kinds_if_late_in(computing("checkpoint", 20)) == "straggler");
+  CHECK(kinds_if_late_in(computing("solve", 10)).empty());
+}
+
 TEST_CASE("a balanced job has no straggler, however long it spends in MPI") {
   CHECK(kinds_of(report_of({kPrompt, kPrompt, kPrompt})) == "communication");
 }
