@@ -54,6 +54,7 @@ class LiveThread final : public ThreadControl {
 
   bool set_alarm(const Station& listener) override;
   void turn_alarm_off() override;
+  bool may_have_rung_in_call() override { return !alarm_ || alarm_->may_have_rung_in_call(); }
   os::Tracer::Request request_stop(Station& tracer,
                                    const std::function<bool()>& is_still_safe) override {
     return tracer.request_stop(tid_, is_still_safe);

@@ -29,16 +29,17 @@ struct RingEvidence {
   bool is_on_same_core = false;
   // No other thread of the process has had a CPU, so none of them can have rung the alarm.
   bool has_run_alone = false;
+  bool may_be_in_call = false;                   // See os::CpuAlarm::may_have_rung_in_call.
   std::optional<std::chrono::nanoseconds> wait;  // See wait_of_one_wakeup.
 };
 
-enum class Proof { Holds, TooLate, OfAnotherThread };
+enum class Proof { Holds, TooLate, None };
 
 inline Proof judge(const RingEvidence& evidence) {
   // Where a wake-up takes the core at once, the kernel counts either no wait at all, or the few
   // instructions between the wake-up and the switch. No thread gets into a system call so soon.
   constexpr std::chrono::microseconds kLongestPromptWait{1};
-  if (!evidence.has_run_alone) return Proof::OfAnotherThread;
+  if (!evidence.has_run_alone || evidence.may_be_in_call) return Proof::None;
   const bool is_prompt = evidence.wait && *evidence.wait <= kLongestPromptWait;
   return evidence.is_on_same_core && is_prompt ? Proof::Holds : Proof::TooLate;
 }

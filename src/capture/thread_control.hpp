@@ -52,6 +52,7 @@ class ThreadControl {
   // See os::CpuAlarm. The alarm's label is the thread's id.
   virtual bool set_alarm(const Station& listener) = 0;
   virtual void turn_alarm_off() = 0;
+  virtual bool may_have_rung_in_call() = 0;
   // See os::Tracer.
   virtual os::Tracer::Request request_stop(Station& tracer,
                                            const std::function<bool()>& is_still_safe) = 0;

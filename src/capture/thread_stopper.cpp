@@ -38,13 +38,14 @@ void ThreadStopper::forget_alarm(bool has_rung) {
 // show. Up to the reading of the station's own schedule, the station is known to have had the core.
 Proof ThreadStopper::prove(Station& station) {
   RingEvidence evidence;
-  if (!activity_.read_schedule()) return Proof::OfAnotherThread;
+  if (!activity_.read_schedule()) return Proof::None;
   evidence.is_on_same_core = control_.core() == station.present_core() &&
                              control_.moves_by_sleep() == setting_.moves_by_sleep;
   // The time of a thread that runs elsewhere is not exact, and says nothing of the other threads.
   evidence.has_run_alone =
       (!evidence.is_on_same_core || cpu_time_of_others() == setting_.cpu_time_of_others) &&
       process_.have_others_slept(ids_.tid);
+  evidence.may_be_in_call = evidence.is_on_same_core && control_.may_have_rung_in_call();
   evidence.wait = station.wait_for_core();
   return judge(evidence);
 }

@@ -14,6 +14,7 @@
 #include "pysample/os/background_worker.hpp"
 #include "pysample/os/cores.hpp"
 #include "pysample/os/file_descriptor.hpp"
+#include "pysample/os/procfs.hpp"
 
 namespace pysample::os {
 namespace {
@@ -26,7 +27,13 @@ clockid_t cpu_clock_id(pid_t pid, AlarmClock clock) {
   return static_cast<clockid_t>(~static_cast<unsigned>(pid) << 3 | static_cast<unsigned>(clock));
 }
 
-// The same for the calling thread's user and system time.
+std::chrono::nanoseconds user_time_of(pid_t pid) {
+  timespec time{};
+  ::clock_gettime(cpu_clock_id(pid, AlarmClock::User), &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+// The clock of the calling thread's user and system time.
 clockid_t own_thread_clock_id() {
   constexpr clockid_t kOfThread = 4;
   return cpu_clock_id(0, AlarmClock::UserAndSystem) | kOfThread;
@@ -131,8 +138,22 @@ std::optional<AlarmClock> safe_alarm_clock(bool may_test) {
 
 CpuAlarm::CpuAlarm(pid_t pid, AlarmClock clock, pid_t listener, int label)
     : clock_(clock),
+      pid_(pid),
       listener_(listener),
       timer_(cpu_clock_id(pid, clock), listener, kWakeSignal, label) {}
+
+void CpuAlarm::set() {
+  timer_.fire_after(1ns);
+  user_time_when_set_ = user_time_of(pid_);
+}
+
+bool CpuAlarm::may_have_rung_in_call() const {
+  // Only a kernel tick in user mode advances that clock, and the first such tick rings the alarm.
+  const bool rang_in_user_mode =
+      clock_ == AlarmClock::User ||
+      (!has_tickless_cores() && user_time_of(pid_) > user_time_when_set_);
+  return !rang_in_user_mode && may_have_io_uring(pid_);
+}
 
 std::unique_ptr<CpuAlarm> CpuAlarm::open(pid_t pid, AlarmClock clock, pid_t listener, int label) {
   try {

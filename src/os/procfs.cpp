@@ -1,5 +1,6 @@
 #include "pysample/os/procfs.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/kcmp.h>
@@ -9,6 +10,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
+#include <memory>
 #include <sstream>
 
 #include "pysample/os/fields.hpp"
@@ -125,6 +127,23 @@ pid_t newest_id() {
   std::array<char, 128> buffer;  // NOLINT(*-member-init): read fills it.
   const std::string_view line = file.read(buffer);
   return static_cast<pid_t>(Fields(line.substr(line.rfind(' ') + 1)).number());
+}
+
+bool may_have_io_uring(pid_t pid) {
+  constexpr int kMostDescriptors = 256;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(
+      ::opendir(fmt::format("/proc/{}/fd", pid).c_str()), &::closedir);
+  for (int count = 0; folder && count < kMostDescriptors; ++count) {
+    const dirent* entry = ::readdir(folder.get());  // NOLINT(*-mt-unsafe): no other thread has it.
+    // A process whose main thread has exited lists only the two dots.
+    if (entry == nullptr) return count <= 2;
+    std::array<char, 32> target{};
+    if (entry->d_type == DT_LNK &&
+        ::readlinkat(::dirfd(folder.get()), entry->d_name, target.data(), target.size() - 1) > 0 &&
+        target.data() == std::string_view("anon_inode:[io_uring]"))
+      break;
+  }
+  return true;
 }
 
 bool has_ended(pid_t pid) {

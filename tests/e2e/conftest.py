@@ -27,7 +27,7 @@ import pytest
 from support.collapsed import read_collapsed
 from support.interpreters import build_shared_python, find_python
 from support.mpi import find_mpi
-from support.processes import TIME_LIMIT, Process, wait_until
+from support.processes import SLOWDOWN, TIME_LIMIT, Process, wait_until
 from support.tmux import Tmux
 from support.tools import ROOT, node_package, pysample_binary, system_tool
 
@@ -123,7 +123,7 @@ def attach(start, target, record):
         assert process.read_line() == "ready"
         if before:
             before()
-        stacks = record("--pid", process.pid, "-d", seconds, *options)
+        stacks = record("--pid", process.pid, "-d", seconds * SLOWDOWN, *options)
         process.end()
         return stacks
 

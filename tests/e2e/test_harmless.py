@@ -14,7 +14,7 @@ import pytest
 
 from support.collapsed import read_collapsed
 from support.perf import WITH_AND_WITHOUT_PERF
-from support.processes import state_of, wait_until
+from support.processes import SLOWDOWN, state_of, wait_until
 from support.tools import system_tool
 from support.without_perf import without_perf
 
@@ -129,7 +129,7 @@ def test_kills_at_random_instants(start, binary, target, pysample, tmp_path):
         has_data = kill % 25 < 2
         if has_data:
             wait_until(path.exists, "the file")
-        time.sleep(has_data * float(os.environ.get("PYSAMPLE_SLOWDOWN", 1)) + dice.uniform(0, 0.06))
+        time.sleep(has_data * SLOWDOWN + dice.uniform(0, 0.06))
         profiler.kill()
         profiler.wait()
         assert_runs_free(profiler if launched else program)

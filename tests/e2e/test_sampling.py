@@ -6,6 +6,7 @@ import pstats
 import pytest
 
 from support.collapsed import read_collapsed
+from support.processes import SLOWDOWN
 from support.tools import system_tool
 
 LIBRARY = """
@@ -43,7 +44,7 @@ def test_native_frames_lie_between_the_python_frames_that_they_join(
     run([system_tool("c++"), "-O1", "-shared", "-fPIC", source, "-o", "libphysics.so"])
     program = target(CALLBACK, tmp_path / "libphysics.so", python=python(name, shared))
     assert program.read_line() == "ready"
-    pysample("record", "--pid", program.pid, "-d", 0.4, "-o", "out.txt")
+    pysample("record", "--pid", program.pid, "-d", 0.4 * SLOWDOWN, "-o", "out.txt")
 
     stack = read_collapsed(tmp_path / "out.txt").commonest
     assert stack.has("<module>", "Model.run", "simulate", "physics::relax", "Model.step")

@@ -35,15 +35,20 @@ class CpuAlarm {
   CpuAlarm(pid_t pid, AlarmClock clock, pid_t listener, int label);
 
   // It rings once.
-  void set() { timer_.fire_after(std::chrono::nanoseconds(1)); }
+  void set();
   void turn_off() { timer_.turn_off(); }
   [[nodiscard]] bool is_for(AlarmClock clock, pid_t listener) const {
     return clock == clock_ && listener == listener_;
   }
 
+  // A wait for an io_uring does the work that the kernel has put off until user mode, so it can
+  // ring an alarm in the middle of a system call. Ask this while the thread that rang stands still.
+  [[nodiscard]] bool may_have_rung_in_call() const;
+
  private:
   AlarmClock clock_;
-  pid_t listener_;
+  pid_t pid_, listener_;
+  std::chrono::nanoseconds user_time_when_set_{};
   SignalTimer timer_;
 };
 

@@ -34,6 +34,8 @@ std::string process_name(pid_t pid);
 std::vector<pid_t> process_ids();
 // The id that the kernel has most recently given to a process or a thread, or 0.
 pid_t newest_id();
+// Also true if the process has so many descriptors that looking at each would hold it up.
+bool may_have_io_uring(pid_t pid);
 // Also true for a process that has ended and has not been waited for.
 bool has_ended(pid_t pid);
 // As a child of vfork does with its parent, until it calls exec. False if the kernel does not tell.

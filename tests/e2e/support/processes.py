@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 TIME_LIMIT = 120  # seconds; only a hang should reach it, even on a loaded machine
+SLOWDOWN = float(os.environ.get("PYSAMPLE_SLOWDOWN", 1))  # An emulated machine sets this.
 PR_SET_PTRACER = 0x59616D61
 LIBC = ctypes.CDLL(None)
 

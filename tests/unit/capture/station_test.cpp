@@ -46,5 +46,5 @@ TEST_CASE("The wake-up from a lock is not taken for that of an alarm that had ru
     }
   }).get();
   REQUIRE(client->waits.size() == 3);
-  for (const auto& wait : client->waits) CHECK(judge({true, true, wait}) == Proof::TooLate);
+  for (const auto& wait : client->waits) CHECK(judge({true, true, false, wait}) == Proof::TooLate);
 }

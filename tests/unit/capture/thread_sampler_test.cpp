@@ -94,6 +94,7 @@ struct FakeThread final : ThreadControl {
     return has_alarm = true;
   }
   void turn_alarm_off() override { has_alarm = false; }
+  bool may_have_rung_in_call() override { return has_rung_in_call; }
   os::Tracer::Request request_stop(Station& /*tracer*/,
                                    const std::function<bool()>& is_still_safe) override {
     if (before_stop) std::exchange(before_stop, {})();
@@ -107,6 +108,7 @@ struct FakeThread final : ThreadControl {
   Station* station;
   Clock::time_point time{1h};
   std::uint64_t slices = 1, sleeps = 0;
+  bool has_rung_in_call = false;
   std::chrono::nanoseconds on_cpu{}, others{};
   unsigned its_core = 0;
   bool is_estimated = false;
@@ -272,6 +274,7 @@ TEST_CASE_METHOD(Program, "A ring that proves nothing leads to no stop, and leav
     tries_again = true;
   }
   SECTION("A kernel tick has met another thread") { thread->others += 1us; }
+  SECTION("A wait for an io_uring has rung the alarm") { thread->has_rung_in_call = true; }
   SECTION("Another thread has woken") { others_sleep = false; }
   SECTION("The thread gets a core while it is being seized") {
     thread->before_stop = [this] { ++thread->slices; };
