@@ -8,6 +8,7 @@ from support.interpreters import CPYTHONS
 from support.mpi import MPI_STACKS
 from support.processes import wait_until
 from support.tools import EXAMPLES
+from support.without_perf import perf_is_allowed
 
 VARIABLES = """
     import sys
@@ -131,7 +132,9 @@ def test_ranks_are_grouped_even_while_they_are_recorded(start, binary, pysample,
     )
     lines = pysample("dump", "--pid", job.pid).stdout.splitlines()
     assert lines[0] == "ranks 0, 2, 3 in MPI_Barrier at deadlock.py:19"
-    assert lines[1] == "rank 1 in MPI_Mprobe at deadlock.py:18"
+    # Without perf events the look may get no native frames, and then the method names the call.
+    calls = ["MPI_Mprobe"] if perf_is_allowed() else ["MPI_Mprobe", "MPI_Recv"]
+    assert lines[1] in [f"rank 1 in {call} at deadlock.py:18" for call in calls]
 
 
 def test_a_rank_that_has_left_early(start, dump, mpi, script):

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from support.mpi import MPI_STACKS
+from support.perf import needs_perf
 from support.tools import EXAMPLES, conda_tool
 
 pytestmark = pytest.mark.alone
@@ -38,7 +39,7 @@ def source_of(finding):
     [
         ("noisy_neighbour", "starved", "compute", "sum("),
         ("too_many_threads", "too-many-threads", "stretch", "pbkdf2_hmac"),
-        ("spinning_workers", "spin", "bookkeeping", "sum("),
+        pytest.param("spinning_workers", "spin", "bookkeeping", "sum(", marks=needs_perf),
         ("gil_contention", "gil", "count_primes", "sum("),
         ("csv_or_hdf5", "io", "simulate", "savetxt"),
         ("growing_memory", "memory", "simulate", "history.append"),

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.perf import needs_perf
 from support.recordings import RUNNING, recording
 from support.tools import EXAMPLES
 
@@ -35,6 +36,7 @@ def assert_same_calls(rows, result, margin=0.006):
     assert number(rows[0][0]) == pytest.approx(seconds_in(call, result), abs=margin)
 
 
+@needs_perf
 @pytest.mark.alone
 def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi):
     stack = mpi("openmpi4")

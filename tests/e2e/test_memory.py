@@ -337,7 +337,7 @@ def test_libraries_with_allocators_of_their_own(profile, pysample, script, libra
                 frame = {expression}  # mark: frame
             kept.append(frame)
             later[step * 250_000 : (step + 1) * 250_000] = 1  # mark: fills
-            time.sleep(0.04)
+            time.sleep(0.1)  # A leak must show in each fifth of the run, and readings can be rare.
     """)
     result, _ = profile(conda_tool("frames", "python"), program)
     lines = by_mark(result["allocations"])

@@ -8,7 +8,9 @@ import pytest
 
 from support.collapsed import read_collapsed
 from support.mpi import MPI_STACKS
+from support.perf import needs_perf
 from support.tools import EXAMPLES
+from support.without_perf import perf_is_allowed
 
 EXAMPLE = EXAMPLES / "slow_rank.py"
 # Each rank in turn keeps the others waiting in the call on line 8.
@@ -50,6 +52,7 @@ def assert_shows_the_wait(pysample, path, output):
 
 @pytest.mark.parametrize("name", ["openmpi4", "mpich"])
 @pytest.mark.alone
+@needs_perf
 def test_two_jobs_of_16_ranks_leave_32_files(start, pysample, binary, mpi, script, tmp_path, name):
     stack, program = mpi(name), script(TAKE_TURNS)
     record = [binary, "record", "-o", "out.prof", "--", stack.python, "-O", program]
@@ -88,7 +91,9 @@ def test_attaching_to_the_launcher(start, pysample, mpi, script, tmp_path, name)
     assert ranks_by_job(tmp_path.glob("*.prof")) == [[0, 1, 2]]
     pysample("convert", ".", "--rank", "1-2", "-o", "out.txt")
     stacks = read_collapsed(tmp_path / "out.txt")
-    assert stacks.having("<module>", "MPI_Barrier").samples > 0.9 * stacks.samples
+    # Without perf events, ranks that share a core have some stacks that end at mpi4py's method.
+    call = "MPI_Barrier" if perf_is_allowed() else "Comm.Barrier"
+    assert stacks.having("<module>", call).samples > 0.9 * stacks.samples
 
 
 @pytest.mark.parametrize("name", ["openmpi4", "openmpi5"])

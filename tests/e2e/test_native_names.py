@@ -8,6 +8,7 @@ import pytest
 
 from support.collapsed import parse_collapsed
 from support.mpi import MPI_STACKS
+from support.perf import needs_perf
 from support.tools import EXAMPLES, conda_tool, system_tool
 
 CALL = """
@@ -145,6 +146,7 @@ def test_a_signal_handler_is_unwound_through(attach, build):
     assert stack.has("call", "enter", "raise", "handler")
 
 
+@needs_perf
 def test_openmp_workers_are_sampled_and_named(attach, build):
     source = """
         #define _GNU_SOURCE
@@ -161,7 +163,7 @@ def test_openmp_workers_are_sampled_and_named(attach, build):
     assert not stacks.having("thread solver-1", "enter._omp_fn.0").commonest.python_frames
 
 
-@pytest.mark.parametrize("name", ["debian", "conda"])
+@pytest.mark.parametrize("name", ["debian", pytest.param("conda", marks=needs_perf)])
 def test_numpy_shows_syrk_beneath_the_dot_line(record, python, name):
     interpreter = python() if name == "debian" else conda_tool("mpich", "python")
     example = EXAMPLES / "pairwise_distance.py"
@@ -186,6 +188,7 @@ def test_numba_functions_are_named_in_workers_too(record):
     assert not loops.having("[native stack cut]")
 
 
+@needs_perf
 def test_a_cached_numba_loop_is_not_named_after_its_caller(run, record, script):
     program = script("""
         import time, numba
