@@ -104,7 +104,14 @@ def test_the_example_shows_its_slow_rank(run, pysample, binary, mpi, tmp_path, n
     stacks = read_collapsed(tmp_path / "out.txt")
     assert stacks.having("rank 1", "step", "refine")
     assert stacks.having("rank 0", "step", "MPI_Gather")
-    assert not stacks.having("rank 0", "refine")
+    # Rank 0 calls `refine` too, for no passes, so a sample can meet it outside the loop's body.
+    lines = {
+        frame.line
+        for stack in stacks.having("rank 0")
+        for frame in stack.frames
+        if frame.name == "refine"
+    }
+    assert 30 not in lines
 
 
 def test_one_rank_alone(run, binary, mpi, tmp_path):
