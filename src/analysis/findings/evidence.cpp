@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "../frame_roles.hpp"
+#include "frames/frame_roles.hpp"
 
 namespace pysample::analysis {
 

@@ -1,5 +1,5 @@
 // Time in files.
-#include "../frame_roles.hpp"
+#include "frames/frame_roles.hpp"
 #include "finders.hpp"
 
 namespace pysample::analysis {

@@ -1,5 +1,5 @@
 // Time that messages cost although no rank is late: moving data, pickling, and taking turns.
-#include "../frame_roles.hpp"
+#include "frames/frame_roles.hpp"
 #include "finders.hpp"
 
 namespace pysample::analysis {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <set>
 
-#include "../frame_roles.hpp"
+#include "frames/frame_roles.hpp"
 #include "finders.hpp"
 
 namespace pysample::analysis {

@@ -1,6 +1,6 @@
 // Pages that several processes have, and blocks that the memory layer cannot see.
 #include "catch.hpp"
-#include "hidden_blocks.hpp"
+#include "memory/hidden_blocks.hpp"
 #include "pysample/analysis/rank_summary.hpp"
 #include "pysample/profile/stack_table.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "hotspot_shaper.hpp"
+#include "trees/hotspot_shaper.hpp"
 #include "mpi/wait_analysis.hpp"
 #include "pysample/analysis/stack_tally.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "frame_roles.hpp"
+#include "frames/frame_roles.hpp"
 #include "pysample/analysis/activity.hpp"
 
 namespace pysample::analysis {

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "frame_roles.hpp"
+#include "frames/frame_roles.hpp"
 
 namespace pysample::analysis {
 

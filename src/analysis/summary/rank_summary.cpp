@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "final_wait_tracker.hpp"
-#include "frame_roles.hpp"
+#include "frames/frame_roles.hpp"
 #include "gpu_tracker.hpp"
 #include "input_tracker.hpp"
 #include "mpi/call_tracker.hpp"

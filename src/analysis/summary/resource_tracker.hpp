@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io_lines.hpp"
-#include "level_curve.hpp"
+#include "memory/level_curve.hpp"
 #include "pysample/analysis/rank_summary.hpp"
 #include "usage_changes.hpp"
 

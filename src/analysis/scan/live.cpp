@@ -3,7 +3,7 @@
 #include <deque>
 #include <utility>
 
-#include "final_wait_tracker.hpp"
+#include "summary/final_wait_tracker.hpp"
 #include "pysample/profile/resident_memory.hpp"
 
 namespace pysample::analysis {
