@@ -10,7 +10,7 @@ class D(torch.utils.data.Dataset):
         return 400
 
     def __getitem__(s, i):
-        time.sleep(0.025)
+        time.sleep(0.025)  # cause
         return torch.randn(256)
 
 

@@ -11,7 +11,7 @@ o = torch.optim.SGD(m.parameters(), 0.1)
 
 
 def augment():
-    time.sleep(0.1)
+    time.sleep(0.1)  # cause
 
 
 for _ in range(70):

@@ -7,4 +7,4 @@ c = MPI.COMM_WORLD
 a = np.ones(8_000_000)
 b = np.empty_like(a)
 for _ in range(80):
-    c.Allreduce(a, b)
+    c.Allreduce(a, b)  # cause

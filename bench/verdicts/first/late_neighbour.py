@@ -14,7 +14,7 @@ def stencil():
 
 
 def boundary():
-    time.sleep(0.04)
+    time.sleep(0.04)  # cause
 
 
 nb = [x for x in (r - 1, r + 1) if 0 <= x < n]

@@ -9,7 +9,7 @@ r, n = c.rank, c.size
 
 
 def sweep():
-    time.sleep(0.05)
+    time.sleep(0.05)  # cause
 
 
 for _ in range(20):

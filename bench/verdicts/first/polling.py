@@ -9,8 +9,8 @@ c = MPI.COMM_WORLD
 
 def slow():
     t = time.thread_time()
-    while time.thread_time() - t < 0.1:
-        sum(range(500))
+    while time.thread_time() - t < 0.1:  # cause
+        sum(range(500))  # cause
 
 
 def wait(q):

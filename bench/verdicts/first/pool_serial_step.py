@@ -11,7 +11,7 @@ def task(i):
 
 
 def postprocess():
-    time.sleep(0.4)
+    time.sleep(0.4)  # cause
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ c = MPI.COMM_WORLD
 
 def burn(s):
     t = time.thread_time()
-    while time.thread_time() - t < s:
-        sum(range(500))
+    while time.thread_time() - t < s:  # cause
+        sum(range(500))  # cause
 
 
 def make_mesh():

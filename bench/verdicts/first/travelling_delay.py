@@ -14,7 +14,7 @@ def stencil():
 
 
 def checkpoint():
-    time.sleep(0.15)
+    time.sleep(0.15)  # cause
 
 
 nb = [x for x in (r - 1, r + 1) if 0 <= x < n]

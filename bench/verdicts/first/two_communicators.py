@@ -10,7 +10,7 @@ sub = w.Split(r // 2)
 
 
 def ocean_slow():
-    time.sleep(0.06)
+    time.sleep(0.06)  # cause
 
 
 def ocean():

@@ -11,7 +11,7 @@ def sample():
 
 
 def spectrum(matrix):
-    return np.linalg.eigvals(matrix)
+    return np.linalg.eigvals(matrix)  # cause
 
 
 for _ in range(50):

@@ -10,7 +10,7 @@ def train():
 
 
 def validate():
-    return sum(range(5_000_000))
+    return sum(range(5_000_000))  # cause
 
 
 for _ in range(90):

@@ -8,7 +8,7 @@ items = context.Queue(8)
 
 
 def download():
-    time.sleep(0.12)
+    time.sleep(0.12)  # cause
 
 
 def feed():

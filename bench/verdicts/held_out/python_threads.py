@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 def count(limit):
     total = 0
-    for number in range(limit):
-        total += number
+    for number in range(limit):  # cause
+        total += number  # cause
 
 
 with ThreadPoolExecutor(3) as pool:

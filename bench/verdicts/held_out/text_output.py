@@ -9,7 +9,7 @@ field = np.random.rand(20_000, 8)
 
 
 def save():
-    np.savetxt(f"field{world.rank}.txt", field)
+    np.savetxt(f"field{world.rank}.txt", field)  # cause
 
 
 for _ in range(30):

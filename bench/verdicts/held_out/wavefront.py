@@ -9,7 +9,7 @@ edge, other = np.zeros(50), 1 - world.rank
 
 
 def substitute():
-    return sum(range(1_500_000))
+    return sum(range(1_500_000))  # cause
 
 
 for step in range(80):

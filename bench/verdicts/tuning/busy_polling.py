@@ -11,7 +11,7 @@ def relax():
 
 
 def refine():
-    return sum(range(3_000_000))
+    return sum(range(3_000_000))  # cause
 
 
 for _ in range(60):

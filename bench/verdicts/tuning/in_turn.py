@@ -12,7 +12,7 @@ def compute():
 
 
 def update_table():
-    time.sleep(0.06)
+    time.sleep(0.06)  # cause
 
 
 for _ in range(18):

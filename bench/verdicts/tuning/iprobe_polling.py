@@ -8,7 +8,7 @@ world = MPI.COMM_WORLD
 
 
 def assemble():
-    time.sleep(0.12)
+    time.sleep(0.12)  # cause
 
 
 def solve():

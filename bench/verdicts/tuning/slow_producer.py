@@ -11,7 +11,7 @@ noise = np.random.bytes(1_500_000)
 
 
 def decode():
-    return zlib.compress(noise, 9)
+    return zlib.compress(noise, 9)  # cause
 
 
 def produce():

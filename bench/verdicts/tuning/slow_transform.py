@@ -6,7 +6,7 @@ torch.set_num_threads(1)
 
 
 def distort(index):
-    return sum(step * index for step in range(250_000))
+    return sum(step * index for step in range(250_000))  # cause
 
 
 class Images(torch.utils.data.Dataset):
