@@ -40,6 +40,8 @@ inline Json efficiency_json(const std::optional<analysis::Efficiency>& efficienc
   add("parallel", &analysis::Efficiency::parallel);
   add("load_balance", &analysis::Efficiency::load_balance);
   add("communication", &analysis::Efficiency::communication);
+  result["serialisation"] = efficiency ? rounded_or_null(efficiency->serialisation) : Json();
+  result["transfer"] = efficiency ? rounded_or_null(efficiency->transfer) : Json();
   return result;
 }
 

@@ -91,6 +91,9 @@ void write_efficiency(const analysis::Job& job, TextPage& page) {
   page.paragraph(fmt::format("parallel efficiency {} = load balance {} x communication {}",
                              efficiency->parallel.text(), efficiency->load_balance.text(),
                              efficiency->communication.text()));
+  if (efficiency->serialisation && efficiency->transfer) {
+    page.paragraph(fmt::format("communication = serialisation {} x transfer {}", analysis::percent_text(*efficiency->serialisation, 1), analysis::percent_text(*efficiency->transfer, 1)));
+  }
 }
 
 void write_waits(const analysis::Waits& waits, const std::string& indent, TextPage& page) {

@@ -22,14 +22,14 @@ constexpr std::uint32_t kMaxMatrixSide = 128;
 
 Json chains_json(const Job& job) {
   Json chains = Json::array();
-  for (const WaitChain& chain : job.wait_chains) {
+  const std::vector<WaitChain> all = wait_chains(job.ledger);
+  for (const WaitChain& chain : all) {
     if (chains.size() == kMaxChainsOnPage ||
-        chain.seconds < kLeastChainShare * job.wait_chains.front().seconds)
+        chain.seconds < kLeastChainShare * all.front().seconds)
       break;
     chains.push_back({{"seconds", rounded(chain.seconds)},
                       {"waiters", listed("rank", chain.waiters)},
                       {"wait", site_json(chain.wait)},
-                      {"via", chain.via ? site_json(*chain.via) : Json()},
                       {"late", listed("rank", chain.late_ranks)},
                       {"cause", site_json(chain.cause)},
                       {"inferred", chain.is_inferred}});
@@ -85,7 +85,7 @@ Json site_json(const Site& site) {
 Json job_summaries_json(const Report& report) {
   Json jobs = Json::array();
   for (const Job& job : jobs_on_page(report)) {
-    const auto& command = job.ranks.front().processes.front().process.command;
+    const auto& command = job.ranks.front().main_process().process.command;
     jobs.push_back(
         {{"command", profile::printable(fmt::to_string(fmt::join(command, " ")))},
          {"size", counted(job.ranks.size(), job.has_launcher() ? "rank" : "program")},

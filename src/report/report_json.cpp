@@ -64,7 +64,8 @@ Json process_json(const Job& job, const RankSummary& rank, const ProcessSummary&
        {"rate_hz", rate_json(rank.interval())},
        {"complete", rank.complete},
        {"path", profile::valid_utf8(rank.path)},
-       {"parent_pid", process.process.parent_pid},
+       {"kind", profile::valid_utf8(process.role)},
+{"parent_pid", process.process.parent_pid},
        {"python", profile::valid_utf8(process.process.python)},
        {"command", json_texts(process.process.command)},
        {"cores", limits.cores},
@@ -210,10 +211,22 @@ Json signal_json(const DumpSignal& signal) {
           {"address", or_null(signal.address)}};
 }
 
+Json what_if_json(const Prediction& prediction) {
+  const auto part = [&](double Prediction::Range::*seconds) {
+    return prediction.range ? Json(rounded(*prediction.range.*seconds)) : Json();
+  };
+  return {{"wall_s", rounded(prediction.wall)},
+          {"predicted_s", part(&Prediction::Range::likely)},
+          {"low_s", part(&Prediction::Range::low)},
+          {"high_s", part(&Prediction::Range::high)},
+          {"note", json_text(prediction.note)}};
+}
+
 void add_hotspots(const Report& report, Json& result) {
   const auto time = [&](double seconds) {
     return report.tree.lacks_times ? Json() : Json(rounded(seconds));
   };
+  const auto critical = [&](double seconds) { return report.jobs.empty() ? Json() : Json(rounded(seconds)); };
   for (const Function* function : function_rows(report.graph)) {
     if (result["functions"].size() == kMaxRows) break;
     const FunctionKey& key = function->key;
@@ -224,7 +237,8 @@ void add_hotspots(const Report& report, Json& result) {
                                    {"total_s", time(function->cost.cumulative)},
                                    {"samples", function->cost.calls},
                                    {"waiting_s", time(function->cost.waiting)},
-                                   {"unknown_s", time(function->cost.unknown)}});
+                                   {"unknown_s", time(function->cost.unknown)},
+ {"critical_s", critical(function->cost.critical)}});
     if (report.tree.lacks_times)
       result["functions"].back()["self_samples"] = samples_in(function->cost.self);
   }
@@ -235,6 +249,7 @@ void add_hotspots(const Report& report, Json& result) {
                                          {"samples", row.samples},
                                          {"waiting_s", time(row.waiting)},
                                          {"unknown_s", time(row.unknown)},
+ {"critical_s", critical(row.critical)},
                                          {"callee", json_text(row.site.callee)}},
                                         row.site));
   }
@@ -248,6 +263,7 @@ std::string report_json(const Report& report) {
        {"findings", "jobs", "processes", "mpi", "gpus", "gpu_calls", "tasks", "functions", "lines",
         "groups", "waits", "mpi_calls", "message_sizes", "allocations", "memory"})
     result[key] = Json::array();
+  result["what_if"] = report.what_if ? what_if_json(*report.what_if) : Json();
   for (const Finding& finding : report.findings) {
     Json& entry = result["findings"].emplace_back(
         with_site({{"kind", finding.kind},

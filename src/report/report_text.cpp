@@ -21,6 +21,9 @@ using Rows = std::vector<TextPage::Row>;
 // These keep a report of any job to a few screens.
 constexpr std::size_t kMaxRankRows = 16;
 constexpr std::size_t kShortRows = 3;
+constexpr std::size_t kLongestProcessName = 14;
+// Without --full, a table ends at the first row with less than this share of the time.
+constexpr double kLeastShareOfRow = 0.03;
 constexpr std::size_t kLeastFindingsShown = 20;
 constexpr double kLeastSavingShown = 0.05;  // In seconds.
 constexpr double kLeastChildrenShare = 0.02;
@@ -43,6 +46,19 @@ void write_findings(const Report& report, std::size_t count, TextPage& page) {
   }
   if (report.findings.size() > count)
     page.paragraph(fmt::format("And {} more.", report.findings.size() - count));
+}
+
+void write_critical_path(const Report& report, TextPage& page) {
+  if (report.critical_lines.empty()) return;
+  page.heading("The critical path: the lines that the end waits for");
+  Rows rows{{"s", "", "gain if halved", "line"}};
+  for (const CriticalLine& line : report.critical_lines) {
+    rows.push_back({seconds_cell(line.seconds), line.is_on_path ? percent_text(line.seconds, line.wall) : "-",
+                    line.is_on_path ? seconds_text(line.gain_if_halved) : "none", line.site.name_with_callee()});
+  }
+  page.table(rows, 3);
+  if (!report.critical_lines.back().is_on_path)
+    page.paragraph("A line with the gain \"none\" is busy, but nothing was seen to wait for it.");
 }
 
 void write_blind_spots(const Report& report, TextPage& page) {
@@ -86,7 +102,7 @@ void write_totals(const Job& job, TextPage& page) {
     incomplete += rank.complete ? 0 : 1;
   }
   const std::string command = shortened(
-      fmt::to_string(fmt::join(first.processes.front().process.command, " ")), 2 * page.width());
+      fmt::to_string(fmt::join(first.main_process().process.command, " ")), 2 * page.width());
   page.paragraph(fmt::format("{}, {}on {}{}", command,
                              job.has_launcher() ? counted(job.ranks.size(), "rank") + " " : "",
                              hosts.size() == 1 ? first.header.host : counted(hosts.size(), "host"),
@@ -137,11 +153,54 @@ TextPage::Row rank_row(std::string name, const Split& time, double cpu, double p
   return row;
 }
 
-void write_ranks(const Job& job, std::size_t limit, TextPage& page) {
-  Rows rows{{"rank", "wall s"}};
+Rows split_heading(const char* title) {
+  Rows rows{{title, "wall s"}};
   for (const ActivityName& name : std::span(kActivityNames).first(kRankActivityCount))
     rows[0].emplace_back(name.label);
   rows[0].insert(rows[0].end(), {"CPU", "peak"});
+  return rows;
+}
+
+void write_split(Rows rows, const Job& job, bool shows_unknown, TextPage& page) {
+  constexpr std::ptrdiff_t kFirstActivityColumn = 2;
+  if (!shows_unknown) drop_column(rows, kFirstActivityColumn + static_cast<int>(Activity::Unknown));
+  // In 80 characters there is no room for columns that the job does not use.
+  for (const Activity activity : {Activity::Gpu, Activity::Mpi}) {
+    if (job.time()[activity] == 0) drop_column(rows, kFirstActivityColumn + static_cast<int>(activity));
+  }
+  page.line("");
+  page.table(rows);
+}
+
+// A row stands for an average process of its kind.
+void write_processes(const Job& job, TextPage& page) {
+  struct Kind {
+    Split time;
+    double cpu = 0, peak = 0;
+    std::size_t count = 0;
+  };
+  std::map<std::string, Kind> kinds;
+  for (const RankSummary& rank : job.ranks) {
+    for (const ProcessSummary& process : rank.processes) {
+      Kind& kind = kinds[process.role];
+      kind.time += process.time;
+      kind.cpu += process.usage.cpu_seconds();
+      kind.peak += process.usage.bytes(Counter::PeakResidentKiB);
+      ++kind.count;
+    }
+  }
+  if (std::ranges::all_of(job.ranks, [](const RankSummary& rank) { return rank.processes.size() == 1; })) return;
+  std::vector<std::pair<std::string, Kind>> sorted(kinds.begin(), kinds.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& kind) { return kind.second.cpu; });
+  Rows rows = split_heading("processes");
+  for (const auto& [name, kind] : first_of(sorted, kMaxRankRows / 2)) {
+    rows.push_back(rank_row(fmt::format("{} {}", kind.count, shortened(name, kLongestProcessName)), kind.time, kind.cpu, kind.peak, static_cast<double>(kind.count)));
+  }
+  write_split(std::move(rows), job, is_worth_a_column(job.time()[Activity::Unknown], job.time().total()), page);
+}
+
+void write_ranks(const Job& job, std::size_t limit, TextPage& page) {
+  Rows rows = split_heading("rank");
   std::vector<const RankSummary*> shown = all_of(job);
   if (shown.size() > limit) {
     std::ranges::stable_sort(shown, std::greater(), [](const RankSummary* rank) {
@@ -164,18 +223,10 @@ void write_ranks(const Job& job, std::size_t limit, TextPage& page) {
     }
     rows.push_back(rank_row("mean", job.time(), cpu, peak, static_cast<double>(job.ranks.size())));
   }
-  constexpr std::ptrdiff_t kFirstActivityColumn = 2;
-  if (std::ranges::none_of(shown, [](const RankSummary* rank) {
-        return is_worth_a_column(rank->time[Activity::Unknown], rank->time.total());
-      }))
-    drop_column(rows, kFirstActivityColumn + static_cast<int>(Activity::Unknown));
-  // In 80 characters there is room for either the GPU column or the MPI column, so one that is
-  // unused is dropped.
-  const Split time = job.time();
-  const Activity unused = time[Activity::Gpu] == 0 ? Activity::Gpu : Activity::Mpi;
-  if (time[unused] == 0) drop_column(rows, kFirstActivityColumn + static_cast<int>(unused));
-  page.line("");
-  page.table(rows);
+  const bool shows_unknown = std::ranges::any_of(shown, [](const RankSummary* rank) {
+    return is_worth_a_column(rank->time[Activity::Unknown], rank->time.total());
+  });
+  write_split(std::move(rows), job, shows_unknown, page);
   if (shown.size() < job.ranks.size()) {
     page.paragraph(
         fmt::format("The ranks with the most and the least time outside MPI; --json has all {}.",
@@ -222,12 +273,13 @@ void write_last_places(const Job& job, TextPage& page) {
   write_waits(job.waits(), "  ", page);
 }
 
-void write_jobs(const Report& report, TextPage& page) {
+void write_jobs(const Report& report, bool is_full, TextPage& page) {
   std::size_t index = 0;
   for (const Job& job : first_of(report.jobs, kMaxJobSections)) {
     page.heading(report.jobs.size() == 1 ? "Time" : fmt::format("Job {}: {}", ++index, job.name));
     write_totals(job, page);
-    write_ranks(job, report.jobs.size() > 2 ? kMaxRankRows / 4 : kMaxRankRows, page);
+    write_ranks(job, is_full && report.jobs.size() <= 2 ? kMaxRankRows : kMaxRankRows / 4, page);
+    write_processes(job, page);
     write_gpus(job, page);
     write_last_places(job, page);
   }
@@ -237,8 +289,9 @@ void write_jobs(const Report& report, TextPage& page) {
   }
 }
 
-void write_calls(const Report& report, Activity activity, std::size_t count, TextPage& page) {
-  const std::vector<CallRow> all = call_rows(report.jobs, activity);
+void write_calls(const Report& report, Activity activity, std::size_t count, double least, TextPage& page) {
+  std::vector<CallRow> all = call_rows(report.jobs, activity);
+  std::erase_if(all, [&](const CallRow& row) { return row.seconds < least; });
   if (all.empty()) return;
   page.heading(activity == Activity::Mpi ? "MPI time by call and line, in seconds"
                                          : "Waits for the GPU by call and line, in seconds");
@@ -274,7 +327,7 @@ void write_sample_counts(const std::vector<const Function*>& functions, double w
   page.table(rows, 3);
 }
 
-void write_functions(const Report& report, std::size_t count, TextPage& page) {
+void write_functions(const Report& report, std::size_t count, double least_share, TextPage& page) {
   // Unknown time may be work, so it ranks a function as work does.
   const auto busy = [](const Function* function) {
     return std::max(0.0, function->cost.self - function->cost.waiting);
@@ -297,7 +350,7 @@ void write_functions(const Report& report, std::size_t count, TextPage& page) {
              report.jobs.empty() && report.tree.estimated ? "calls" : "samples", "function"}};
   for (const Function* function : first_of(all, count)) {
     const Cost& cost = function->cost;
-    if (cost.self <= 0) break;
+    if (cost.self <= 0 || (rows.size() > 1 && busy(function) < least_share * whole)) break;
     rows.push_back({seconds_cell(std::max(0.0, busy(function) - cost.unknown)),
                     seconds_cell(cost.unknown), percent_text(busy(function), whole),
                     seconds_cell(cost.waiting), seconds_cell(cost.cumulative),
@@ -325,7 +378,7 @@ void write_lines(const Report& report, std::size_t count, TextPage& page) {
   page.table(rows, rows.front().size() - 1);
 }
 
-void write_data(const Report& report, std::size_t count, TextPage& page) {
+void write_data(const Report& report, std::size_t count, double least, TextPage& page) {
   const SiteCosts costs = costs_by_line(all_of(report.jobs));
   std::vector<std::pair<Site, SiteCost>> lines(costs.begin(), costs.end());
 
@@ -334,7 +387,7 @@ void write_data(const Report& report, std::size_t count, TextPage& page) {
   Rows io{{"s", "read", "written", "a second", "line"}};
   for (const auto& [site, cost] : first_of(lines, count)) {
     const double seconds = cost.time[Activity::Io];
-    if (seconds < kLeastIoSeconds) break;
+    if (seconds < std::max(least, kLeastIoSeconds)) break;
     io.push_back({seconds_cell(seconds), bytes_text(cost.bytes_read),
                   bytes_text(cost.bytes_written),
                   bytes_text((cost.bytes_read + cost.bytes_written) / seconds), site.name()});
@@ -348,22 +401,49 @@ void write_data(const Report& report, std::size_t count, TextPage& page) {
 
 }  // namespace
 
-void write_report(const Report& report, std::size_t rows, TextPage& page) {
-  if (!report.jobs.empty())
-    write_findings(report, std::max<std::size_t>(rows, kLeastFindingsShown), page);
+void write_report(const Report& report, const TextOptions& options, TextPage& page) {
+  const std::size_t rows = options.rows;
+  const bool is_full = options.is_full || report.jobs.empty();
+  const double least_share = is_full ? 0 : kLeastShareOfRow;
+  double least = 0;
+  for (const Job& job : report.jobs) least += least_share * job.time().total();
+  if (!report.jobs.empty()) write_findings(report, std::max<std::size_t>(rows, kLeastFindingsShown), page);
+  write_critical_path(report, page);
   write_blind_spots(report, page);
-  write_jobs(report, page);
-  write_calls(report, Activity::Mpi, rows, page);
-  write_mpi_details(report, rows, page);
-  write_calls(report, Activity::Gpu, rows, page);
+  write_jobs(report, is_full, page);
+  write_calls(report, Activity::Mpi, rows, least, page);
+  if (is_full || std::ranges::count(report.findings, "communication", &Finding::kind) > 0) write_mpi_details(report, rows, page);
+  write_calls(report, Activity::Gpu, rows, least, page);
   write_tasks(report, rows, page);
-  write_functions(report, rows, page);
-  write_lines(report, rows, page);
-  write_data(report, rows / 2 + 1, page);
+  write_functions(report, rows, least_share, page);
+  // The critical path has the lines that matter, but it takes no notice of a view's choice.
+  if (is_full || report.critical_lines.empty() || options.has_view) write_lines(report, rows, page);
+  write_data(report, rows / 2 + 1, least, page);
+  if (!is_full) {
+    page.line("");
+    page.paragraph("--full has all tables, and --what-if NAME=0.5 predicts what a change would gain.", "");
+  }
   if (!report.jobs.empty()) return;
   page.line("");
   page.paragraph(
       "Findings and the tables of ranks, MPI and I/O need a recording by `pysample record`.", "");
+}
+
+void write_prediction(const Prediction& prediction, std::span<const CodeChange> changes, TextPage& page) {
+  std::vector<std::string> parts;
+  for (const auto& [name, factor] : changes)
+    parts.push_back(fmt::format("{} took {}", name, factor == 0 ? "no time" : fmt::format("{:g}% of its time", 100 * factor)));
+  page.heading("What if");
+  const std::string condition = fmt::format("If {}, the run of {}", fmt::join(parts, " and "), seconds_text(prediction.wall));
+  if (const auto& range = prediction.range) {
+    const double gain = prediction.wall - range->likely;
+    page.paragraph(fmt::format("{} would take about {} ({} to {}). That is {} or {} {}.", condition, seconds_text(range->likely),
+                               seconds_text(range->low), seconds_text(range->high), seconds_text(std::abs(gain)),
+                               percent_text(std::abs(gain), prediction.wall), gain < 0 ? "more" : "less"));
+  } else {
+    page.paragraph(condition + " would take an unknown time.");
+  }
+  if (!prediction.note.empty()) page.paragraph(prediction.note);
 }
 
 void write_short_report(const Report& report, TextPage& page) {

@@ -54,8 +54,7 @@ struct Split {
   }
   [[nodiscard]] double after_startup() const { return total() - (*this)[Activity::Startup]; }
   // The time in the program's own lines. It leaves out start-up, and the waits in MPI and for a
-  // CPU, which depend on other ranks and on the host. Unknown time makes a rank late as work does,
-  // so it counts, and a finding that names such a line must say so.
+  // CPU, which depend on other ranks and on the host.
   [[nodiscard]] double own() const {
     return after_startup() - (*this)[Activity::Mpi] - (*this)[Activity::CpuWait];
   }
@@ -81,12 +80,26 @@ struct Site {
 };
 using SiteId = std::uint32_t;
 
+// What a thread waits for while it sleeps.
+enum class Wait : std::uint8_t {
+  None,
+  Workers,  // Threads or processes, until they have ended or finished their tasks.
+  Child,    // A program that it has started.
+  Item,     // The next item of a queue or a pipe.
+  Batch,    // The next batch of a training library's loader.
+  Room,     // Room in a queue that is full.
+  Lock,
+  Signal,  // An event, a condition or a barrier.
+  Events,  // An event loop's timers and connections.
+};
+
 struct StackTraits {
   SiteId site = 0;
   // The part of the stack that holds its named tasks.
   profile::StackId tasks = profile::kEmptyStack;
   // A part of start-up, or a compiler: an index in the classifier's `phases`. 0 for none.
   std::uint16_t phase = 0;
+  Wait wait = Wait::None;
   bool has_python : 1 = false;
   bool has_user_code : 1 = false;
   bool is_called_by_user : 1 = false;  // The innermost Python frame is the user's.
@@ -105,10 +118,8 @@ struct StackTraits {
   bool waits_for_gil : 1 = false;
   bool moves_data : 1 = false;  // Within MPI, it copies or reduces a message.
   bool in_timer : 1 = false;
-  bool joins : 1 = false;  // It waits in a library for another thread or process.
-  bool in_pool : 1 = false;
-  bool in_queue : 1 = false;
-  bool in_loader : 1 = false;
+  bool in_pool_worker : 1 = false;
+  bool in_loop_callback : 1 = false;  // While it runs, an event loop can do nothing else.
   bool in_mpi4py : 1 = false;
   bool pickles : 1 = false;  // For mpi4py.
   bool in_distributed : 1 = false;
@@ -171,6 +182,7 @@ class Classifier {
   };
 
   void catch_up();
+  [[nodiscard]] Wait wait_below(Wait above, profile::FrameId id) const;
   StackTraits extend(const profile::StackNode& node);
   StackTraits extend_by_python(StackTraits above, profile::FrameId id);
   const Call& call_of(const profile::Sample& sample, const StackTraits& traits);
@@ -186,6 +198,7 @@ class Classifier {
   const std::vector<profile::Attributes>* attributes_;
   bool uses_gpu_ = false;
   std::vector<std::uint32_t> frame_roles_;
+  std::vector<std::optional<Wait>> frame_waits_;  // Empty for a frame that says nothing of waits.
   std::vector<StackTraits> traits_{{}};
   std::vector<Site> sites_{{}};
   std::vector<SiteState> site_states_{{}};

@@ -27,6 +27,7 @@ struct Cost {
   double self = 0;  // Seconds.
   double cumulative = 0;
   double waiting = 0, unknown = 0;  // Two parts of `self`.
+  double critical = 0;              // The part of `cumulative` that is on the critical path.
 
   Cost& operator+=(const Cost& other);
   bool operator==(const Cost&) const = default;

@@ -15,12 +15,14 @@ struct Weight {
   std::uint64_t samples = 0;  // 0 where the time is estimated.
   double waiting = 0;         // A part of `seconds`. Only a tree of hotspots tells it apart.
   double unknown = 0;         // Another such part, which may be work or waiting.
+  double critical = 0;        // The time on the critical path.
 
   Weight& operator+=(const Weight& other) {
     seconds += other.seconds;
     samples += other.samples;
     waiting += other.waiting;
     unknown += other.unknown;
+    critical += other.critical;
     return *this;
   }
   [[nodiscard]] bool empty() const { return seconds == 0 && samples == 0; }

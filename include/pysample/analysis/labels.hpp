@@ -36,7 +36,9 @@ std::vector<std::string> thread_labels(const std::vector<profile::Thread>& threa
 std::optional<std::string> process_label(const profile::RecordingReader& reader,
                                          profile::ThreadId thread);
 
-// What a process is for, or else what it runs, with its pid: "worker 8412", "train.py 8410".
+// What a process is for, or else what it runs: "worker", "train.py".
+std::string process_kind(const std::vector<profile::Process>& processes, profile::ProcessId id);
+// The same with its pid: "worker 8412".
 std::string process_role(const std::vector<profile::Process>& processes, profile::ProcessId id);
 
 struct NamedHeader {

@@ -12,25 +12,10 @@ namespace pysample::analysis {
 
 // What happened while a rank was at one site. The times are in seconds.
 struct SiteCost {
-  Split time;             // The time for which the rank's lead sample was here.
-  double io_waits = 0;    // The part of the I/O time in which the thread was blocked.
-  double pipe_waits = 0;  // The part of that in which it slept in a plain read or write.
-  double gil_waits = 0;   // How long threads waited for the GIL at this site.
-  double gil_held = 0;    // How long other threads waited while the GIL's holder was at this site.
-  double spin = 0;        // How long the idle workers of thread pools kept a CPU busy.
-  double crowding = 0;    // The time of all runnable threads but one.
-  double in_gaps = 0;     // The unknown time, and the waits for a CPU in such code.
-  double gpu_idle = 0;    // How long the rank's GPUs did nothing.
-  double blame = 0;       // How long other ranks waited in MPI because of this site.
-  // The part of the blame from steps in which this rank clearly had more to do than the waiter.
-  double proven_blame = 0;
-  double inferred_blame = 0;  // The part from calls whose peers are not known.
-  double turns = 0;           // How long the rank worked here while the ranks took turns.
-  double pickling = 0;
-  double wanted_sleep = 0;  // The part of the sleep that the user's code has asked for.
-  double nccl = 0;          // The part of the GPU time that is a wait for other ranks.
-  double input_waits = 0;   // How long the main thread waited here for its feeders.
-  double feeding = 0;       // How long it waited while its feeders were here.
+  Split time;           // The time for which the rank's lead sample was here.
+  double spin = 0;      // How long the idle workers of thread pools kept a CPU busy.
+  double in_gaps = 0;   // The unknown time, and the waits for a CPU in such code.
+  double gpu_idle = 0;  // How long the rank's GPUs did nothing.
   double bytes_read = 0, bytes_written = 0, bytes_grown = 0;
 
   SiteCost& operator+=(const SiteCost& other);
@@ -40,20 +25,11 @@ using SiteCosts = std::map<Site, SiteCost>;
 // What is known of the MPI calls at one site, beyond their time. The times are in seconds.
 struct MpiSiteCost {
   std::string method;          // mpi4py's.
-  double wait = 0;             // The time in which a rank that the call needs was elsewhere.
+  double wait = 0;             // The time in which the call lacked another rank or a core.
   double inferred = 0;         // The time in calls whose peers are not known.
   bool is_split_known = true;  // False without the recordings of some of its peers.
   double longest = 0;          // The longest time without a sign of a new call. 0 if not known.
   double seconds_with_size = 0, byte_seconds = 0;  // Their quotient is the mean size.
-};
-
-// How a main thread that takes its input from other threads or processes has fared.
-struct InputSummary {
-  std::uint64_t waits = 0;
-  double consumer_seconds = 0;  // Its own work, from its first wait on.
-  double loader_seconds = 0;    // Its waits for a training library's loader.
-  // During its waits: the time of all busy feeders, and the part in which they wanted a CPU.
-  double feeder_seconds = 0, feeder_cpu_seconds = 0;
 };
 
 struct ThreadSummary {
@@ -68,13 +44,14 @@ struct ProcessSummary {
   Split time;
   std::uint64_t samples = 0;  // The number of ticks at which it was alive.
   std::uint64_t most_threads = 0;
+  std::string role;  // Such as "worker". See `process_kind`.
   std::vector<ThreadSummary> threads;  // Only the threads with the most CPU time.
 };
 
 // What a rank was waiting for when its recording ended, and for how long.
 struct FinalWait {
-  enum class Wait : std::uint8_t { None, Sleep, Lock, Mpi };
-  Wait wait = Wait::None;
+  enum class Kind : std::uint8_t { None, Sleep, Lock, Mpi };
+  Kind wait = Kind::None;
   SiteId site = 0;
   double seconds = 0;
 };
@@ -98,23 +75,17 @@ struct RankSummary {
   std::vector<Site> sites;
   std::vector<SiteCost> costs;  // By site.
   std::map<SiteId, MpiSiteCost> mpi;
-  std::uint64_t mpi_changes = 0;  // How often one sample was in a call and the next was not.
   // Of the whole run. Null without the MPI layer, or if the view keeps only a part of the time.
   std::shared_ptr<const profile::MpiCounts> mpi_counts;
-  // Ranks that spend much time waiting for each other, directly or not, have the same team.
-  std::uint32_t team = 0;
   std::vector<ProcessSummary> processes;
   std::vector<GpuSummary> gpus;
   // The seconds of all threads in each named task, including the tasks nested in it.
   std::map<std::string, double> tasks;
   std::map<std::string, double> phases;  // Seconds, by the classifier's names.
-  InputSummary input;
   // The seconds for which each compiled child stood for the rank, and the CPU time of them all.
   std::map<std::string, double> compiled_children;
   double compiled_children_cpu = 0;
   std::vector<profile::Competitor> competitors;
-  double waits_for_startup = 0;  // In MPI, for a rank that was still starting.
-  double cpu_wait_in_mpi = 0;    // Without a CPU while it waited for another rank anyway.
 
   // The limits of the first process. The cores, though, are the set on which all the processes
   // together were runnable for longest.
@@ -147,7 +118,10 @@ struct RankSummary {
   [[nodiscard]] double total(profile::Counter counter) const;
   [[nodiscard]] double peak_bytes() const { return memory.at_peak().total(); }
   [[nodiscard]] double cpu_seconds() const;
-  [[nodiscard]] double mpi_wait() const;
+  // A wrapper may run a short probe first, so this is the process that has lived longest.
+  [[nodiscard]] const ProcessSummary& main_process() const {
+    return *std::ranges::max_element(processes, {}, &ProcessSummary::samples);
+  }
   [[nodiscard]] bool has_frames_of_running_threads() const {
     return header.native && !header.nonblocking;
   }

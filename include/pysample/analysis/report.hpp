@@ -2,8 +2,10 @@
 #pragma once
 
 #include "pysample/analysis/call_graph.hpp"
+#include "pysample/analysis/ledger.hpp"
 #include "pysample/analysis/rank_summary.hpp"
 #include "pysample/analysis/waits.hpp"
+#include "pysample/analysis/what_if.hpp"
 
 namespace pysample::analysis {
 
@@ -25,6 +27,8 @@ struct Efficiency {
   Ratio load_balance;   // The mean useful time over the largest.
   Ratio communication;  // The largest useful time over the length of the run.
   Ratio parallel;       // Their product.
+  // The two factors of `communication`: what it would be if data moved in no time, and the rest.
+  std::optional<double> serialisation, transfer;
 
   [[nodiscard]] bool is_exact() const {
     return load_balance.value() && communication.value() && parallel.value();
@@ -33,10 +37,7 @@ struct Efficiency {
 
 // Some ranks wait in a call, because others are busy at a line.
 struct WaitChain {
-  Site wait;
-  std::optional<Site>
-      via;  // The call in which a rank in between waits, and so passes the delay on.
-  Site cause;
+  Site wait, cause;
   std::vector<std::uint32_t> waiters, late_ranks;
   double seconds = 0;  // Summed over the waiters.
   bool is_inferred = false;
@@ -47,8 +48,8 @@ struct Job {
   std::string name;       // The launcher's id, or the file's name.
   std::size_t index = 0;  // The job's place in `Report::jobs`.
   std::vector<RankSummary> ranks;
-  double seconds_in_turns = 0;  // The wall time in which its ranks worked one after the other.
-  std::vector<WaitChain> wait_chains;  // The longest first.
+  Ledger ledger;
+  std::optional<double> gain_without_transfer;  // The seconds that the replay gains by that.
 
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
   [[nodiscard]] double real_seconds() const;
@@ -84,7 +85,10 @@ struct Finding {
   Site site;
   std::vector<std::size_t> jobs;  // Indices into `Report::jobs`.
   bool is_inferred = false;  // It rests on waits whose peers are not known, or on unknown time.
-  double saving = 0;         // The most wall time that mending it could save, in seconds.
+  double saving = 0;         // The wall time that the replay gains without `code`, in seconds.
+  // What the finding names: lines of code, or else all the time that goes to a resource.
+  std::vector<Site> code;
+  std::optional<Resource> resource;
 };
 
 struct CallRow {
@@ -112,7 +116,7 @@ struct MessageRow {
 
 struct LineRow {
   Site site;  // With the callee that takes most of the line's time.
-  double seconds = 0, waiting = 0, unknown = 0;
+  double seconds = 0, waiting = 0, unknown = 0, critical = 0;
   std::uint64_t samples = 0;
 };
 
@@ -124,9 +128,12 @@ struct Report {
   CallGraph graph;
   std::vector<Finding> findings;  // The largest saving first.
   std::string summary;            // Without findings: where the time goes, as a sentence.
+  // The longest lines on the critical path, and then busy lines that are off it.
+  std::vector<CriticalLine> critical_lines;
+  std::optional<Prediction> what_if;
 };
 
-// The largest saving first. Each job's `index` must be its place in `jobs`.
+// The findings lack their savings and their order. Each job's `index` must be its place in `jobs`.
 std::vector<Finding> diagnose(const std::vector<Job>& jobs);
 std::string describe_without_findings(const std::vector<Job>& jobs);
 // What the job's recordings could not show, each with what to run to see it.
@@ -135,8 +142,9 @@ std::vector<std::string> blind_spots(const Job& job);
 std::string describe_unexplained_memory(const RankSummary& rank);
 
 // These are sorted, with the largest first.
-std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity);  // For Mpi or Gpu.
+std::vector<CallRow> call_rows(std::span<const Job> jobs, Activity activity);  // For Mpi or Gpu.
 std::vector<std::pair<std::string, profile::MpiCount>> count_rows(const profile::MpiCounts& counts);
+std::vector<WaitChain> wait_chains(const Ledger& ledger);
 std::vector<MessageRow> message_rows(const Job& job);
 // Each stack counts for its Site, so a line has the time of the libraries that it calls.
 std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own = {});

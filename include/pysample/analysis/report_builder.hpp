@@ -21,6 +21,8 @@ struct ReportOptions {
   bool with_findings = true;
   bool with_whole_stacks = false;     // Otherwise the tree is shaped for the tables of hotspots.
   SecondPass* second_pass = nullptr;  // With one, hotspots keep their inner frames, to be drawn.
+  bool with_critical_lines = false;
+  std::vector<CodeChange> changes;  // For `Report::what_if`.
 };
 
 // Reads each recording once, and again for a second pass. The beginning of the first is also read

@@ -67,9 +67,9 @@ class Scan {
     if (lead_.empty()) choose_lead();
     return lead_;
   }
-  // Whether the thread is the main thread of the recording's first process.
+  // Whether the thread is the main thread of the oldest process that is alive at the present tick.
   [[nodiscard]] bool is_main_thread(profile::ThreadId id) const {
-    return threads_[id].tid == processes_.front().pid;
+    return threads_[id].tid == processes_[main_process_].pid;
   }
 
  private:
@@ -81,6 +81,7 @@ class Scan {
 
   void mark_new_stacks();
   [[nodiscard]] bool is_only_gap(profile::StackId stack) const;
+  void choose_main_process();
   void choose_lead();
   void pass_readings();
 
@@ -95,7 +96,8 @@ class Scan {
   FocusMarks focus_{reader_.stacks(), view_};
   std::vector<StackMarks> marks_{{false, view_.tasks.empty(), view_.focus.empty()}};
 
-  // The next five members describe the latest tick.
+  // The members below, but for the last, describe the latest tick.
+  profile::ProcessId main_process_ = 0;
   profile::Micros time_ = reader_.header().start - context_.origin;
   bool is_in_view_ = !view_.from;
   std::span<const profile::Sample> samples_;

@@ -4,8 +4,6 @@
 namespace pysample::analysis {
 namespace {
 
-// Any recording has a few gaps. They are mentioned from this share of one thread's time on.
-constexpr double kLeastGapShare = 0.1;
 // The shortest interval at which a thread can be stopped safely on every common kernel, in seconds.
 constexpr double kLongestKernelTick = 0.004;
 
@@ -14,7 +12,7 @@ double workers_time_in_gaps(const RankSummary& rank) { return rank.workers_in_ga
 
 Ranks ranks_with_gaps(const Job& job, double (*seconds)(const RankSummary&)) {
   return select(job, [&](const RankSummary& rank) {
-    return seconds(rank) >= kLeastGapShare * rank.time.after_startup() &&
+    return seconds(rank) >= kLeastShare * rank.time.after_startup() &&
            has_enough_samples(seconds(rank), rank);
   });
 }
@@ -53,7 +51,7 @@ std::string describe_gaps(const Job& job, bool has_inexact_efficiency) {
     hidden.emplace_back("idle workers that spin");
   }
   const bool has_busy_workers = std::ranges::any_of(job.ranks, [](const RankSummary& rank) {
-    return rank.runnable > (1 + kLeastGapShare) * rank.time_runnable;
+    return rank.runnable > (1 + kLeastShare) * rank.time_runnable;
   });
   return fmt::format(
       "Native frames could not be read safely for {}, so {}. {}", fmt::join(amounts, " and for "),

@@ -13,6 +13,10 @@ using Ranks = std::vector<const RankSummary*>;
 using Findings = std::vector<Finding>;
 using Measure = std::function<double(const SiteCost&)>;
 
+// No finding is about less than this share of the ranks' time. Some I/O, transfer and contention
+// are part of any program, so they count only in a job that loses the second share in all.
+inline constexpr double kLeastShare = 0.1;
+inline constexpr double kLeastLoss = 0.25;
 // No finding is made from fewer samples, or less time, than this.
 inline constexpr double kLeastSamples = 25;
 inline constexpr double kLeastSeconds = 0.2;
@@ -31,24 +35,7 @@ Site heaviest(const SiteCosts& costs, const Measure& measure);
 // "Rank 2", "Ranks 0-3" or "The program", with the verb in its right form.
 std::string subject(const Ranks& ranks, std::string_view singular, std::string_view plural);
 std::vector<std::uint32_t> rank_numbers(const Ranks& ranks);  // Sorted, and each once.
-// `seconds` is summed over the ranks. The saving is at first that of an average one of them.
+// `seconds` is summed over the ranks.
 Finding make_finding(std::string kind, const Ranks& ranks, double seconds, Site site);
-// Says in the finding that it rests on waits whose peers are not known, if it mostly does.
-void note_inference(Finding& finding, const Ranks& ranks, bool is_inferred);
-// Says in the finding that the time at its line may be a wait in MPI, if most of it is unknown.
-void note_unknown_time(Finding& finding, const Ranks& ranks);
-bool are_waits_inferred(const Ranks& ranks);
-using profile::MpiNeed;
-// For a result of `commonest_wait`.
-inline MpiNeed need_in(std::string_view wait) {
-  return profile::need_of(wait.substr(0, wait.find(' ')));
-}
-
-// The call in which the ranks spend the most time, such as "MPI_Recv (x.py:3)".
-std::string commonest_wait(const Ranks& waiters);
-// A rank's extra time in the lines that the `others` of its team run for less than half as long.
-double time_in_own_lines(const RankSummary& rank, const SiteCosts& team_costs, double others);
-// Whether a rank waits mostly for messages, and does other work than the rest of its team.
-bool hands_out_work(const RankSummary& rank, const Ranks& team);
 
 }  // namespace pysample::analysis

@@ -1,29 +1,30 @@
-// Each finder is a function of the summaries alone, so the finders can run in any order. A finder
-// that depends on another finder's result calls that finder itself.
+// No finder depends on another's result, since the ledger books each moment only once.
 #pragma once
 
-#include "evidence.hpp"
+#include "causes.hpp"
 
 namespace pysample::analysis {
 
-// These look at one job. `diagnose` fills in the findings' `jobs`.
-Findings find_stuck(const Job& job);
-Findings find_stragglers(const Job& job);
-Findings find_serial(const Job& job);
-Findings find_communication(const Job& job);
-Findings find_pickling(const Job& job);
-Findings find_slow_input(const Job& job);
-Findings find_imports(const Job& job);
-Findings find_spin(const Job& job);
-Findings find_gil(const Job& job);
-Findings find_gpu_waste(const Job& job);
-Findings find_io(const Job& job);
-Findings find_memory(const Job& job);
-// This one is only for a job whose lost time no other finding explains.
-Findings find_unexplained(const Job& job);
+// Each of these puts one cause from the ledger into words.
+Finding describe_late_work(const Job& job, const Cause& cause);
+Finding describe_turns(const Job& job, const Cause& cause);
+Finding describe_slow_input(const Job& job, const Cause& cause);
+Finding describe_gil(const Job& job, const Cause& cause);
+Finding describe_lock(const Job& job, const Cause& cause);
+Finding describe_io(const Job& job, const Cause& cause);
+Finding describe_pickling(const Job& job, const Cause& cause);
+Finding describe_transfer(const Job& job, const Cause& cause);
+Finding describe_unexplained(const Job& job, const Cause& cause);
 
-// Jobs on one host compete for its cores, so these look at all jobs, and fill in `jobs` themselves.
-Findings find_crowded_cores(const std::vector<Job>& jobs);
-Findings find_starved(const std::vector<Job>& jobs);
+// These look at one job. `diagnose` fills in the findings' `jobs`.
+Findings find_imports(const Job& job);
+Findings find_mpi_without_ranks(const Job& job);
+Findings find_stuck(const Job& job);
+Findings find_spin(const Job& job);
+Findings find_gpu_waste(const Job& job);
+Findings find_memory(const Job& job);
+
+// Jobs on one host compete for its cores, so this looks at all jobs, and fills in `jobs` itself.
+Findings find_core_waits(const std::vector<Job>& jobs);
 
 }  // namespace pysample::analysis

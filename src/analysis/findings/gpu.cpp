@@ -7,12 +7,9 @@ namespace {
 using profile::GpuMetric;
 
 // A GPU counts as idle if it is busy for at most this percentage of the time, and if the samples
-// account for idle time of at least this share of the time in which it was watched.
+// account for much of the idle time.
 constexpr double kMostBusyPercentIfIdle = 65;
-constexpr double kLeastIdleShare = 0.3;
-// The message names up to this many lines, each with at least this share of the idle time.
 constexpr std::size_t kMostIdleLines = 3;
-constexpr double kLeastIdleShareOfLine = 0.1;
 // A GPU only looks busy if its utilisation is at least this percentage, while its SMs are active
 // for at most this share of that.
 constexpr double kLeastPercentToLookBusy = 60;
@@ -72,7 +69,7 @@ void find_idle(const Job& job, std::vector<GpuSummary> gpus, Findings& findings)
            gpu.device.name == "amdgpu";
   });
   const Ranks ranks = users_of(job, gpus);
-  if (ranks.empty() || mean(ranks, idle_time) < kLeastIdleShare * mean(ranks, watched_time) ||
+  if (ranks.empty() || mean(ranks, idle_time) < kLeastLoss * mean(ranks, watched_time) ||
       !has_enough_samples(mean(ranks, idle_time) / 2, *ranks.front()))
     return;
   const SiteCosts costs = costs_by_line(ranks);
@@ -85,7 +82,7 @@ void find_idle(const Job& job, std::vector<GpuSummary> gpus, Findings& findings)
   std::vector<std::string> places;
   for (const auto& [site, cost] :
        std::span(lines).first(std::min<std::size_t>(lines.size(), kMostIdleLines))) {
-    if (places.empty() || cost.gpu_idle > kLeastIdleShareOfLine * sum(ranks, idle_time))
+    if (places.empty() || cost.gpu_idle > kLeastShare * sum(ranks, idle_time))
       places.push_back(fmt::format("{} for {}", site.name(),
                                    percent_text(cost.gpu_idle, sum(ranks, idle_time))));
   }
@@ -95,6 +92,7 @@ void find_idle(const Job& job, std::vector<GpuSummary> gpus, Findings& findings)
   finding.remedy =
       "Load and prepare data ahead, in other processes (a DataLoader's num_workers), or give the "
       "GPU larger batches.";
+  finding.code = {finding.site};
   findings.push_back(std::move(finding));
 }
 
@@ -157,6 +155,7 @@ void find_underused(const Job& job, std::vector<GpuSummary> gpus, Findings& find
   finding.remedy =
       "Give each kernel more work, as with larger batches, or let several jobs share the card "
       "through MPS.";
+  finding.code = {finding.site};
   findings.push_back(std::move(finding));
 }
 

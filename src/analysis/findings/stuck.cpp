@@ -5,17 +5,15 @@ namespace pysample::analysis {
 namespace {
 
 // These are in seconds. A wait below `kShortestStuckWait` is usual in a healthy job, and a wait of
-// `kSurelyStuckWait` counts however long the run was.
+// `kSurelyStuckWait` counts however long the run was. One in between must be much of the run.
 constexpr double kShortestStuckWait = 1.5;
 constexpr double kSurelyStuckWait = 60;
-// A wait between those two must take this share of the run.
-constexpr double kLeastStuckShare = 0.3;
 // The message says where this many groups of ranks are. The report's table has the rest.
 constexpr std::size_t kMostGroupsTold = 6;
 
 bool has_waited_long(const RankSummary& rank) {
   const FinalWait& wait = rank.final_wait;
-  return wait.wait != FinalWait::Wait::None && wait.seconds >= kShortestStuckWait &&
+  return wait.wait != FinalWait::Kind::None && wait.seconds >= kShortestStuckWait &&
          has_enough_samples(wait.seconds, rank);
 }
 
@@ -38,7 +36,7 @@ std::string explanation(const Waits& waits) {
 }  // namespace
 
 Findings find_stuck(const Job& job) {
-  using Wait = FinalWait::Wait;
+  using Kind = FinalWait::Kind;
   Ranks live = select(job, [](const RankSummary& rank) { return !rank.last.empty(); });
   if (std::ranges::none_of(live, [](const RankSummary* rank) { return has_waited_long(*rank); }))
     return {};
@@ -51,7 +49,7 @@ Findings find_stuck(const Job& job) {
       !in_cycle.empty() && waits.is_cycle_certain && select(in_cycle, has_waited_long) == in_cycle;
   if (is_deadlock) {
     live = select(live, [](const RankSummary& rank) {
-      return has_waited_long(rank) && rank.final_wait.wait == Wait::Mpi;
+      return has_waited_long(rank) && rank.final_wait.wait == Kind::Mpi;
     });
   }
   double seconds = INFINITY;
@@ -59,10 +57,10 @@ Findings find_stuck(const Job& job) {
   std::vector<const ProcessSnapshot*> snapshots;
   for (const RankSummary* rank : live) {
     const FinalWait& last_wait = rank->final_wait;
-    const double least = std::min(kSurelyStuckWait, kLeastStuckShare * rank->time.after_startup());
+    const double least = std::min(kSurelyStuckWait, kLeastLoss * rank->time.after_startup());
     if (!is_deadlock && (!has_waited_long(*rank) || last_wait.seconds < least)) return {};
     seconds = std::min(seconds, last_wait.seconds);
-    waits_for_another = waits_for_another || last_wait.wait != Wait::Sleep;
+    waits_for_another = waits_for_another || last_wait.wait != Kind::Sleep;
     snapshots.push_back(&rank->last.front());
   }
   if (!waits_for_another) return {};
@@ -81,7 +79,7 @@ Findings find_stuck(const Job& job) {
   };
   const auto waiting = std::find_if(groups.rbegin(), groups.rend(), [&](const Group& group) {
     const RankSummary& rank = *summary_of(group);
-    return rank.final_wait.wait != Wait::Sleep && !rank.sites[rank.final_wait.site].file.empty();
+    return rank.final_wait.wait != Kind::Sleep && !rank.sites[rank.final_wait.site].file.empty();
   });
   const RankSummary& named_rank = *summary_of(waiting != groups.rend() ? *waiting : groups.back());
   Finding finding = make_finding(
@@ -91,7 +89,7 @@ Findings find_stuck(const Job& job) {
   finding.message = fmt::format("Nothing has moved for the last {}: {}.", seconds_text(seconds),
                                 fmt::join(places, "; ")) +
                     explanation(waits);
-  finding.remedy = named_rank.final_wait.wait == Wait::Lock && !job.has_launcher()
+  finding.remedy = named_rank.final_wait.wait == Kind::Lock && !job.has_launcher()
                        ? "Every thread waits for a lock. Take locks in one order; `pysample dump` "
                          "shows each thread's stack."
                        : "Check that every rank makes the same collective calls, and that each "

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "frame_roles.hpp"
+#include "library_waits.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/stack_mapper.hpp"
 #include "pysample/analysis/wording.hpp"
@@ -125,6 +125,11 @@ std::uint16_t Classifier::phase_named(const std::string& name) {
   return static_cast<std::uint16_t>(phases_.size() - 1);
 }
 
+Wait Classifier::wait_below(Wait above, profile::FrameId id) const {
+  const std::optional<Wait> own = frame_waits_[id];
+  return own && (own == Wait::None || above == Wait::None) ? *own : above;
+}
+
 StackTraits Classifier::extend_by_python(StackTraits above, profile::FrameId id) {
   const Frame& frame = stacks_.frames[id];
   const auto has = [roles = frame_roles_[id]](Role role) { return (roles & role) != 0; };
@@ -137,16 +142,17 @@ StackTraits Classifier::extend_by_python(StackTraits above, profile::FrameId id)
                      .is_called_by_user = has(kUser),
                      .in_mpi = above.in_mpi};
   traits.pickles = above.pickles;
+  traits.in_pool_worker = above.in_pool_worker || has(kPoolWorker);
+  // A notebook runs each cell as a module within its event loop, which has nothing else to do.
+  traits.in_loop_callback =
+      (above.in_loop_callback || has(kLoopCallback)) && frame.name != "<module>";
   // What a module of the user's does while it is imported is work, and not start-up.
   if (has(kUser)) return traits;
 
   traits.in_startup = above.in_startup || has(kImport);
   traits.in_io_library = above.in_io_library || has(kIoLibrary);
   traits.talks_to_process = has(kOtherProcess);
-  traits.joins = above.joins || has(kJoin) || has(kOtherProcess) || has(kLoader);
-  traits.in_pool = above.in_pool || has(kPool);
-  traits.in_queue = above.in_queue || has(kQueue);
-  traits.in_loader = above.in_loader || has(kLoader);
+  traits.wait = wait_below(above.wait, id);
   traits.in_distributed = above.in_distributed || has(kDistributed);
   traits.waits_for_device = above.waits_for_device || has(kDeviceWait);
   traits.phase = above.phase;
@@ -181,6 +187,10 @@ StackTraits Classifier::extend(const profile::StackNode& node) {
     traits.tasks = static_cast<profile::StackId>(traits_.size());
   } else if (frame.kind == FrameKind::Marker) {
     traits.waits_for_gil = frame.name == "[waiting for the GIL]";
+    if (frame.name.starts_with("[MPI_") && !above.in_mpi) {
+      traits.in_mpi = true;
+      traits.site = site_calling(above.site, frame.name.substr(1, frame.name.size() - 2));
+    }
   } else if (frame.kind == FrameKind::Mpi && !above.in_mpi) {
     traits.in_mpi = true;
     traits.pickles = false;
@@ -206,7 +216,7 @@ StackTraits Classifier::extend(const profile::StackNode& node) {
     traits.waits_for_device = above.waits_for_device || has(kDeviceWait);
     traits.yields = above.yields || has(kYield);
     traits.in_timer = above.in_timer || has(kTimer);
-    traits.in_queue = above.in_queue || has(kQueue);
+    traits.wait = wait_below(above.wait, id);
     traits.in_mpi4py = above.in_mpi4py || has(kMpi4py);
     traits.pickles = above.pickles || (has(kPickling) && !above.in_mpi);
     traits.ends_in_gap = has(kGap) && (roles_of_caller & (kComputes | kTimer)) == 0;
@@ -264,8 +274,12 @@ StackTraits Classifier::as_gpu_wait(StackTraits traits) {
 }
 
 void Classifier::catch_up() {
-  while (frame_roles_.size() < stacks_.frames.size())
-    frame_roles_.push_back(roles_of(stacks_.frames[frame_roles_.size()], own_));
+  while (frame_roles_.size() < stacks_.frames.size()) {
+    const Frame& frame = stacks_.frames[frame_roles_.size()];
+    frame_roles_.push_back(roles_of(frame, own_));
+    const LibraryWait* row = find_library_wait(frame);
+    frame_waits_.push_back(row != nullptr ? std::optional(row->wait) : std::nullopt);
+  }
   while (traits_.size() < stacks_.nodes.size())
     traits_.push_back(extend(stacks_.nodes[traits_.size()]));
 }

@@ -1,40 +1,15 @@
 #include "frame_roles.hpp"
 
+#include "library_waits.hpp"
+
 namespace pysample::analysis {
 namespace {
 
 using profile::Frame;
 using profile::FrameKind;
 
-// Without its class, which a name has only from Python 3.11 on.
-std::string_view plain_name(const Frame& frame) {
-  return std::string_view(frame.name).substr(frame.name.rfind('.') + 1);
-}
-
 bool is_function(const Frame& frame, Words files, Words names) {
   return std::ranges::count(names, plain_name(frame)) > 0 && holds_any(frame.file, files);
-}
-
-Roles worker_roles(const Frame& frame) {
-  if (is_function(frame, {"/torch/utils/data/dataloader.py"}, {"_get_data", "_try_get_data"}) ||
-      is_function(frame, {"/data/ops/iterator_ops.py"}, {"_next_internal"}))
-    return kLoader;
-  if (is_function(frame, {"/threading.py"}, {"join", "_shutdown"})) return kJoin;
-  if (!holds_any(frame.file, {"/multiprocessing/", "/subprocess.py", "/concurrent/futures/",
-                              "/loky/", "/joblib/parallel.py", "/queue.py", "/dask/local.py"}))
-    return 0;
-  if (is_function(frame, {"/multiprocessing/process.py", "/multiprocessing/spawn.py"},
-                  {"_bootstrap", "spawn_main"}) ||
-      is_function(frame, {"/resource_tracker.py", "/semaphore_tracker.py", "/forkserver.py"},
-                  {"main"}))
-    return kOtherProcess | kChildStart;
-  if (is_function(frame, {"/queue.py", "/queues.py", "/connection.py"}, {"get", "recv"}) ||
-      is_function(frame, {"/concurrent/futures/_base.py"}, {"result"}))
-    return kOtherProcess | kQueue;
-  const bool is_pool =
-      holds_any(frame.file, {"/pool.py", "/joblib/", "/dask/", "/subprocess.py"}) ||
-      holds_any(frame.name, {"result_iterator", "as_completed"});
-  return is_pool ? kOtherProcess | kPool : kOtherProcess;
 }
 
 bool is_file_library(const Frame& frame) {
@@ -56,20 +31,15 @@ bool compiles(const Frame& frame) {
          is_function(frame, {"/torch/_dynamo/convert_frame.py"}, {"_compile"});
 }
 
-Roles python_roles(const Frame& frame, const OwnPackages& own) {
-  if (is_user_code(frame, own)) return kUser;
+Roles python_roles(const Frame& frame) {
   // Tools such as compileall use importlib's other functions for their own work.
   if (frame.file == "<frozen site>" ||
       is_function(
           frame, {"<frozen importlib", "importlib/_bootstrap.py"},
           {"_find_and_load", "_find_and_load_unlocked", "_load_unlocked", "_handle_fromlist"}))
     return kImport;
-  // The threads of mpi4py.futures poll, and sleep in between.
-  if (is_function(frame, {"/mpi4py/futures/"}, {"sleep"})) return kRankWait;
-  if (holds_any(frame.file, {"/torch/distributed/distributed_c10d.py"})) return kDistributed;
   if (compiles(frame)) return kCompiler;
-  if (is_function(frame, {"/jax/_src/"}, {"block_until_ready", "_value"})) return kDeviceWait;
-  return is_file_library(frame) ? kIoLibrary : worker_roles(frame);
+  return is_file_library(frame) ? kIoLibrary : kNoRole;
 }
 
 Roles c_library_roles(std::string_view name) {
@@ -94,7 +64,7 @@ Roles c_library_roles(std::string_view name) {
 bool waits_for_gpu(std::string_view name) {
   const bool is_nccl = name.size() > 4 && name.starts_with("nccl") &&
                        std::isupper(static_cast<unsigned char>(name[4])) != 0;
-  if (is_nccl || holds_any(name, {"WorkNCCL::wait", "WorkNCCL::synchronize"})) return true;
+  if (is_nccl) return true;
   for (const std::string_view prefix : {"cuda", "cu", "hip"}) {
     if (!name.starts_with(prefix)) continue;
     // Freeing device memory waits for the device too.
@@ -107,7 +77,6 @@ bool waits_for_gpu(std::string_view name) {
 
 Roles builtin_roles(const Frame& frame) {
   if (frame.name == "<built-in method time.sleep>") return kTimer;
-  if (frame.name.ends_with("'get' of '_queue.SimpleQueue' objects>")) return kQueue;
   if (holds_any(frame.name, {" builtins.sum>", " builtins.min>", " builtins.max>",
                              " builtins.sorted>", " math.", "of 'list' ", "of 'dict' ", "of 'set' ",
                              "of 'str' ", "of 'bytes' ", "of 're.Pattern' "})) {
@@ -143,30 +112,22 @@ Roles mpi4py_roles(const Frame& frame) {
   return pickles ? kMpi4py | kPickling : kMpi4py;
 }
 
-// gloo's own threads move the data, while the calling thread waits in one of these.
-bool waits_for_torch_ranks(std::string_view name) {
-  return name.starts_with("c10d::") &&
-         holds_any(name, {"Work::wait", "Reducer::finalize_backward", "::monitoredBarrier"});
-}
-
 }  // namespace
 
 Roles roles_of(const Frame& frame, const OwnPackages& own) {
-  if (frame.kind == FrameKind::Python) return python_roles(frame, own);
+  if (is_user_code(frame, own)) return kUser;
+  if (const LibraryWait* row = find_library_wait(frame)) return row->roles;
+  if (frame.kind == FrameKind::Python) return python_roles(frame);
   if (frame.kind == FrameKind::Mpi) {
     if (!frame.name.starts_with("MPI_File_")) return 0;
     return holds_any(frame.name, {"read", "write"}) ? kIoLibrary : kIoLibrary | kFileUpkeep;
   }
-  if (holds_any(frame.name, {"BlockUntilReady", "BlockUntilResultStatusIsReady"}))
-    return kDeviceWait;
   if (frame.library.starts_with("MPI.")) return mpi4py_roles(frame);
   if (frame.kind == FrameKind::Builtin) return builtin_roles(frame);
   if (frame.kind != FrameKind::Native) return 0;
   if (frame.name == "[native stack cut]") return kGap | kCLibrary;
-  if (is_user_code(frame, own)) return kUser;
   if (waits_for_gpu(frame.name))
-    return holds_any(frame.name, {"nccl", "NCCL"}) ? kGpuWait | kRankWait : kGpuWait;
-  if (waits_for_torch_ranks(frame.name)) return kRankWait;
+    return frame.name.starts_with("nccl") ? kGpuWait | kRankWait : kGpuWait;
   if (starts_with_any(frame.name, {"ompi_op_", "opal_convertor_pack", "opal_convertor_unpack",
                                    "MPIR_Reduce_local", "MPIR_Localcopy", "MPIR_Typerep_"})) {
     return kCopy;

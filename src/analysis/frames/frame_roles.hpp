@@ -1,7 +1,7 @@
 // What one frame says about its thread, by its name, its file or its library.
 #pragma once
 
-#include "pysample/analysis/own_code.hpp"
+#include "pysample/analysis/activity.hpp"
 
 namespace pysample::analysis {
 
@@ -21,20 +21,23 @@ enum Role : Roles {
   kGpuWait = 1U << 10,
   kOtherProcess = 1U << 11,  // Its reads and writes go to another process or thread, not to a file.
   kChildStart = 1U << 12,    // A worker or helper process begins here.
-  kPool = 1U << 13,          // It hands tasks to workers, and waits for their results.
-  kQueue = 1U << 14,         // It takes the next item from another thread or process.
-  kLoader = 1U << 15,        // It takes the next batch of a training loop.
+  kPoolWorker = 1U << 13,    // It takes a pool's tasks one after the other, and runs them.
+  kLoopCallback = 1U << 14,  // It runs one callback or one step of a task for an event loop.
+  kComputes = 1U << 15,      // A built-in that has no way to wait, so a gap beneath it is work.
   kTimer = 1U << 16,         // time.sleep
   kMpi4py = 1U << 17,
   kPickling = 1U << 18,
   kRankWait = 1U << 19,  // It waits for other ranks, and not in an MPI call.
   kCompiler = 1U << 20,
   kDistributed = 1U << 21,  // Python code of torch.distributed.
-  kJoin = 1U << 22,         // It waits for a thread to end.
-  kDeviceWait = 1U << 23,   // It waits for a result from JAX's device.
-  kGap = 1U << 24,          // It stands for native frames that could not be read.
-  kComputes = 1U << 25,     // A built-in that has no way to wait, so a gap beneath it is work.
+  kDeviceWait = 1U << 22,   // It waits for a result from JAX's device.
+  kGap = 1U << 23,          // It stands for native frames that could not be read.
 };
+
+// A Python function's name without its class, which a name has only from Python 3.11 on.
+inline std::string_view plain_name(const profile::Frame& frame) {
+  return std::string_view(frame.name).substr(frame.name.rfind('.') + 1);
+}
 
 Roles roles_of(const profile::Frame& frame, const OwnPackages& own);
 

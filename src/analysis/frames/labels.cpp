@@ -89,9 +89,8 @@ std::optional<std::string> process_label(const profile::RecordingReader& reader,
   return fmt::format("process {}", reader.processes()[reader.threads()[thread].process].pid);
 }
 
-std::string process_role(const std::vector<profile::Process>& processes, profile::ProcessId id) {
+std::string process_kind(const std::vector<profile::Process>& processes, profile::ProcessId id) {
   const profile::Process& process = processes[id];
-  const auto named = [&](std::string_view role) { return fmt::format("{} {}", role, process.pid); };
   const auto mentions = [&](std::string_view text) {
     return std::ranges::any_of(process.command, [&](const std::string& word) {
       return word.find(text) != std::string::npos;
@@ -104,9 +103,9 @@ std::string process_role(const std::vector<profile::Process>& processes, profile
                                    other.command == process.command;
                           }) ||
       mentions("spawn_main") || mentions("popen_loky"))
-    return named("worker");
-  if (mentions("resource_tracker")) return named("resource tracker");
-  if (mentions("multiprocessing.forkserver")) return named("fork server");
+    return "worker";
+  if (mentions("resource_tracker")) return "resource tracker";
+  if (mentions("multiprocessing.forkserver")) return "fork server";
   // Without a script, the module is named, and without either, the interpreter.
   const auto& words = process.command;
   auto chosen =
@@ -114,8 +113,12 @@ std::string process_role(const std::vector<profile::Process>& processes, profile
   if (const auto option = std::ranges::find(words, "-m");
       chosen == words.end() && option != words.end())
     chosen = option + 1;
-  if (chosen != words.end()) return named(short_path(*chosen));
-  return named(process.command.empty() ? "process" : short_path(process.command.front()));
+  if (chosen != words.end()) return std::string(short_path(*chosen));
+  return std::string(process.command.empty() ? "process" : short_path(process.command.front()));
+}
+
+std::string process_role(const std::vector<profile::Process>& processes, profile::ProcessId id) {
+  return fmt::format("{} {}", process_kind(processes, id), processes[id].pid);
 }
 
 std::vector<std::string> label_recordings(std::span<const NamedHeader> recordings) {

@@ -145,14 +145,17 @@ std::vector<profile::StackId> familiar_parts(const profile::Stacks& stacks) {
 }
 
 std::string find_application(profile::RecordingReader& reader) {
-  std::vector<std::uint32_t> ticks_by_stack;
+  std::vector<std::uint32_t> ticks_by_stack, worker_ticks;
   for (int count = 0; count < kMaxTicksToFindApplication; ++count) {
     const auto tick = reader.next();
     if (!tick) break;
     ticks_by_stack.resize(reader.stacks().nodes.size());
+    worker_ticks.resize(ticks_by_stack.size());
     for (const profile::Sample& sample : tick->samples) {
-      if (reader.threads()[sample.thread].tid == reader.processes().front().pid)
-        ++ticks_by_stack[sample.stack];
+      // The user's functions may run in the package's workers, so those count while they work.
+      const profile::Thread& thread = reader.threads()[sample.thread];
+      if (thread.tid == reader.processes().front().pid) ++ticks_by_stack[sample.stack];
+      else if (sample.state == profile::ThreadState::Running) ++worker_ticks[sample.stack];
     }
   }
   std::vector<Entry> entries(1);
@@ -170,7 +173,7 @@ std::string find_application(profile::RecordingReader& reader) {
     }
     const Entry& entry = entries[entry_of[stack]];
     if (entry.is_importing || (entry.line == 0 && entry.package.empty())) continue;
-    all += ticks_by_stack[stack];
+    all += ticks_by_stack[stack] + (entry.is_in_function ? worker_ticks[stack] : 0);
     if (!entry.is_in_function) ticks_by_entry[{entry.line, entry.package}] += ticks_by_stack[stack];
   }
   for (const auto& [key, ticks] : ticks_by_entry) {

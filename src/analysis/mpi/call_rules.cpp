@@ -90,6 +90,12 @@ bool lets_ranks_leave(const MpiCall& call) {
          need == MpiNeed::Root || need == MpiNeed::RootNeedsAll;
 }
 
+bool joins_ranks(const MpiCall& call) {
+  if (call.is_collective) return !lets_ranks_leave(call) || completes_requests(call);
+  return call.function == "torch.distributed" || need_in(call) == MpiNeed::AllRequests ||
+         (!call.sources.empty() && !call.destinations.empty());
+}
+
 std::optional<std::uint32_t> sending_root(const MpiCall& call) {
   return need_in_method_or_call(call) == MpiNeed::Root ? call.root : std::nullopt;
 }

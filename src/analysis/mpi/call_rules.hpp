@@ -19,6 +19,8 @@ bool polls(const profile::MpiCall& call);
 std::optional<double> longest_transfer(const profile::MpiCall& call);
 // Whether some ranks may leave the collective before the others have entered it.
 bool lets_ranks_leave(const profile::MpiCall& call);
+// Whether the ranks that the call waits for cannot go on without its rank either.
+bool joins_ranks(const profile::MpiCall& call);
 // The root, if the call is one that needs only the root's data, such as a broadcast.
 std::optional<std::uint32_t> sending_root(const profile::MpiCall& call);
 

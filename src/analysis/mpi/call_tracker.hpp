@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "pysample/analysis/rank_summary.hpp"
 
 namespace pysample::analysis {
@@ -14,7 +12,6 @@ class MpiCallTracker {
 
   void note(const LeadSample& lead, double weight) {
     const profile::Sample& sample = lead.sample;
-    if (std::exchange(was_in_call_, lead.is_in_call()) && !was_in_call_) ++summary_.mpi_changes;
     if (!lead.is_in_call() || sample.attributes == profile::kNoAttributes) {
       cost_ = nullptr;
       return;
@@ -50,7 +47,6 @@ class MpiCallTracker {
   const profile::RecordingReader& reader_;
   RankSummary& summary_;
   std::vector<Call> calls_;  // By the id of the attributes.
-  bool was_in_call_ = false;
   // These five describe the present call. `cost_` is null outside one.
   MpiSiteCost* cost_ = nullptr;
   SiteId site_ = 0;

@@ -3,25 +3,21 @@
 #include "call_rules.hpp"
 
 namespace pysample::analysis {
-namespace {
-
-using StateKind = RankTimeline::State::Kind;
-
-}  // namespace
-
-WaitGraph::WaitGraph(const std::vector<RankTimeline>& timelines, profile::RankList ranks,
+WaitGraph::WaitGraph(std::vector<const RankTimeline*> timelines, profile::RankList ranks,
                      std::uint32_t world_size)
-    : timelines_(timelines),
+    : timelines_(std::move(timelines)),
       ranks_(std::move(ranks)),
       world_size_(world_size),
-      nodes_(timelines.size()),
-      present_(timelines.size()),
-      last_to_arrive_(timelines.size(), kNobody),
-      partners_(timelines.size()) {
+      nodes_(timelines_.size()),
+      states_(timelines_.size(), &RankTimeline::kUnseen),
+      next_states_(states_),
+      present_(timelines_.size()),
+      last_to_arrive_(timelines_.size(), kNobody),
+      partners_(timelines_.size()) {
   for (Index index = 0; index < ranks_.size(); ++index) indices_[ranks_[index]] = index;
-  for (const RankTimeline& timeline : timelines) {
+  for (const RankTimeline* timeline : timelines_) {
     std::vector<Needs>& all = needs_.emplace_back();
-    for (const profile::MpiCall& call : timeline.calls) all.push_back(describe(call));
+    for (const profile::MpiCall& call : timeline->calls) all.push_back(describe(call));
   }
   latest_by_kind_.resize(kind_ids_.size());
 }
@@ -78,20 +74,20 @@ bool WaitGraph::is_elsewhere(Index other, Index waiter, const Needs& needs) cons
 }
 
 WaitGraph::Arrival WaitGraph::arrival_of(Index other, Index waiter) const {
-  const RankTimeline& theirs = timelines_[other];
+  const Lane& theirs = timelines_[other]->main();
+  const State &now = *states_[other], &next = *next_states_[other];
   // The ranks' samples of one tick can fall into neighbouring cells.
-  const bool moves_on = theirs.state_id(cell_) != theirs.state_id(cell_ + 1);
-  const bool is_seen_in_mpi = moves_on && theirs.at(cell_ + 1).kind == StateKind::InMpi;
-  if (theirs.begins_call(cell_ + 1) || is_seen_in_mpi) return Arrival::Seen;
+  if (theirs.begins_call(cell_ + 1) || (next.is_in_call() && !next.is_at_place_of(now)))
+    return Arrival::Seen;
   if (theirs.begins_call(cell_ + 2)) return Arrival::Likely;
   // A call that is still going on when a recording ends has seen nobody arrive.
-  const bool is_end = cell_ + 2 >= std::min(theirs.cells.size(), timelines_[waiter].cells.size());
+  const bool is_end = cell_ + 2 >= std::min(theirs.end(), timelines_[waiter]->main().end());
   // A call that polls also ends without anybody's arrival, and one that the layer has not seen
   // leaves no trace in the other rank either.
   const Needs& needs = *present_[waiter];
-  if (theirs.has_layer && !is_end && !needs.polls && !needs.call->is_seen_from_outside)
+  if (timelines_[other]->has_layer && !is_end && !needs.polls && !needs.call->is_seen_from_outside)
     return Arrival::RuledOut;
-  return theirs.at(cell_).site != theirs.at(cell_ + 1).site ? Arrival::Likely : Arrival::Possible;
+  return now.site != next.site ? Arrival::Likely : Arrival::Possible;
 }
 
 void WaitGraph::find_latest(std::span<const Index> candidates, Index waiter, const Needs& needs,
@@ -131,14 +127,11 @@ WaitGraph::Index WaitGraph::choose_awaited(Index waiter, const Needs& needs) {
 }
 
 void WaitGraph::add_edge(Index waiter) {
-  const RankTimeline& timeline = timelines_[waiter];
   const Needs* needs = present_[waiter];
-  const RankTimeline::State& now = timeline.at(cell_);
-  const RankTimeline::State& next = timeline.at(cell_ + 1);
-  const bool is_same_call = needs != nullptr && next.kind == StateKind::InMpi &&
-                            next.call == now.call && next.site == now.site &&
-                            !timeline.begins_call(cell_ + 1);
-  Node& node = nodes_[waiter] = {.ends_call = !is_same_call};
+  const State& now = *states_[waiter];
+  const bool is_same_call = needs != nullptr && next_states_[waiter]->is_at_place_of(now) &&
+                            !timelines_[waiter]->main().begins_call(cell_ + 1);
+  Node& node = nodes_[waiter] = {};
   Index& awaited = last_to_arrive_[waiter];
   if (!is_same_call) awaited = kNobody;
   if (needs == nullptr || !needs->can_wait || now.moves_data) return;
@@ -194,14 +187,13 @@ void WaitGraph::find_roots() {
   }
 }
 
-void WaitGraph::move_to(std::size_t cell) {
+void WaitGraph::move_to(Cell cell) {
   cell_ = cell;
-  ranks_in_mpi_ = 0;
+  next_states_.swap(states_);
   for (Index rank = 0; rank < nodes_.size(); ++rank) {
-    const RankTimeline::State& state = timelines_[rank].at(cell);
-    const bool is_in_mpi = state.kind == StateKind::InMpi;
-    present_[rank] = is_in_mpi ? &needs_[rank][state.call] : nullptr;
-    ranks_in_mpi_ += is_in_mpi ? 1 : 0;
+    const State& state = timelines_[rank]->main().at(cell);
+    states_[rank] = &state;
+    present_[rank] = state.is_in_call() ? &needs_[rank][state.call] : nullptr;
   }
   undecided_.clear();
   for (Index rank = 0; rank < nodes_.size(); ++rank) add_edge(rank);

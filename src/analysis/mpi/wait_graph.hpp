@@ -5,7 +5,7 @@
 // is built for one cell of the timelines after another, from the last to the first.
 #pragma once
 
-#include "rank_timeline.hpp"
+#include "ledger/timeline.hpp"
 
 namespace pysample::analysis {
 
@@ -19,7 +19,6 @@ class WaitGraph {
     // Where the chain of waits ends: a rank that does not wait. kNobody in a cycle.
     Index root = kNobody;
     bool is_inferred = false;  // Some edge of that chain is inferred.
-    bool ends_call = false;    // At the next cell, the rank is no longer in the same call.
   };
 
   // What a call needs, worked out once for each call of each rank.
@@ -30,31 +29,29 @@ class WaitGraph {
     bool polls = false;
     bool lacks_recordings = false;  // Of some rank that it needs.
     std::vector<Index> peers;       // Of a point-to-point call that is known.
-    std::uint32_t set = 0;          // Of other calls: the ranks that may be needed. See `sets()`.
+    std::uint32_t set = 0;          // Of other calls: the ranks that may be needed. See `sets_`.
     Index root = kNobody;           // The rank whose data a broadcast needs.
     std::uint32_t kind = 0;         // Equal for calls that need the same, other than `peers`.
   };
 
   // The timelines have one step. `ranks` are their ranks in COMM_WORLD, which has `world_size`.
-  WaitGraph(const std::vector<RankTimeline>& timelines, profile::RankList ranks,
+  WaitGraph(std::vector<const RankTimeline*> timelines, profile::RankList ranks,
             std::uint32_t world_size);
 
   // Each call must be for the cell before that of the last call.
-  void move_to(std::size_t cell);
+  void move_to(Cell cell);
   [[nodiscard]] const Node& node(Index rank) const { return nodes_[rank]; }
-  [[nodiscard]] std::size_t ranks_in_mpi() const { return ranks_in_mpi_; }
 
   [[nodiscard]] const Needs& needs(Index rank, std::uint32_t call) const {
     return needs_[rank][call];
   }
-  [[nodiscard]] const std::vector<std::vector<Index>>& sets() const { return sets_; }
 
  private:
   // How well a rank's timeline shows that it arrives at a call right after the present cell.
   enum class Arrival : std::uint8_t { RuledOut, Possible, Likely, Seen };
   // The ranks of a set that are most likely to be the last to arrive, at one cell.
   struct Latest {
-    std::size_t cell = SIZE_MAX;
+    Cell cell = -1;
     std::vector<Index> ranks;
     std::size_t turn = 0;
     // For calls whose peers are not known: how often each rank has shown its arrival so far.
@@ -74,7 +71,7 @@ class WaitGraph {
   void pass_on_waits();
   void find_roots();
 
-  const std::vector<RankTimeline>& timelines_;
+  std::vector<const RankTimeline*> timelines_;
   profile::RankList ranks_;
   std::uint32_t world_size_;
   std::map<std::uint32_t, Index> indices_;
@@ -85,11 +82,11 @@ class WaitGraph {
   std::map<profile::Attributes, std::uint32_t> kind_ids_;
 
   // The members below describe the present cell.
-  std::size_t cell_ = 0;
+  Cell cell_ = 0;
   std::vector<Node> nodes_;
+  std::vector<const State*> states_, next_states_;  // The next are those of the cell after it.
   std::vector<const Needs*> present_;  // Null for a rank outside MPI.
   std::vector<Index> last_to_arrive_;  // For each rank's present call, once that is known.
-  std::size_t ranks_in_mpi_ = 0;
   std::vector<Latest> latest_by_kind_;
   Latest latest_peers_;
   std::vector<Index> undecided_, path_;

@@ -120,7 +120,13 @@ std::optional<Efficiency> Job::efficiency() const {
     length = std::max(length, rank.time.after_startup());
   }
   if (length <= 0) return std::nullopt;
-  return efficiency_of(useful, length);
+  Efficiency result = efficiency_of(useful, length);
+  if (const auto communication = result.communication.value(); communication && gain_without_transfer) {
+    const double transfer = std::clamp(1 - *gain_without_transfer / length, *communication, 1.0);
+    result.transfer = transfer;
+    result.serialisation = transfer > 0 ? *communication / transfer : 1;
+  }
+  return result;
 }
 
 std::optional<profile::MpiCounts> Job::mpi_counts() const {
@@ -240,7 +246,7 @@ SiteCosts costs_by_line(std::span<const RankSummary* const> ranks) {
   for (const RankSummary* rank : ranks) {
     for (SiteId id = 0; id < rank->sites.size(); ++id) {
       const SiteCost& cost = rank->costs[id];
-      sums.add(rank->sites[id], cost.time.total() + cost.feeding) += cost;
+      sums.add(rank->sites[id], cost.time.total()) += cost;
     }
   }
   return sums.result();
@@ -260,7 +266,7 @@ void add_mpi_cost(MpiSiteCost& sum, const MpiSiteCost& more) {
 
 }  // namespace
 
-std::vector<CallRow> call_rows(const std::vector<Job>& jobs, Activity activity) {
+std::vector<CallRow> call_rows(std::span<const Job> jobs, Activity activity) {
   std::map<std::pair<std::size_t, Site>, std::map<std::uint32_t, double>> times;
   std::map<std::pair<std::size_t, Site>, MpiSiteCost> mpi;
   for (std::size_t job = 0; job < jobs.size(); ++job) {
@@ -339,7 +345,7 @@ std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own) {
   }
   std::vector<LineRow> rows;
   for (const auto& [site, weight] : by_line.result())
-    rows.push_back({site, weight.seconds, weight.waiting, weight.unknown, weight.samples});
+    rows.push_back({site, weight.seconds, weight.waiting, weight.unknown, weight.critical, weight.samples});
   std::ranges::stable_sort(rows, std::greater(), &LineRow::seconds);
   return rows;
 }

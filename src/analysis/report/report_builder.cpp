@@ -2,22 +2,22 @@
 
 #include <set>
 
-#include "trees/hotspot_shaper.hpp"
-#include "mpi/wait_analysis.hpp"
+#include "ledger/booking.hpp"
+#include "ledger/predictions.hpp"
+#include "ledger/thread_follower.hpp"
 #include "pysample/analysis/stack_tally.hpp"
 
 namespace pysample::analysis {
 namespace {
 
-// The timelines of all recordings together have at most this many cells, of two bytes each. That is
-// enough for 1,024 ranks of 10 minutes at 100 Hz. A longer job's cells are further apart.
-constexpr std::size_t kMaxTimelineCells = std::size_t{1} << 26;
+// The timelines of all recordings together have at most this many cells, of eight bytes each. That
+// is enough for 128 ranks of 20 minutes at 100 Hz. A longer job's cells are further apart.
+constexpr std::size_t kMaxTimelineCells = std::size_t{1} << 24;
 constexpr std::size_t kLeastCellsOfRank = 1024;
 
 // The recordings of one start of a launcher, or one recording without a launcher.
 struct Launch {
   std::vector<std::size_t> members;  // Indices among the profiles.
-  profile::Micros start{};           // After the origin.
   profile::Micros interval{};
 };
 
@@ -42,11 +42,23 @@ std::vector<Launch> find_launches(const Profiles& profiles) {
       launch = latest;
     }
     if (launch == launches.size())
-      launches.push_back({{}, header.start - profiles.origin(), header.interval});
+      launches.push_back({{}, header.interval});
     launches[launch].members.push_back(index);
   }
   for (Launch& launch : launches) std::ranges::sort(launch.members);
   return launches;
+}
+
+// A launcher or a master has one recording, and the jobs that it starts begin while it runs.
+bool may_have_started(const std::vector<RunRecording>& parent, const std::vector<RunRecording>& child) {
+  const RunRecording& first = parent.front();
+  const RankSummary& starter = first.summary();
+  const Job& job = *child.front().job;
+  return first.job->ranks.size() == 1 && job.has_launcher() && may_await_other_job(first.timeline) &&
+         job.ranks.front().header.interval == starter.header.interval &&
+         std::ranges::any_of(job.ranks, [&](const RankSummary& rank) {
+           return rank.header.host == starter.header.host && rank.start < starter.end;
+         });
 }
 
 class ReportBuilder {
@@ -60,15 +72,15 @@ class ReportBuilder {
 
   Report build() {
     find_own_packages();
-    form_jobs(scan_first());
+    form_runs(scan_first());
+    for (JobRun& run : runs_) keep_books(run);
+    if (options_.with_findings) draw_conclusions();
+    runs_.clear();
+    report_.tree = merged(std::move(trees_));
     add_measured_others(profiles_, report_.tree, report_.graph);
     if (options_.second_pass == nullptr && !options_.with_whole_stacks)
       report_.graph.add(build_call_graph(simplified(report_.tree, report_.own)));
     add_estimated_others(profiles_, report_.tree);
-    if (options_.with_findings) {
-      report_.findings = diagnose(report_.jobs);
-      if (report_.findings.empty()) report_.summary = describe_without_findings(report_.jobs);
-    }
     keep_chosen_ranks();
     if (options_.second_pass != nullptr) scan_again(*options_.second_pass);
     return std::move(report_);
@@ -77,22 +89,26 @@ class ReportBuilder {
  private:
   void find_own_packages() {
     if (!launches_.empty()) {
-      profiles_.read_recording(
-          launches_.front().members.front(), [&](profile::RecordingReader& reader) {
-            if (const std::string package = find_application(reader); !package.empty())
-              profiles_.add_own_package(package);
-          });
+      const std::vector<std::size_t>& members = launches_.front().members;
+      std::string package;
+      profiles_.read_recording(members.front(), [&](profile::RecordingReader& reader) {
+        package = find_application(reader);
+      });
+      // A master can spend all its time in a package, while its workers run the user's functions.
+      if (!package.empty() && members.size() > 1) {
+        profiles_.read_recording(members.back(), [&](profile::RecordingReader& reader) {
+          if (find_application(reader) != package) package.clear();
+        });
+      }
+      if (!package.empty()) profiles_.add_own_package(package);
     }
     report_.own = profiles_.view().own;
   }
 
-  // Makes the tree and the timelines, and gives a summary for each profile.
+  // Makes the trees and the timelines, and gives a summary for each profile.
   std::vector<RankSummary> scan_first() {
     const std::vector<ProfileInfo>& all = profiles_.list();
     std::vector<RankSummary> summaries(all.size());
-    std::vector<CallTree> trees(worker_count(profiles_));
-    const std::size_t max_cells =
-        std::max(kMaxTimelineCells / std::max<std::size_t>(all.size(), 1), kLeastCellsOfRank);
     scan_in_parallel(profiles_, [&](Scan& scan, std::size_t index, std::size_t worker) {
       summaries[index].path = all[index].path;
       scan.add(summarize_rank(scan, summaries[index]));
@@ -102,36 +118,53 @@ class ReportBuilder {
               summaries[index].allocations = std::move(lines);
             }));
       }
+      const HotspotTally* hotspots = nullptr;
       if (profiles_.view().keeps(all[index].header.placement)) {
-        scan.add(options_.with_whole_stacks
-                     ? std::make_unique<StackTally>(scan, &trees[worker])
-                     : tally_hotspots(scan, trees[worker], options_.second_pass != nullptr));
+        if (options_.with_whole_stacks) {
+          scan.add(std::make_unique<StackTally>(scan, &trees_[worker]));
+        } else {
+          hotspots = &scan.add(std::make_unique<HotspotTally>(scan, trees_[worker], options_.second_pass != nullptr));
+        }
       }
-      if (!all[index].header.placement) return;
-      const Launch& launch = *launch_of_[index];
-      timelines_[index].step = std::max(launch.interval, profile::Micros(1));
-      scan.add(follow_rank(scan, launch.start, max_cells, timelines_[index]));
+      RankTimeline& timeline = timelines_[index];
+      timeline.tree = &trees_[worker];
+      timeline.step = std::max(launch_of_[index]->interval, profile::Micros(1));
+      scan.add(follow_threads(scan, hotspots, options_.changes, max_cells_, timeline));
     });
-    report_.tree = merged(std::move(trees));
     return summaries;
   }
 
-  void form_jobs(std::vector<RankSummary> summaries) {
+  void form_runs(std::vector<RankSummary> summaries) {
+    // The runs point at the jobs, which must therefore stay in their places.
+    report_.jobs.reserve(launches_.size());
+    std::vector<std::vector<RunRecording>> runs;
     for (Launch& launch : launches_) {
       const ProfileInfo& first = profiles_.list()[launch.members.front()];
-      Job job{first.header.placement ? first.header.placement->job : first.label,
-              report_.jobs.size()};
-      std::vector<RankTimeline> timelines;
+      std::erase_if(launch.members, [&](std::size_t index) { return summaries[index].ticks == 0; });
+      if (launch.members.empty()) continue;
+      report_.jobs.push_back({first.header.placement ? first.header.placement->job : first.label, report_.jobs.size()});
+      Job& job = report_.jobs.back();
+      std::vector<RunRecording> recordings;
       for (const std::size_t index : launch.members) {
-        if (summaries[index].ticks == 0) continue;
+        recordings.push_back({std::move(timelines_[index]), &job, static_cast<std::uint32_t>(job.ranks.size())});
         job.ranks.push_back(std::move(summaries[index]));
-        timelines.push_back(std::move(timelines_[index]));
       }
-      if (std::ranges::any_of(timelines,
-                              [](const auto& timeline) { return !timeline.calls.empty(); }))
-        analyse_waits(std::move(timelines), job);
-      if (!job.ranks.empty()) report_.jobs.push_back(std::move(job));
+      const auto parent = std::ranges::find_if(runs, [&](const auto& run) { return may_have_started(run, recordings); });
+      std::ranges::move(recordings, std::back_inserter(parent != runs.end() ? *parent : runs.emplace_back()));
     }
+    for (std::vector<RunRecording>& recordings : runs) runs_.emplace_back(std::move(recordings), max_cells_);
+  }
+
+  void draw_conclusions() {
+    report_.findings = diagnose(report_.jobs);
+    add_savings(runs_, report_.findings);
+    // A job that is stuck would never end.
+    std::ranges::stable_sort(report_.findings, std::greater(), [](const Finding& finding) {
+      return std::tuple(finding.kind == "stuck", finding.saving, finding.seconds);
+    });
+    if (report_.findings.empty()) report_.summary = describe_without_findings(report_.jobs);
+    if (options_.with_critical_lines && !runs_.empty()) report_.critical_lines = critical_lines(runs_);
+    if (!options_.changes.empty()) report_.what_if = predict(runs_, options_.changes);
   }
 
   // A job that has none of those ranks keeps its place, since findings and rows refer to jobs by
@@ -163,7 +196,10 @@ class ReportBuilder {
   const ReportOptions& options_;
   Report report_;
   std::vector<Launch> launches_ = find_launches(profiles_);
+  const std::size_t max_cells_ = std::max(kMaxTimelineCells / std::max<std::size_t>(profiles_.list().size(), 1), kLeastCellsOfRank);
+  std::vector<CallTree> trees_ = std::vector<CallTree>(worker_count(profiles_));
   std::vector<RankTimeline> timelines_ = std::vector<RankTimeline>(profiles_.list().size());
+  std::vector<JobRun> runs_;
   // By profile. Null for one that is not a recording.
   std::vector<Launch*> launch_of_ = std::vector<Launch*>(profiles_.list().size());
 };

@@ -12,6 +12,7 @@ void Scan::read_available() {
     time_ = start + tick->time;
     is_in_view_ = (!view_.from || time_ >= *view_.from) && (!view_.to || time_ < *view_.to);
     samples_ = tick->samples;
+    if (tick->has_changes && processes_.size() > 1) choose_main_process();
     if (!tick->gpu_readings.empty()) classifier_.note_gpu();
     // The lead sample is kept while no sample changes, as in most ticks of a rank that waits.
     const bool had_busy_child = std::exchange(has_busy_child_, !children_.busiest.empty());
@@ -36,6 +37,13 @@ bool Scan::is_only_gap(profile::StackId stack) const {
   const profile::StackNode& node = reader_.stacks().nodes[stack];
   return stack != profile::kEmptyStack && node.parent == profile::kEmptyStack &&
          reader_.stacks().frames[node.frame].is_note();
+}
+
+void Scan::choose_main_process() {
+  const auto process_of = [&](const profile::Sample& sample) {
+    return threads_[sample.thread].process;
+  };
+  if (!samples_.empty()) main_process_ = process_of(std::ranges::min(samples_, {}, process_of));
 }
 
 void Scan::choose_lead() {

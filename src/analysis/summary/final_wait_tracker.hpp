@@ -13,11 +13,11 @@ class FinalWaitTracker {
 
   void add_tick(const profile::Tick& tick, const LeadSample& lead, bool all_wait_for_locks) {
     const double weight = profile::in_seconds(tick.weight);
-    Wait wait = lead.sample.state == profile::ThreadState::Sleeping ? Wait::Sleep : Wait::None;
-    if (all_wait_for_locks && lead.sample.waits_for_ever) wait = Wait::Lock;
-    if (lead.is_in_call() && !lead.traits.in_gpu_wait) wait = Wait::Mpi;
+    Kind wait = lead.sample.state == profile::ThreadState::Sleeping ? Kind::Sleep : Kind::None;
+    if (all_wait_for_locks && lead.sample.waits_for_ever) wait = Kind::Lock;
+    if (lead.is_in_call() && !lead.traits.in_gpu_wait) wait = Kind::Mpi;
     const bool may_lack_call =
-        wait == Wait::None
+        wait == Kind::None
             ? !lead.traits.in_native || lead.traits.ends_in_gap
             : lead.traits.has_call_from_method && lead.sample.call_parity == call_parity_;
     if (may_lack_call && is_at_line_of_call(lead)) {
@@ -28,7 +28,7 @@ class FinalWaitTracker {
     // Many calls at one line are no wait, and neither is a call that is seen to move data.
     const bool has_new_call =
         std::exchange(call_parity_, lead.sample.call_parity) != lead.sample.call_parity;
-    const bool advances = wait == Wait::Mpi && (has_new_call || lead.traits.moves_data);
+    const bool advances = wait == Kind::Mpi && (has_new_call || lead.traits.moves_data);
     if (advances || wait != present_.wait || lead.traits.site != present_.site)
       present_ = {wait, lead.traits.site};
     present_.seconds += weight;
@@ -47,7 +47,7 @@ class FinalWaitTracker {
   [[nodiscard]] const std::vector<profile::Sample>& samples() const { return samples_; }
 
  private:
-  using Wait = FinalWait::Wait;
+  using Kind = FinalWait::Kind;
 
   // The signal that ends a job wakes its threads, so its last samples show other stacks. For this
   // many seconds, they do not replace a wait that had lasted for more than `kLongWait` seconds.
@@ -56,7 +56,7 @@ class FinalWaitTracker {
 
   // A sample without native frames, at the line of the MPI call, is still of that call.
   [[nodiscard]] bool is_at_line_of_call(const LeadSample& lead) const {
-    if (present_.wait != Wait::Mpi) return false;
+    if (present_.wait != Kind::Mpi) return false;
     const Site& here = classifier_.sites()[lead.traits.site];
     const Site& there = classifier_.sites()[present_.site];
     return here.line == there.line && here.file == there.file;

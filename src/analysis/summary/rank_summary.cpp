@@ -6,7 +6,7 @@
 #include "final_wait_tracker.hpp"
 #include "frames/frame_roles.hpp"
 #include "gpu_tracker.hpp"
-#include "input_tracker.hpp"
+#include "pysample/analysis/labels.hpp"
 #include "mpi/call_tracker.hpp"
 #include "resource_tracker.hpp"
 
@@ -53,27 +53,15 @@ class RankSummarizer final : public Accumulator {
     summary_.costs.resize(classifier_.sites().size());
     SiteCost& cost = summary_.costs[lead.traits.site];
     cost.time[lead.activity] += weight;
-    if (lead.activity == Activity::Io &&
-        (threads.runnable == 0 || lead.sample.state == ThreadState::DiskWait))
-      cost.io_waits += weight;
-    if (lead.activity == Activity::Io && lead.sample.state == ThreadState::Sleeping &&
-        !lead.traits.in_io_library) {
-      cost.pipe_waits += weight;
-    }
     if (is_in_gap(lead.activity, lead.traits)) cost.in_gaps += weight;
-    if (lead.traits.pickles && lead.activity != Activity::CpuWait) cost.pickling += weight;
-    if (lead.activity == Activity::Sleep && lead.traits.sleeps_on_purpose())
-      cost.wanted_sleep += weight;
-    if (lead.activity == Activity::Gpu && lead.traits.in_mpi) cost.nccl += weight;
     if (lead.traits.phase != 0) summary_.phases[classifier_.phases()[lead.traits.phase]] += weight;
     if (lead.is_compiled_child) summary_.compiled_children[children_.busiest] += weight;
     if (children_.cpu_micros != children_cpu_micros_) add_children_cpu();
     resources_.note(lead, classifier_.sites()[lead.traits.site], weight, threads.runnable);
     if (!tick.gpu_readings.empty()) gpus_.add(tick.gpu_readings);
     gpus_.note(lead, weight);
-    if (lead.activity != Activity::Startup) add_thread_costs(tick, threads, weight, cost);
+    if (lead.activity != Activity::Startup) add_thread_costs(threads, weight, cost);
     mpi_calls_.note(lead, weight);
-    input_.add_tick(tick, lead, weight);
     final_wait_.add_tick(tick, lead, threads.all_wait_for_locks);
   }
 
@@ -106,7 +94,7 @@ class RankSummarizer final : public Accumulator {
 
  private:
   struct ThreadCounts {
-    std::uint32_t runnable = 0, spinning = 0, workers_in_gaps = 0, gil_waiters = 0;
+    std::uint32_t runnable = 0, spinning = 0, workers_in_gaps = 0;
     bool all_wait_for_locks = true;
   };
 
@@ -132,7 +120,6 @@ class RankSummarizer final : public Accumulator {
         threads.spinning += traits.spins() ? 1 : 0;
         threads.workers_in_gaps += traits.ends_in_gap ? 1 : 0;
       }
-      threads.gil_waiters += traits.waits_for_gil ? 1 : 0;
       if (runnable || (traits.has_python && !sample.waits_for_ever))
         threads.all_wait_for_locks = false;
     }
@@ -160,7 +147,7 @@ class RankSummarizer final : public Accumulator {
     }
   }
 
-  void add_thread_costs(const profile::Tick& tick, const ThreadCounts& threads, double weight,
+  void add_thread_costs(const ThreadCounts& threads, double weight,
                         SiteCost& cost) {
     cost.spin += weight * threads.spinning;
     summary_.workers_in_gaps += weight * threads.workers_in_gaps;
@@ -168,13 +155,6 @@ class RankSummarizer final : public Accumulator {
       summary_.runnable += weight * threads.runnable;
       summary_.time_runnable += weight;
       summary_.most_runnable = std::max(summary_.most_runnable, threads.runnable);
-      cost.crowding += weight * (threads.runnable - 1);
-    }
-    if (threads.gil_waiters == 0) return;
-    for (const Sample& sample : tick.samples) {
-      const StackTraits& traits = classifier_.traits(sample.stack);
-      if (traits.waits_for_gil) summary_.costs[traits.site].gil_waits += weight;
-      if (sample.holds_gil) summary_.costs[traits.site].gil_held += weight * threads.gil_waiters;
     }
   }
 
@@ -189,6 +169,7 @@ class RankSummarizer final : public Accumulator {
     for (std::size_t id = 0; id < processes.size(); ++id) {
       ProcessSummary& process = processes[id];
       process.process = reader_.processes()[id];
+      process.role = process_kind(reader_.processes(), static_cast<profile::ProcessId>(id));
       ProcessSummary*& earlier = by_pid[process.process.pid];
       if (earlier != nullptr && earlier->usage(Counter::HasExited) == 0)
         merge_across_exec(process, *earlier);
@@ -229,7 +210,6 @@ class RankSummarizer final : public Accumulator {
   ResourceTracker resources_{reader_, summary_};
   GpuTracker gpus_{summary_};
   MpiCallTracker mpi_calls_{reader_, summary_};
-  InputTracker input_{scan_, summary_};
   const profile::CompiledChildren& children_ = reader_.compiled_children();
   std::uint64_t children_cpu_micros_ = 0;
   std::vector<LeadSample> leads_;  // By process.
@@ -241,12 +221,7 @@ class RankSummarizer final : public Accumulator {
 SiteCost& SiteCost::operator+=(const SiteCost& other) {
   time += other.time;
   for (const auto cost :
-       {&SiteCost::io_waits,      &SiteCost::pipe_waits,     &SiteCost::gil_waits,
-        &SiteCost::gil_held,      &SiteCost::spin,           &SiteCost::crowding,
-        &SiteCost::in_gaps,       &SiteCost::gpu_idle,       &SiteCost::blame,
-        &SiteCost::proven_blame,  &SiteCost::inferred_blame, &SiteCost::turns,
-        &SiteCost::pickling,      &SiteCost::wanted_sleep,   &SiteCost::nccl,
-        &SiteCost::input_waits,   &SiteCost::feeding,        &SiteCost::bytes_read,
+{&SiteCost::spin, &SiteCost::in_gaps, &SiteCost::gpu_idle, &SiteCost::bytes_read,
         &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
     this->*cost += other.*cost;
   }
@@ -262,12 +237,6 @@ double RankSummary::total(Counter counter) const {
 double RankSummary::total(double SiteCost::*cost) const {
   double sum = 0;
   for (const SiteCost& site : costs) sum += site.*cost;
-  return sum;
-}
-
-double RankSummary::mpi_wait() const {
-  double sum = 0;
-  for (const auto& [site, cost] : mpi) sum += cost.wait;
   return sum;
 }
 

@@ -9,6 +9,7 @@ Cost& Cost::operator+=(const Cost& other) {
   waiting += other.waiting;
   unknown += other.unknown;
   cumulative += other.cumulative;
+  critical += other.critical;
   return *this;
 }
 

@@ -50,6 +50,7 @@ void charge(Cost& cost, const Weight& self, const Weight& total, bool is_outermo
   cost.unknown += self.unknown;
   if (!is_outermost) return;
   cost += Cost{total.samples, total.samples, 0, total.seconds};
+  cost.critical += total.critical;
 }
 
 // Whether the time of `frame` goes to the frame of kind `above` that its stack has ended at so far.

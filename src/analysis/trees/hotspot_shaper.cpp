@@ -33,7 +33,9 @@ void HotspotShaper::find_shapes(const profile::Tick& tick) {
   const bool has_busy_threads = is_in_call && !chooses_samples_ && lead.main_waits &&
                                 std::ranges::any_of(tick.samples, is_busy_library_thread);
   present_.clear();
+  by_thread_.resize(reader_.threads().size());
   for (const profile::Sample& sample : tick.samples) {
+    by_thread_[sample.thread].reset();
     if (!scan_.keeps(sample)) continue;
     const bool is_main = scan_.is_main_thread(sample.thread);
     const StackTraits traits = is_main ? outer : classifier_.traits(sample);
@@ -42,15 +44,17 @@ void HotspotShaper::find_shapes(const profile::Tick& tick) {
         .stack = sample.stack,
         .thread =
             scan_.view().threads.empty() ? std::min(sample.thread, threads_apart_) : sample.thread,
+        .unseen_call = traits.has_call_from_method && scan_.view().native ? traits.site : 0,
         .waits = activity == Activity::Sleep || activity == Activity::Gil ||
                  activity == Activity::Mpi || activity == Activity::Gpu ||
                  (activity == Activity::Io && sample.state > profile::ThreadState::WaitingForCpu),
-        .is_unknown = is_in_gap(activity, traits),
+        .is_held_up = sample.state != profile::ThreadState::Running,
+        .is_unknown = activity == Activity::Unknown,
         .activity = activity};
     if (is_main && has_busy_threads) continue;
     if (is_main && lead.is_compiled_child) {
       key.child = child_number();
-      key.waits = false;
+      key.waits = key.is_held_up = false;
       key.activity = lead.activity;
     }
     if (!is_main && !traits.has_user_code) {
@@ -64,6 +68,7 @@ void HotspotShaper::find_shapes(const profile::Tick& tick) {
     const auto [entry, is_new] = ids_.try_emplace(key, keys_.size());
     if (is_new) keys_.push_back(key);
     present_.push_back(entry->second);
+    by_thread_[sample.thread] = entry->second;
   }
 }
 
@@ -79,6 +84,7 @@ std::uint16_t HotspotShaper::child_number() {
 std::string HotspotShaper::note_of(const Key& key) {
   const StackTraits& traits = classifier_.traits(key.stack);
   if (key.child != 0) return "program " + children_[key.child - 1];
+  if (key.unseen_call != 0) return classifier_.sites()[key.unseen_call].call;
   if (traits.phase != 0) return classifier_.phases()[traits.phase];
   return traits.spins() ? "idle workers, spinning" : "";
 }
@@ -129,47 +135,24 @@ StackId HotspotShaper::add_to_table(ShapeId shape) {
   return note.empty() ? node : table_.push(node, table_.intern(marker(fmt::format("[{}]", note))));
 }
 
-namespace {
-
-class HotspotTally final : public Accumulator {
- public:
-  HotspotTally(Scan& scan, CallTree& tree, bool keeps_inner_frames)
-      : tree_(tree), shaper_(scan, tree.table(), keeps_inner_frames) {}
-
-  void add_tick(const profile::Tick& tick, profile::Micros /*time*/) override {
-    if (tick.samples.empty()) return;
-    for (const HotspotShaper::ShapeId shape : shaper_.shapes_of(tick)) {
-      if (shape >= sums_.size()) sums_.resize(shape + 1);
-      sums_[shape].time += tick.weight;
-      sums_[shape].samples += tick.count;
-    }
+void HotspotTally::add_tick(const profile::Tick& tick, profile::Micros /*time*/) {
+  if (tick.samples.empty()) return;
+  for (const HotspotShaper::ShapeId shape : shaper_.shapes_of(tick)) {
+    if (shape >= sums_.size()) sums_.resize(shape + 1);
+    sums_[shape].time += tick.weight;
+    sums_[shape].samples += tick.count;
   }
+}
 
-  void finish() override {
-    for (HotspotShaper::ShapeId shape = 0; shape < sums_.size(); ++shape) {
-      if (!shaper_.is_in_view(shape)) continue;
-      const double seconds = profile::in_seconds(sums_[shape].time);
-      tree_.add(shaper_.add_to_table(shape),
-                Weight{seconds, sums_[shape].samples, shaper_.waits(shape) ? seconds : 0,
-                       shaper_.is_unknown(shape) ? seconds : 0});
-    }
+void HotspotTally::finish() {
+  for (HotspotShaper::ShapeId shape = 0; shape < sums_.size(); ++shape) {
+    if (!shaper_.is_in_view(shape)) continue;
+    Sum& sum = sums_[shape];
+    const double seconds = profile::in_seconds(sum.time);
+    sum.node = shaper_.add_to_table(shape);
+    tree_.add(sum.node, Weight{seconds, sum.samples, shaper_.waits(shape) ? seconds : 0,
+                               shaper_.is_unknown(shape) ? seconds : 0});
   }
-
- private:
-  struct Sum {
-    profile::Micros time{};
-    std::uint64_t samples = 0;
-  };
-
-  CallTree& tree_;
-  HotspotShaper shaper_;
-  std::vector<Sum> sums_;  // By shape.
-};
-
-}  // namespace
-
-std::unique_ptr<Accumulator> tally_hotspots(Scan& scan, CallTree& tree, bool keeps_inner_frames) {
-  return std::make_unique<HotspotTally>(scan, tree, keeps_inner_frames);
 }
 
 }  // namespace pysample::analysis

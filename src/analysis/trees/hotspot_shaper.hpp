@@ -26,9 +26,13 @@ class HotspotShaper {
 
   // One for each sample that is shown. Must be called for each tick that has samples.
   std::span<const ShapeId> shapes_of(const profile::Tick& tick);
+  // The shape of a thread's sample in the latest tick, if it is shown.
+  [[nodiscard]] std::optional<ShapeId> shape_of(profile::ThreadId thread) const {
+    return thread < by_thread_.size() ? by_thread_[thread] : std::nullopt;
+  }
   // These are for the end of the scan, when all threads have their names.
   [[nodiscard]] bool is_in_view(ShapeId shape) const;
-  [[nodiscard]] bool waits(ShapeId shape) const { return keys_[shape].waits; }
+  [[nodiscard]] bool waits(ShapeId shape) const { return keys_[shape].waits || keys_[shape].is_held_up; }
   [[nodiscard]] bool is_unknown(ShapeId shape) const { return keys_[shape].is_unknown; }
   [[nodiscard]] Activity activity(ShapeId shape) const { return keys_[shape].activity; }
   [[nodiscard]] profile::ThreadId thread(ShapeId shape) const { return keys_[shape].thread; }
@@ -41,7 +45,9 @@ class HotspotShaper {
     StackId caller = profile::kEmptyStack;  // The main thread's stack, for a worker of a library.
     profile::ThreadId thread = 0;  // At most `threads_apart_`, unless the view chooses threads.
     std::uint16_t child = 0;       // For a compiled child: its place in `children_`, plus 1.
+    SiteId unseen_call = 0;        // The site of an MPI call that has no frame in the stack.
     bool waits = false;
+    bool is_held_up = false;  // It is in the middle of work or of start-up, and not on a CPU.
     bool is_unknown = false;
     Activity activity{};
     bool operator==(const Key&) const = default;
@@ -77,11 +83,36 @@ class HotspotShaper {
   std::unordered_map<Key, ShapeId, KeyHash> ids_;
   std::vector<Key> keys_;
   std::vector<ShapeId> present_;  // Those of the latest tick.
+  std::vector<std::optional<ShapeId>> by_thread_;
   std::vector<std::string> children_;
   bool had_child_ = false;
 };
 
-// Sums those stacks into `tree`.
-std::unique_ptr<Accumulator> tally_hotspots(Scan& scan, CallTree& tree, bool keeps_inner_frames);
+// Sums those stacks into a tree.
+class HotspotTally final : public Accumulator {
+ public:
+  HotspotTally(Scan& scan, CallTree& tree, bool keeps_inner_frames)
+      : tree_(tree), shaper_(scan, tree.table(), keeps_inner_frames) {}
+
+  void add_tick(const profile::Tick& tick, profile::Micros time) override;
+  void finish() override;
+
+  [[nodiscard]] const HotspotShaper& shaper() const { return shaper_; }
+  // After `finish`, this gives the shape's node in the tree, or kEmptyStack if it has none.
+  [[nodiscard]] profile::StackId node_of(HotspotShaper::ShapeId shape) const {
+    return sums_[shape].node;
+  }
+
+ private:
+  struct Sum {
+    profile::Micros time{};
+    std::uint64_t samples = 0;
+    profile::StackId node = profile::kEmptyStack;
+  };
+
+  CallTree& tree_;
+  HotspotShaper shaper_;
+  std::vector<Sum> sums_;  // By shape.
+};
 
 }  // namespace pysample::analysis

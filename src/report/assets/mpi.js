@@ -40,7 +40,7 @@ function callsOfSelection() {
     { title: "Line", key: (row) => row.site.label, show: (row) => sourceLink(row.site) },
   ];
   const table = all.length ? sortableTable("calls", columns, all.sort((a, b) => b.total - a.total), 10) : el("p", { class: "empty" }, "No such call is in the selection.");
-  return [subheading("Time in each call", 'Of the selection, summed over its ranks. Unlike the summary, it includes the "no CPU" time within a call.'), table];
+  return [subheading("Time in each call", "Of the selection, summed over its ranks."), table];
 }
 
 function waitingAndTransfer() {
@@ -58,16 +58,15 @@ function waitingAndTransfer() {
     { title: "Line", key: (call) => call.site.label, show: (call) => sourceLink(call.site) },
   ];
   if (data.jobCount > 1) columns.push({ title: "Job", key: (call) => call.job, show: (call) => String(call.job + 1) });
-  const hint = `Of the whole run, summed over ranks. Purple waits for a late rank, and green moves data.${calls.some((call) => call.inferred) ? " ~ is inferred, since the peers are not known." : ""}`;
+  const hint = `Of the whole run, summed over ranks. Purple waits for a late rank or a core, and green moves data.${calls.some((call) => call.inferred) ? " ~ is inferred, since the peers are not known." : ""}`;
   return [subheading("Waiting against transfer", hint), sortableTable("split", columns, calls, 10)];
 }
 
 /** @param {Chain} chain */
-function chainItem({ seconds: time, waiters, wait, via, late, cause, inferred }) {
+function chainItem({ seconds: time, waiters, wait, late, cause, inferred }) {
   const step = (/** @type {(Node | string)[]} */ ...parts) => el("span", { class: "step" }, ...parts);
   const steps = [
     step(`${waiters} in ${wait.call} at `, sourceLink(wait)),
-    via ? step(`for a rank that waits in ${via.call} at `, sourceLink(via)) : "",
     step("for ", el("strong", {}, late), " in ", sourceLink(cause), inferred ? " (inferred)" : ""),
   ];
   return el("li", {}, el("span", { class: "amount" }, seconds(time)), el("span", { class: "steps" }, ...steps));

@@ -1,0 +1,170 @@
+// Whom each rank awaits in its MPI calls.
+#include <set>
+
+#include "mpi/call_rules.hpp"
+#include "mpi/wait_graph.hpp"
+#include "run.hpp"
+
+namespace pysample::analysis {
+namespace {
+
+class RankLinker {
+ public:
+  RankLinker(const JobRun& run, std::span<RunRecording> job)
+      : run_(run), job_(job), graph_(timelines(), numbers(), job.front().job->world_size()) {}
+
+  void link() {
+    for (Cell cell = run_.end; cell-- > run_.first;) {
+      graph_.move_to(cell);
+      has_stalled_rank_ = false;
+      for (Index rank = 0; rank < job_.size() && !has_stalled_rank_; ++rank)
+        has_stalled_rank_ = is_stalled(rank, cell);
+      for (Index rank = 0; rank < job_.size(); ++rank) link(rank, cell);
+    }
+    for (Index rank = 0; rank < job_.size(); ++rank) split_calls(rank);
+  }
+
+ private:
+  using Index = WaitGraph::Index;
+
+  [[nodiscard]] std::vector<const RankTimeline*> timelines() const {
+    std::vector<const RankTimeline*> all;
+    for (const RunRecording& recording : job_) all.push_back(&recording.timeline);
+    return all;
+  }
+  [[nodiscard]] profile::RankList numbers() const {
+    profile::RankList all;
+    for (const RunRecording& recording : job_) all.push_back(recording.summary().rank().value_or(0));
+    return all;
+  }
+  [[nodiscard]] Lane& lane_of(Index rank) const { return job_[rank].timeline.lanes.front(); }
+
+  // Whether the rank's call could go on if it had a core.
+  [[nodiscard]] bool is_stalled(Index rank, Cell cell) const {
+    const State& state = lane_of(rank).at(cell);
+    return state.is_in_call() && state.lacks_core &&
+           graph_.node(rank).waits_for == WaitGraph::kNobody;
+  }
+
+  void link(Index rank, Cell cell) {
+    Lane& lane = lane_of(rank);
+    const State& state = lane.at(cell);
+    if (!state.is_in_call()) return;
+    const WaitGraph::Node& node = graph_.node(rank);
+    if (node.waits_for != WaitGraph::kNobody) {
+      if (node.root != WaitGraph::kNobody) lane.await(cell, job_[node.root].main, node.is_inferred);
+      return;
+    }
+    const WaitGraph::Needs& needs = graph_.needs(rank, state.call);
+    if (!has_stalled_rank_ || needs.lacks_recordings) return;
+    const bool needs_stalled_rank =
+        needs.can_wait && !state.moves_data &&
+        (needs.peers.empty() ||
+         std::ranges::any_of(needs.peers, [&](Index peer) { return is_stalled(peer, cell); }));
+    if (state.lacks_core || needs_stalled_rank) lane.await(cell, Lane::kCore);
+  }
+
+  void split_calls(Index rank) {
+    struct Cells {
+      double all = 0, waiting = 0, inferred = 0;
+    };
+    Lane& lane = lane_of(rank);
+    std::vector<State>& states = job_[rank].timeline.states;
+    RankSummary& summary = job_[rank].summary();
+    std::vector<Cells> by_site(summary.sites.size());
+    double same_calls = 0, new_calls = 0;
+    for (Cell cell = lane.first; cell < lane.end(); ++cell) {
+      const State& state = lane.at(cell);
+      if (!state.is_in_call()) continue;
+      const WaitGraph::Needs& needs = graph_.needs(rank, state.call);
+      Cells& cells = by_site[state.site];
+      ++cells.all;
+      cells.waiting += lane.moment(cell).awaited != Lane::kNobody ? 1 : 0;
+      cells.inferred += needs.can_wait && !needs.is_known ? 1 : 0;
+      if (state.is_at_place_of(lane.at(cell - 1))) ++(lane.begins_call(cell) ? new_calls : same_calls);
+    }
+    lane.resolves_calls = same_calls >= new_calls;
+    for (State& state : states) {
+      if (!state.is_in_call()) continue;
+      const WaitGraph::Needs& needs = graph_.needs(rank, state.call);
+      MpiSiteCost& cost = summary.mpi[state.site];
+      cost.is_split_known = cost.is_split_known && !needs.lacks_recordings;
+      if (state.resource == Resource::Transfer && needs.lacks_recordings)
+        state.resource = Resource::UnknownMpi;
+      // A pool that polls has nothing to move.
+      if (needs.call->function == "mpi4py.futures") state.resource = Resource::Workers;
+      if (needs.call->function == "MPI_Finalize") state.resource = Resource::Setup;
+      const Cells& cells = by_site[state.site];
+      if (cells.all == 0) continue;
+      const double seconds = summary.costs[state.site].time.after_startup();
+      cost.wait = seconds * cells.waiting / cells.all;
+      cost.inferred = seconds * cells.inferred / cells.all;
+    }
+  }
+
+  const JobRun& run_;
+  std::span<RunRecording> job_;
+  WaitGraph graph_;
+  bool has_stalled_rank_ = false;  // At the present cell.
+};
+
+// Whether most of the rank's time in calls goes to receives that several ranks can answer.
+bool takes_messages_from_many(const RunRecording& recording, std::size_t ranks) {
+  const Lane& lane = recording.timeline.main();
+  std::vector<double> cells(recording.timeline.calls.size());
+  for (const Lane::Moment moment : lane.moments) {
+    if (const State& state = lane.states[moment.state]; state.is_in_call()) ++cells[state.call];
+  }
+  std::set<std::uint32_t> sources;
+  bool is_open_to_all = false;
+  double receiving = 0, all = 0;
+  for (std::size_t index = 0; index < cells.size(); ++index) {
+    const profile::MpiCall& call = recording.timeline.calls[index];
+    all += cells[index];
+    if (call.is_collective || (!call.function.starts_with("MPI_") && !polls(call))) continue;
+    receiving += cells[index];
+    sources.insert(call.sources.begin(), call.sources.end());
+    is_open_to_all = is_open_to_all || call.from_any_source || call.function == "mpi4py.futures" ||
+                     (call.has_unknown_peers && (ranks > 2 || call.function.ends_with("probe")));
+  }
+  return receiving > all / 2 && (is_open_to_all || sources.size() > 1);
+}
+
+// A master takes messages from many, and runs none of the lines that they run.
+void find_master(const JobRun& run, std::span<RunRecording> job) {
+  const auto for_each_work = [](const RunRecording& recording, const auto& visit) {
+    const Lane& lane = recording.timeline.main();
+    for (const Lane::Moment moment : lane.moments) {
+      const State& state = lane.states[moment.state];
+      if (state.kind == State::Kind::Busy && !is_startup(state.resource)) visit(state.line);
+    }
+  };
+  std::vector<double> of_all(run.lines->size()), own(of_all.size());
+  for (const RunRecording& recording : job) for_each_work(recording, [&](LineId line) { ++of_all[line]; });
+  for (RunRecording& recording : job) {
+    if (!takes_messages_from_many(recording, job.size())) continue;
+    std::ranges::fill(own, 0);
+    for_each_work(recording, [&](LineId line) { ++own[line]; });
+    double shared = 0;
+    for (LineId line = 0; line < own.size(); ++line) {
+      // All ranks run the lines that set the program up, so only the lines of functions count.
+      if ((*run.lines)[line].site.function != "<module>")
+        shared += std::min(own[line], of_all[line] - own[line]);
+    }
+    if (shared > kNegligibleShare * static_cast<double>(recording.timeline.main().moments.size())) continue;
+    for (RunRecording& other : job) other.timeline.lanes.front().is_in_pool = &other != &recording;
+    recording.is_master = true;
+    return;
+  }
+}
+
+}  // namespace
+
+void link_ranks(JobRun& run, std::span<RunRecording> job) {
+  if (std::ranges::all_of(job, [](const RunRecording& one) { return one.timeline.calls.empty(); }))
+    return;
+  RankLinker(run, job).link();
+  if (job.size() > 1) find_master(run, job);
+}
+
+}  // namespace pysample::analysis
