@@ -202,7 +202,7 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("programs", nargs="+", type=Path)
-    parser.add_argument("--python", action="append", required=True, help="repeatable")
+    parser.add_argument("--python", action="append", default=[], help="repeatable")
     parser.add_argument("--mpiexec", default=OPEN_MPI)
     parser.add_argument("--binary", default="pysample")
     parser.add_argument("--mpi", action="store_true", help="record MPI jobs with --mpi")

@@ -110,6 +110,7 @@ class Hotspot:
     self_s: float | None  # The times are None for a file that only counts samples.
     total_s: float | None
     samples: int
+    critical_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ class Line:
     line: int
     seconds: float | None
     samples: int = 0
+    critical_s: float | None = None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ constexpr double kSteadyShare = 0.035;
 // A span is long enough to even out the cost of single ticks.
 constexpr std::chrono::milliseconds kShortestSpan{250};
 constexpr std::size_t kLeastTicksOfSpan = 6;
+// Fewer samples than this say little of a short run, and cost little in a long one.
+constexpr std::size_t kTicksBeforeThinning = 64;
 // A program with a helper thread that wakes now and then does not count as crowded.
 constexpr double kLeastCrowding = 1.5;
 
@@ -32,6 +34,7 @@ TickBudget::TickBudget(double cores)
 bool TickBudget::count_tick(Clock::time_point now, std::size_t busy_threads) {
   busy_threads_ += busy_threads;
   ++ticks_;
+  ++all_ticks_;
   const bool is_first = span_start_ == Clock::time_point();
   return is_first || (ticks_ >= kLeastTicksOfSpan && now - span_start_ >= kShortestSpan);
 }
@@ -55,7 +58,9 @@ void TickBudget::review(Clock::time_point now, std::chrono::nanoseconds own_cpu)
   if (wanted == halvings_ && spans_at_rate_ >= loads_.size() && load_at_twice_the_rate < 1)
     --wanted;
   // Some costs do not fall with the rate. They must not be able to take all samples away.
-  const int most = crowding < kLeastCrowding ? 0 : halvings_for(2 * crowding);
+  const int most = crowding < kLeastCrowding || all_ticks_ < kTicksBeforeThinning
+                       ? 0
+                       : halvings_for(2 * crowding);
   wanted = std::max(std::min({wanted, most, TickClock::kMostHalvings}), least_halvings_);
   if (std::exchange(halvings_, wanted) != wanted) spans_at_rate_ = 0;
 }

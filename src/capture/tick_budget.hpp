@@ -27,6 +27,7 @@ class TickBudget {
   const double cores_;
   const int least_halvings_;
   int halvings_ = least_halvings_;
+  std::size_t all_ticks_ = 0;
 
   // These describe the span since the last review.
   Clock::time_point span_start_;

@@ -34,7 +34,8 @@ po::options_description report_options() {
   po::options_description options = describe_output_options();
   auto add = options.add_options();
   add("what-if", takes_many("NAME=FACTOR"),
-      "predict the wall time if this function or FILE:LINE took FACTOR of its time: 0.5 is half as long");
+      "predict the wall time if this function or FILE:LINE took FACTOR of its time: 0.5 is half as "
+      "long");
   add("full", "print every table, also those that add nothing for this job");
   add("tree", "print the call tree");
   add("bottom-up", "print the functions that take the time, with their callers beneath");
@@ -47,9 +48,14 @@ std::vector<analysis::CodeChange> parse_changes(const Arguments& arguments) {
   std::vector<analysis::CodeChange> changes;
   for (const std::string& text : arguments.texts("what-if")) {
     const std::size_t sign = text.rfind('=');
-    const auto factor = sign != std::string::npos && sign > 0 ? parse_number<double>(text.substr(sign + 1)) : std::nullopt;
+    const auto factor = sign != std::string::npos && sign > 0
+                            ? parse_number<double>(text.substr(sign + 1))
+                            : std::nullopt;
     if (!factor || !(*factor >= 0 && *factor <= kLargestFactor)) {
-      throw UsageError(fmt::format("--what-if takes a name and a factor from 0 to {}, such as solve=0.5 or x.py:12=0, and not {}", kLargestFactor, shell_word(text)));
+      throw UsageError(
+          fmt::format("--what-if takes a name and a factor from 0 to {}, such as solve=0.5 or "
+                      "x.py:12=0, and not {}",
+                      kLargestFactor, shell_word(text)));
     }
     changes.push_back({text.substr(0, sign), *factor});
   }
@@ -60,11 +66,14 @@ std::vector<analysis::CodeChange> parse_changes(const Arguments& arguments) {
 
 void check_names(const analysis::Report& report) {
   if (!report.what_if) return;
-  if (report.jobs.empty()) throw UserError("--what-if needs a recording by `pysample record`, which shows who waits for whom");
+  if (report.jobs.empty())
+    throw UserError(
+        "--what-if needs a recording by `pysample record`, which shows who waits for whom");
   if (report.what_if->unseen_names.empty()) return;
-  throw UserError(fmt::format(
-      "no sample is in {}, so it takes next to no time or has another name; `pysample report --full` lists the functions and lines",
-      shell_word(report.what_if->unseen_names.front())));
+  throw UserError(
+      fmt::format("no sample is in {}, so it takes next to no time or has another name; `pysample "
+                  "report --full` lists the functions and lines",
+                  shell_word(report.what_if->unseen_names.front())));
 }
 
 }  // namespace
@@ -99,7 +108,11 @@ int run_report(const Words& args) {
                              : nullptr;
   const analysis::Report report = read_report(inputs, paths, output.path, [&] {
     return as_tree ? analysis::Report{.tree = analysis::read_call_tree(inputs)}
-                   : analysis::build_report(inputs, {.second_pass = html_page.get(), .with_critical_lines = output.form == OutputOptions::Form::Text && changes.empty(), .changes = changes});
+                   : analysis::build_report(
+                         inputs, {.second_pass = html_page.get(),
+                                  .with_critical_lines =
+                                      output.form == OutputOptions::Form::Text && changes.empty(),
+                                  .changes = changes});
   });
   check_names(report);
   if (html_page) {
@@ -113,7 +126,11 @@ int run_report(const Words& args) {
     if (report.what_if) {
       reporting::write_prediction(*report.what_if, changes, page);
     } else if (!as_tree) {
-      reporting::write_report(report, {output.rows, arguments->has("full") || arguments->has("rows"), view.filters_samples() || view.filters_frames() || !view.ranks.empty()}, page);
+      reporting::write_report(
+          report,
+          {output.rows, arguments->has("full") || arguments->has("rows"),
+           view.filters_samples() || view.filters_frames() || !view.ranks.empty()},
+          page);
     }
     write_text(output.path, page.text());
   }

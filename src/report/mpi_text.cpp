@@ -92,7 +92,9 @@ void write_efficiency(const analysis::Job& job, TextPage& page) {
                              efficiency->parallel.text(), efficiency->load_balance.text(),
                              efficiency->communication.text()));
   if (efficiency->serialisation && efficiency->transfer) {
-    page.paragraph(fmt::format("communication = serialisation {} x transfer {}", analysis::percent_text(*efficiency->serialisation, 1), analysis::percent_text(*efficiency->transfer, 1)));
+    page.paragraph(fmt::format("communication = serialisation {} x transfer {}",
+                               analysis::percent_text(*efficiency->serialisation, 1),
+                               analysis::percent_text(*efficiency->transfer, 1)));
   }
 }
 

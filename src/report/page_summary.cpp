@@ -24,8 +24,7 @@ Json chains_json(const Job& job) {
   Json chains = Json::array();
   const std::vector<WaitChain> all = wait_chains(job.ledger);
   for (const WaitChain& chain : all) {
-    if (chains.size() == kMaxChainsOnPage ||
-        chain.seconds < kLeastChainShare * all.front().seconds)
+    if (chains.size() == kMaxChainsOnPage || chain.seconds < kLeastChainShare * all.front().seconds)
       break;
     chains.push_back({{"seconds", rounded(chain.seconds)},
                       {"waiters", listed("rank", chain.waiters)},

@@ -65,7 +65,7 @@ Json process_json(const Job& job, const RankSummary& rank, const ProcessSummary&
        {"complete", rank.complete},
        {"path", profile::valid_utf8(rank.path)},
        {"kind", profile::valid_utf8(process.role)},
-{"parent_pid", process.process.parent_pid},
+       {"parent_pid", process.process.parent_pid},
        {"python", profile::valid_utf8(process.process.python)},
        {"command", json_texts(process.process.command)},
        {"cores", limits.cores},
@@ -226,19 +226,23 @@ void add_hotspots(const Report& report, Json& result) {
   const auto time = [&](double seconds) {
     return report.tree.lacks_times ? Json() : Json(rounded(seconds));
   };
-  const auto critical = [&](double seconds) { return report.jobs.empty() ? Json() : Json(rounded(seconds)); };
+  // The path is measured in cells, whose sum can be a little more than that of the same samples.
+  const auto critical = [&](double seconds, double whole) {
+    return report.jobs.empty() ? Json() : Json(rounded(std::min(seconds, whole)));
+  };
   for (const Function* function : function_rows(report.graph)) {
     if (result["functions"].size() == kMaxRows) break;
     const FunctionKey& key = function->key;
-    result["functions"].push_back({{"function", profile::valid_utf8(key.name)},
-                                   {"file", profile::valid_utf8(key.file)},
-                                   {"line", key.line},
-                                   {"self_s", time(function->cost.self)},
-                                   {"total_s", time(function->cost.cumulative)},
-                                   {"samples", function->cost.calls},
-                                   {"waiting_s", time(function->cost.waiting)},
-                                   {"unknown_s", time(function->cost.unknown)},
- {"critical_s", critical(function->cost.critical)}});
+    result["functions"].push_back(
+        {{"function", profile::valid_utf8(key.name)},
+         {"file", profile::valid_utf8(key.file)},
+         {"line", key.line},
+         {"self_s", time(function->cost.self)},
+         {"total_s", time(function->cost.cumulative)},
+         {"samples", function->cost.calls},
+         {"waiting_s", time(function->cost.waiting)},
+         {"unknown_s", time(function->cost.unknown)},
+         {"critical_s", critical(function->cost.critical, function->cost.cumulative)}});
     if (report.tree.lacks_times)
       result["functions"].back()["self_samples"] = samples_in(function->cost.self);
   }
@@ -249,7 +253,7 @@ void add_hotspots(const Report& report, Json& result) {
                                          {"samples", row.samples},
                                          {"waiting_s", time(row.waiting)},
                                          {"unknown_s", time(row.unknown)},
- {"critical_s", critical(row.critical)},
+                                         {"critical_s", critical(row.critical, row.seconds)},
                                          {"callee", json_text(row.site.callee)}},
                                         row.site));
   }

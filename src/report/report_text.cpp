@@ -21,7 +21,7 @@ using Rows = std::vector<TextPage::Row>;
 // These keep a report of any job to a few screens.
 constexpr std::size_t kMaxRankRows = 16;
 constexpr std::size_t kShortRows = 3;
-constexpr std::size_t kLongestProcessName = 14;
+constexpr std::size_t kLongestProcessName = 16;
 // Without --full, a table ends at the first row with less than this share of the time.
 constexpr double kLeastShareOfRow = 0.03;
 constexpr std::size_t kLeastFindingsShown = 20;
@@ -53,8 +53,10 @@ void write_critical_path(const Report& report, TextPage& page) {
   page.heading("The critical path: the lines that the end waits for");
   Rows rows{{"s", "", "gain if halved", "line"}};
   for (const CriticalLine& line : report.critical_lines) {
-    rows.push_back({seconds_cell(line.seconds), line.is_on_path ? percent_text(line.seconds, line.wall) : "-",
-                    line.is_on_path ? seconds_text(line.gain_if_halved) : "none", line.site.name_with_callee()});
+    rows.push_back({seconds_cell(line.seconds),
+                    line.is_on_path ? percent_text(line.seconds, line.wall) : "-",
+                    line.is_on_path ? seconds_text(line.gain_if_halved) : "none",
+                    line.site.name_with_callee()});
   }
   page.table(rows, 3);
   if (!report.critical_lines.back().is_on_path)
@@ -166,7 +168,8 @@ void write_split(Rows rows, const Job& job, bool shows_unknown, TextPage& page) 
   if (!shows_unknown) drop_column(rows, kFirstActivityColumn + static_cast<int>(Activity::Unknown));
   // In 80 characters there is no room for columns that the job does not use.
   for (const Activity activity : {Activity::Gpu, Activity::Mpi}) {
-    if (job.time()[activity] == 0) drop_column(rows, kFirstActivityColumn + static_cast<int>(activity));
+    if (job.time()[activity] == 0)
+      drop_column(rows, kFirstActivityColumn + static_cast<int>(activity));
   }
   page.line("");
   page.table(rows);
@@ -176,7 +179,7 @@ void write_split(Rows rows, const Job& job, bool shows_unknown, TextPage& page) 
 void write_processes(const Job& job, TextPage& page) {
   struct Kind {
     Split time;
-    double cpu = 0, peak = 0;
+    double cpu = 0;
     std::size_t count = 0;
   };
   std::map<std::string, Kind> kinds;
@@ -185,18 +188,24 @@ void write_processes(const Job& job, TextPage& page) {
       Kind& kind = kinds[process.role];
       kind.time += process.time;
       kind.cpu += process.usage.cpu_seconds();
-      kind.peak += process.usage.bytes(Counter::PeakResidentKiB);
       ++kind.count;
     }
   }
-  if (std::ranges::all_of(job.ranks, [](const RankSummary& rank) { return rank.processes.size() == 1; })) return;
+  if (std::ranges::all_of(job.ranks,
+                          [](const RankSummary& rank) { return rank.processes.size() == 1; }))
+    return;
   std::vector<std::pair<std::string, Kind>> sorted(kinds.begin(), kinds.end());
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto& kind) { return kind.second.cpu; });
+  std::ranges::stable_sort(sorted, std::greater(),
+                           [](const auto& kind) { return kind.second.cpu; });
   Rows rows = split_heading("processes");
   for (const auto& [name, kind] : first_of(sorted, kMaxRankRows / 2)) {
-    rows.push_back(rank_row(fmt::format("{} {}", kind.count, shortened(name, kLongestProcessName)), kind.time, kind.cpu, kind.peak, static_cast<double>(kind.count)));
+    rows.push_back(rank_row(fmt::format("{} {}", kind.count, shortened(name, kLongestProcessName)),
+                            kind.time, kind.cpu, 0, static_cast<double>(kind.count)));
   }
-  write_split(std::move(rows), job, is_worth_a_column(job.time()[Activity::Unknown], job.time().total()), page);
+  // The processes share pages, so their peaks would mislead.
+  drop_column(rows, std::ssize(rows.front()) - 1);
+  write_split(std::move(rows), job,
+              is_worth_a_column(job.time()[Activity::Unknown], job.time().total()), page);
 }
 
 void write_ranks(const Job& job, std::size_t limit, TextPage& page) {
@@ -289,7 +298,8 @@ void write_jobs(const Report& report, bool is_full, TextPage& page) {
   }
 }
 
-void write_calls(const Report& report, Activity activity, std::size_t count, double least, TextPage& page) {
+void write_calls(const Report& report, Activity activity, std::size_t count, double least,
+                 TextPage& page) {
   std::vector<CallRow> all = call_rows(report.jobs, activity);
   std::erase_if(all, [&](const CallRow& row) { return row.seconds < least; });
   if (all.empty()) return;
@@ -407,12 +417,14 @@ void write_report(const Report& report, const TextOptions& options, TextPage& pa
   const double least_share = is_full ? 0 : kLeastShareOfRow;
   double least = 0;
   for (const Job& job : report.jobs) least += least_share * job.time().total();
-  if (!report.jobs.empty()) write_findings(report, std::max<std::size_t>(rows, kLeastFindingsShown), page);
+  if (!report.jobs.empty())
+    write_findings(report, std::max<std::size_t>(rows, kLeastFindingsShown), page);
   write_critical_path(report, page);
   write_blind_spots(report, page);
   write_jobs(report, is_full, page);
   write_calls(report, Activity::Mpi, rows, least, page);
-  if (is_full || std::ranges::count(report.findings, "communication", &Finding::kind) > 0) write_mpi_details(report, rows, page);
+  if (is_full || std::ranges::count(report.findings, "communication", &Finding::kind) > 0)
+    write_mpi_details(report, rows, page);
   write_calls(report, Activity::Gpu, rows, least, page);
   write_tasks(report, rows, page);
   write_functions(report, rows, least_share, page);
@@ -421,7 +433,8 @@ void write_report(const Report& report, const TextOptions& options, TextPage& pa
   write_data(report, rows / 2 + 1, least, page);
   if (!is_full) {
     page.line("");
-    page.paragraph("--full has all tables, and --what-if NAME=0.5 predicts what a change would gain.", "");
+    page.paragraph(
+        "--full has all tables, and --what-if NAME=0.5 predicts what a change would gain.", "");
   }
   if (!report.jobs.empty()) return;
   page.line("");
@@ -429,17 +442,23 @@ void write_report(const Report& report, const TextOptions& options, TextPage& pa
       "Findings and the tables of ranks, MPI and I/O need a recording by `pysample record`.", "");
 }
 
-void write_prediction(const Prediction& prediction, std::span<const CodeChange> changes, TextPage& page) {
+void write_prediction(const Prediction& prediction, std::span<const CodeChange> changes,
+                      TextPage& page) {
   std::vector<std::string> parts;
   for (const auto& [name, factor] : changes)
-    parts.push_back(fmt::format("{} took {}", name, factor == 0 ? "no time" : fmt::format("{:g}% of its time", 100 * factor)));
+    parts.push_back(
+        fmt::format("{} took {}", name,
+                    factor == 0 ? "no time" : fmt::format("{:g}% of its time", 100 * factor)));
   page.heading("What if");
-  const std::string condition = fmt::format("If {}, the run of {}", fmt::join(parts, " and "), seconds_text(prediction.wall));
+  const std::string condition =
+      fmt::format("If {}, the run of {}", fmt::join(parts, " and "), seconds_text(prediction.wall));
   if (const auto& range = prediction.range) {
     const double gain = prediction.wall - range->likely;
-    page.paragraph(fmt::format("{} would take about {} ({} to {}). That is {} or {} {}.", condition, seconds_text(range->likely),
-                               seconds_text(range->low), seconds_text(range->high), seconds_text(std::abs(gain)),
-                               percent_text(std::abs(gain), prediction.wall), gain < 0 ? "more" : "less"));
+    page.paragraph(fmt::format("{} would take about {} ({} to {}). That is {} or {} {}.", condition,
+                               seconds_text(range->likely), seconds_text(range->low),
+                               seconds_text(range->high), seconds_text(std::abs(gain)),
+                               percent_text(std::abs(gain), prediction.wall),
+                               gain < 0 ? "more" : "less"));
   } else {
     page.paragraph(condition + " would take an unknown time.");
   }

@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from support.perf import needs_perf
 from support.recordings import RUNNING, recording
 from support.tools import EXAMPLES
 
@@ -25,18 +24,12 @@ def number(text):
     return float(re.search(r"[\d.]+", text)[0])
 
 
-def seconds_in(call, result):
-    """The JSON's MPI rows leave out the time that a call lacked a core. Its functions keep that."""
-    return sum(row["total_s"] for row in result["functions"] if row["function"] == call)
-
-
 def assert_same_calls(rows, result, margin=0.006):
-    call = result["mpi"][0]["call"]
-    assert rows[0][6] == call
-    assert number(rows[0][0]) == pytest.approx(seconds_in(call, result), abs=margin)
+    call = result["mpi"][0]
+    assert rows[0][6] == call["call"]
+    assert number(rows[0][0]) == pytest.approx(call["seconds"], abs=margin)
 
 
-@needs_perf
 @pytest.mark.alone
 def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi):
     stack = mpi("openmpi4")
@@ -54,16 +47,14 @@ def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi
 
     top = truth["mpi"][0]
     assert_same_calls(seen["mpi"], truth)
-    by_rank = [seconds_in(top["call"], report("p", "--rank", rank)) for rank in range(16)]
-    times = [time for time in by_rank if time > 0]
-    expected = [len(times), min(times), sum(times) / len(times), max(times)]
+    expected = [len(top["ranks"]), top["min_s"], top["mean_s"], top["max_s"]]
     assert list(map(number, seen["mpi"][0][1:5])) == pytest.approx(expected, abs=0.006)
 
     whole = sum(function["self_s"] for function in truth["functions"])
     hottest = truth["functions"][0]
     in_mpi = sum(call["seconds"] for call in truth["mpi"])
-    # A few samples lack the frame of the call that mpi4py's operands show.
-    assert number(seen["matched"].partition(",")[2]) == pytest.approx(100 * in_mpi / whole, abs=2)
+    matched = number(seen["matched"].partition(",")[2])
+    assert matched == pytest.approx(100 * in_mpi / whole, abs=0.6)
     label, width, _ = max((box for box in seen["inverted"][1:]), key=lambda box: box[1])
     assert label.startswith(hottest["function"])
     assert width == pytest.approx(100 * hottest["self_s"] / whole, abs=0.1)

@@ -1,5 +1,6 @@
-"""A quick part of the scored suite in bench/verdicts/, and the figures that findings rest on."""
+"""The scored suite of bench/verdicts/, live and stored, and the figures that findings rest on."""
 
+import json
 import shlex
 import sys
 from pathlib import Path
@@ -7,10 +8,14 @@ from pathlib import Path
 import pytest
 
 from support.mpi import MPI_STACKS
-from support.tools import EXAMPLES, system_tool
+from support.tools import ROOT, system_tool
 
-BENCH = EXAMPLES.parent / "bench"
-QUICK = "polling pickling mpi_io small_messages slow_producer healthy_collector"
+BENCH = ROOT / "bench"
+STORED = ROOT / "tests/data/verdicts"
+# By program: the wall times of reruns in which its function took half as long, and no time.
+RERUNS = json.loads((STORED / "reruns.json").read_text())
+# test_findings.py has a live case of each other kind.
+LIVE = "pickling small_messages slow_producer cache_lock"
 
 SPIN = """
 import time
@@ -22,7 +27,7 @@ def spin(seconds):
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("name", QUICK.split())
+@pytest.mark.parametrize("name", LIVE.split())
 def test_the_first_finding_is_right(run, binary, mpi, name):
     [program] = BENCH.glob(f"verdicts/*/{name}.py")
     stack = mpi("openmpi4")
@@ -30,6 +35,72 @@ def test_the_first_finding_is_right(run, binary, mpi, name):
     options = ["--binary", binary, "--python", stack.python, "--mpiexec", launcher]
     scored = run([sys.executable, BENCH / "verdicts.py", program, *options])
     assert scored.stdout.endswith("1 right, 0 silent, 0 wrong\n")
+
+
+def truth_of(name):
+    [program] = BENCH.glob(f"verdicts/*/{name}.py")
+    return program, json.loads(program.read_text().splitlines()[0].removeprefix("# truth:"))
+
+
+@pytest.mark.sanitized
+def test_the_first_finding_of_each_stored_recording_is_right(run, binary):
+    programs = [truth_of(path.name)[0] for path in STORED.iterdir() if path.is_dir()]
+    options = ["--binary", binary, "--keep", STORED]
+    scored = run([sys.executable, BENCH / "verdicts.py", *programs, *options])
+    assert scored.stdout.endswith(f"{len(programs)} right, 0 silent, 0 wrong\n")
+
+
+@pytest.mark.parametrize("name", RERUNS)
+def test_a_prediction_is_close_to_the_rerun(report, name):
+    truth = truth_of(name)[1]
+    for factor, rerun in zip((0.5, 0), RERUNS[name], strict=True):
+        result = report(STORED / name, "--what-if", f"{truth['function']}={factor}")
+        what_if = result["what_if"]
+        assert what_if["predicted_s"] == pytest.approx(rerun, abs=0.1 * what_if["wall_s"])
+        assert what_if["low_s"] <= what_if["predicted_s"] <= what_if["high_s"]
+    saving = result["findings"][0]["saving_s"]
+    assert what_if["wall_s"] - saving == pytest.approx(rerun, abs=0.1 * what_if["wall_s"])
+    critical = {row["function"]: row["critical_s"] for row in result["functions"]}
+    assert critical[truth["function"]] > 0.2 * what_if["wall_s"]
+
+
+def test_the_text_marks_a_busy_line_that_nothing_waits_for(pysample, report):
+    folder, decoy = STORED / "busy_bystander", truth_of("busy_bystander")[1]["decoy"]
+    [line] = [line for line in pysample("report", folder).stdout.splitlines() if " none " in line]
+    assert decoy in line
+    what_if = report(folder, "--what-if", f"{decoy}=0")["what_if"]
+    assert what_if["predicted_s"] == pytest.approx(what_if["wall_s"], rel=0.02)
+    assert "Hardly anything" in pysample("report", folder, "--what-if", f"{decoy}=0").stdout
+
+
+def test_the_text_is_short_unless_all_tables_are_wanted(pysample):
+    short, full = (pysample("report", STORED / "close_second", *o).stdout for o in ([], ["--full"]))
+    assert "is then the slowest" in " ".join(short.split()) and "serialisation" in short
+    assert "Hotspots by line" in full and "Hotspots by line" not in short
+    assert " 2 worker " in pysample("report", STORED / "pool_tail").stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ("glaciers", "a name and a factor"),
+        ("glaciers=-1", "a name and a factor"),
+        ("glaciers=nan", "a name and a factor"),
+        ("=0.5", "a name and a factor"),
+        ("glacier=0.5", "no sample is in glacier"),
+    ],
+)
+def test_a_bad_change_is_refused(pysample, change, words):
+    result = pysample("report", STORED / "close_second", "--what-if", change, check=False)
+    assert result.returncode != 0 and words in result.stderr
+
+
+def test_a_wrappers_probe_does_not_head_the_report(pysample, script, python):
+    work = script(SPIN + "spin(1)", "work.py")
+    wrapper = f"{python()} -c 'import time; time.sleep(0.1)'; {python()} {work}; true"
+    pysample("record", "-o", "out.prof", "--", "sh", "-c", wrapper)
+    text = pysample("report", "out.prof").stdout.partition("\nTime\n")[2].partition("real ")[0]
+    assert "work.py" in text and "sleep" not in text
 
 
 POLLS = """

@@ -25,7 +25,7 @@ struct Weight {
     critical += other.critical;
     return *this;
   }
-  [[nodiscard]] bool empty() const { return seconds == 0 && samples == 0; }
+  [[nodiscard]] bool empty() const { return seconds == 0 && samples == 0 && critical == 0; }
 };
 
 // Widths, shares and order go by seconds, so a sample of unknown length is given this many. It is

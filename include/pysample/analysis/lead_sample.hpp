@@ -32,8 +32,9 @@ class LeadSample {
       is_compiled_child = true;
     }
     // A thread that sleeps, as for a heartbeat, is no work that a blocked main thread waits for.
-    const bool waits_for_workers = (main_traits.wait != Wait::None && main_traits.wait != Wait::Lock) ||
-                                   main_traits.in_io_call || !main_traits.has_python;
+    const bool waits_for_workers =
+        (main_traits.wait != Wait::None && main_traits.wait != Wait::Lock) ||
+        main_traits.in_io_call || !main_traits.has_python;
     if (priority_ == std::pair(Priority::SleepsOnPurpose, false) && !waits_for_workers &&
         !is_compiled_child) {
       sample = main_sample_;

@@ -60,7 +60,8 @@ struct LedgerLine {
 };
 
 struct Ledger {
-  // Jobs that wait for each other share their lines. Each MPI call at a line has an entry of its own.
+  // Jobs that wait for each other share their lines. Each MPI call at a line has an entry of its
+  // own.
   std::shared_ptr<const std::vector<LedgerLine>> lines;
   std::vector<std::optional<std::uint32_t>> ranks;  // The numbers, in the order of `Job::ranks`.
   std::vector<LedgerRow> rows;                      // Those of a rank add up to its wall time.

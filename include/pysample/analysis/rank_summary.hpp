@@ -44,7 +44,7 @@ struct ProcessSummary {
   Split time;
   std::uint64_t samples = 0;  // The number of ticks at which it was alive.
   std::uint64_t most_threads = 0;
-  std::string role;  // Such as "worker". See `process_kind`.
+  std::string role;                    // Such as "worker". See `process_kind`.
   std::vector<ThreadSummary> threads;  // Only the threads with the most CPU time.
 };
 

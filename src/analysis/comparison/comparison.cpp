@@ -20,7 +20,7 @@ constexpr double kRerunShareOfWall = 0.02;
 constexpr double kUncertainWallIntervals = 4;
 
 std::optional<Efficiency> mean_efficiency(const std::vector<Job>& jobs) {
-  Efficiency mean;
+  Efficiency mean{.serialisation = 0, .transfer = 0};
   for (const Job& job : jobs) {
     const auto efficiency = job.efficiency();
     if (!efficiency) return std::nullopt;
@@ -28,6 +28,11 @@ std::optional<Efficiency> mean_efficiency(const std::vector<Job>& jobs) {
          {&Efficiency::load_balance, &Efficiency::communication, &Efficiency::parallel}) {
       for (const auto part : {&Ratio::known, &Ratio::low, &Ratio::high})
         mean.*ratio.*part += (*efficiency).*ratio.*part / static_cast<double>(jobs.size());
+    }
+    for (const auto part : {&Efficiency::serialisation, &Efficiency::transfer}) {
+      const std::optional<double> sum = mean.*part, more = (*efficiency).*part;
+      mean.*part = sum && more ? std::optional(*sum + *more / static_cast<double>(jobs.size()))
+                               : std::nullopt;
     }
   }
   return mean;

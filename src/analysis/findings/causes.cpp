@@ -1,22 +1,27 @@
 #include "causes.hpp"
 
-#include <cmath>
-
 namespace pysample::analysis {
 namespace {
 
-// A rank is named if it has this share of the time of the rank that has the most.
+// A rank or a further line is named if it has this share of the time of the one with the most.
 constexpr double kLeastShareOfMost = 0.25;
 
+// The ranks' samples are of the same moments, so many ranks cannot make up for fewer ticks than
+// this.
+constexpr double kLeastTicks = 4;
+
+constexpr std::size_t kMaxSmallerCauses = 2;
+
 // An idle core is a plain loss, whereas a program needs some I/O and some transfer.
-bool leaves_cores_idle(Resource resource) { return resource == Resource::LateWork || resource == Resource::Turns; }
+bool leaves_cores_idle(Resource resource) {
+  return resource == Resource::LateWork || resource == Resource::Turns;
+}
 
 bool is_large(const Job& job, Resource resource, double seconds) {
   const double whole = job.ledger.after_startup();
   const auto ranks = static_cast<double>(job.ranks.size());
-  // The ranks' samples are of the same moments, so more ranks do not add as much evidence.
-  const bool is_proven = has_enough_samples(seconds / std::sqrt(ranks), job.ranks.front()) &&
-                         has_enough_samples(whole / ranks, job.ranks.front());
+  const bool is_proven = has_enough_samples(seconds, job.ranks.front()) &&
+                         seconds / ranks >= kLeastTicks * job.interval();
   const bool is_unknown = resource == Resource::UnknownMpi || resource == Resource::UnknownSleep;
   return is_proven && seconds >= (is_unknown ? kLeastLoss : kLeastShare) * whole &&
          (leaves_cores_idle(resource) || job.ledger.seconds(is_loss) >= kLeastLoss * whole);
@@ -24,7 +29,8 @@ bool is_large(const Job& job, Resource resource, double seconds) {
 
 template <typename Key>
 Key largest_of(const std::map<Key, double>& seconds) {
-  return std::ranges::max_element(seconds, {}, [](const auto& entry) { return entry.second; })->first;
+  return std::ranges::max_element(seconds, {}, [](const auto& entry) { return entry.second; })
+      ->first;
 }
 
 }  // namespace
@@ -58,12 +64,22 @@ std::vector<Cause> large_causes(const Job& job, Resource resource) {
     if (!group.waits.empty()) cause.wait = largest_of(group.waits);
     // A stray sample must not bring a line of the common work into the cause.
     for (const auto& [line, seconds] : group.lines) {
-      if (line == cause.line || seconds > kLeastShare * kLeastShare * cause.seconds) cause.lines.push_back(line);
+      if (line == cause.line || seconds > kLeastShare * kLeastShare * cause.seconds)
+        cause.lines.push_back(line);
     }
   }
   std::ranges::stable_sort(causes, std::greater(), &Cause::seconds);
   // If the loss is spread over many lines, the largest stands for them all.
-  causes.erase(std::find_if(causes.begin() + 1, causes.end(), [&](const Cause& cause) { return !is_large(job, resource, cause.seconds); }), causes.end());
+  const auto small = std::find_if(causes.begin() + 1, causes.end(), [&](const Cause& cause) {
+    return !is_large(job, resource, cause.seconds);
+  });
+  Cause& largest = causes.front();
+  for (const Cause& cause : std::span(small, causes.end())) {
+    if (largest.smaller.size() < kMaxSmallerCauses &&
+        cause.seconds >= kLeastShareOfMost * largest.seconds)
+      largest.smaller.emplace_back(cause.line, cause.seconds);
+  }
+  causes.erase(small, causes.end());
   return causes;
 }
 
@@ -93,7 +109,8 @@ Ranks ranks_with(const Job& job, Resource resource) {
 SecondsByRank delays_at(const Ledger& ledger, std::span<const LineId> lines) {
   SecondsByRank seconds;
   for (const LineId line : lines) {
-    for (auto delay = ledger.delays.lower_bound({line, 0}); delay != ledger.delays.end() && delay->first.first == line; ++delay)
+    for (auto delay = ledger.delays.lower_bound({line, 0});
+         delay != ledger.delays.end() && delay->first.first == line; ++delay)
       seconds[delay->first.second] += delay->second;
   }
   return seconds;
@@ -106,7 +123,8 @@ double total_of(const SecondsByRank& seconds) {
 }
 
 Finding finding_of(std::string kind, const Job& job, const Cause& cause, const Ranks& ranks) {
-  Finding finding = make_finding(std::move(kind), ranks, cause.seconds, job.ledger.site(cause.line));
+  Finding finding =
+      make_finding(std::move(kind), ranks, cause.seconds, job.ledger.site(cause.line));
   for (const LineId line : cause.lines) finding.code.push_back(job.ledger.site(line));
   return finding;
 }
@@ -120,7 +138,8 @@ std::string wait_text(const Job& job, const Cause& cause) {
 void note_inference(const Job& job, const Cause& cause, Finding& finding) {
   if (cause.inferred <= cause.seconds / 2) return;
   finding.is_inferred = true;
-  const bool can_layer_help = !job.ranks.front().has_mpi_layer && wait_text(job, cause).starts_with("MPI_");
+  const bool can_layer_help =
+      !job.ranks.front().has_mpi_layer && wait_text(job, cause).starts_with("MPI_");
   finding.message += " This is inferred from which ranks are outside such calls";
   finding.message += can_layer_help ? "; `record --mpi` shows the peers." : ".";
 }

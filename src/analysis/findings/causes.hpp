@@ -15,6 +15,8 @@ struct Cause {
   double seconds = 0, inferred = 0;
   double seconds_of_resource = 0;  // Those of all causes with this resource.
   SecondsByRank own, waits;        // The two parts of `seconds`.
+  // For the largest cause: the next ones that are no findings themselves, with their seconds.
+  std::vector<std::pair<LineId, double>> smaller;
 };
 
 // The causes with this resource that are large enough to be findings, with the largest first.

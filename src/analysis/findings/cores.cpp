@@ -155,7 +155,8 @@ void describe_starved(const Job& job, const Ranks& ranks, const Cause& cause, Fi
       "{} ready to run but without a CPU, mostly in {}. That costs {} of the run. The kernel "
       "counts {} in run queues for all threads, start-up included.",
       subject(ranks, "is", "are"), finding.site.name_with_callee(),
-      percent_text(finding.seconds, job.ledger.after_startup()), seconds_text(sum(ranks, run_queue_time)));
+      percent_text(finding.seconds, job.ledger.after_startup()),
+      seconds_text(sum(ranks, run_queue_time)));
   if (job.calls("MPI_")) note_unknown_time(job, cause, finding);
   const std::string competitors = competitors_of(job, ranks);
   if (!competitors.empty()) finding.message += fmt::format(" The cores went to {}.", competitors);
@@ -172,6 +173,13 @@ void describe_starved(const Job& job, const Ranks& ranks, const Cause& cause, Fi
                                    counted(first.limits.available_cores, "core"),
                                    counted(neighbours.size(), "rank"));
     finding.remedy = "Run at most one rank per core.";
+  } else if (competitors.empty() && !first.limits.cores.empty() &&
+             first.most_runnable > first.limits.cores.size()) {
+    finding.message += fmt::format(" Up to {} of its own threads want the {} at once.",
+                                   first.most_runnable, counted(first.limits.cores.size(), "core"));
+    finding.remedy =
+        "Allow more cores, or start fewer workers. If a scheduler keeps one busy, make the tasks "
+        "larger.";
   } else {
     if (!first.limits.cores.empty())
       finding.message += fmt::format(" {} use {}.", subject({&first}, "may", ""),
@@ -199,16 +207,19 @@ Findings find_core_waits(const std::vector<Job>& jobs) {
     const RankSummary& first = *ranks.front();
     const Cores& cores = first.limits.cores;
     const std::string& host = first.header.host;
-    const double busy = neighbours.try_emplace({host, cores}, cores, hosts[host]).first->second.busy_during(first);
+    const double busy =
+        neighbours.try_emplace({host, cores}, cores, hosts[host]).first->second.busy_during(first);
     const auto count = static_cast<double>(cores.size());
     double cores_each = std::max(1.0, count / std::max(1.0, busy));
     if (const auto quota = first.limits.cpu_quota_percent)
       cores_each = std::min(cores_each, std::max(1.0, quota / 100.0));
 
-    Finding finding = make_finding("starved", ranks, causes.front().seconds_of_resource, job.ledger.site(causes.front().line));
+    Finding finding = make_finding("starved", ranks, causes.front().seconds_of_resource,
+                                   job.ledger.site(causes.front().line));
     finding.resource = Resource::Core;
     finding.jobs = {job.index};
-    if (!cores.empty() && busy > kCrowdedPerCore * count && cores.size() < first.limits.available_cores) {
+    if (!cores.empty() && busy > kCrowdedPerCore * count &&
+        cores.size() < first.limits.available_cores) {
       sharing.insert(sharing.end(), ranks.begin(), ranks.end());
       finding.seconds += shared.seconds;
       finding.jobs.insert(finding.jobs.begin(), shared.jobs.begin(), shared.jobs.end());

@@ -15,7 +15,8 @@ Findings find_imports(const Job& job) {
   const Ranks ranks = all_of(job);
   const auto count = static_cast<double>(ranks.size());
   const double whole = job.time().total();
-  const double seconds = job.ledger.seconds([](Resource resource) { return resource == Resource::Startup; });
+  const double seconds =
+      job.ledger.seconds([](Resource resource) { return resource == Resource::Startup; });
   std::map<std::string, double> by_phase;
   for (const RankSummary* rank : ranks) {
     for (const auto& [name, time] : rank->phases) {
@@ -25,7 +26,8 @@ Findings find_imports(const Job& job) {
   // A run that was cut short says nothing of how long it would have been.
   if (seconds < std::max(kLeastStartupShare * whole, kLeastStartupSeconds * count) ||
       !has_enough_samples(seconds / count, *ranks.front()) || by_phase.empty() ||
-      std::ranges::any_of(job.ranks, [](const RankSummary& rank) { return !rank.last.empty() || rank.is_part; })) {
+      std::ranges::any_of(
+          job.ranks, [](const RankSummary& rank) { return !rank.last.empty() || rank.is_part; })) {
     return {};
   }
   std::vector<std::pair<std::string, double>> phases(by_phase.begin(), by_phase.end());
@@ -36,9 +38,12 @@ Findings find_imports(const Job& job) {
       parts.push_back(fmt::format("{} {}", name, seconds_text(time / count)));
   }
   Finding finding = make_finding("imports", ranks, seconds,
-                                 heaviest(costs_by_line(ranks), [](const SiteCost& cost) { return cost.time[Activity::Startup]; }));
+                                 heaviest(costs_by_line(ranks), [](const SiteCost& cost) {
+                                   return cost.time[Activity::Startup];
+                                 }));
   finding.resource = Resource::Startup;
-  finding.message = fmt::format("Start-up takes {} of the whole run, {}{}: {}.", percent_text(seconds, whole), seconds_text(seconds / count),
+  finding.message = fmt::format("Start-up takes {} of the whole run, {}{}: {}.",
+                                percent_text(seconds, whole), seconds_text(seconds / count),
                                 ranks.size() > 1 ? " a rank" : "", fmt::join(parts, ", "));
   finding.remedy =
       "Do more work in each run, or import a package only where it is needed. On a shared file "

@@ -33,9 +33,12 @@ const char* phrase_for_loss(Resource resource) {
 std::string describe_without_findings(const std::vector<Job>& jobs) {
   const Ranks ranks = all_of(jobs);
   // Half of a shorter run would not be enough for a finding.
-  if (std::ranges::all_of(ranks, [](const RankSummary* rank) { return static_cast<double>(rank->ticks) < 2 * kLeastSamples; }))
+  if (std::ranges::all_of(ranks, [](const RankSummary* rank) {
+        return static_cast<double>(rank->ticks) < 2 * kLeastSamples;
+      }))
     return "None: there are too few samples to tell. Record for longer, or at a higher rate.";
-  if (std::ranges::any_of(jobs, [](const Job& job) { return job.has_launcher() && !job.shows_mpi(); }))
+  if (std::ranges::any_of(jobs,
+                          [](const Job& job) { return job.has_launcher() && !job.shows_mpi(); }))
     return "None, but this recording cannot show MPI. Record with native frames, or with `--mpi`.";
 
   std::map<std::string, double> parts, own_parts;
@@ -51,7 +54,8 @@ std::string describe_without_findings(const std::vector<Job>& jobs) {
       }
       if (row.resource == Resource::Timer) own_parts["in time.sleep"] += row.seconds;
       if (row.resource == Resource::Gpu) own_parts["waiting for the GPU"] += row.seconds;
-      if (row.resource == Resource::Events) own_parts["waiting for an event loop's timers and connections"] += row.seconds;
+      if (row.resource == Resource::Events)
+        own_parts["waiting for an event loop's timers and connections"] += row.seconds;
     }
   }
   for (const RankSummary* rank : ranks) {
@@ -59,12 +63,14 @@ std::string describe_without_findings(const std::vector<Job>& jobs) {
     for (const auto& [name, seconds] : rank->phases) {
       if (name.starts_with("compiling")) own_parts[name] += seconds;
     }
-    for (const auto& [name, seconds] : rank->compiled_children) own_parts["in the program " + name] += seconds;
+    for (const auto& [name, seconds] : rank->compiled_children)
+      own_parts["in the program " + name] += seconds;
   }
   const auto list = [&](const std::map<std::string, double>& all) {
     std::vector<std::string> shares;
     for (const auto& [name, seconds] : all) {
-      if (seconds >= kLeastShare * whole) shares.push_back(fmt::format("{} {}", percent_text(std::min(seconds, whole), whole), name));
+      if (seconds >= kLeastShare * whole)
+        shares.push_back(fmt::format("{} {}", percent_text(std::min(seconds, whole), whole), name));
     }
     return fmt::to_string(fmt::join(shares, ", "));
   };
@@ -78,8 +84,10 @@ std::string describe_without_findings(const std::vector<Job>& jobs) {
   } else if (lost + unknown >= kLeastShare * whole) {
     text = fmt::format("None. {} of the time is the program's own work", own_share);
   }
-  if (const std::string shares = list(own_parts); !shares.empty()) text += fmt::format(", with {}", shares);
-  if (const std::string shares = list(parts); !shares.empty()) text += fmt::format(". It also spends {}", shares);
+  if (const std::string shares = list(own_parts); !shares.empty())
+    text += fmt::format(", with {}", shares);
+  if (const std::string shares = list(parts); !shares.empty())
+    text += fmt::format(". It also spends {}", shares);
   return text + '.';
 }
 

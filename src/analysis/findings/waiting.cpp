@@ -4,7 +4,9 @@
 namespace pysample::analysis {
 namespace {
 
-std::string share_of_run(const Job& job, const Cause& cause) { return percent_text(cause.seconds, job.ledger.after_startup()); }
+std::string share_of_run(const Job& job, const Cause& cause) {
+  return percent_text(cause.seconds, job.ledger.after_startup());
+}
 
 // The line may be in a helper that several functions call, so its usual caller is named too.
 std::string place_of(const Site& site) {
@@ -15,18 +17,23 @@ std::string place_of(const Site& site) {
 std::vector<double> time_in_lines(const Job& job, const Cause& cause) {
   std::vector<double> seconds(job.ranks.size());
   for (const LedgerRow& row : job.ledger.rows) {
-    if (row.wait == kNoLine && std::ranges::count(cause.lines, row.cause) > 0) seconds[row.rank] += row.seconds;
+    if (row.wait == kNoLine && std::ranges::count(cause.lines, row.cause) > 0)
+      seconds[row.rank] += row.seconds;
   }
   return seconds;
 }
 
-bool is_among_ranks(const Job& job, const Cause& cause) { return !job.ledger.site(cause.wait).call.empty(); }
+bool is_among_ranks(const Job& job, const Cause& cause) {
+  return !job.ledger.site(cause.wait).call.empty();
+}
 
 Finding describe_late_worker(const Job& job, const Cause& cause) {
   Finding finding = finding_of("straggler", job, cause, ranks_at(job, main_ranks(cause.waits)));
-  finding.message = fmt::format("Workers run out of work while another is still in {}. That leaves {} of their time unused.",
-                                place_of(finding.site), share_of_run(job, cause));
-  finding.remedy = "Start the long tasks first, or cut the work into smaller pieces that any worker can take.";
+  finding.message = fmt::format(
+      "Workers run out of work while another is still in {}. That leaves {} of their time unused.",
+      place_of(finding.site), share_of_run(job, cause));
+  finding.remedy =
+      "Start the long tasks first, or cut the work into smaller pieces that any worker can take.";
   return finding;
 }
 
@@ -40,11 +47,17 @@ Finding describe_late_work(const Job& job, const Cause& cause) {
   std::vector<std::uint32_t> late = main_ranks(delays);
   const std::vector<std::uint32_t> waiting = main_ranks(cause.waits);
   const std::vector<double> own = time_in_lines(job, cause);
-  const auto has = [](const auto& ranks, std::uint32_t rank) { return std::ranges::binary_search(ranks, rank); };
-  const bool changes = late.size() > 1 && std::ranges::all_of(late, [&](std::uint32_t rank) { return has(waiting, rank); });
-  const double usual = own[*std::ranges::min_element(waiting, {}, [&](std::uint32_t rank) { return own[rank]; })];
+  const auto has = [](const auto& ranks, std::uint32_t rank) {
+    return std::ranges::binary_search(ranks, rank);
+  };
+  const bool changes = late.size() > 1 && std::ranges::all_of(late, [&](std::uint32_t rank) {
+                         return has(waiting, rank);
+                       });
+  const double usual =
+      own[*std::ranges::min_element(waiting, {}, [&](std::uint32_t rank) { return own[rank]; })];
   if (!changes) {
-    const double most = own[std::ranges::max(late, {}, [&](std::uint32_t rank) { return own[rank]; })];
+    const double most =
+        own[std::ranges::max(late, {}, [&](std::uint32_t rank) { return own[rank]; })];
     const std::vector<std::uint32_t> on_path = std::exchange(late, {});
     for (std::uint32_t rank = 0; rank < own.size(); ++rank) {
       const bool is_as_long = own[rank] - usual > (most - usual) / 2 && !has(waiting, rank);
@@ -53,20 +66,25 @@ Finding describe_late_work(const Job& job, const Cause& cause) {
   }
   const Ranks culprits = ranks_at(job, late), waiters = ranks_at(job, waiting);
   Finding finding = finding_of("straggler", job, cause, culprits);
-  const std::string share = percent_text(std::min(cause.seconds, run_time(waiters)), run_time(waiters));
+  const std::string share =
+      percent_text(std::min(cause.seconds, run_time(waiters)), run_time(waiters));
   if (changes) {
     finding.message = fmt::format(
         "The late rank changes from step to step ({}), and the others wait in {} for {} of the "
         "run. It is late because of {}.",
         listed("rank", finding.ranks), wait_text(job, cause), share, place_of(finding.site));
-    finding.remedy = "Even out the work of each step, hand it out on demand, or synchronise less often.";
+    finding.remedy =
+        "Even out the work of each step, hand it out on demand, or synchronise less often.";
   } else {
     finding.message = fmt::format("{} {} waiting in {} for {} of the run. {} late because of {}.",
-                                  subject(culprits, "keeps", "keep"), counted(waiters.size(), "rank"),
-                                  wait_text(job, cause), share, late.size() == 1 ? "It is" : "They are", place_of(finding.site));
-    finding.remedy = usual > kLeastShare * own[late.front()]
-                         ? "The other ranks run the same lines in less time. Even out the data, or if it is even, look for a slower core or host."
-                         : "Spread that work over the ranks, move it out of the loop, or make it faster.";
+                                  subject(culprits, "keeps", "keep"),
+                                  counted(waiters.size(), "rank"), wait_text(job, cause), share,
+                                  late.size() == 1 ? "It is" : "They are", place_of(finding.site));
+    finding.remedy =
+        usual > kLeastShare * own[late.front()]
+            ? "The other ranks run the same lines in less time. Even out the data, or if it is "
+              "even, look for a slower core or host."
+            : "Spread that work over the ranks, move it out of the loop, or make it faster.";
   }
   note_inference(job, cause, finding);
   note_unknown_time(job, cause, finding);
@@ -76,8 +94,9 @@ Finding describe_late_work(const Job& job, const Cause& cause) {
 Finding describe_turns(const Job& job, const Cause& cause) {
   const Ranks ranks = ranks_at(job, main_ranks(cause.waits));
   Finding finding = finding_of("serial", job, cause, ranks);
-  finding.message = fmt::format("{} turns in {}, and wait for each other in {} for {} of the run.", subject(ranks, "takes", "take"),
-                                finding.site.name_with_callee(), wait_text(job, cause), share_of_run(job, cause));
+  finding.message = fmt::format("{} turns in {}, and wait for each other in {} for {} of the run.",
+                                subject(ranks, "takes", "take"), finding.site.name_with_callee(),
+                                wait_text(job, cause), share_of_run(job, cause));
   note_unknown_time(job, cause, finding);
   finding.remedy =
       "Let the ranks do that work side by side. If each needs the last one's result, pass it on in "
@@ -94,18 +113,28 @@ Finding describe_slow_input(const Job& job, const Cause& cause) {
   const std::string share = share_of_run(job, cause);
   const auto& children = ranks.front()->compiled_children;
   if (has_feeder && cause.wait != cause.line) {
-    finding.message = fmt::format("The slowest stage is in {}. The others wait for it for {} of the run, mostly in {}.",
-                                  place_of(finding.site), share, wait_text(job, cause));
+    finding.message = fmt::format(
+        "The slowest stage is in {}. The others wait for it for {} of the run, mostly in {}.",
+        place_of(finding.site), share, wait_text(job, cause));
     finding.remedy =
-        "Make that stage faster, do its work once beforehand, or run more of it side by side, as with a "
+        "Make that stage faster, do its work once beforehand, or run more of it side by side, as "
+        "with a "
         "DataLoader's num_workers.";
   } else if (!children.empty() || finding.site.callee.ends_with("[subprocess]")) {
-    const auto child = std::ranges::max_element(children, {}, [](const auto& one) { return one.second; });
-    finding.message = fmt::format("{} for {} in {} for {} of the run, and does nothing else meanwhile.", subject(ranks, "waits", "wait"),
-                                  child != children.end() ? "the program " + child->first : "a child program", finding.site.name(), share);
-    finding.remedy = "Run several at once, as with a ThreadPoolExecutor, or start each with Popen and prepare the next meanwhile.";
+    const auto child =
+        std::ranges::max_element(children, {}, [](const auto& one) { return one.second; });
+    finding.message =
+        fmt::format("{} for {} in {} for {} of the run, and does nothing else meanwhile.",
+                    subject(ranks, "waits", "wait"),
+                    child != children.end() ? "the program " + child->first : "a child program",
+                    finding.site.name(), share);
+    finding.remedy =
+        "Run several at once, as with a ThreadPoolExecutor, or start each with Popen and prepare "
+        "the next meanwhile.";
   } else {
-    finding.message = fmt::format("{} for input in {} for {} of the run.", subject(ranks, "waits", "wait"), finding.site.name_with_callee(), share);
+    finding.message =
+        fmt::format("{} for input in {} for {} of the run.", subject(ranks, "waits", "wait"),
+                    finding.site.name_with_callee(), share);
     finding.remedy = "Make the library's work for each item faster, or give it more workers.";
   }
   return finding;
@@ -114,8 +143,11 @@ Finding describe_slow_input(const Job& job, const Cause& cause) {
 Finding describe_gil(const Job& job, const Cause& cause) {
   const Ranks ranks = ranks_at(job, main_ranks(cause.waits));
   Finding finding = finding_of("gil", job, cause, ranks);
-  finding.message = fmt::format("{} {} of the run to threads that wait for the GIL while a core is idle, mostly in {}. Meanwhile {} holds it.",
-                                subject(ranks, "loses", "lose"), percent_text(cause.seconds_of_resource, run_time(ranks)), wait_text(job, cause), finding.site.name());
+  finding.message = fmt::format(
+      "{} {} of the run to threads that wait for the GIL while a core is idle, mostly in {}. "
+      "Meanwhile {} holds it.",
+      subject(ranks, "loses", "lose"), percent_text(cause.seconds_of_resource, run_time(ranks)),
+      wait_text(job, cause), finding.site.name());
   finding.remedy =
       "Threads cannot run Python code side by side. Use processes, or code that releases the GIL, "
       "such as NumPy or numba's nogil.";
@@ -124,9 +156,12 @@ Finding describe_gil(const Job& job, const Cause& cause) {
 
 Finding describe_lock(const Job& job, const Cause& cause) {
   Finding finding = finding_of("serial", job, cause, ranks_at(job, main_ranks(cause.waits)));
-  finding.message = fmt::format("Workers take turns at a lock, and wait for it in {} for {} of the run. Meanwhile its holder is in {}.",
-                                wait_text(job, cause), share_of_run(job, cause), finding.site.name_with_callee());
-  finding.remedy = "Do that work before taking the lock, and hold the lock only to change what is shared.";
+  finding.message = fmt::format(
+      "Workers take turns at a lock, and wait for it in {} for {} of the run. Meanwhile its holder "
+      "is in {}.",
+      wait_text(job, cause), share_of_run(job, cause), finding.site.name_with_callee());
+  finding.remedy =
+      "Do that work before taking the lock, and hold the lock only to change what is shared.";
   return finding;
 }
 

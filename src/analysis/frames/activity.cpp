@@ -24,7 +24,7 @@ bool is_comprehension(const std::string& name) {
 
 // A decorator's wrapper says nothing of what the user has called.
 bool is_wrapper(const Frame& frame) {
-  if (frame.name.find("implement_array_function") != std::string::npos) return true;
+  if (holds_any(frame.name, {"implement_array_function", "dispatcher_vectorcall"})) return true;
   return frame.kind == FrameKind::Python &&
          (holds_any(frame.name, {"<locals>", "wrapper", "wrapped", "error_handler"}) ||
           frame.name == "inner" || frame.file.starts_with('<'));

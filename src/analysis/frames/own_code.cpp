@@ -154,8 +154,10 @@ std::string find_application(profile::RecordingReader& reader) {
     for (const profile::Sample& sample : tick->samples) {
       // The user's functions may run in the package's workers, so those count while they work.
       const profile::Thread& thread = reader.threads()[sample.thread];
-      if (thread.tid == reader.processes().front().pid) ++ticks_by_stack[sample.stack];
-      else if (sample.state == profile::ThreadState::Running) ++worker_ticks[sample.stack];
+      if (thread.tid == reader.processes().front().pid)
+        ++ticks_by_stack[sample.stack];
+      else if (sample.state == profile::ThreadState::Running)
+        ++worker_ticks[sample.stack];
     }
   }
   std::vector<Entry> entries(1);

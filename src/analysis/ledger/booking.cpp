@@ -4,18 +4,21 @@
 // has spent waiting. Those lines are the causes.
 #include "booking.hpp"
 
+#include <cmath>
 #include <unordered_map>
 
 #include "cell_shares.hpp"
 #include "findings/finders.hpp"
-#include "pysample/analysis/stack_mapper.hpp"
+#include "mpi/call_rules.hpp"
 #include "replay.hpp"
 
 namespace pysample::analysis {
 namespace {
 
-// Cores differ in speed, so a line is late only if the path is there this many times as long.
+// Cores differ in speed, so a line is late only if the path is there this many times as long, and
+// longer still by this many standard deviations of the sampling noise.
 constexpr double kClearlyMore = 1.2;
+constexpr double kNoiseDeviations = 3;
 // Ranks take turns if no more than one in this many works at a time.
 constexpr double kRanksPerTurn = 4;
 
@@ -31,7 +34,8 @@ class Bookkeeper {
  public:
   Bookkeeper(const JobRun& run, const std::vector<CellShares>& shares, std::span<RunRecording> job)
       : run_(run), shares_(shares), job_(job), ledger_(job.front().job->ledger) {
-    for (const RunRecording& recording : run.recordings) delays_.emplace_back(recording.timeline.states.size());
+    for (const RunRecording& recording : run.recordings)
+      delays_.emplace_back(recording.timeline.states.size());
   }
 
   void book() {
@@ -42,12 +46,15 @@ class Bookkeeper {
       const RankSummary& rank = recording.summary();
       ledger_.ranks.push_back(rank.rank());
       const Lane& main = recording.timeline.main();
-      const auto seen = std::ranges::count_if(main.moments, [](Lane::Moment moment) { return moment.state != 0; });
+      const auto seen = std::ranges::count_if(
+          main.moments, [](Lane::Moment moment) { return moment.state != 0; });
       if (seen == 0) continue;
       seconds_of_cell_ = rank.time.total() / static_cast<double>(seen);
       // A call that had not ended when the recording did may never end.
-      unended_from_ = main.end() - (rank.last.empty() ? 0 : std::lround(rank.final_wait.seconds / run_.step));
-      is_stuck_ = !stuck.empty() && (!rank.rank() || std::ranges::count(stuck.front().ranks, rank.rank()) > 0);
+      unended_from_ =
+          main.end() - (rank.last.empty() ? 0 : std::lround(rank.final_wait.seconds / run_.step));
+      is_stuck_ = !stuck.empty() &&
+                  (!rank.rank() || std::ranges::count(stuck.front().ranks, rank.rank()) > 0);
       for (LaneId lane = recording.main; lane < recording.end_of_lanes(); ++lane) {
         compare_with_path(lane);
         settle(lane);
@@ -64,12 +71,12 @@ class Bookkeeper {
   // What one lane and its path have in one account, in cells.
   struct Tally {
     double own = 0, path = 0;
-    double booked = 0;  // Of `own`, with each cell weighed by the lane's share.
+    double booked = 0;                 // Of `own`, with each cell weighed by the lane's share.
     double visits = 0, handovers = 0;  // A handover goes straight on to another rank at the line.
     bool is_used = false;
   };
   struct Waits {
-    double cells = 0, inferred = 0, in_collection = 0, for_pool = 0;
+    double cells = 0, inferred = 0, in_collection = 0, for_sibling = 0;
     std::map<std::pair<LineId, Account>, double> meanwhile;  // By the wait, and the path's account.
   };
   struct Work {
@@ -95,7 +102,8 @@ class Bookkeeper {
       const std::vector<float>& cells = delays_[recording.timeline.main().recording];
       for (std::size_t id = 0; id < cells.size(); ++id) {
         const State& state = recording.timeline.states[id];
-        if (cells[id] > 0 && state.resource != Resource::Core) ledger_.delays[{state.line, recording.rank}] += cells[id] * run_.step;
+        if (cells[id] > 0 && state.resource != Resource::Core)
+          ledger_.delays[{state.line, recording.rank}] += cells[id] * run_.step;
       }
     }
   }
@@ -111,17 +119,21 @@ class Bookkeeper {
     const Lane& lane = *run_.lanes[id];
     const Lane::Moment moment = lane.moment(cell);
     const State& state = lane.states[moment.state];
-    if (moment.awaited == Lane::kCore || state.resource == Resource::Core) return account_of(state.line, Resource::Core);
-    // What a main thread lacks is the work of its feeder, or of its own child program.
-    const bool is_input = (!run_.is_main(id) || state.kind == State::Kind::Waits) &&
-                          !is_startup(state.resource) && state.resource != Resource::BlockedLoop &&
+    if (moment.awaited == Lane::kCore || state.resource == Resource::Core)
+      return account_of(state.line, Resource::Core);
+    // Without a feeder to follow, the input comes from a child program or from a library.
+    const bool is_input = run_.is_main(id) && state.kind == State::Kind::Waits &&
+                          state.resource != Resource::BlockedLoop &&
                           shares_[lane.recording].main_lacks_input(cell);
     return account_of(state.line, is_input ? Resource::Input : state.resource);
   }
 
-  void add_row(LineId wait, LineId cause, Resource resource, double cells, double inferred_share = 0) {
+  void add_row(LineId wait, LineId cause, Resource resource, double cells,
+               double inferred_share = 0) {
     if (cells <= 0) return;
-    LedgerRow& row = rows_.try_emplace({wait, account_of(cause, resource)}, LedgerRow{0, wait, cause, resource}).first->second;
+    LedgerRow& row =
+        rows_.try_emplace({wait, account_of(cause, resource)}, LedgerRow{0, wait, cause, resource})
+            .first->second;
     row.seconds += cells * seconds_of_cell_;
     row.inferred += cells * seconds_of_cell_ * inferred_share;
   }
@@ -148,7 +160,9 @@ class Bookkeeper {
       return true;
     }
     const bool starts_job = id == 0 && run_.recording_of(awaited).job != recording.job;
-    const bool awaits_workers = id == recording.main && (state.is_in_call() ? recording.is_master : !shares.main_lacks_input(cell));
+    const bool awaits_workers =
+        id == recording.main &&
+        (state.is_in_call() ? recording.is_master : !shares.main_lacks_input(cell));
     return (starts_job || awaits_workers) && book_here(Resource::Workers);
   }
 
@@ -161,6 +175,7 @@ class Bookkeeper {
     std::unordered_map<LaneId, double> votes;
     LaneId path = id, first_hop = id, last_worker = id;
     Account last_work = UINT32_MAX;
+    bool is_on_feeder = false;
     for (Cell cell = lane.end(); cell-- > lane.first;) {
       const Lane::Moment moment = lane.moments[cell - lane.first];
       if (moment.state == 0) continue;
@@ -171,30 +186,48 @@ class Bookkeeper {
         if (state.kind != State::Kind::WaitsForGil) path = id;
         continue;
       }
+      const LaneId before = path;
+      const profile::MpiCall* call = state.is_in_call() ? &calls[state.call] : nullptr;
       if (waits) {
-        const profile::MpiCall* call = state.is_in_call() ? &calls[state.call] : nullptr;
-        // On a communicator whose members are not known, a guess can lead to ranks that have nothing
-        // to do with this one. So the path keeps to the rank that has been awaited most often.
-        const bool is_guess = moment.is_inferred && call != nullptr && call->is_collective && call->method.starts_with("Comm.");
-        if (path == id || (is_guess && ++votes[moment.awaited] > votes[first_hop])) path = first_hop = moment.awaited;
-        path = run_.root_of(path, cell);
-        if (path == id) path = run_.root_of(moment.awaited, cell);
-        waits_.cells += share;
-        waits_.inferred += moment.is_inferred ? share : 0;
-        waits_.in_collection += call != nullptr && collecting[state.call] ? share : 0;
-        waits_.for_pool += run_.lanes[path]->is_in_pool ? share : 0;
-        waits_.meanwhile[{state.line, account_at(path, cell)}] += share;
+        // On a communicator whose members are not known, a guess can lead to ranks that have
+        // nothing to do with this one. So the path keeps to the rank that has been awaited most
+        // often.
+        const bool is_guess = moment.is_inferred && call != nullptr && is_on_unknown_subset(*call);
+        if (path != id) path = run_.root_of(path, cell);
+        if (path == id || (is_guess && ++votes[moment.awaited] > votes[first_hop])) {
+          first_hop = moment.awaited;
+          path = run_.root_of(first_hop, cell);
+        }
       } else {
         Tally& own = tally(account_at(id, cell));
         ++own.own;
         own.booked += share;
         if (path != id) path = run_.root_of(path, cell);
       }
-      const Account account = account_at(path, cell);
+      if (run_.is_main(path)) {
+        is_on_feeder = false;
+      } else if (run_.is_main(id) && (run_.is_main(before) || run_.lanes[before]->recording !=
+                                                                  run_.lanes[path]->recording)) {
+        is_on_feeder = shares_[run_.lanes[path]->recording].main_lacks_input(cell);
+      }
+      Account account = account_at(path, cell);
+      if (is_on_feeder && resource_of(account) != Resource::Core &&
+          !is_startup(resource_of(account)))
+        account = account_of(line_of(account), Resource::Input);
+      if (waits) {
+        const bool is_for_sibling =
+            cell >= lane.finished_at || (lane.is_in_pool && run_.lanes[path]->is_in_pool);
+        waits_.cells += share;
+        waits_.inferred += moment.is_inferred ? share : 0;
+        waits_.in_collection += call != nullptr && collecting[state.call] ? share : 0;
+        waits_.for_sibling += is_for_sibling ? share : 0;
+        waits_.meanwhile[{state.line, account}] += share;
+      }
       Tally& on_path = tally(account);
       ++on_path.path;
       if (path != id) ++delays_[run_.lanes[path]->recording][run_.lanes[path]->moment(cell).state];
-      if (run_.lanes[path]->at(cell).is_in_call() || resource_of(account) == Resource::Core) continue;
+      if (run_.lanes[path]->at(cell).is_in_call() || resource_of(account) == Resource::Core)
+        continue;
       on_path.visits += account != last_work || path != last_worker ? 1 : 0;
       on_path.handovers += account == last_work && path != last_worker ? 1 : 0;
       std::tie(last_work, last_worker) = std::pair(account, path);
@@ -204,21 +237,23 @@ class Bookkeeper {
   // If every rank hands in a result at each step, the step's busy rank is simply late.
   static bool collects(const profile::MpiCall& call) {
     const profile::MpiNeed need = profile::need_of(call.function);
-    return need == profile::MpiNeed::RootNeedsAll || need == profile::MpiNeed::DataOfAll || call.function == "torch.distributed";
+    return need == profile::MpiNeed::RootNeedsAll || need == profile::MpiNeed::DataOfAll ||
+           call.function == "torch.distributed";
   }
 
   [[nodiscard]] bool is_done_in_turns(Account account) const {
     const Tally& line = tallies_[account];
     const Work& work = work_[line_of(account)];
-    const double at_a_time = std::max(kClearlyMore, static_cast<double>(job_.size()) / kRanksPerTurn);
+    const double at_a_time =
+        std::max(kClearlyMore, static_cast<double>(job_.size()) / kRanksPerTurn);
     return waits_.in_collection < waits_.cells / 2 && line.own > work.most / 2 &&
            work.of_all < at_a_time * line.path && line.handovers > line.visits / 3;
   }
 
   // Whether a worker waits for its like, and not for another stage of a pipeline.
   [[nodiscard]] bool awaits_peers(LaneId id) const {
-    if (run_.is_main(id)) return true;
-    if (run_.lanes[id]->is_in_pool) return waits_.for_pool > waits_.cells / 2;
+    if (run_.is_main(id) || waits_.for_sibling > waits_.cells / 2) return true;
+    if (run_.lanes[id]->is_in_pool) return false;
     double shared = 0, own = 0;
     for (const Account account : used_) {
       shared += std::min(tallies_[account].own, tallies_[account].path);
@@ -233,7 +268,9 @@ class Bookkeeper {
     if (resource == Resource::Core || is_startup(resource)) return resource;
     if (!is_for_peer) return Resource::Input;
     if (is_loss(resource) && resource != Resource::UnknownSleep) return resource;
-    if (tallies_[account].path < kClearlyMore * tallies_[account].own) return Resource::Pace;
+    const Tally& line = tallies_[account];
+    if (line.path < kClearlyMore * line.own + kNoiseDeviations * std::sqrt(line.own))
+      return Resource::Pace;
     return run_.is_main(id) && is_done_in_turns(account) ? Resource::Turns : Resource::LateWork;
   }
 
@@ -249,13 +286,15 @@ class Bookkeeper {
     const bool is_for_peer = awaits_peers(id);
     const auto pay = [&](LineId wait, double& unpaid, Account account, double& due) {
       const double cells = std::min(unpaid, due);
-      add_row(wait, line_of(account), resource_of_wait(id, account, is_for_peer), cells, waits_.inferred / waits_.cells);
+      add_row(wait, line_of(account), resource_of_wait(id, account, is_for_peer), cells,
+              waits_.inferred / waits_.cells);
       unpaid -= cells;
       due -= cells;
     };
     // A wait is first paired with what the path did meanwhile, and the rest with any other cause.
     for (auto& [key, cells] : waits_.meanwhile) {
-      if (const auto due = owed.find(key.second); due != owed.end()) pay(key.first, cells, due->first, due->second);
+      if (const auto due = owed.find(key.second); due != owed.end())
+        pay(key.first, cells, due->first, due->second);
     }
     auto due = owed.begin();
     for (auto& [key, cells] : waits_.meanwhile) {
@@ -288,9 +327,12 @@ class Bookkeeper {
 };
 
 void mark_critical_path(JobRun& run) {
-  for (RunRecording& recording : run.recordings) recording.critical_cells.resize(recording.timeline.states.size());
+  for (RunRecording& recording : run.recordings)
+    recording.critical_cells.resize(recording.timeline.states.size());
   const std::span<RunRecording> job = run.jobs().front();
-  LaneId path = std::ranges::max_element(job, {}, [](const RunRecording& one) { return one.timeline.main().end(); })->main;
+  LaneId path = std::ranges::max_element(job, {}, [](const RunRecording& one) {
+                  return one.timeline.main().end();
+                })->main;
   for (Cell cell = run.lanes[path]->end(); cell-- > run.first;) {
     path = run.root_of(path, cell);
     // A lane that is at the end of a chain and still awaits another waits for the GIL's holder.
@@ -302,7 +344,8 @@ void mark_critical_path(JobRun& run) {
     for (std::size_t id = 0; id < recording.critical_cells.size(); ++id) {
       const profile::StackId node = recording.timeline.states[id].node;
       if (node != profile::kEmptyStack && recording.critical_cells[id] > 0)
-        recording.timeline.tree->add(node, Weight{.critical = recording.critical_cells[id] * run.step});
+        recording.timeline.tree->add(node,
+                                     Weight{.critical = recording.critical_cells[id] * run.step});
     }
   }
 }

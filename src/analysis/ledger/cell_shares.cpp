@@ -10,7 +10,8 @@ CellShares::CellShares(const JobRun& run, const RunRecording& recording)
   counts_.resize(main_.moments.size());
   for (LaneId id = recording.main; id < recording.end_of_lanes(); ++id) {
     const Lane& lane = *run.lanes[id];
-    for (Cell cell = std::max(lane.first, main_.first); cell < std::min(lane.end(), main_.end()); ++cell) {
+    for (Cell cell = std::max(lane.first, main_.first); cell < std::min(lane.end(), main_.end());
+         ++cell) {
       Counts& counts = counts_[cell - main_.first];
       const Role role = role_of(id, cell);
       counts.working += role == Role::Works ? 1 : 0;
@@ -41,7 +42,8 @@ CellShares::Role CellShares::role_of(LaneId id, Cell cell) const {
 
 bool CellShares::main_lacks_input(Cell cell) const {
   const State& state = main_.at(cell);
-  return state.wait == Wait::Batch || (state.takes_input() && main_.has_own_work && !are_cores_full(cell));
+  return state.wait == Wait::Batch ||
+         (state.takes_input() && main_.has_own_work && !are_cores_full(cell));
 }
 
 bool CellShares::is_shared_out(Cell cell) const {

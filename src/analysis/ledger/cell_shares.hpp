@@ -5,7 +5,8 @@
 namespace pysample::analysis {
 
 // Divides each cell of a recording among its lanes. The cell is the main thread's, unless that only
-// waits for workers. Then it is shared by those that work, and those that wait while a core is idle.
+// waits for workers. Then it is shared by those that work, and those that wait while a core is
+// idle.
 class CellShares {
  public:
   CellShares(const JobRun& run, const RunRecording& recording);

@@ -24,7 +24,8 @@ std::vector<WaitChain> wait_chains(const Ledger& ledger) {
   for (const auto& [lines, sum] : sums) {
     const SecondsByRank late = delays_at(ledger, {&lines.second, 1});
     if (late.empty()) continue;
-    chains.push_back({ledger.site(lines.first), ledger.site(lines.second), numbers(sum.waiters), numbers(late), sum.seconds, sum.inferred > sum.seconds / 2});
+    chains.push_back({ledger.site(lines.first), ledger.site(lines.second), numbers(sum.waiters),
+                      numbers(late), sum.seconds, sum.inferred > sum.seconds / 2});
   }
   std::ranges::stable_sort(chains, std::greater(), &WaitChain::seconds);
   return chains;

@@ -7,7 +7,9 @@ namespace {
 
 // Whether `end` is all of `text`, or its last part after one of the separators.
 bool ends_with_part(std::string_view text, std::string_view end, std::string_view separators) {
-  return text.ends_with(end) && (text.size() == end.size() || separators.find(text[text.size() - end.size() - 1]) != std::string_view::npos);
+  return text.ends_with(end) &&
+         (text.size() == end.size() ||
+          separators.find(text[text.size() - end.size() - 1]) != std::string_view::npos);
 }
 
 }  // namespace
@@ -21,7 +23,8 @@ bool CodeChange::names(const profile::Frame& frame) const {
   if (ends_with_part(function, name, ".: ")) return true;
   std::string_view place = name;
   if (place.starts_with("./")) place.remove_prefix(2);
-  return !frame.file.empty() && ends_with_part(fmt::format("{}:{}", frame.file, frame.line), place, "/");
+  return !frame.file.empty() &&
+         ends_with_part(fmt::format("{}:{}", frame.file, frame.line), place, "/");
 }
 
 }  // namespace pysample::analysis

@@ -14,18 +14,21 @@ constexpr double kRerunShare = 0.04;
 
 using LineSet = std::vector<bool>;
 
+// A site without a call stands for its whole line.
 LineSet lines_at(const JobRun& run, std::span<const Site> sites) {
   LineSet chosen;
   for (const LedgerLine& line : *run.lines) {
     chosen.push_back(std::ranges::any_of(sites, [&](const Site& site) {
-      return site.line == line.site.line && site.file == line.site.file;
+      return site.line == line.site.line && site.file == line.site.file &&
+             (site.call.empty() || site.call == line.site.call);
     }));
   }
   return chosen;
 }
 
 double gain_with(const JobRun& run, const LineSet& lines, double factor) {
-  return std::max(0.0, replay(run, {[&](const State& state) { return lines[state.line] ? factor : 1; }}));
+  return std::max(
+      0.0, replay(run, {[&](const State& state) { return lines[state.line] ? factor : 1; }}));
 }
 
 // Seconds by line.
@@ -43,13 +46,15 @@ template <typename Visit>
 void for_each_busy_cell(const Lane& lane, Visit visit) {
   for (const Lane::Moment moment : lane.moments) {
     const State& state = lane.states[moment.state];
-    if (state.kind == State::Kind::Busy && !is_lane(moment.awaited) && !is_startup(state.resource)) visit(state.line);
+    if (state.kind == State::Kind::Busy && !is_lane(moment.awaited) && !is_startup(state.resource))
+      visit(state.line);
   }
 }
 
 // Without the code, the lane with the most other work holds the rest up. This names the line of
 // that lane which is furthest from the present critical path.
-std::string describe_next_bottleneck(const JobRun& run, const LineSet& code, const std::vector<double>& critical) {
+std::string describe_next_bottleneck(const JobRun& run, const LineSet& code,
+                                     const std::vector<double>& critical) {
   const Lane* busiest = run.lanes.front();
   double most = 0;
   for (const Lane* lane : run.lanes) {
@@ -63,34 +68,42 @@ std::string describe_next_bottleneck(const JobRun& run, const LineSet& code, con
   const auto next = std::ranges::max_element(beyond);
   if (*next <= 0) return "other work";
   const auto rank = run.recordings[busiest->recording].summary().rank();
-  return (*run.lines)[next - beyond.begin()].site.name() + (rank ? fmt::format(" on rank {}", *rank) : "");
+  return (*run.lines)[next - beyond.begin()].site.name() +
+         (rank ? fmt::format(" on rank {}", *rank) : "");
 }
 
 void add_saving(const JobRun& run, Finding& finding) {
   if (finding.resource) {
-    const auto factor = [&](const State& state) { return state.resource == finding.resource ? 0.0 : 1.0; };
+    const auto factor = [&](const State& state) {
+      return state.resource == finding.resource ? 0.0 : 1.0;
+    };
     const double core_factor = finding.resource == Resource::Core ? 0 : 1;
-    finding.saving = std::max(finding.saving, replay(run, {.factor = factor, .core_factor = core_factor}));
+    finding.saving =
+        std::max(finding.saving, replay(run, {.factor = factor, .core_factor = core_factor}));
   }
   if (finding.code.empty()) return;
   const LineSet code = lines_at(run, finding.code);
   finding.saving = gain_with(run, code, 0);
-  // The code's time is that of the lane which has the most of it, or that on the path.
+  // The code's time is that on the path, or if it is not there, that of the lane with the most.
   const std::vector<double> critical = critical_time(run);
   double on_path = 0, longest = 0;
   for (LineId line = 0; line < code.size(); ++line) on_path += code[line] ? critical[line] : 0;
   for (const Lane* lane : run.lanes) {
     double seconds = 0;
     for_each_busy_cell(*lane, [&](LineId line) { seconds += code[line] ? run.step : 0; });
-    longest = std::max({longest, seconds, on_path});
+    longest = std::max(longest, seconds);
   }
+  if (on_path > longest / 2) longest = on_path;
   if (longest - finding.saving < kLeastShare * run.job().real_seconds()) return;
-  finding.message += fmt::format(" That code takes {}, but no more than {} can be gained, since {} is then the slowest.",
-                                 seconds_text(longest), seconds_text(finding.saving), describe_next_bottleneck(run, code, critical));
+  finding.message += fmt::format(
+      " That code takes {}, but no more than {} can be gained, since {} is then the slowest.",
+      seconds_text(longest), seconds_text(finding.saving),
+      describe_next_bottleneck(run, code, critical));
 }
 
 const JobRun& longest_of(const std::vector<JobRun>& runs) {
-  return *std::ranges::max_element(runs, {}, [](const JobRun& run) { return run.job().real_seconds(); });
+  return *std::ranges::max_element(runs, {},
+                                   [](const JobRun& run) { return run.job().real_seconds(); });
 }
 
 // Why the replay says nothing of this run, or an empty text.
@@ -102,7 +115,7 @@ std::string reason_to_decline(const JobRun& run) {
     return "This recording cannot show MPI. Record with native frames, or with `--mpi`.";
   if (job.ledger.seconds([](Resource resource) { return resource == Resource::Hang; }) > 0)
     return "The job is stuck, so it has no end to predict.";
-  if (static_cast<double>(run.end - run.first) < kLeastSamples)
+  if (static_cast<double>(run.end - run.first) < kLeastSamples / 2)
     return "There are too few samples. Record for longer, or at a higher rate.";
   return {};
 }
@@ -119,9 +132,11 @@ std::string hidden_limit(const JobRun& run) {
     unseen += recording.job->ranks.size() > 1 ? rank.unseen_mpi() : 0;
     whole += rank.time.total();
   }
-  if (changes_event_loop) return "The event loop's other tasks may then wait for timers or connections instead.";
+  if (changes_event_loop)
+    return "The event loop's other tasks may then wait for timers or connections instead.";
   if (gpu > 0) return "The program may then wait longer for the GPU instead.";
-  if (unseen > kLeastShare * whole) return "Waits in MPI may hide in the time of unknown kind. `record --mpi` shows them.";
+  if (unseen > kLeastShare * whole)
+    return "Waits in MPI may hide in the time of unknown kind. `record --mpi` shows them.";
   return {};
 }
 
@@ -134,7 +149,8 @@ Prediction predict_run(const JobRun& run, std::span<const CodeChange> changes) {
       product *= (state.changes >> index & 1) != 0 ? changes[index].factor : 1;
     return product;
   };
-  const auto gain = [&](Scenario::Coupling coupling, const std::function<double(const State&)>& its_factor) {
+  const auto gain = [&](Scenario::Coupling coupling,
+                        const std::function<double(const State&)>& its_factor) {
     return replay(run, {.factor = its_factor, .coupling = coupling, .reaches_workers = true});
   };
   // Code that takes less time leaves more of the cores to the threads that wait for one.
@@ -151,20 +167,27 @@ Prediction predict_run(const JobRun& run, std::span<const CodeChange> changes) {
     return factor(state) * (state.resource == Resource::Core ? changed / running : 1);
   };
   const double likely = gain(Scenario::Coupling::Likely, factor);
-  auto [least, most] = std::minmax({likely, gain(Scenario::Coupling::Tight, factor), gain(Scenario::Coupling::Loose, with_freed_cores)});
+  auto [least, most] = std::minmax({likely, gain(Scenario::Coupling::Tight, factor),
+                                    gain(Scenario::Coupling::Loose, with_freed_cores)});
   std::vector<std::string> notes;
   if (std::string limit = hidden_limit(run); !limit.empty()) {
     std::tie(least, most) = std::minmax({least, most, 0.0});
     notes.push_back(std::move(limit));
   } else if (most - least > kLeastShare * result.wall) {
-    notes.emplace_back("The samples do not show how freely the work can be shared out or overlapped, so the range is wide.");
+    notes.emplace_back(
+        "The samples do not show how freely the work can be shared out or overlapped, so the range "
+        "is wide.");
   }
   if (std::abs(likely) < kNegligibleShare * result.wall)
-    notes.emplace_back("Hardly anything was seen to wait for that code. A loop that polls for it with time.sleep would not show.");
+    notes.emplace_back(
+        "Hardly anything was seen to wait for that code. A loop that polls for it with time.sleep "
+        "would not show.");
   if (!run.job().last_places().empty() || run.job().ranks.front().is_part)
     notes.emplace_back("This is only for the part of the run that the report covers.");
-  const double error = std::hypot(std::sqrt(std::abs(likely) * run.step), kRerunShare * result.wall);
-  result.range = {std::max(0.0, result.wall - likely), std::max(0.0, result.wall - most - error), result.wall - least + error};
+  const double error =
+      std::hypot(std::sqrt(std::abs(likely) * run.step), kRerunShare * result.wall);
+  result.range = {std::max(0.0, result.wall - likely), std::max(0.0, result.wall - most - error),
+                  result.wall - least + error};
   result.note = fmt::to_string(fmt::join(notes, " "));
   return result;
 }
@@ -196,7 +219,9 @@ std::vector<CriticalLine> critical_lines(const std::vector<JobRun>& runs) {
   for (const Lane* lane : run.lanes) {
     if (!lane->has_user_code && lane != &run.recordings[lane->recording].timeline.main()) continue;
     std::ranges::fill(busy, 0);
-    for_each_busy_cell(*lane, [&](LineId line) { busiest[line] = std::max(busiest[line], busy[line] += run.step); });
+    for_each_busy_cell(*lane, [&](LineId line) {
+      busiest[line] = std::max(busiest[line], busy[line] += run.step);
+    });
   }
   std::vector<CriticalLine> lines;
   for (const auto& [place, ids] : entries) {
@@ -205,18 +230,25 @@ std::vector<CriticalLine> critical_lines(const std::vector<JobRun>& runs) {
       on_path += critical[id];
       most += busiest[id];
     }
-    const Site& site = (*run.lines)[std::ranges::max(ids, {}, [&](LineId id) { return critical[id] + busiest[id]; })].site;
+    const Site& site = (*run.lines)[std::ranges::max(ids, {}, [&](LineId id) {
+                         return critical[id] + busiest[id];
+                       })].site;
     if (on_path >= kNegligibleShare * wall) {
       lines.push_back({site, on_path, wall});
     } else if (most >= kLeastLoss * wall) {
       lines.push_back({site, most, wall, false});
     }
   }
-  std::ranges::stable_sort(lines, std::greater(), [](const CriticalLine& line) { return std::pair(line.is_on_path, line.seconds); });
+  std::ranges::stable_sort(lines, std::greater(), [](const CriticalLine& line) {
+    return std::pair(line.is_on_path, line.seconds);
+  });
   std::array<std::size_t, 2> shown{};
-  std::erase_if(lines, [&](const CriticalLine& line) { return ++shown.at(line.is_on_path ? 1 : 0) > kMaxCriticalLines; });
+  std::erase_if(lines, [&](const CriticalLine& line) {
+    return ++shown.at(line.is_on_path ? 1 : 0) > kMaxCriticalLines;
+  });
   for (CriticalLine& line : lines) {
-    if (line.is_on_path) line.gain_if_halved = gain_with(run, lines_at(run, {&line.site, 1}), 0.5);
+    const Site whole{.file = line.site.file, .line = line.site.line};
+    if (line.is_on_path) line.gain_if_halved = gain_with(run, lines_at(run, {&whole, 1}), 0.5);
   }
   return lines;
 }
@@ -230,11 +262,14 @@ Prediction predict(const std::vector<JobRun>& runs, std::span<const CodeChange> 
       for (const State& state : recording.timeline.states) its_changes |= state.changes;
     }
     seen |= its_changes;
-    if (its_changes != 0 && (chosen == nullptr || run.job().real_seconds() > chosen->job().real_seconds())) chosen = &run;
+    if (its_changes != 0 &&
+        (chosen == nullptr || run.job().real_seconds() > chosen->job().real_seconds()))
+      chosen = &run;
   }
   Prediction result = chosen != nullptr ? predict_run(*chosen, changes) : Prediction();
   if (runs.size() > 1 && chosen != nullptr)
-    result.note += fmt::format("{}This is for job {}, the longest that runs the code.", result.note.empty() ? "" : " ", chosen->job().index + 1);
+    result.note += fmt::format("{}This is for job {}, the longest that runs the code.",
+                               result.note.empty() ? "" : " ", chosen->job().index + 1);
   for (std::size_t index = 0; index < changes.size(); ++index) {
     if ((seen >> index & 1) == 0) result.unseen_names.push_back(changes[index].name);
   }

@@ -34,7 +34,8 @@ class RankLinker {
   }
   [[nodiscard]] profile::RankList numbers() const {
     profile::RankList all;
-    for (const RunRecording& recording : job_) all.push_back(recording.summary().rank().value_or(0));
+    for (const RunRecording& recording : job_)
+      all.push_back(recording.summary().rank().value_or(0));
     return all;
   }
   [[nodiscard]] Lane& lane_of(Index rank) const { return job_[rank].timeline.lanes.front(); }
@@ -52,7 +53,11 @@ class RankLinker {
     if (!state.is_in_call()) return;
     const WaitGraph::Node& node = graph_.node(rank);
     if (node.waits_for != WaitGraph::kNobody) {
-      if (node.root != WaitGraph::kNobody) lane.await(cell, job_[node.root].main, node.is_inferred);
+      // The ranks of a cycle that ends later are in different steps, and one outside it is late.
+      const bool is_cycle = node.root == WaitGraph::kNobody;
+      const Index root = is_cycle ? graph_.busiest_outside_calls() : node.root;
+      if (root != WaitGraph::kNobody)
+        lane.await(cell, job_[root].main, node.is_inferred || is_cycle);
       return;
     }
     const WaitGraph::Needs& needs = graph_.needs(rank, state.call);
@@ -72,7 +77,6 @@ class RankLinker {
     std::vector<State>& states = job_[rank].timeline.states;
     RankSummary& summary = job_[rank].summary();
     std::vector<Cells> by_site(summary.sites.size());
-    double same_calls = 0, new_calls = 0;
     for (Cell cell = lane.first; cell < lane.end(); ++cell) {
       const State& state = lane.at(cell);
       if (!state.is_in_call()) continue;
@@ -81,9 +85,7 @@ class RankLinker {
       ++cells.all;
       cells.waiting += lane.moment(cell).awaited != Lane::kNobody ? 1 : 0;
       cells.inferred += needs.can_wait && !needs.is_known ? 1 : 0;
-      if (state.is_at_place_of(lane.at(cell - 1))) ++(lane.begins_call(cell) ? new_calls : same_calls);
     }
-    lane.resolves_calls = same_calls >= new_calls;
     for (State& state : states) {
       if (!state.is_in_call()) continue;
       const WaitGraph::Needs& needs = graph_.needs(rank, state.call);
@@ -107,6 +109,21 @@ class RankLinker {
   WaitGraph graph_;
   bool has_stalled_rank_ = false;  // At the present cell.
 };
+
+void measure_calls(std::span<RunRecording> job) {
+  double all = 0, lasting = 0;
+  for (RunRecording& recording : job) {
+    const Lane& lane = recording.timeline.main();
+    for (Cell cell = lane.first; cell < lane.end(); ++cell) {
+      const State& state = lane.at(cell);
+      if (!state.is_in_call() || state.resource == Resource::Setup) continue;
+      ++recording.timeline.cells_in_calls;
+      lasting += lane.at(cell + 1).is_at_place_of(state) && !lane.begins_call(cell + 1) ? 1 : 0;
+    }
+    all += recording.timeline.cells_in_calls;
+  }
+  for (RunRecording& recording : job) recording.timeline.resolves_steps = lasting >= all / 2;
+}
 
 // Whether most of the rank's time in calls goes to receives that several ranks can answer.
 bool takes_messages_from_many(const RunRecording& recording, std::size_t ranks) {
@@ -140,7 +157,8 @@ void find_master(const JobRun& run, std::span<RunRecording> job) {
     }
   };
   std::vector<double> of_all(run.lines->size()), own(of_all.size());
-  for (const RunRecording& recording : job) for_each_work(recording, [&](LineId line) { ++of_all[line]; });
+  for (const RunRecording& recording : job)
+    for_each_work(recording, [&](LineId line) { ++of_all[line]; });
   for (RunRecording& recording : job) {
     if (!takes_messages_from_many(recording, job.size())) continue;
     std::ranges::fill(own, 0);
@@ -151,7 +169,8 @@ void find_master(const JobRun& run, std::span<RunRecording> job) {
       if ((*run.lines)[line].site.function != "<module>")
         shared += std::min(own[line], of_all[line] - own[line]);
     }
-    if (shared > kNegligibleShare * static_cast<double>(recording.timeline.main().moments.size())) continue;
+    if (shared > kNegligibleShare * static_cast<double>(recording.timeline.main().moments.size()))
+      continue;
     for (RunRecording& other : job) other.timeline.lanes.front().is_in_pool = &other != &recording;
     recording.is_master = true;
     return;
@@ -163,6 +182,7 @@ void find_master(const JobRun& run, std::span<RunRecording> job) {
 void link_ranks(JobRun& run, std::span<RunRecording> job) {
   if (std::ranges::all_of(job, [](const RunRecording& one) { return one.timeline.calls.empty(); }))
     return;
+  measure_calls(job);
   RankLinker(run, job).link();
   if (job.size() > 1) find_master(run, job);
 }

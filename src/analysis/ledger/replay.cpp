@@ -2,6 +2,8 @@
 // and a wait only brings it up to that of the lane which it awaits.
 #include "replay.hpp"
 
+#include <cmath>
+
 #include "mpi/call_rules.hpp"
 
 namespace pysample::analysis {
@@ -14,7 +16,9 @@ using Coupling = Scenario::Coupling;
 constexpr double kPlayAtMeetings = 1;
 
 // The factor for time that two changes can each shorten.
-double combined(double one, double other) { return one == 1 || other == 1 ? one * other : std::min(one, other); }
+double combined(double one, double other) {
+  return one == 1 || other == 1 ? one * other : std::min(one, other);
+}
 
 class Replay {
  public:
@@ -22,7 +26,8 @@ class Replay {
     for (const RunRecording& recording : run.recordings) {
       std::vector<float>& factors = factors_.emplace_back();
       for (const State& state : recording.timeline.states)
-        factors.push_back(static_cast<float>(state.kind == State::Kind::Unseen ? 1 : scenario.factor(state)));
+        factors.push_back(
+            static_cast<float>(state.kind == State::Kind::Unseen ? 1 : scenario.factor(state)));
     }
   }
 
@@ -30,13 +35,16 @@ class Replay {
     std::vector<LaneId> unborn(run_.lanes.size());
     std::iota(unborn.rbegin(), unborn.rend(), 0);
     std::erase_if(unborn, [&](LaneId id) { return run_.lanes[id]->moments.empty(); });
-    std::ranges::stable_sort(unborn, std::greater(), [&](LaneId id) { return run_.lanes[id]->first; });
+    std::ranges::stable_sort(unborn, std::greater(),
+                             [&](LaneId id) { return run_.lanes[id]->first; });
     for (Cell cell = run_.first; cell < run_.end; ++cell) {
-      for (; !unborn.empty() && run_.lanes[unborn.back()]->first <= cell; unborn.pop_back()) start(unborn.back(), cell);
+      for (; !unborn.empty() && run_.lanes[unborn.back()]->first <= cell; unborn.pop_back())
+        start(unborn.back(), cell);
       work(cell);
       if (scenario_.coupling != Coupling::Tight) share_out_tasks();
       wait(cell);
-      std::erase_if(alive_, [&](LaneId id) { return run_.lanes[id]->end() <= cell + 1 && finish(id); });
+      std::erase_if(alive_,
+                    [&](LaneId id) { return run_.lanes[id]->end() <= cell + 1 && finish(id); });
     }
     Cell end = run_.first;
     double new_end = 0;
@@ -49,8 +57,15 @@ class Replay {
   }
 
  private:
+  struct Worker {
+    LaneId lane;
+    bool waits, in_long_task;
+    double cells;  // By which its clock has moved on.
+  };
+  // All but `earliest_end` describe the present cell.
   struct Pool {
-    double clocks = 0, workers = 0;
+    double earliest_end = 0;  // If its work so far were shared out evenly.
+    double clocks = 0, cells = 0, workers = 0, least_clock = INFINITY;
     bool has_idle_worker = false;
   };
   struct Waiter {
@@ -88,7 +103,7 @@ class Replay {
       const Lane::Moment moment = lane.moment(cell);
       const State& state = lane.states[moment.state];
       const bool waits = is_lane(moment.awaited) && state.kind != State::Kind::WaitsForGil;
-      if (lane.is_in_pool) pool_workers_.emplace_back(id, waits);
+      if (lane.is_in_pool) pool_workers_.push_back({id, waits, moment.in_long_task, 0});
       if (waits) {
         waiters_.push_back({id, run_.root_of(moment.awaited, cell)});
         if (lane.is_in_pool || cell >= lane.finished_at) finish(id);
@@ -96,9 +111,11 @@ class Replay {
       }
       double cells = factors_[lane.recording][moment.state];
       if (is_lane(moment.awaited)) cells = combined(cells, factor_at(moment.awaited, cell));
-      if (moment.awaited == Lane::kCore || state.resource == Resource::Core) cells *= scenario_.core_factor;
+      if (moment.awaited == Lane::kCore || state.resource == Resource::Core)
+        cells *= scenario_.core_factor;
       if (scenario_.reaches_workers) cells = combined(cells, factor_of_starter(id, cell));
       clocks_[id] += cells;
+      if (lane.is_in_pool) pool_workers_.back().cells = cells;
     }
   }
 
@@ -110,19 +127,34 @@ class Replay {
   }
 
   // While no worker of a pool is idle, tasks are waiting, and whoever is ahead would take them.
+  // A long task cannot be shared, and the pool cannot end before its even share of all the work.
   void share_out_tasks() {
     const auto pool_of = [&](LaneId id) -> Pool& {
       const std::size_t recording = run_.lanes[id]->recording;
       const bool is_rank = run_.is_main(id);
-      return pools_[2 * (recording - (is_rank ? run_.recordings[recording].rank : 0)) + (is_rank ? 1 : 0)];
+      return pools_[2 * (recording - (is_rank ? run_.recordings[recording].rank : 0)) +
+                    (is_rank ? 1 : 0)];
     };
-    for (const auto& [id, waits] : pool_workers_) pool_of(id) = {};
-    for (const auto& [id, waits] : pool_workers_) {
-      Pool& pool = pool_of(id);
-      pool = {pool.clocks + clocks_[id], pool.workers + 1, pool.has_idle_worker || waits};
+    for (const Worker& worker : pool_workers_)
+      pool_of(worker.lane) = {pool_of(worker.lane).earliest_end};
+    for (const Worker& worker : pool_workers_) {
+      Pool& pool = pool_of(worker.lane);
+      pool.clocks += clocks_[worker.lane];
+      pool.cells += worker.cells;
+      ++pool.workers;
+      pool.least_clock = std::min(pool.least_clock, clocks_[worker.lane]);
+      pool.has_idle_worker = pool.has_idle_worker || worker.waits;
     }
-    for (const auto& [id, waits] : pool_workers_) {
-      if (const Pool& pool = pool_of(id); !pool.has_idle_worker) clocks_[id] = pool.clocks / pool.workers;
+    for (const Worker& worker : pool_workers_) {
+      Pool& pool = pool_of(worker.lane);
+      pool.earliest_end = std::max(pool.earliest_end + std::exchange(pool.cells, 0) / pool.workers,
+                                   pool.least_clock);
+      double& clock = clocks_[worker.lane];
+      if (worker.waits) {
+        clock = std::max(clock, pool.earliest_end);
+      } else if (!pool.has_idle_worker && !worker.in_long_task) {
+        clock = pool.clocks / pool.workers;
+      }
     }
   }
 
@@ -133,7 +165,8 @@ class Replay {
     if (is_lane(lane.moment(cell + 1).awaited) && !lane.begins_call(cell + 1)) return false;
     if (scenario_.coupling == Coupling::Tight) return true;
     const State& state = lane.at(cell);
-    return state.is_in_call() && lane.resolves_calls && !lane.is_in_pool && !run_.recording_of(id).is_master &&
+    return state.is_in_call() && run_.recording_of(id).timeline.resolves_steps &&
+           !lane.is_in_pool && !run_.recording_of(id).is_master &&
            joins_ranks(run_.recording_of(id).timeline.calls[state.call]);
   }
 
@@ -153,8 +186,8 @@ class Replay {
 
   const JobRun& run_;
   const Scenario& scenario_;
-  std::vector<std::vector<float>> factors_;                                // By recording and state.
-  std::vector<double> clocks_ = std::vector<double>(run_.lanes.size());    // In cells.
+  std::vector<std::vector<float>> factors_;                              // By recording and state.
+  std::vector<double> clocks_ = std::vector<double>(run_.lanes.size());  // In cells.
   // By recording: the latest clock at which one of its workers has run out of work.
   std::vector<double> finished_ = std::vector<double>(run_.recordings.size());
   // Each recording has a pool of its workers, and the first of each job also one of the ranks.
@@ -163,7 +196,7 @@ class Replay {
   // The members below describe the present cell.
   std::vector<LaneId> alive_;
   std::vector<Waiter> waiters_;
-  std::vector<std::pair<LaneId, bool>> pool_workers_;  // With whether each waits.
+  std::vector<Worker> pool_workers_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ namespace {
 // A file library can also work on memory alone. It is taken to do so if the whole rank moves fewer
 // bytes than this in each second of such work.
 constexpr double kLeastIoBytesPerSecond = 10'000;
+constexpr double kLeastTailOfLongTask = 0.1;
 
 void count_io_on_memory_as_work(RunRecording& recording) {
   const RankSummary& rank = recording.summary();
@@ -52,6 +53,36 @@ JobRun::JobRun(std::vector<RunRecording> all, std::size_t max_cells) : recording
   for (const std::span<RunRecording> job : jobs()) link_ranks(*this, job);
   for (RunRecording& recording : recordings) link_threads(recording);
   if (recordings.back().job != &job()) link_jobs(*this);
+  mark_long_tasks();
+}
+
+// A pool's samples do not show where its tasks begin. But a worker that stays in one function long
+// after the others have run out of tasks has been in one task since it entered that function.
+void JobRun::mark_long_tasks() {
+  for (const Lane* idle : lanes) {
+    for (Cell cell = idle->first; idle->is_in_pool && cell < idle->end(); ++cell) {
+      const LaneId awaited = idle->moment(cell).awaited;
+      const bool lacks_task = is_lane(awaited) && idle->at(cell).wait != Wait::Lock &&
+                              idle->at(cell).kind != State::Kind::WaitsForGil;
+      if (lacks_task && lanes[awaited]->is_in_pool && lanes[awaited]->has(cell))
+        lanes[awaited]->moments[cell - lanes[awaited]->first].in_long_task = true;
+    }
+  }
+  for (Lane* lane : lanes) {
+    const auto function_of = [&](Lane::Moment moment) -> const std::string& {
+      return (*lines)[lane->states[moment.state].line].site.function;
+    };
+    for (auto start = lane->moments.begin(); lane->is_in_pool && start != lane->moments.end();) {
+      const auto stop = std::find_if(start, lane->moments.end(), [&](Lane::Moment moment) {
+        return function_of(moment) != function_of(*start);
+      });
+      const auto awaited =
+          std::count_if(start, stop, [](Lane::Moment moment) { return moment.in_long_task; });
+      const bool is_long =
+          static_cast<double>(awaited) > kLeastTailOfLongTask * static_cast<double>(stop - start);
+      for (; start != stop; ++start) start->in_long_task = is_long;
+    }
+  }
 }
 
 std::vector<std::span<RunRecording>> JobRun::jobs() {
@@ -63,7 +94,8 @@ std::vector<std::span<RunRecording>> JobRun::jobs() {
 
 void JobRun::share_grid(std::size_t max_cells) {
   profile::Micros common{};
-  for (const RunRecording& recording : recordings) common = std::max(common, recording.timeline.step);
+  for (const RunRecording& recording : recordings)
+    common = std::max(common, recording.timeline.step);
   for (;; common *= 2) {
     first = INT64_MAX;
     end = 0;

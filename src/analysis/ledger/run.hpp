@@ -75,6 +75,7 @@ class JobRun {
  private:
   void share_grid(std::size_t max_cells);
   void number_lines();
+  void mark_long_tasks();
 };
 
 // Whether a single recording has a wait that may be for a job which it has started.

@@ -33,7 +33,8 @@ Resource resource_of(const Sample& sample, const StackTraits& traits, Activity a
   if (sleeps && traits.wait == Wait::Events) return Resource::Events;
   if (sleeps && traits.in_loop_callback && traits.has_user_code) return Resource::BlockedLoop;
   if (activity == Activity::Io)
-    return sleeps && !traits.in_io_library && !traits.in_file_upkeep ? Resource::OtherEnd : Resource::Io;
+    return sleeps && !traits.in_io_library && !traits.in_file_upkeep ? Resource::OtherEnd
+                                                                     : Resource::Io;
   if (activity == Activity::Sleep)
     return traits.sleeps_on_purpose() ? Resource::Timer : Resource::UnknownSleep;
   return traits.pickles ? Resource::Pickling : Resource::Work;
@@ -101,7 +102,8 @@ class ThreadFollower final : public Accumulator {
   // An upper bound of the number of cells once the present tick has been added.
   [[nodiscard]] std::size_t cells_after(profile::Micros time, profile::Micros weight) const {
     const Lane& main = timeline_.main();
-    const Cell gap = main.moments.empty() ? weight / timeline_.step : time / timeline_.step - main.end();
+    const Cell gap =
+        main.moments.empty() ? weight / timeline_.step : time / timeline_.step - main.end();
     return cells_ + std::max<Cell>(gap - 1, 0) * present_.size();
   }
 
@@ -116,7 +118,8 @@ class ThreadFollower final : public Accumulator {
     for (const Sample& sample : tick.samples) {
       if (sample.state > ThreadState::WaitingForCpu) continue;
       const StackTraits& traits = classifier_.traits(sample.stack);
-      if (!traits.has_python && !traits.spins() && !traits.in_mpi) library_threads_.push_back(&sample);
+      if (!traits.has_python && !traits.spins() && !traits.in_mpi)
+        library_threads_.push_back(&sample);
     }
     present_.assign(1, {0, 0});
     for (const Sample& sample : tick.samples) {
@@ -132,9 +135,10 @@ class ThreadFollower final : public Accumulator {
   std::uint32_t follow_main(const Sample& main, const LeadSample& lead) {
     const bool is_call = lead.is_in_call();
     const Sample& sample = is_call ? lead.sample : main;
-    const StackTraits& traits = sample.thread == lead.sample.thread && is_call ? lead.traits : lead.main_traits;
-    has_new_call_ = has_new_call_ ||
-                    (sample.thread == last_.thread && sample.call_parity != last_.call_parity);
+    const StackTraits& traits =
+        sample.thread == lead.sample.thread && is_call ? lead.traits : lead.main_traits;
+    has_new_call_ =
+        has_new_call_ || (sample.thread == last_.thread && sample.call_parity != last_.call_parity);
     last_ = sample;
     State state = state_of(sample, traits);
     if (is_call) {
@@ -148,7 +152,6 @@ class ThreadFollower final : public Accumulator {
     } else if (state.resource == Resource::UnknownSleep && state.wait == Wait::None) {
       // A main thread that sleeps for an unknown reason most likely waits for those that work.
       state.kind = State::Kind::Waits;
-      state.wait = Wait::Signal;
     }
     if (state.kind == State::Kind::InCall || state.kind == State::Kind::Waits)
       note_drivers(sample.stack);
@@ -197,7 +200,8 @@ class ThreadFollower final : public Accumulator {
                 .node = shape_of(sample)};
     if (activity == Activity::Gil) state.kind = State::Kind::WaitsForGil;
     if (activity != Activity::Sleep || traits.sleeps_on_purpose()) return state;
-    const bool may_await_library = !traits.in_timer && (traits.wait == Wait::None || traits.wait == Wait::Signal);
+    const bool may_await_library =
+        !traits.in_timer && (traits.wait == Wait::None || traits.wait == Wait::Signal);
     if (const Sample* worker = may_await_library ? busiest_library_thread(sample) : nullptr) {
       state.is_runnable = true;
       state.lacks_core = worker->state == ThreadState::WaitingForCpu;
@@ -223,7 +227,8 @@ class ThreadFollower final : public Accumulator {
 
   // Until the scan ends, a state has its shape plus 1 in place of its node.
   [[nodiscard]] profile::StackId shape_of(const Sample& sample) const {
-    const auto shape = hotspots_ != nullptr ? hotspots_->shaper().shape_of(sample.thread) : std::nullopt;
+    const auto shape =
+        hotspots_ != nullptr ? hotspots_->shaper().shape_of(sample.thread) : std::nullopt;
     return shape ? *shape + 1 : profile::kEmptyStack;
   }
 
@@ -245,7 +250,8 @@ class ThreadFollower final : public Accumulator {
   void note_drivers(profile::StackId stack) {
     const profile::Stacks& stacks = reader_.stacks();
     is_above_wait_.resize(stacks.nodes.size());
-    for (; stack != profile::kEmptyStack && !is_above_wait_[stack]; stack = stacks.nodes[stack].parent) {
+    for (; stack != profile::kEmptyStack && !is_above_wait_[stack];
+         stack = stacks.nodes[stack].parent) {
       is_above_wait_[stack] = true;
       const profile::Frame& frame = stacks.frames[stacks.nodes[stack].frame];
       if (is_user_code(frame, scan_.view().own)) drivers_.emplace(frame.file, frame.name);
@@ -261,8 +267,9 @@ class ThreadFollower final : public Accumulator {
   std::uint32_t call_of(const Sample& sample, const StackTraits& traits) {
     const std::uint64_t key = pair_key(traits.site, sample.attributes);
     if (const auto known = call_ids_.find(key); known != call_ids_.end()) return known->second;
-    profile::MpiCall call = with_function(profile::mpi_call_of(reader_.attributes()[sample.attributes]),
-                                          classifier_.sites()[traits.site].call);
+    profile::MpiCall call =
+        with_function(profile::mpi_call_of(reader_.attributes()[sample.attributes]),
+                      classifier_.sites()[traits.site].call);
     call.tag.reset();
     call.bytes.reset();
     const auto [entry, is_new] = distinct_calls_.try_emplace(

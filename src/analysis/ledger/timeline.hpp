@@ -54,8 +54,9 @@ struct Lane {
   static constexpr LaneId kCore = kNobody - 1;  // Its call could go on if a rank had a core.
 
   struct Moment {
-    std::uint32_t state : 31 = 0;
-    bool begins_call : 1 = false;  // The thread has begun an MPI call since the cell before.
+    std::uint32_t state : 30 = 0;
+    bool begins_call : 1 = false;   // The thread has begun an MPI call since the cell before.
+    bool in_long_task : 1 = false;  // Its pool runs out of other tasks long before this one ends.
     LaneId awaited : 31 = kNobody;
     bool is_inferred : 1 = false;
   };
@@ -68,11 +69,10 @@ struct Lane {
   bool is_in_pool = false;  // It takes whichever task is next.
 
   // The run fills in the rest.
-  std::uint32_t recording = 0;  // A place in `Run::recordings`.
+  std::uint32_t recording = 0;   // A place in `Run::recordings`.
   Cell finished_at = INT64_MAX;  // From here on, the lane only stands for an idle core.
-  bool is_detached = false;     // Nothing shows that the program needs what it does.
-  bool has_own_work = false;    // It does more than collect what it waits for.
-  bool resolves_calls = false;  // Its MPI calls are further apart than the cells.
+  bool is_detached = false;      // Nothing shows that the program needs what it does.
+  bool has_own_work = false;     // It does more than collect what it waits for.
 
   [[nodiscard]] Cell end() const { return first + std::ssize(moments); }
   [[nodiscard]] bool has(Cell cell) const { return cell >= first && cell < end(); }
@@ -100,6 +100,9 @@ struct RankTimeline {
   std::vector<std::pair<std::string, std::string>> drivers;
   CallTree* tree = nullptr;  // The one that has the nodes of its states.
   profile::Micros step{1};
+  // Whether most MPI calls of its job last beyond the next cell, so that steps can be told apart.
+  bool resolves_steps = false;
+  double cells_in_calls = 0;
   bool has_layer = false;  // If so, `begins_call` is set after every call, however short.
 
   [[nodiscard]] const Lane& main() const { return lanes.front(); }

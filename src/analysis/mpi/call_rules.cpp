@@ -76,6 +76,10 @@ bool has_known_peers(const MpiCall& call) {
   return !call.members.empty() && need_in(call) != MpiNeed::SomeMembers;
 }
 
+bool is_on_unknown_subset(const MpiCall& call) {
+  return call.is_collective && call.members.empty() && call.method.starts_with("Comm.");
+}
+
 std::optional<double> longest_transfer(const MpiCall& call) {
   // Less than half of what gigabit Ethernet moves.
   constexpr double kSlowestBytesPerSecond = 50e6;

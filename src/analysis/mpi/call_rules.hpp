@@ -12,6 +12,8 @@ profile::MpiCall with_function(profile::MpiCall call, const std::string& functio
 bool can_wait(const profile::MpiCall& call);
 // Whether the ranks that the call needs are known, rather than inferred.
 bool has_known_peers(const profile::MpiCall& call);
+// Whether mpi4py's operands have shown only that a collective is not on COMM_WORLD.
+bool is_on_unknown_subset(const profile::MpiCall& call);
 bool completes_requests(const profile::MpiCall& call);
 // Whether it only looks for a message, and returns at once.
 bool polls(const profile::MpiCall& call);

@@ -76,15 +76,19 @@ bool WaitGraph::is_elsewhere(Index other, Index waiter, const Needs& needs) cons
 WaitGraph::Arrival WaitGraph::arrival_of(Index other, Index waiter) const {
   const Lane& theirs = timelines_[other]->main();
   const State &now = *states_[other], &next = *next_states_[other];
+  const Needs& needs = *present_[waiter];
+  const bool is_on_subset = is_on_unknown_subset(*needs.call);
+  // Where many steps pass between two cells, what a rank does next says nothing of this one.
+  if (!timelines_[other]->resolves_steps && !is_on_subset) return Arrival::Possible;
   // The ranks' samples of one tick can fall into neighbouring cells.
-  if (theirs.begins_call(cell_ + 1) || (next.is_in_call() && !next.is_at_place_of(now)))
-    return Arrival::Seen;
+  const bool joins_call =
+      needs.call->is_collective && next.is_in_call() && !next.is_at_place_of(now);
+  if (theirs.begins_call(cell_ + 1) || joins_call) return Arrival::Seen;
   if (theirs.begins_call(cell_ + 2)) return Arrival::Likely;
   // A call that is still going on when a recording ends has seen nobody arrive.
   const bool is_end = cell_ + 2 >= std::min(theirs.end(), timelines_[waiter]->main().end());
   // A call that polls also ends without anybody's arrival, and one that the layer has not seen
   // leaves no trace in the other rank either.
-  const Needs& needs = *present_[waiter];
   if (timelines_[other]->has_layer && !is_end && !needs.polls && !needs.call->is_seen_from_outside)
     return Arrival::RuledOut;
   return now.site != next.site ? Arrival::Likely : Arrival::Possible;
@@ -102,14 +106,20 @@ void WaitGraph::find_latest(std::span<const Index> candidates, Index waiter, con
     best = std::max(best, arrival);
     if (arrival == best) latest.ranks.push_back(other);
   }
-  if (needs.is_known) return;
-  // Where ticks are sparse, some arrivals leave no trace. Ranks that have nothing to do with this
-  // call would then take their turns, so those whose arrivals have been seen come first.
-  std::uint32_t most = 0;
-  for (const Index rank : latest.ranks)
-    most = std::max(most, latest.arrivals[rank] += best > Arrival::Possible ? 1 : 0);
-  if (best == Arrival::Possible)
-    std::erase_if(latest.ranks, [&](Index rank) { return 2 * latest.arrivals[rank] < most; });
+  if (is_on_unknown_subset(*needs.call)) {
+    // Where ticks are sparse, some arrivals leave no trace. Ranks that have nothing to do with this
+    // call would then be chosen, so those whose arrivals have been seen most often come first.
+    std::uint32_t most = 0;
+    for (const Index rank : latest.ranks)
+      most = std::max(most, latest.arrivals[rank] += best > Arrival::Possible ? 1 : 0);
+    if (best == Arrival::Possible)
+      std::erase_if(latest.ranks, [&](Index rank) { return 2 * latest.arrivals[rank] < most; });
+  }
+  // Of ranks that may all be the last, the likeliest is the one that waits least in the whole run.
+  latest.chosen =
+      latest.ranks.empty()
+          ? kNobody
+          : std::ranges::min(latest.ranks, {}, [&](Index rank) { return cells_in_calls(rank); });
 }
 
 WaitGraph::Index WaitGraph::choose_awaited(Index waiter, const Needs& needs) {
@@ -122,8 +132,7 @@ WaitGraph::Index WaitGraph::choose_awaited(Index waiter, const Needs& needs) {
   Latest& latest = has_peers ? latest_peers_ : latest_by_kind_[needs.kind];
   if (has_peers || latest.cell != cell_)
     find_latest(has_peers ? needs.peers : sets_[needs.set], waiter, needs, latest);
-  // Ranks that are equally late take turns at being blamed.
-  return latest.ranks.empty() ? kNobody : latest.ranks[latest.turn++ % latest.ranks.size()];
+  return latest.chosen;
 }
 
 void WaitGraph::add_edge(Index waiter) {
@@ -189,11 +198,15 @@ void WaitGraph::find_roots() {
 
 void WaitGraph::move_to(Cell cell) {
   cell_ = cell;
+  busiest_ = kNobody;
   next_states_.swap(states_);
   for (Index rank = 0; rank < nodes_.size(); ++rank) {
     const State& state = timelines_[rank]->main().at(cell);
     states_[rank] = &state;
     present_[rank] = state.is_in_call() ? &needs_[rank][state.call] : nullptr;
+    const bool is_at_work = !state.is_in_call() && state.kind != State::Kind::Unseen;
+    if (is_at_work && (busiest_ == kNobody || cells_in_calls(rank) < cells_in_calls(busiest_)))
+      busiest_ = rank;
   }
   undecided_.clear();
   for (Index rank = 0; rank < nodes_.size(); ++rank) add_edge(rank);

@@ -41,6 +41,8 @@ class WaitGraph {
   // Each call must be for the cell before that of the last call.
   void move_to(Cell cell);
   [[nodiscard]] const Node& node(Index rank) const { return nodes_[rank]; }
+  // Of the ranks that are at work now, the one that waits least in the whole run, or kNobody.
+  [[nodiscard]] Index busiest_outside_calls() const { return busiest_; }
 
   [[nodiscard]] const Needs& needs(Index rank, std::uint32_t call) const {
     return needs_[rank][call];
@@ -53,12 +55,13 @@ class WaitGraph {
   struct Latest {
     Cell cell = -1;
     std::vector<Index> ranks;
-    std::size_t turn = 0;
+    Index chosen = kNobody;
     // For calls whose peers are not known: how often each rank has shown its arrival so far.
     std::map<Index, std::uint32_t> arrivals;
   };
 
   [[nodiscard]] Index index_of(std::uint32_t rank) const;
+  [[nodiscard]] double cells_in_calls(Index rank) const { return timelines_[rank]->cells_in_calls; }
   std::uint32_t set_of(const std::string& members);
   Needs describe(const profile::MpiCall& call);
 
@@ -83,9 +86,10 @@ class WaitGraph {
 
   // The members below describe the present cell.
   Cell cell_ = 0;
+  Index busiest_ = kNobody;
   std::vector<Node> nodes_;
   std::vector<const State*> states_, next_states_;  // The next are those of the cell after it.
-  std::vector<const Needs*> present_;  // Null for a rank outside MPI.
+  std::vector<const Needs*> present_;               // Null for a rank outside MPI.
   std::vector<Index> last_to_arrive_;  // For each rank's present call, once that is known.
   std::vector<Latest> latest_by_kind_;
   Latest latest_peers_;

@@ -121,7 +121,8 @@ std::optional<Efficiency> Job::efficiency() const {
   }
   if (length <= 0) return std::nullopt;
   Efficiency result = efficiency_of(useful, length);
-  if (const auto communication = result.communication.value(); communication && gain_without_transfer) {
+  if (const auto communication = result.communication.value();
+      communication && gain_without_transfer) {
     const double transfer = std::clamp(1 - *gain_without_transfer / length, *communication, 1.0);
     result.transfer = transfer;
     result.serialisation = transfer > 0 ? *communication / transfer : 1;
@@ -345,7 +346,8 @@ std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own) {
   }
   std::vector<LineRow> rows;
   for (const auto& [site, weight] : by_line.result())
-    rows.push_back({site, weight.seconds, weight.waiting, weight.unknown, weight.critical, weight.samples});
+    rows.push_back(
+        {site, weight.seconds, weight.waiting, weight.unknown, weight.critical, weight.samples});
   std::ranges::stable_sort(rows, std::greater(), &LineRow::seconds);
   return rows;
 }

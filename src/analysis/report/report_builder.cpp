@@ -41,8 +41,7 @@ std::vector<Launch> find_launches(const Profiles& profiles) {
       ranks.insert(header.placement->rank);
       launch = latest;
     }
-    if (launch == launches.size())
-      launches.push_back({{}, header.interval});
+    if (launch == launches.size()) launches.push_back({{}, header.interval});
     launches[launch].members.push_back(index);
   }
   for (Launch& launch : launches) std::ranges::sort(launch.members);
@@ -50,11 +49,13 @@ std::vector<Launch> find_launches(const Profiles& profiles) {
 }
 
 // A launcher or a master has one recording, and the jobs that it starts begin while it runs.
-bool may_have_started(const std::vector<RunRecording>& parent, const std::vector<RunRecording>& child) {
+bool may_have_started(const std::vector<RunRecording>& parent,
+                      const std::vector<RunRecording>& child) {
   const RunRecording& first = parent.front();
   const RankSummary& starter = first.summary();
   const Job& job = *child.front().job;
-  return first.job->ranks.size() == 1 && job.has_launcher() && may_await_other_job(first.timeline) &&
+  return first.job->ranks.size() == 1 && job.has_launcher() &&
+         may_await_other_job(first.timeline) &&
          job.ranks.front().header.interval == starter.header.interval &&
          std::ranges::any_of(job.ranks, [&](const RankSummary& rank) {
            return rank.header.host == starter.header.host && rank.start < starter.end;
@@ -123,7 +124,8 @@ class ReportBuilder {
         if (options_.with_whole_stacks) {
           scan.add(std::make_unique<StackTally>(scan, &trees_[worker]));
         } else {
-          hotspots = &scan.add(std::make_unique<HotspotTally>(scan, trees_[worker], options_.second_pass != nullptr));
+          hotspots = &scan.add(std::make_unique<HotspotTally>(scan, trees_[worker],
+                                                              options_.second_pass != nullptr));
         }
       }
       RankTimeline& timeline = timelines_[index];
@@ -142,17 +144,22 @@ class ReportBuilder {
       const ProfileInfo& first = profiles_.list()[launch.members.front()];
       std::erase_if(launch.members, [&](std::size_t index) { return summaries[index].ticks == 0; });
       if (launch.members.empty()) continue;
-      report_.jobs.push_back({first.header.placement ? first.header.placement->job : first.label, report_.jobs.size()});
+      report_.jobs.push_back({first.header.placement ? first.header.placement->job : first.label,
+                              report_.jobs.size()});
       Job& job = report_.jobs.back();
       std::vector<RunRecording> recordings;
       for (const std::size_t index : launch.members) {
-        recordings.push_back({std::move(timelines_[index]), &job, static_cast<std::uint32_t>(job.ranks.size())});
+        recordings.push_back(
+            {std::move(timelines_[index]), &job, static_cast<std::uint32_t>(job.ranks.size())});
         job.ranks.push_back(std::move(summaries[index]));
       }
-      const auto parent = std::ranges::find_if(runs, [&](const auto& run) { return may_have_started(run, recordings); });
-      std::ranges::move(recordings, std::back_inserter(parent != runs.end() ? *parent : runs.emplace_back()));
+      const auto parent = std::ranges::find_if(
+          runs, [&](const auto& run) { return may_have_started(run, recordings); });
+      std::ranges::move(recordings,
+                        std::back_inserter(parent != runs.end() ? *parent : runs.emplace_back()));
     }
-    for (std::vector<RunRecording>& recordings : runs) runs_.emplace_back(std::move(recordings), max_cells_);
+    for (std::vector<RunRecording>& recordings : runs)
+      runs_.emplace_back(std::move(recordings), max_cells_);
   }
 
   void draw_conclusions() {
@@ -160,10 +167,11 @@ class ReportBuilder {
     add_savings(runs_, report_.findings);
     // A job that is stuck would never end.
     std::ranges::stable_sort(report_.findings, std::greater(), [](const Finding& finding) {
-      return std::tuple(finding.kind == "stuck", finding.saving, finding.seconds);
+      return std::pair(finding.kind == "stuck", finding.saving);
     });
     if (report_.findings.empty()) report_.summary = describe_without_findings(report_.jobs);
-    if (options_.with_critical_lines && !runs_.empty()) report_.critical_lines = critical_lines(runs_);
+    if (options_.with_critical_lines && !runs_.empty())
+      report_.critical_lines = critical_lines(runs_);
     if (!options_.changes.empty()) report_.what_if = predict(runs_, options_.changes);
   }
 
@@ -196,7 +204,8 @@ class ReportBuilder {
   const ReportOptions& options_;
   Report report_;
   std::vector<Launch> launches_ = find_launches(profiles_);
-  const std::size_t max_cells_ = std::max(kMaxTimelineCells / std::max<std::size_t>(profiles_.list().size(), 1), kLeastCellsOfRank);
+  const std::size_t max_cells_ = std::max(
+      kMaxTimelineCells / std::max<std::size_t>(profiles_.list().size(), 1), kLeastCellsOfRank);
   std::vector<CallTree> trees_ = std::vector<CallTree>(worker_count(profiles_));
   std::vector<RankTimeline> timelines_ = std::vector<RankTimeline>(profiles_.list().size());
   std::vector<JobRun> runs_;

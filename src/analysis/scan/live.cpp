@@ -3,8 +3,8 @@
 #include <deque>
 #include <utility>
 
-#include "summary/final_wait_tracker.hpp"
 #include "pysample/profile/resident_memory.hpp"
+#include "summary/final_wait_tracker.hpp"
 
 namespace pysample::analysis {
 namespace {

@@ -6,8 +6,8 @@
 #include "final_wait_tracker.hpp"
 #include "frames/frame_roles.hpp"
 #include "gpu_tracker.hpp"
-#include "pysample/analysis/labels.hpp"
 #include "mpi/call_tracker.hpp"
+#include "pysample/analysis/labels.hpp"
 #include "resource_tracker.hpp"
 
 namespace pysample::analysis {
@@ -147,8 +147,7 @@ class RankSummarizer final : public Accumulator {
     }
   }
 
-  void add_thread_costs(const ThreadCounts& threads, double weight,
-                        SiteCost& cost) {
+  void add_thread_costs(const ThreadCounts& threads, double weight, SiteCost& cost) {
     cost.spin += weight * threads.spinning;
     summary_.workers_in_gaps += weight * threads.workers_in_gaps;
     if (threads.runnable > 0) {
@@ -221,7 +220,7 @@ class RankSummarizer final : public Accumulator {
 SiteCost& SiteCost::operator+=(const SiteCost& other) {
   time += other.time;
   for (const auto cost :
-{&SiteCost::spin, &SiteCost::in_gaps, &SiteCost::gpu_idle, &SiteCost::bytes_read,
+       {&SiteCost::spin, &SiteCost::in_gaps, &SiteCost::gpu_idle, &SiteCost::bytes_read,
         &SiteCost::bytes_written, &SiteCost::bytes_grown}) {
     this->*cost += other.*cost;
   }

@@ -4,10 +4,10 @@
 
 #include <utility>
 
-#include "trees/hotspot_shaper.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/profile/resident_memory.hpp"
 #include "summary/usage_changes.hpp"
+#include "trees/hotspot_shaper.hpp"
 
 namespace pysample::analysis {
 namespace {

@@ -32,7 +32,9 @@ class HotspotShaper {
   }
   // These are for the end of the scan, when all threads have their names.
   [[nodiscard]] bool is_in_view(ShapeId shape) const;
-  [[nodiscard]] bool waits(ShapeId shape) const { return keys_[shape].waits || keys_[shape].is_held_up; }
+  [[nodiscard]] bool waits(ShapeId shape) const {
+    return keys_[shape].waits || keys_[shape].is_held_up;
+  }
   [[nodiscard]] bool is_unknown(ShapeId shape) const { return keys_[shape].is_unknown; }
   [[nodiscard]] Activity activity(ShapeId shape) const { return keys_[shape].activity; }
   [[nodiscard]] profile::ThreadId thread(ShapeId shape) const { return keys_[shape].thread; }

@@ -43,22 +43,21 @@ TEST_CASE("stuck: the signal that ends a job does not hide the wait before it") 
   CHECK(kinds_of(report_of({killed(rank), killed(rank)})) == "stuck");
 }
 
-TEST_CASE("a rank that sleeps through a deadlock is no straggler, whichever finder runs first") {
+TEST_CASE("a rank that sleeps through a deadlock is no straggler") {
   const Rank barrier = with_threads({in_mpi("MPI_Barrier")});
-  const Rank sleeper = with_threads({kSolving.while_in(ThreadState::Sleeping)});
+  const Rank sleeper =
+      with_threads({asleep(kSolving.in({FrameKind::Builtin, "<built-in method time.sleep>"}))});
   CHECK(kinds_of(report_of({barrier, barrier, sleeper})) == "straggler");
   const Report report = report_of({killed(barrier), killed(barrier), killed(sleeper)});
   CHECK(kinds_of(report) == "stuck");
-  CHECK(find_stragglers(report.jobs.at(0)).empty());
 }
 
 TEST_CASE("shared-cores: two jobs on one core, which is the cause of their starving") {
   const Rank halved = repeating({{1, kSolving}, {1, kWantingCpu}});
   const Report report = report_of({on_cores(halved, {0}), on_cores(halved, {0}, "8")});
-  REQUIRE(kinds_of(report) == "shared-cores starved starved");
+  REQUIRE(kinds_of(report) == "shared-cores");
   CHECK(report.findings[0].jobs == std::vector<std::size_t>{0, 1});
-  // The finder gives the cause by itself, without the other's findings.
-  CHECK(find_starved(report.jobs).at(1).remedy == "That of shared-cores, its cause.");
+  CHECK(report.findings[0].saving == Approx(2));
 
   const Report apart = report_of({on_cores(halved, {0}), on_cores(halved, {1}, "8")});
   REQUIRE(kinds_of(apart) == "starved starved");
@@ -71,8 +70,7 @@ TEST_CASE("too-many-threads: four runnable threads on one core, but not on four"
     threads[tick % 4] = kSolving;
     return threads;
   }};
-  // The two cost the same time, and the cause comes first.
-  CHECK(kinds_of(report_of({on_cores(crowded, {0})})) == "too-many-threads starved");
+  CHECK(kinds_of(report_of({on_cores(crowded, {0})})) == "too-many-threads");
   CHECK(kinds_of(report_of({on_cores(with_threads(std::vector(4, kSolving)), {0, 1, 2, 3})}))
             .empty());
 }
@@ -90,19 +88,19 @@ TEST_CASE(
 }
 
 TEST_CASE("gil: the finding names the holder's line") {
-  const Doing asleep = computing("parse", 20).while_in(ThreadState::Sleeping);
+  const Doing parsing = asleep(computing("parse", 20));
   const Report report =
-      report_of({with_threads({asleep.in(marker("[waiting for the GIL]")), kSolving})});
+      report_of({with_threads({parsing.in(marker("[waiting for the GIL]")), kSolving})});
   REQUIRE(kinds_of(report) == "gil");
   CHECK(report.findings[0].site.function == "solve");
-  CHECK(kinds_of(report_of({with_threads({asleep, kSolving})})).empty());
+  CHECK(kinds_of(report_of({with_threads({parsing, kSolving})})).empty());
 }
 
 TEST_CASE("io: a line that writes, but not one that only runs a file library on memory") {
   Rank rank =
       repeating({{1, kSolving},
                  {1, computing("save", 20).in({FrameKind::Native, "H5Dwrite", "", "libhdf5.so"})}});
-  CHECK(kinds_of(report_of({rank})) == "unexplained");
+  CHECK(kinds_of(report_of({rank})).empty());
   rank.use = [](int, Usage& usage) { usage[Counter::BytesWritten] += 1 << 20; };
   const Report report = report_of({rank});
   REQUIRE(kinds_of(report) == "io");

@@ -164,6 +164,34 @@ inline Report report_of(const std::vector<Rank>& ranks, const View& view = {}) {
   return build_report(recordings);
 }
 
+inline Prediction what_if(const std::vector<Rank>& ranks, const std::string& name, double factor) {
+  Recordings recordings(ranks);
+  return build_report(recordings, {.changes = {{name, factor}}}).what_if.value_or(Prediction());
+}
+inline double predicted(const std::vector<Rank>& ranks, const std::string& name, double factor) {
+  return what_if(ranks, name, factor).range.value_or(Prediction::Range{-1}).likely;
+}
+
+// The seconds for which the first job has waited because of this function.
+inline double waits_for(const Report& report, const std::string& function) {
+  const Ledger& ledger = report.jobs.at(0).ledger;
+  double seconds = 0;
+  for (const LedgerRow& row : ledger.rows)
+    seconds += row.wait != kNoLine && ledger.site(row.cause).function == function ? row.seconds : 0;
+  return seconds;
+}
+
+inline Frame library_frame(const std::string& function, const std::string& path) {
+  return {FrameKind::Python, function, "/env/lib/python3.12/site-packages/" + path, "", 5, 1};
+}
+inline Frame standard_frame(const std::string& function, const std::string& path) {
+  return {FrameKind::Python, function, "/env/lib/python3.12/" + path, "", 5, 1};
+}
+inline Frame native_frame(const std::string& name, const std::string& library) {
+  return {FrameKind::Native, name, "", library};
+}
+inline Doing asleep(const Doing& doing) { return doing.while_in(ThreadState::Sleeping); }
+
 inline std::string kinds_of(const Report& report) {
   std::string kinds;
   for (const Finding& finding : report.findings) kinds += (kinds.empty() ? "" : " ") + finding.kind;

@@ -7,16 +7,6 @@ using namespace made_up;
 
 namespace {
 
-Frame library_frame(const std::string& function, const std::string& path) {
-  return {FrameKind::Python, function, "/env/lib/python3.12/site-packages/" + path, "", 5, 1};
-}
-Frame standard_frame(const std::string& function, const std::string& path) {
-  return {FrameKind::Python, function, "/env/lib/python3.12/" + path, "", 5, 1};
-}
-Frame native_frame(const std::string& name, const std::string& library) {
-  return {FrameKind::Native, name, "", library};
-}
-Doing asleep(const Doing& doing) { return doing.while_in(ThreadState::Sleeping); }
 Rank always(const Doing& doing) { return repeating({{1, doing}}); }
 
 Doing reducing(std::uint64_t bytes) {
@@ -66,7 +56,7 @@ TEST_CASE("pickling: mpi4py's lower-case methods outside MPI, but not the upper-
 
 TEST_CASE("serial: ranks work one after the other") {
   const auto [call, kinds] = GENERATE(table<std::string, std::string>(
-      {{"MPI_Recv", "serial"}, {"MPI_Barrier", "serial straggler"}, {"MPI_Gather", "straggler"}}));
+      {{"MPI_Recv", "serial"}, {"MPI_Barrier", "serial"}, {"MPI_Gather", "straggler"}}));
   const Doing waiting = in_mpi(call);
   std::vector<Rank> ranks;
   ranks.reserve(4);
@@ -77,7 +67,7 @@ TEST_CASE("serial: ranks work one after the other") {
   const Report report = report_of(ranks);
   REQUIRE(kinds_of(report) == kinds);
   CHECK(report.findings[0].site.function == "sweep");
-  if (kinds != "straggler") CHECK(report.findings[0].saving == Approx(3));
+  if (kinds != "straggler") CHECK(report.findings[0].saving == Approx(4));
 }
 
 TEST_CASE("a loop that polls and sleeps is a wait for the late rank") {
@@ -163,6 +153,15 @@ TEST_CASE("an installed application's functions are named, but not a common libr
   CHECK(late_function("scipy", {.own = {"scipy"}}) == "refine");
 }
 
+TEST_CASE("a package that calls the user's function on other ranks is not the user's code") {
+  const auto in_package = [](std::uint32_t line, const std::string& package) {
+    return Doing{{user_frame("<module>", line)}}.in(library_frame("run", package + "/a.py"));
+  };
+  CHECK(report_of({always(in_package(9, "sampler")),
+                   always(in_package(5, "pool").in(user_frame("logp", 3)))})
+            .own.empty());
+}
+
 TEST_CASE("choosing ranks narrows the tables, and not the findings") {
   const Report report =
       report_of({always(in_mpi("MPI_Barrier")), always(kWorking)}, {.ranks = {{0, 0}}});
@@ -208,7 +207,7 @@ TEST_CASE("a little more time makes a straggler only in a line of its own, unlik
   const auto kinds_with = [](const Doing& extra) {
     Rank waiter = repeating({{6, kWorking}, {2, in_mpi("MPI_Barrier")}});
     Rank late = repeating({{6, kWorking}, {2, extra}});
-    waiter.ticks = late.ticks = 1200;
+    waiter.ticks = late.ticks = 400;
     return kinds_of(report_of({waiter, late}));
   };
   CHECK(kinds_with(computing("checkpoint", 70)) == "straggler");

@@ -89,8 +89,8 @@ TEST_CASE("a delay is blamed on its cause, however many steps later it arrives")
   CHECK(report.findings[0].site.function == "checkpoint");
   CHECK_FALSE(report.findings[0].is_inferred);
   // Five ranks wait for each of eight checkpoints.
-  CHECK(report.jobs[0].ranks[0].total(&SiteCost::proven_blame) == Approx(5 * 8 * 0.15));
-  CHECK(report.jobs[0].ranks[3].total(&SiteCost::blame) == 0);
+  CHECK(waits_for(report, "checkpoint") == Approx(5 * 8 * 0.15));
+  CHECK(waits_for(report, "stencil") == 0);
 }
 
 TEST_CASE("a slow end of a chain holds up neighbours that seem to be exchanging") {
@@ -112,7 +112,7 @@ TEST_CASE("the ranks of another communicator are neither blamed nor counted as w
   }));
   REQUIRE(kinds_of(report) == "straggler");
   CHECK(report.findings[0].message.starts_with("Rank 1 keeps 1 rank waiting"));
-  CHECK(report.jobs[0].ranks[2].total(&SiteCost::blame) == 0);
+  CHECK(waits_for(report, "atmosphere") == 0);
 }
 
 TEST_CASE("a wait whose end shows no arrival goes to the rank that has ended the others") {
@@ -124,8 +124,7 @@ TEST_CASE("a wait whose end shows no arrival goes to the rank that has ended the
   const Rank late = repeating({{1, ocean}, {7, slow}, {1, ocean}, {3, slow}});
   const Rank other = repeating({{1, computing("atmosphere", 30)}});
   const Report report = report_of({waiter, late, other, other});
-  const auto blame = [&](int rank) { return report.jobs[0].ranks[rank].total(&SiteCost::blame); };
-  CHECK(blame(2) + blame(3) < blame(1) / 20);
+  CHECK(waits_for(report, "atmosphere") < waits_for(report, "slow") / 20);
 }
 
 TEST_CASE("a call waits until the last rank has come, and then transfers") {

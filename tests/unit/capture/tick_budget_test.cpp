@@ -59,6 +59,14 @@ TEST_CASE("Many threads whose ticks have become cheap get their rate back") {
   CHECK(job.budget.halvings() == 0);
 }
 
+TEST_CASE("A costly start leaves a short, crowded run its first rate") {
+  BudgetedRun job{TickBudget(2.0 / 16)};
+  job.run(4s, 1, 5ms);
+  CHECK(job.budget.halvings() == 3);
+  job.run(4s, 1, 5ms);
+  CHECK(job.budget.halvings() > 3);
+}
+
 TEST_CASE("One burst of work does not lower the rate") {
   BudgetedRun job{TickBudget(2)};
   job.run(1s, 8, 200us);
