@@ -204,6 +204,11 @@ Findings find_core_waits(const std::vector<Job>& jobs) {
     const std::vector<Cause> causes = large_causes(job, Resource::Core);
     if (causes.empty()) continue;
     const Ranks ranks = ranks_with(job, Resource::Core);
+    // Waits for the core that pysample has taken are no fault of the job's.
+    const auto profiler_time = [](const RankSummary& rank) {
+      return profile::in_seconds(rank.profiler_cpu);
+    };
+    if (sum(ranks, profiler_time) > sum(ranks, run_queue_time) / 2) continue;
     const RankSummary& first = *ranks.front();
     const Cores& cores = first.limits.cores;
     const std::string& host = first.header.host;

@@ -9,7 +9,6 @@
 
 #include "cell_shares.hpp"
 #include "findings/finders.hpp"
-#include "mpi/call_rules.hpp"
 #include "replay.hpp"
 
 namespace pysample::analysis {
@@ -189,12 +188,10 @@ class Bookkeeper {
       const LaneId before = path;
       const profile::MpiCall* call = state.is_in_call() ? &calls[state.call] : nullptr;
       if (waits) {
-        // On a communicator whose members are not known, a guess can lead to ranks that have
-        // nothing to do with this one. So the path keeps to the rank that has been awaited most
-        // often.
-        const bool is_guess = moment.is_inferred && call != nullptr && is_on_unknown_subset(*call);
+        // One wait, as at the job's end, can lead to ranks that have nothing to do with the other
+        // waits. So the path keeps to the lane that has been awaited most often.
         if (path != id) path = run_.root_of(path, cell);
-        if (path == id || (is_guess && ++votes[moment.awaited] > votes[first_hop])) {
+        if (const double count = ++votes[moment.awaited]; path == id || count > votes[first_hop]) {
           first_hop = moment.awaited;
           path = run_.root_of(first_hop, cell);
         }
