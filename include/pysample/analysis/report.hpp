@@ -49,7 +49,7 @@ struct Job {
   std::size_t index = 0;  // The job's place in `Report::jobs`.
   std::vector<RankSummary> ranks;
   Ledger ledger;
-  std::optional<double> gain_without_transfer;  // The seconds that the replay gains by that.
+  double gain_without_transfer = 0;  // The seconds that the replay gains if data moves in no time.
 
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
   [[nodiscard]] double real_seconds() const;

@@ -5,10 +5,11 @@
 #include "booking.hpp"
 
 #include <cmath>
-#include <unordered_map>
+#include <future>
 
 #include "cell_shares.hpp"
 #include "findings/finders.hpp"
+#include "in_parts.hpp"
 #include "replay.hpp"
 
 namespace pysample::analysis {
@@ -32,18 +33,17 @@ Resource resource_of(Account account) { return static_cast<Resource>(account % k
 class Bookkeeper {
  public:
   Bookkeeper(const JobRun& run, const std::vector<CellShares>& shares, std::span<RunRecording> job)
-      : run_(run), shares_(shares), job_(job), ledger_(job.front().job->ledger) {
+      : run_(run), shares_(shares), job_(job) {
     for (const RunRecording& recording : run.recordings)
       delays_.emplace_back(recording.timeline.states.size());
   }
 
-  void book() {
-    ledger_.lines = run_.lines;
+  // Gives the rows of some of the job's recordings, and the delays that those have met.
+  Ledger book(std::span<const RunRecording> recordings) {
     count_work_by_line();
     const Findings stuck = find_stuck(*job_.front().job);
-    for (const RunRecording& recording : job_) {
+    for (const RunRecording& recording : recordings) {
       const RankSummary& rank = recording.summary();
-      ledger_.ranks.push_back(rank.rank());
       const Lane& main = recording.timeline.main();
       const auto seen = std::ranges::count_if(
           main.moments, [](Lane::Moment moment) { return moment.state != 0; });
@@ -64,6 +64,7 @@ class Bookkeeper {
       }
     }
     add_delays();
+    return std::move(ledger_);
   }
 
  private:
@@ -83,16 +84,9 @@ class Bookkeeper {
   };
 
   void count_work_by_line() {
-    std::vector<double> own(work_.size());
     for (const RunRecording& recording : job_) {
-      const Lane& lane = recording.timeline.main();
-      for (const Lane::Moment moment : lane.moments) {
-        const State& state = lane.states[moment.state];
-        if (state.kind != State::Kind::Busy) continue;
-        ++work_[state.line].of_all;
-        work_[state.line].most = std::max(work_[state.line].most, ++own[state.line]);
-      }
-      std::ranges::fill(own, 0);
+      for (const auto& [line, cells] : recording.timeline.main().work)
+        work_[line] = {work_[line].of_all + cells, std::max(work_[line].most, cells)};
     }
   }
 
@@ -171,7 +165,7 @@ class Bookkeeper {
     const std::vector<profile::MpiCall>& calls = run_.recording_of(id).timeline.calls;
     std::vector<bool> collecting;
     if (run_.is_main(id)) std::ranges::transform(calls, std::back_inserter(collecting), collects);
-    std::unordered_map<LaneId, double> votes;
+    std::map<LaneId, double> votes;
     LaneId path = id, first_hop = id, last_worker = id;
     Account last_work = UINT32_MAX;
     bool is_on_feeder = false;
@@ -307,7 +301,7 @@ class Bookkeeper {
   const JobRun& run_;
   const std::vector<CellShares>& shares_;  // By recording.
   std::span<RunRecording> job_;
-  Ledger& ledger_;
+  Ledger ledger_;
   std::vector<Work> work_ = std::vector<Work>(run_.lines->size());
   std::vector<std::vector<float>> delays_;  // By recording and state: the cells on others' paths.
 
@@ -322,6 +316,23 @@ class Bookkeeper {
   std::vector<Account> used_;
   Waits waits_;
 };
+
+void book_job(const JobRun& run, const std::vector<CellShares>& shares,
+              std::span<RunRecording> job) {
+  std::vector<Ledger> parts(part_count(run, job));
+  in_parts(parts.size(), [&](std::size_t part) {
+    const std::size_t first = job.size() * part / parts.size(),
+                      end = job.size() * (part + 1) / parts.size();
+    parts[part] = Bookkeeper(run, shares, job).book(job.subspan(first, end - first));
+  });
+  Ledger& ledger = job.front().job->ledger;
+  ledger.lines = run.lines;
+  for (const RunRecording& recording : job) ledger.ranks.push_back(recording.summary().rank());
+  for (const Ledger& part : parts) {
+    ledger.rows.insert(ledger.rows.end(), part.rows.begin(), part.rows.end());
+    for (const auto& [place, seconds] : part.delays) ledger.delays[place] += seconds;
+  }
+}
 
 void mark_critical_path(JobRun& run) {
   for (RunRecording& recording : run.recordings)
@@ -350,18 +361,20 @@ void mark_critical_path(JobRun& run) {
 }  // namespace
 
 void keep_books(JobRun& run) {
+  const auto without_transfer = [](const State& state) {
+    return state.is_in_call() && state.resource != Resource::Io ? 0.0 : 1.0;
+  };
+  std::future<double> replaying;
+  if (run.recordings.size() > 1)
+    replaying = std::async([&] { return replay(run, {without_transfer}); });
   std::vector<CellShares> shares;
   shares.reserve(run.recordings.size());
   for (const RunRecording& recording : run.recordings) shares.emplace_back(run, recording);
-  for (const std::span<RunRecording> job : run.jobs()) Bookkeeper(run, shares, job).book();
+  for (const std::span<RunRecording> job : run.jobs()) book_job(run, shares, job);
   mark_critical_path(run);
-  for (const std::span<RunRecording> job : run.jobs()) {
-    if (job.size() < 2 || !job.front().job->efficiency()) continue;
-    const auto without_transfer = [](const State& state) {
-      return state.is_in_call() && state.resource != Resource::Io ? 0.0 : 1.0;
-    };
-    job.front().job->gain_without_transfer = replay(run, {without_transfer});
-  }
+  const double gain = replaying.valid() ? replaying.get() : 0;
+  for (const std::span<RunRecording> job : run.jobs())
+    job.front().job->gain_without_transfer = gain;
 }
 
 }  // namespace pysample::analysis

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "findings/evidence.hpp"
+#include "in_parts.hpp"
 #include "replay.hpp"
 
 namespace pysample::analysis {
@@ -41,14 +42,11 @@ std::vector<double> critical_time(const JobRun& run) {
   return seconds;
 }
 
-// Calls `visit` with the line of each cell in which the lane does something of its own.
-template <typename Visit>
-void for_each_busy_cell(const Lane& lane, Visit visit) {
-  for (const Lane::Moment moment : lane.moments) {
-    const State& state = lane.states[moment.state];
-    if (state.kind == State::Kind::Busy && !is_lane(moment.awaited) && !is_startup(state.resource))
-      visit(state.line);
-  }
+// The cells of the lane's work that are in `code`, or else those that are not.
+double work_in(const Lane& lane, const LineSet& code, bool is_inside) {
+  double sum = 0;
+  for (const auto& [line, cells] : lane.work) sum += code[line] == is_inside ? cells : 0;
+  return sum;
 }
 
 // Without the code, the lane with the most other work holds the rest up. This names the line of
@@ -58,13 +56,12 @@ std::string describe_next_bottleneck(const JobRun& run, const LineSet& code,
   const Lane* busiest = run.lanes.front();
   double most = 0;
   for (const Lane* lane : run.lanes) {
-    double cells = 0;
-    for_each_busy_cell(*lane, [&](LineId line) { cells += code[line] ? 0 : 1; });
+    const double cells = work_in(*lane, code, false);
     if (!lane->is_detached && cells > most) std::tie(most, busiest) = std::pair(cells, lane);
   }
   std::vector<double> beyond(critical.size());
   std::ranges::transform(critical, beyond.begin(), std::negate());
-  for_each_busy_cell(*busiest, [&](LineId line) { beyond[line] += code[line] ? 0 : run.step; });
+  for (const auto& [line, cells] : busiest->work) beyond[line] += code[line] ? 0 : cells * run.step;
   const auto next = std::ranges::max_element(beyond);
   if (*next <= 0) return "other work";
   const auto rank = run.recordings[busiest->recording].summary().rank();
@@ -88,11 +85,8 @@ void add_saving(const JobRun& run, Finding& finding) {
   const std::vector<double> critical = critical_time(run);
   double on_path = 0, longest = 0;
   for (LineId line = 0; line < code.size(); ++line) on_path += code[line] ? critical[line] : 0;
-  for (const Lane* lane : run.lanes) {
-    double seconds = 0;
-    for_each_busy_cell(*lane, [&](LineId line) { seconds += code[line] ? run.step : 0; });
-    longest = std::max(longest, seconds);
-  }
+  for (const Lane* lane : run.lanes)
+    longest = std::max(longest, work_in(*lane, code, true) * run.step);
   if (on_path > longest / 2) longest = on_path;
   if (longest - finding.saving < kLeastShare * run.job().real_seconds()) return;
   finding.message += fmt::format(
@@ -215,13 +209,11 @@ std::vector<CriticalLine> critical_lines(const std::vector<JobRun>& runs) {
     const Site& site = (*run.lines)[id].site;
     if (!site.file.empty()) entries[{site.file, site.line}].push_back(id);
   }
-  std::vector<double> busiest(critical.size()), busy(critical.size());
+  std::vector<double> busiest(critical.size());
   for (const Lane* lane : run.lanes) {
     if (!lane->has_user_code && lane != &run.recordings[lane->recording].timeline.main()) continue;
-    std::ranges::fill(busy, 0);
-    for_each_busy_cell(*lane, [&](LineId line) {
-      busiest[line] = std::max(busiest[line], busy[line] += run.step);
-    });
+    for (const auto& [line, cells] : lane->work)
+      busiest[line] = std::max(busiest[line], cells * run.step);
   }
   std::vector<CriticalLine> lines;
   for (const auto& [place, ids] : entries) {
@@ -246,10 +238,11 @@ std::vector<CriticalLine> critical_lines(const std::vector<JobRun>& runs) {
   std::erase_if(lines, [&](const CriticalLine& line) {
     return ++shown.at(line.is_on_path ? 1 : 0) > kMaxCriticalLines;
   });
-  for (CriticalLine& line : lines) {
+  in_parts(lines.size(), [&](std::size_t index) {
+    CriticalLine& line = lines[index];
     const Site whole{.file = line.site.file, .line = line.site.line};
     if (line.is_on_path) line.gain_if_halved = gain_with(run, lines_at(run, {&whole, 1}), 0.5);
-  }
+  });
   return lines;
 }
 

@@ -1,9 +1,9 @@
 // Whom each rank awaits in its MPI calls.
 #include <set>
 
+#include "in_parts.hpp"
 #include "mpi/call_rules.hpp"
 #include "mpi/wait_graph.hpp"
-#include "run.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -13,15 +13,20 @@ class RankLinker {
   RankLinker(const JobRun& run, std::span<RunRecording> job)
       : run_(run), job_(job), graph_(timelines(), numbers(), job.front().job->world_size()) {}
 
-  void link() {
-    for (Cell cell = run_.end; cell-- > run_.first;) {
+  void link_cells(Cell first, Cell end) {
+    graph_.move_to(end);
+    for (Cell cell = end; cell-- > first;) {
       graph_.move_to(cell);
       has_stalled_rank_ = false;
       for (Index rank = 0; rank < job_.size() && !has_stalled_rank_; ++rank)
         has_stalled_rank_ = is_stalled(rank, cell);
       for (Index rank = 0; rank < job_.size(); ++rank) link(rank, cell);
     }
-    for (Index rank = 0; rank < job_.size(); ++rank) split_calls(rank);
+  }
+
+  // Call this when all cells are linked.
+  void split_calls_of(std::size_t part, std::size_t parts) {
+    for (auto rank = static_cast<Index>(part); rank < job_.size(); rank += parts) split_calls(rank);
   }
 
  private:
@@ -57,7 +62,7 @@ class RankLinker {
       const bool is_cycle = node.root == WaitGraph::kNobody;
       const Index root = is_cycle ? graph_.busiest_outside_calls() : node.root;
       if (root != WaitGraph::kNobody)
-        lane.await(cell, job_[root].main, node.is_inferred || is_cycle);
+        run_.link(lane, cell, job_[root].main, node.is_inferred || is_cycle);
       return;
     }
     const WaitGraph::Needs& needs = graph_.needs(rank, state.call);
@@ -66,7 +71,7 @@ class RankLinker {
         needs.can_wait && !state.moves_data &&
         (needs.peers.empty() ||
          std::ranges::any_of(needs.peers, [&](Index peer) { return is_stalled(peer, cell); }));
-    if (state.lacks_core || needs_stalled_rank) lane.await(cell, Lane::kCore);
+    if (state.lacks_core || needs_stalled_rank) run_.link(lane, cell, Lane::kCore);
   }
 
   void split_calls(Index rank) {
@@ -147,29 +152,32 @@ bool takes_messages_from_many(const RunRecording& recording, std::size_t ranks) 
   return receiving > all / 2 && (is_open_to_all || sources.size() > 1);
 }
 
+// Whether the rank runs lines that others run too. `of_all` has the cells of all ranks by line.
+bool shares_work(const Lane& lane, const std::vector<double>& of_all) {
+  // Before its first call, a master sets the program up as all ranks do.
+  bool has_called = false;
+  std::map<LineId, double> own;
+  double shared = 0;
+  for (const Lane::Moment moment : lane.moments) {
+    const State& state = lane.states[moment.state];
+    has_called = has_called || state.is_in_call();
+    if (!has_called || !state.is_work() ||
+        ++own[state.line] > of_all[state.line] - lane.work.at(state.line))
+      continue;
+    if (++shared > kNegligibleShare * static_cast<double>(lane.moments.size())) return true;
+  }
+  return false;
+}
+
 // A master takes messages from many, and runs none of the lines that they run.
 void find_master(const JobRun& run, std::span<RunRecording> job) {
-  const auto for_each_work = [](const RunRecording& recording, const auto& visit) {
-    const Lane& lane = recording.timeline.main();
-    for (const Lane::Moment moment : lane.moments) {
-      const State& state = lane.states[moment.state];
-      if (state.kind == State::Kind::Busy && !is_startup(state.resource)) visit(state.line);
-    }
-  };
-  std::vector<double> of_all(run.lines->size()), own(of_all.size());
-  for (const RunRecording& recording : job)
-    for_each_work(recording, [&](LineId line) { ++of_all[line]; });
+  std::vector<double> of_all(run.lines->size());
+  for (const RunRecording& recording : job) {
+    for (const auto& [line, cells] : recording.timeline.main().work) of_all[line] += cells;
+  }
   for (RunRecording& recording : job) {
-    if (!takes_messages_from_many(recording, job.size())) continue;
-    std::ranges::fill(own, 0);
-    for_each_work(recording, [&](LineId line) { ++own[line]; });
-    double shared = 0;
-    for (LineId line = 0; line < own.size(); ++line) {
-      // All ranks run the lines that set the program up, so only the lines of functions count.
-      if ((*run.lines)[line].site.function != "<module>")
-        shared += std::min(own[line], of_all[line] - own[line]);
-    }
-    if (shared > kNegligibleShare * static_cast<double>(recording.timeline.main().moments.size()))
+    if (shares_work(recording.timeline.main(), of_all) ||
+        !takes_messages_from_many(recording, job.size()))
       continue;
     for (RunRecording& other : job) other.timeline.lanes.front().is_in_pool = &other != &recording;
     recording.is_master = true;
@@ -183,7 +191,21 @@ void link_ranks(JobRun& run, std::span<RunRecording> job) {
   if (std::ranges::all_of(job, [](const RunRecording& one) { return one.timeline.calls.empty(); }))
     return;
   measure_calls(job);
-  RankLinker(run, job).link();
+  RankLinker linker(run, job);
+  const std::size_t parts = part_count(run, job);
+  // A stretch of time reads a little into the next one, so neighbours are not linked at once.
+  const std::size_t rounds = parts > 1 ? 2 : 1;
+  const auto start_of = [&](std::size_t stretch) {
+    return run.first +
+           (run.end - run.first) * static_cast<Cell>(stretch) / static_cast<Cell>(rounds * parts);
+  };
+  for (std::size_t round = 0; round < rounds; ++round) {
+    in_parts(parts, [&](std::size_t part) {
+      const std::size_t stretch = rounds * part + round;
+      RankLinker(linker).link_cells(start_of(stretch), start_of(stretch + 1));
+    });
+  }
+  in_parts(parts, [&](std::size_t part) { linker.split_calls_of(part, parts); });
   if (job.size() > 1) find_master(run, job);
 }
 

@@ -51,7 +51,7 @@ JobRun::JobRun(std::vector<RunRecording> all, std::size_t max_cells) : recording
   }
   number_lines();
   for (const std::span<RunRecording> job : jobs()) link_ranks(*this, job);
-  for (RunRecording& recording : recordings) link_threads(recording);
+  for (RunRecording& recording : recordings) link_threads(*this, recording);
   if (recordings.back().job != &job()) link_jobs(*this);
   mark_long_tasks();
 }
@@ -123,13 +123,6 @@ void JobRun::number_lines() {
     RankTimeline& timeline = recording.timeline;
     const std::vector<Site>& sites = recording.summary().sites;
     drivers.insert(timeline.drivers.begin(), timeline.drivers.end());
-    std::vector<double> cells(sites.size());
-    for (const Lane& lane : timeline.lanes) {
-      for (const Lane::Moment moment : lane.moments) {
-        const State& state = timeline.states[moment.state];
-        cells[state.site] += state.kind != State::Kind::Idle ? 1 : 0;
-      }
-    }
     std::vector<LineId> line_of(sites.size(), kNoLine);
     for (State& state : timeline.states) {
       LineId& line = line_of[state.site];
@@ -139,11 +132,24 @@ void JobRun::number_lines() {
             ids.try_emplace({site.function, site.file, site.line, site.call}, lines->size());
         if (is_new) lines->push_back({entry->first});
         line = entry->second;
-        names.resize(lines->size());
-        names[line].callees[site.call.empty() ? site.callee : site.call] += cells[state.site];
-        names[line].callers[site.caller] += cells[state.site];
       }
       state.line = line;
+    }
+    names.resize(lines->size());
+    std::vector<std::uint32_t> cells(timeline.states.size()), used;
+    for (Lane& lane : timeline.lanes) {
+      for (const Lane::Moment moment : lane.moments) {
+        if (cells[moment.state]++ == 0) used.push_back(moment.state);
+      }
+      for (const std::uint32_t id : std::exchange(used, {})) {
+        const State& state = timeline.states[id];
+        const Site& site = sites[state.site];
+        const double count = std::exchange(cells[id], 0);
+        if (state.is_work()) lane.work[state.line] += count;
+        if (state.kind == State::Kind::Idle) continue;
+        names[state.line].callees[site.call.empty() ? site.callee : site.call] += count;
+        names[state.line].callers[site.caller] += count;
+      }
     }
   }
   for (LineId id = 0; id < lines->size(); ++id) {

@@ -1,6 +1,8 @@
 // The threads of a job, and of the jobs that it has started, with whom each awaits at each moment.
 #pragma once
 
+#include <atomic>
+
 #include "pysample/analysis/report.hpp"
 #include "timeline.hpp"
 
@@ -35,6 +37,17 @@ class JobRun {
     return recordings[lanes[lane]->recording];
   }
   [[nodiscard]] bool is_main(LaneId lane) const { return recording_of(lane).main == lane; }
+  [[nodiscard]] bool is_starter(LaneId lane) const {
+    return lane == 0 || (is_main(lane) && recording_of(lane).timeline.lanes.size() > 1);
+  }
+  void link(Lane& waiter, Cell cell, LaneId awaited, bool is_inferred = false) const {
+    waiter.moments[cell - waiter.first].awaited = awaited;
+    waiter.moments[cell - waiter.first].is_inferred = is_inferred;
+    if (!is_lane(awaited)) return;
+    // Several threads link a large job, and a write makes the others fetch the lane again.
+    const std::atomic_ref is_awaited(lanes[awaited]->is_awaited);
+    if (!is_awaited) is_awaited = true;
+  }
   // The recordings of each job, in order.
   [[nodiscard]] std::vector<std::span<RunRecording>> jobs();
 
@@ -83,7 +96,7 @@ bool may_await_other_job(const RankTimeline& timeline);
 
 // Each of these fills in `Lane::Moment::awaited` for one kind of wait.
 void link_ranks(JobRun& run, std::span<RunRecording> job);
-void link_threads(RunRecording& recording);
+void link_threads(JobRun& run, RunRecording& recording);
 void link_jobs(JobRun& run);
 
 }  // namespace pysample::analysis

@@ -85,9 +85,9 @@ class ThreadFollower final : public Accumulator {
            static_cast<double>(counts_))
       timeline_.double_step();
     for (Lane& lane : timeline_.lanes) lane.moments.shrink_to_fit();
-    for (State& state : timeline_.states) {
-      if (state.node != profile::kEmptyStack) state.node = hotspots_->node_of(state.node - 1);
-    }
+    merge_states();
+    std::ranges::transform(timeline_.calls, std::back_inserter(timeline_.joining_calls),
+                           joins_ranks);
     timeline_.drivers.assign(drivers_.begin(), drivers_.end());
   }
 
@@ -107,6 +107,20 @@ class ThreadFollower final : public Accumulator {
     return cells_ + std::max<Cell>(gap - 1, 0) * present_.size();
   }
 
+  // Many shapes end in one node, and a short table of states makes each later pass quick.
+  void merge_states() {
+    std::vector<State> states = std::exchange(timeline_.states, {});
+    state_ids_.clear();
+    std::vector<std::uint32_t> merged;
+    for (State& state : states) {
+      if (state.node != profile::kEmptyStack) state.node = hotspots_->node_of(state.node - 1);
+      merged.push_back(id_of(state));
+    }
+    for (Lane& lane : timeline_.lanes) {
+      for (Lane::Moment& moment : lane.moments) moment.state = merged[moment.state];
+    }
+  }
+
   void double_step() {
     timeline_.double_step();
     cells_ /= 2;
@@ -116,7 +130,8 @@ class ThreadFollower final : public Accumulator {
     const LeadSample& lead = scan_.lead();
     library_threads_.clear();
     for (const Sample& sample : tick.samples) {
-      if (sample.state > ThreadState::WaitingForCpu) continue;
+      if (sample.state > ThreadState::WaitingForCpu || scan_.is_main_thread(sample.thread))
+        continue;
       const StackTraits& traits = classifier_.traits(sample.stack);
       if (!traits.has_python && !traits.spins() && !traits.in_mpi)
         library_threads_.push_back(&sample);
@@ -155,7 +170,11 @@ class ThreadFollower final : public Accumulator {
     }
     if (state.kind == State::Kind::InCall || state.kind == State::Kind::Waits)
       note_drivers(sample.stack);
-    return id_of(state);
+    // A shape mostly comes with one state, which saves the search.
+    if (state.node >= state_by_shape_.size()) state_by_shape_.resize(state.node + 1);
+    std::uint32_t& id = state_by_shape_[state.node];
+    if (timeline_.states[id] != state) id = id_of(state);
+    return id;
   }
 
   void follow_other(const Sample& sample, SiteId main_site) {
@@ -249,7 +268,7 @@ class ThreadFollower final : public Accumulator {
 
   void note_drivers(profile::StackId stack) {
     const profile::Stacks& stacks = reader_.stacks();
-    is_above_wait_.resize(stacks.nodes.size());
+    if (stack >= is_above_wait_.size()) is_above_wait_.resize(stacks.nodes.size());
     for (; stack != profile::kEmptyStack && !is_above_wait_[stack];
          stack = stacks.nodes[stack].parent) {
       is_above_wait_[stack] = true;
@@ -293,6 +312,7 @@ class ThreadFollower final : public Accumulator {
   std::unordered_map<State, std::uint32_t, StateHash> state_ids_;
   std::unordered_map<std::uint64_t, std::uint32_t> call_ids_;  // By site and attributes.
   std::map<profile::Attributes, std::uint32_t> distinct_calls_;
+  std::vector<std::uint32_t> state_by_shape_;
   std::vector<std::uint32_t> changes_by_stack_{0};
   std::vector<bool> is_above_wait_;  // By stack.
   std::set<std::pair<std::string, std::string>> drivers_;

@@ -30,7 +30,7 @@ bool works_between_waits(const Lane& lane) {
       work_since_wait = 0;
     }
     waiting += is_waiting ? 1 : 0;
-    work_since_wait += state.kind == State::Kind::Busy && !is_startup(state.resource) ? 1 : 0;
+    work_since_wait += state.is_work() ? 1 : 0;
     was_waiting = is_waiting;
   }
   return waits >= kLeastWaits && working >= kNegligibleShare * waiting;
@@ -38,11 +38,14 @@ bool works_between_waits(const Lane& lane) {
 
 class ThreadLinker {
  public:
-  explicit ThreadLinker(RunRecording& recording)
-      : recording_(recording), lanes_(recording.timeline.lanes) {}
+  ThreadLinker(const JobRun& run, RunRecording& recording)
+      : run_(run), recording_(recording), lanes_(recording.timeline.lanes) {}
 
   void link() {
-    for (Lane& lane : lanes_) lane.has_own_work = works_between_waits(lane);
+    const auto waits = [](const State& state) { return state.kind == State::Kind::Waits; };
+    if (std::ranges::any_of(recording_.timeline.states, waits)) {
+      for (Lane& lane : lanes_) lane.has_own_work = works_between_waits(lane);
+    }
     if (lanes_.size() == 1) return;
     find_detached();
     keep_finished_workers();
@@ -218,9 +221,10 @@ class ThreadLinker {
                           state.kind == State::Kind::Unseen ||
                           (state.kind == State::Kind::Waits && exchanges_items(state));
     if (awaited == kNone && index != 0 && is_spare) awaited = 0;
-    if (awaited != kNone) lanes_[index].await(cell, recording_.main + awaited);
+    if (awaited != kNone) run_.link(lanes_[index], cell, recording_.main + awaited);
   }
 
+  const JobRun& run_;
   RunRecording& recording_;
   std::vector<Lane>& lanes_;
   const Lane& main_ = lanes_.front();
@@ -235,7 +239,7 @@ bool may_be_for_other_job(const State& state) {
 
 }  // namespace
 
-void link_threads(RunRecording& recording) { ThreadLinker(recording).link(); }
+void link_threads(JobRun& run, RunRecording& recording) { ThreadLinker(run, recording).link(); }
 
 bool may_await_other_job(const RankTimeline& timeline) {
   return std::ranges::any_of(timeline.states, may_be_for_other_job);
@@ -259,7 +263,7 @@ void link_jobs(JobRun& run) {
       if (other == ranks.end()) continue;
       awaited = *other;
     }
-    parent.await(cell, awaited);
+    run.link(parent, cell, awaited);
   }
   // The workers of a pool that a master has spawned await that master while it works.
   for (const LaneId rank : ranks) {
@@ -267,7 +271,7 @@ void link_jobs(JobRun& run) {
     for (Cell cell = lane.first; cell < lane.end(); ++cell) {
       if (lane.at(cell).resource != Resource::Workers) continue;
       lane.is_in_pool = true;
-      if (parent.at(cell).kind == State::Kind::Busy) lane.await(cell, 0);
+      if (parent.at(cell).kind == State::Kind::Busy) run.link(lane, cell, 0);
     }
   }
 }

@@ -36,6 +36,7 @@ struct State {
   LineId line = 0;                               // The run fills this in.
 
   [[nodiscard]] bool is_in_call() const { return kind == Kind::InCall; }
+  [[nodiscard]] bool is_work() const { return kind == Kind::Busy && !is_startup(resource); }
   [[nodiscard]] bool takes_input() const {
     return wait == Wait::Item || wait == Wait::Batch || wait == Wait::Child;
   }
@@ -72,7 +73,11 @@ struct Lane {
   std::uint32_t recording = 0;   // A place in `Run::recordings`.
   Cell finished_at = INT64_MAX;  // From here on, the lane only stands for an idle core.
   bool is_detached = false;      // Nothing shows that the program needs what it does.
+  bool is_awaited = false;       // By any lane, at any time.
   bool has_own_work = false;     // It does more than collect what it waits for.
+
+  // By line: the cells in which it does something of its own, after start-up.
+  std::map<LineId, double> work;
 
   [[nodiscard]] Cell end() const { return first + std::ssize(moments); }
   [[nodiscard]] bool has(Cell cell) const { return cell >= first && cell < end(); }
@@ -81,10 +86,6 @@ struct Lane {
   }
   [[nodiscard]] const State& at(Cell cell) const { return states[moment(cell).state]; }
   [[nodiscard]] bool begins_call(Cell cell) const { return moment(cell).begins_call; }
-  void await(Cell cell, LaneId awaited, bool is_inferred = false) {
-    moments[cell - first].awaited = awaited;
-    moments[cell - first].is_inferred = is_inferred;
-  }
 };
 
 inline bool is_lane(LaneId awaited) { return awaited < Lane::kCore; }
@@ -96,6 +97,7 @@ struct RankTimeline {
   // The first is the main thread's. It also stands for any other thread's MPI calls.
   std::vector<Lane> lanes{Lane{}};
   std::vector<profile::MpiCall> calls;  // Without tags and sizes.
+  std::vector<bool> joining_calls;      // For each call: see `joins_ranks`.
   // The functions of the user's that have a wait beneath them, by file and name.
   std::vector<std::pair<std::string, std::string>> drivers;
   CallTree* tree = nullptr;  // The one that has the nodes of its states.

@@ -121,9 +121,8 @@ std::optional<Efficiency> Job::efficiency() const {
   }
   if (length <= 0) return std::nullopt;
   Efficiency result = efficiency_of(useful, length);
-  if (const auto communication = result.communication.value();
-      communication && gain_without_transfer) {
-    const double transfer = std::clamp(1 - *gain_without_transfer / length, *communication, 1.0);
+  if (const auto communication = result.communication.value()) {
+    const double transfer = std::clamp(1 - gain_without_transfer / length, *communication, 1.0);
     result.transfer = transfer;
     result.serialisation = transfer > 0 ? *communication / transfer : 1;
   }

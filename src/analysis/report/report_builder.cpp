@@ -1,5 +1,6 @@
 #include "pysample/analysis/report_builder.hpp"
 
+#include <future>
 #include <set>
 
 #include "ledger/booking.hpp"
@@ -163,6 +164,9 @@ class ReportBuilder {
   }
 
   void draw_conclusions() {
+    std::future<std::vector<CriticalLine>> lines;
+    if (options_.with_critical_lines && !runs_.empty())
+      lines = std::async([this] { return critical_lines(runs_); });
     report_.findings = diagnose(report_.jobs);
     add_savings(runs_, report_.findings);
     // A job that is stuck would never end.
@@ -170,8 +174,7 @@ class ReportBuilder {
       return std::pair(finding.kind == "stuck", finding.saving);
     });
     if (report_.findings.empty()) report_.summary = describe_without_findings(report_.jobs);
-    if (options_.with_critical_lines && !runs_.empty())
-      report_.critical_lines = critical_lines(runs_);
+    if (lines.valid()) report_.critical_lines = lines.get();
     if (!options_.changes.empty()) report_.what_if = predict(runs_, options_.changes);
   }
 

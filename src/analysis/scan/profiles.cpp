@@ -68,7 +68,10 @@ void scan_in_parallel(Profiles& profiles,
                       const std::function<bool(std::size_t)>& is_wanted) {
   const std::size_t workers = worker_count(profiles);
   const auto work = [&](std::size_t worker) {
-    for (std::size_t index = worker; index < profiles.list().size(); index += workers) {
+    // The order turns in each round, since every second or fourth rank often has more samples.
+    for (std::size_t round = 0; round * workers < profiles.list().size(); ++round) {
+      const std::size_t index = round * workers + (worker + round) % workers;
+      if (index >= profiles.list().size()) break;
       if (!is_wanted || is_wanted(index))
         scan_one(profiles, index, [&](Scan& scan) { prepare(scan, index, worker); });
     }

@@ -59,7 +59,7 @@ class FinalWaitTracker {
     if (present_.wait != Kind::Mpi) return false;
     const Site& here = classifier_.sites()[lead.traits.site];
     const Site& there = classifier_.sites()[present_.site];
-    return here.line == there.line && here.file == there.file;
+    return &here == &there || (here.line == there.line && here.file == there.file);
   }
 
   const Classifier& classifier_;
