@@ -276,8 +276,9 @@ StackTraits Classifier::as_gpu_wait(StackTraits traits) {
 void Classifier::catch_up() {
   while (frame_roles_.size() < stacks_.frames.size()) {
     const Frame& frame = stacks_.frames[frame_roles_.size()];
-    frame_roles_.push_back(roles_of(frame, own_));
-    const LibraryWait* row = find_library_wait(frame);
+    const Roles roles = roles_of(frame, own_);
+    const LibraryWait* row = (roles & kUser) == 0 ? find_library_wait(frame) : nullptr;
+    frame_roles_.push_back(row != nullptr ? row->roles : roles);
     frame_waits_.push_back(row != nullptr ? std::optional(row->wait) : std::nullopt);
   }
   while (traits_.size() < stacks_.nodes.size())

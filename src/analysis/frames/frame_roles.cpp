@@ -1,7 +1,5 @@
 #include "frame_roles.hpp"
 
-#include "library_waits.hpp"
-
 namespace pysample::analysis {
 namespace {
 
@@ -116,7 +114,6 @@ Roles mpi4py_roles(const Frame& frame) {
 
 Roles roles_of(const Frame& frame, const OwnPackages& own) {
   if (is_user_code(frame, own)) return kUser;
-  if (const LibraryWait* row = find_library_wait(frame)) return row->roles;
   if (frame.kind == FrameKind::Python) return python_roles(frame);
   if (frame.kind == FrameKind::Mpi) {
     if (!frame.name.starts_with("MPI_File_")) return 0;

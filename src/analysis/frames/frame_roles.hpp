@@ -39,6 +39,7 @@ inline std::string_view plain_name(const profile::Frame& frame) {
   return std::string_view(frame.name).substr(frame.name.rfind('.') + 1);
 }
 
+// The frames in `library_waits.cpp` have their roles there.
 Roles roles_of(const profile::Frame& frame, const OwnPackages& own);
 
 // Whether a user would recognise the frame. The C library, notes, code without names and the

@@ -88,11 +88,11 @@ constexpr auto kLibraryWaits = std::to_array<LibraryWait>({
 }  // namespace
 
 const LibraryWait* find_library_wait(const profile::Frame& frame) {
+  const std::string_view function = plain_name(frame);
   const auto* row = std::ranges::find_if(kLibraryWaits, [&](const LibraryWait& known) {
     if (known.kind != frame.kind) return false;
     if (frame.kind != kPythonCode) return holds_any(frame.name, {known.name});
-    return (known.name.empty() || known.name == plain_name(frame)) &&
-           holds_any(frame.file, {known.file});
+    return (known.name.empty() || known.name == function) && holds_any(frame.file, {known.file});
   });
   return row == kLibraryWaits.end() ? nullptr : row;
 }

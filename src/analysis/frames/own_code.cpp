@@ -11,10 +11,18 @@ constexpr int kMaxTicksToFindApplication = 60'000;
 // A script only launches a package if one of its lines spends this share of the time in it.
 constexpr double kLeastShareOfApplication = 0.8;
 
+// As `rfind`, which is far slower at finding that the part is missing.
+std::size_t find_last(std::string_view text, std::string_view part) {
+  std::size_t last = std::string_view::npos;
+  for (auto at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1))
+    last = at;
+  return last;
+}
+
 // The file's path below site-packages, or empty.
 std::string_view path_in_site_packages(std::string_view file) {
   for (const std::string_view folder : {"/site-packages/", "/dist-packages/"}) {
-    if (const auto at = file.rfind(folder); at != std::string_view::npos)
+    if (const auto at = find_last(file, folder); at != std::string_view::npos)
       return file.substr(at + folder.size());
   }
   return {};
@@ -23,7 +31,7 @@ std::string_view path_in_site_packages(std::string_view file) {
 std::string_view installed_path(std::string_view file) {
   if (const auto path = path_in_site_packages(file); !path.empty()) return path;
   for (const std::string_view folder : {"/lib/python3", "/lib64/python3"}) {
-    if (const auto at = file.rfind(folder); at != std::string_view::npos)
+    if (const auto at = find_last(file, folder); at != std::string_view::npos)
       return file.substr(file.find('/', at + folder.size()) + 1);
   }
   return {};

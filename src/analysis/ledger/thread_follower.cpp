@@ -3,7 +3,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "frames/frame_roles.hpp"
+#include "frames/library_waits.hpp"
 #include "mpi/call_rules.hpp"
 
 namespace pysample::analysis {
@@ -92,6 +92,11 @@ class ThreadFollower final : public Accumulator {
   }
 
  private:
+  struct FrameChanges {
+    std::uint32_t bits = 0;
+    bool starts_child =
+        false;  // A forked worker still has its parent's frames, but is not running them.
+  };
   struct Followed {
     std::uint32_t lane = 0;  // 0 until the thread has a lane.
     Sample sample;           // The next two say what `state` was worked out from.
@@ -254,14 +259,17 @@ class ThreadFollower final : public Accumulator {
   std::uint32_t changes_in(profile::StackId stack) {
     if (changes_.empty()) return 0;
     const profile::Stacks& stacks = reader_.stacks();
-    while (changes_by_stack_.size() <= stack) {
-      const auto [parent, id] = stacks.nodes[changes_by_stack_.size()];
-      const profile::Frame& frame = stacks.frames[id];
-      // A forked worker still has its parent's frames, but is not running them.
-      std::uint32_t bits = (roles_of(frame, {}) & kChildStart) != 0 ? 0 : changes_by_stack_[parent];
+    for (const profile::Frame& frame : std::span(stacks.frames).subspan(changes_by_frame_.size())) {
+      const LibraryWait* row = find_library_wait(frame);
+      FrameChanges& own = changes_by_frame_.emplace_back();
+      own.starts_child = row != nullptr && (row->roles & kChildStart) != 0;
       for (std::size_t index = 0; index < changes_.size(); ++index)
-        bits |= changes_[index].names(frame) ? 1U << index : 0;
-      changes_by_stack_.push_back(bits);
+        own.bits |= changes_[index].names(frame) ? 1U << index : 0;
+    }
+    while (changes_by_stack_.size() <= stack) {
+      const auto [parent, frame] = stacks.nodes[changes_by_stack_.size()];
+      const auto [bits, starts_child] = changes_by_frame_[frame];
+      changes_by_stack_.push_back(bits | (starts_child ? 0 : changes_by_stack_[parent]));
     }
     return changes_by_stack_[stack];
   }
@@ -313,6 +321,7 @@ class ThreadFollower final : public Accumulator {
   std::unordered_map<std::uint64_t, std::uint32_t> call_ids_;  // By site and attributes.
   std::map<profile::Attributes, std::uint32_t> distinct_calls_;
   std::vector<std::uint32_t> state_by_shape_;
+  std::vector<FrameChanges> changes_by_frame_;
   std::vector<std::uint32_t> changes_by_stack_{0};
   std::vector<bool> is_above_wait_;  // By stack.
   std::set<std::pair<std::string, std::string>> drivers_;
