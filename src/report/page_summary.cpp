@@ -29,6 +29,7 @@ Json chains_json(const Job& job) {
     chains.push_back({{"seconds", rounded(chain.seconds)},
                       {"waiters", listed("rank", chain.waiters)},
                       {"wait", site_json(chain.wait)},
+                      {"passedOn", chain.is_passed_on},
                       {"late", listed("rank", chain.late_ranks)},
                       {"cause", site_json(chain.cause)},
                       {"inferred", chain.is_inferred}});

@@ -152,7 +152,7 @@ def test_messages_by_size_and_by_pair(run, binary, pysample, mpi, script, read):
     )  # fmt: skip
     assert [row[:2] for row in sizes] == [["2.0 KiB to under 4.0 KiB", "10"]]
     assert cell == "From rank 0 to rank 1\n5 messages, 15 KiB"
-    assert re.search(r"rank 2 in MPI_Recv.*for a rank that waits in MPI_Recv.*for rank 0", chains)
+    assert re.search(r"rank 2 in MPI_Recv.*for a rank that waits itself.*for rank 0", chains)
 
 
 def test_the_timeline_zooms_and_names_the_function(job, read):

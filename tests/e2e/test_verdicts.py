@@ -12,7 +12,7 @@ from support.tools import ROOT, system_tool
 
 BENCH = ROOT / "bench"
 STORED = ROOT / "tests/data/verdicts"
-# By program: the wall times of reruns in which its function took half as long, and no time.
+# By program: the seconds after start-up of reruns with its function halved, and without it.
 RERUNS = json.loads((STORED / "reruns.json").read_text())
 # test_findings.py has a live case of each other kind.
 LIVE = "pickling small_messages slow_producer cache_lock"
@@ -53,7 +53,9 @@ def test_the_first_finding_of_each_stored_recording_is_right(run, binary):
 @pytest.mark.parametrize("name", RERUNS)
 def test_a_prediction_is_close_to_the_rerun(report, name):
     truth = truth_of(name)[1]
-    for factor, rerun in zip((0.5, 0), RERUNS[name], strict=True):
+    [job] = report(STORED / name)["jobs"]
+    for factor, after_startup in zip((0.5, 0), RERUNS[name], strict=True):
+        rerun = after_startup + job["startup_s"] / job["ranks"]
         result = report(STORED / name, "--what-if", f"{truth['function']}={factor}")
         what_if = result["what_if"]
         assert what_if["predicted_s"] == pytest.approx(rerun, abs=0.1 * what_if["wall_s"])

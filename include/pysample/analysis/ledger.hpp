@@ -49,7 +49,8 @@ struct LedgerRow {
   LineId cause = 0;
   Resource resource = Resource::Work;
   double seconds = 0;
-  double inferred = 0;  // The part in which it is not certain whom the rank waited for.
+  double inferred = 0;        // The part in which it is not certain whom the rank waited for.
+  bool is_passed_on = false;  // The rank mostly waited for one that was waiting itself.
 };
 
 struct LedgerLine {

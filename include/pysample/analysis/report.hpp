@@ -41,6 +41,7 @@ struct WaitChain {
   std::vector<std::uint32_t> waiters, late_ranks;
   double seconds = 0;  // Summed over the waiters.
   bool is_inferred = false;
+  bool is_passed_on = false;  // By ranks in between, which wait themselves.
 };
 
 // The ranks of one launch, in order; or one recording without a launcher.

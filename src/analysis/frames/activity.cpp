@@ -187,16 +187,15 @@ StackTraits Classifier::extend(const profile::StackNode& node) {
     traits.tasks = static_cast<profile::StackId>(traits_.size());
   } else if (frame.kind == FrameKind::Marker) {
     traits.waits_for_gil = frame.name == "[waiting for the GIL]";
-    if (frame.name.starts_with("[MPI_") && !above.in_mpi) {
-      traits.in_mpi = true;
-      traits.site = site_calling(above.site, frame.name.substr(1, frame.name.size() - 2));
-    }
   } else if (frame.kind == FrameKind::Mpi && !above.in_mpi) {
     traits.in_mpi = true;
     traits.pickles = false;
     traits.in_io_library = above.in_io_library || has(kIoLibrary);
     traits.in_file_upkeep = traits.in_io_library && (!has(kIoLibrary) || has(kFileUpkeep));
-    traits.site = site_calling(above.site, frame.name);
+    // A tree of hotspots has a call in brackets if the sample had no frame of it.
+    const bool is_bracketed = frame.name.starts_with('[');
+    traits.site = site_calling(
+        above.site, is_bracketed ? frame.name.substr(1, frame.name.size() - 2) : frame.name);
     if (frame.name.starts_with("MPI_Init")) {
       traits.in_startup = true;
       traits.phase = phase_named("starting MPI");

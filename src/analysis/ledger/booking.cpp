@@ -76,7 +76,7 @@ class Bookkeeper {
     bool is_used = false;
   };
   struct Waits {
-    double cells = 0, inferred = 0, in_collection = 0, for_sibling = 0;
+    double cells = 0, inferred = 0, passed_on = 0, in_collection = 0, for_sibling = 0;
     std::map<std::pair<LineId, Account>, double> meanwhile;  // By the wait, and the path's account.
   };
   struct Work {
@@ -122,13 +122,15 @@ class Bookkeeper {
   }
 
   void add_row(LineId wait, LineId cause, Resource resource, double cells,
-               double inferred_share = 0) {
+               const Waits* waits = nullptr) {
     if (cells <= 0) return;
     LedgerRow& row =
         rows_.try_emplace({wait, account_of(cause, resource)}, LedgerRow{0, wait, cause, resource})
             .first->second;
     row.seconds += cells * seconds_of_cell_;
-    row.inferred += cells * seconds_of_cell_ * inferred_share;
+    if (waits == nullptr) return;
+    row.inferred += cells * seconds_of_cell_ * waits->inferred / waits->cells;
+    row.is_passed_on = waits->passed_on > waits->cells / 2;
   }
 
   // Books a cell whose cause needs no comparison, and says whether it was one.
@@ -210,6 +212,7 @@ class Bookkeeper {
             cell >= lane.finished_at || (lane.is_in_pool && run_.lanes[path]->is_in_pool);
         waits_.cells += share;
         waits_.inferred += moment.is_inferred ? share : 0;
+        waits_.passed_on += moment.is_passed_on ? share : 0;
         waits_.in_collection += call != nullptr && collecting[state.call] ? share : 0;
         waits_.for_sibling += is_for_sibling ? share : 0;
         waits_.meanwhile[{state.line, account}] += share;
@@ -277,8 +280,7 @@ class Bookkeeper {
     const bool is_for_peer = awaits_peers(id);
     const auto pay = [&](LineId wait, double& unpaid, Account account, double& due) {
       const double cells = std::min(unpaid, due);
-      add_row(wait, line_of(account), resource_of_wait(id, account, is_for_peer), cells,
-              waits_.inferred / waits_.cells);
+      add_row(wait, line_of(account), resource_of_wait(id, account, is_for_peer), cells, &waits_);
       unpaid -= cells;
       due -= cells;
     };

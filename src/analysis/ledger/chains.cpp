@@ -7,10 +7,10 @@ std::vector<WaitChain> wait_chains(const Ledger& ledger) {
     double seconds = 0, inferred = 0;
     SecondsByRank waiters;
   };
-  std::map<std::pair<LineId, LineId>, Sum> sums;
+  std::map<std::tuple<LineId, LineId, bool>, Sum> sums;
   for (const LedgerRow& row : ledger.rows) {
     if (row.wait == kNoLine || ledger.site(row.wait).call.empty()) continue;
-    Sum& sum = sums[{row.wait, row.cause}];
+    Sum& sum = sums[{row.wait, row.cause, row.is_passed_on}];
     sum.seconds += row.seconds;
     sum.inferred += row.inferred;
     sum.waiters[row.rank] += row.seconds;
@@ -21,11 +21,12 @@ std::vector<WaitChain> wait_chains(const Ledger& ledger) {
     return ranks;
   };
   std::vector<WaitChain> chains;
-  for (const auto& [lines, sum] : sums) {
-    const SecondsByRank late = delays_at(ledger, {&lines.second, 1});
+  for (const auto& [key, sum] : sums) {
+    const auto [wait, cause, is_passed_on] = key;
+    const SecondsByRank late = delays_at(ledger, {&cause, 1});
     if (late.empty()) continue;
-    chains.push_back({ledger.site(lines.first), ledger.site(lines.second), numbers(sum.waiters),
-                      numbers(late), sum.seconds, sum.inferred > sum.seconds / 2});
+    chains.push_back({ledger.site(wait), ledger.site(cause), numbers(sum.waiters), numbers(late),
+                      sum.seconds, sum.inferred > sum.seconds / 2, is_passed_on});
   }
   std::ranges::stable_sort(chains, std::greater(), &WaitChain::seconds);
   return chains;

@@ -63,6 +63,7 @@ class RankLinker {
       const Index root = is_cycle ? graph_.busiest_outside_calls() : node.root;
       if (root != WaitGraph::kNobody)
         run_.link(lane, cell, job_[root].main, node.is_inferred || is_cycle);
+      lane.moments[cell - lane.first].is_passed_on = node.waits_for != root;
       return;
     }
     const WaitGraph::Needs& needs = graph_.needs(rank, state.call);

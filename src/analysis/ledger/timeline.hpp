@@ -51,15 +51,16 @@ using LaneId = std::uint32_t;  // A place among the lanes of a run.
 // One thread through time.
 struct Lane {
   // A thread that awaits no lane has one of these in place of a lane.
-  static constexpr LaneId kNobody = (1U << 31) - 1;
+  static constexpr LaneId kNobody = (1U << 30) - 1;
   static constexpr LaneId kCore = kNobody - 1;  // Its call could go on if a rank had a core.
 
   struct Moment {
     std::uint32_t state : 30 = 0;
     bool begins_call : 1 = false;   // The thread has begun an MPI call since the cell before.
     bool in_long_task : 1 = false;  // Its pool runs out of other tasks long before this one ends.
-    LaneId awaited : 31 = kNobody;
+    LaneId awaited : 30 = kNobody;
     bool is_inferred : 1 = false;
+    bool is_passed_on : 1 = false;  // The rank that its call needs waits for `awaited` itself.
   };
 
   Cell first = 0;

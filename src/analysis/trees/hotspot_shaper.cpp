@@ -132,7 +132,10 @@ StackId HotspotShaper::add_to_table(ShapeId shape) {
   const StackId end = end_of(key);
   if (end != profile::kEmptyStack || (node == profile::kEmptyStack && note.empty()))
     node = mapper_.copy(end, node);
-  return note.empty() ? node : table_.push(node, table_.intern(marker(fmt::format("[{}]", note))));
+  if (note.empty()) return node;
+  profile::Frame frame = marker(fmt::format("[{}]", note));
+  if (key.unseen_call != 0) frame.kind = profile::FrameKind::Mpi;
+  return table_.push(node, table_.intern(frame));
 }
 
 void HotspotTally::add_tick(const profile::Tick& tick, profile::Micros /*time*/) {

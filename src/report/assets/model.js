@@ -46,7 +46,7 @@
  * @property {number | null} bytes
  * @property {boolean} inferred
  *
- * @typedef {{seconds: number, waiters: string, wait: Site, late: string, cause: Site, inferred: boolean}} Chain
+ * @typedef {{seconds: number, waiters: string, wait: Site, passedOn: boolean, late: string, cause: Site, inferred: boolean}} Chain
  *
  * @typedef {object} Messages
  * @property {boolean} complete

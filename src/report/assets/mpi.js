@@ -63,10 +63,11 @@ function waitingAndTransfer() {
 }
 
 /** @param {Chain} chain */
-function chainItem({ seconds: time, waiters, wait, late, cause, inferred }) {
+function chainItem({ seconds: time, waiters, wait, passedOn, late, cause, inferred }) {
   const step = (/** @type {(Node | string)[]} */ ...parts) => el("span", { class: "step" }, ...parts);
   const steps = [
     step(`${waiters} in ${wait.call} at `, sourceLink(wait)),
+    passedOn ? step("for a rank that waits itself") : "",
     step("for ", el("strong", {}, late), " in ", sourceLink(cause), inferred ? " (inferred)" : ""),
   ];
   return el("li", {}, el("span", { class: "amount" }, seconds(time)), el("span", { class: "steps" }, ...steps));
