@@ -89,7 +89,7 @@ enum class Wait : std::uint8_t {
   Batch,    // The next batch of a training library's loader.
   Room,     // Room in a queue that is full.
   Lock,
-  Signal,  // An event, a condition or a barrier.
+  Signal,  // An event, a condition, a semaphore or a barrier.
   Events,  // An event loop's timers and connections.
 };
 

@@ -13,6 +13,7 @@ enum class Resource : std::uint8_t {
   Timer,    // A sleep that the code asks for.
   Gpu,      // A wait for the rank's own GPU.
   Events,   // An event loop has nothing to do.
+  Child,    // A wait for a program that does not compute here, such as ssh.
   Workers,  // A master or a launcher waits for its workers, as it should.
   Setup,    // The interpreter's start and end, and start-up without a core.
   Startup,  // Imports and MPI_Init.

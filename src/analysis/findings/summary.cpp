@@ -53,6 +53,7 @@ std::string describe_without_findings(const std::vector<Job>& jobs) {
         lost += row.seconds;
       }
       if (row.resource == Resource::Timer) own_parts["in time.sleep"] += row.seconds;
+      if (row.resource == Resource::Child) own_parts["waiting for child programs"] += row.seconds;
       if (row.resource == Resource::Gpu) own_parts["waiting for the GPU"] += row.seconds;
       if (row.resource == Resource::Events)
         own_parts["waiting for an event loop's timers and connections"] += row.seconds;

@@ -33,7 +33,8 @@ Finding describe_late_worker(const Job& job, const Cause& cause) {
       "Workers run out of work while another is still in {}. That leaves {} of their time unused.",
       place_of(finding.site), share_of_run(job, cause));
   finding.remedy =
-      "Start the long tasks first, or cut the work into smaller pieces that any worker can take.";
+      "Give the workers equal parts, or cut the work into small tasks that any of them can take, "
+      "with the long ones first.";
   return finding;
 }
 
@@ -117,9 +118,11 @@ Finding describe_slow_input(const Job& job, const Cause& cause) {
         "The slowest stage is in {}. The others wait for it for {} of the run, mostly in {}.",
         place_of(finding.site), share, wait_text(job, cause));
     finding.remedy =
-        "Make that stage faster, do its work once beforehand, or run more of it side by side, as "
-        "with a "
-        "DataLoader's num_workers.";
+        std::string(
+            "Make that stage faster, do its work once beforehand, or run more of it side by side") +
+        (job.ledger.site(cause.wait).callee.ends_with("[torch]")
+             ? ", as with a DataLoader's num_workers."
+             : ".");
   } else if (!children.empty() || finding.site.callee.ends_with("[subprocess]")) {
     const auto child =
         std::ranges::max_element(children, {}, [](const auto& one) { return one.second; });

@@ -45,9 +45,9 @@ constexpr auto kLibraryWaits = std::to_array<LibraryWait>({
     {kPythonCode, "/multiprocessing/connection.py", "send_bytes", Wait::Room, kOtherProcess},
     {kPythonCode, "/concurrent/futures/_base.py", "result", Wait::Item},
 
-    // Locks, and the events, conditions and barriers that are built from them.
+    // Locks, and the events, conditions, semaphores and barriers that are built from them.
     {kPythonCode, "/threading.py", "wait", Wait::Signal},
-    {kPythonCode, "/threading.py", "acquire", Wait::Lock},
+    {kPythonCode, "/threading.py", "acquire", Wait::Signal},
     {kPythonCode, "/multiprocessing/synchronize.py", "wait", Wait::Signal},
     {kPythonCode, "/multiprocessing/synchronize.py", "", Wait::Lock},
     {kBuiltinCode, "", "of '_thread.lock'", Wait::Lock},

@@ -16,6 +16,8 @@ CellShares::CellShares(const JobRun& run, const RunRecording& recording)
       const Role role = role_of(id, cell);
       counts.working += role == Role::Works ? 1 : 0;
       counts.waiting += role == Role::Waits ? 1 : 0;
+      counts.spare += role == Role::Spare ? 1 : 0;
+      most_working_ = std::max(most_working_, counts.working);
       counts.running += lane.at(cell).is_runnable && cell < lane.finished_at ? 1 : 0;
     }
   }
@@ -32,18 +34,23 @@ CellShares::Role CellShares::role_of(LaneId id, Cell cell) const {
   if (id == recording_.main || state.kind == State::Kind::Idle || state.kind == State::Kind::Unseen)
     return Role::None;
   if (lane.is_detached && run_.needed_by(recording_.main, cell) != id) return Role::None;
-  if (state.kind == State::Kind::Busy || state.wait == Wait::Child) return Role::Works;
-  const bool is_worker = lane.has_user_code || lane.is_in_pool;
-  if (!is_worker || !is_lane(lane.moment(cell).awaited)) return Role::None;
-  const bool could_work = state.kind == State::Kind::WaitsForGil || state.wait == Wait::Lock ||
-                          lane.is_in_pool || lane.has_own_work || cell >= lane.finished_at;
-  return could_work ? Role::Waits : Role::None;
+  const bool awaits_lane = is_lane(lane.moment(cell).awaited);
+  if (state.kind == State::Kind::Busy || (state.wait == Wait::Child && !awaits_lane))
+    return Role::Works;
+  if (!awaits_lane || !(lane.has_user_code || lane.is_in_pool)) return Role::None;
+  if (state.kind == State::Kind::WaitsForGil || state.wait == Wait::Lock) return Role::Waits;
+  // An event loop hands a pool single calls, and is not meant to keep it busy.
+  const bool lacks_task = cell >= lane.finished_at || (lane.is_in_pool && state.wait == Wait::Item);
+  if (lacks_task) return main_.at(cell).wait == Wait::Events ? Role::None : Role::Spare;
+  // A worker that waits for workers or a child of its own is a parent.
+  const bool is_parent = state.wait == Wait::Workers || state.wait == Wait::Child;
+  return lane.has_own_work && !is_parent ? Role::Waits : Role::None;
 }
 
 bool CellShares::main_lacks_input(Cell cell) const {
   const State& state = main_.at(cell);
   return state.wait == Wait::Batch ||
-         (state.takes_input() && main_.has_own_work && !are_cores_full(cell));
+         (state.awaits_stage() && main_.has_own_work && !are_cores_full(cell));
 }
 
 bool CellShares::is_shared_out(Cell cell) const {
@@ -56,10 +63,14 @@ bool CellShares::is_shared_out(Cell cell) const {
 double CellShares::of(LaneId lane, Cell cell) const {
   if (!is_shared_out(cell)) return lane == recording_.main ? 1 : 0;
   const Counts counts = counts_at(cell);
-  const double idle = std::min(counts.waiting, counts.idle_cores);
+  // Workers beyond the most that ever work at once, as behind a semaphore, are not missed.
+  const double spare = std::min(counts.spare, std::max(most_working_, 2U) - counts.working);
+  const double idle = std::min<double>(counts.waiting + spare, counts.idle_cores);
   const double part = 1 / (counts.working + idle);
   const Role role = role_of(lane, cell);
-  return role == Role::Works ? part : role == Role::Waits ? part * idle / counts.waiting : 0;
+  if (role == Role::Works) return part;
+  if (role == Role::None || idle == 0) return 0;
+  return part * idle / (counts.waiting + spare) * (role == Role::Spare ? spare / counts.spare : 1);
 }
 
 }  // namespace pysample::analysis

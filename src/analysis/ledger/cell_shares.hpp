@@ -19,10 +19,10 @@ class CellShares {
 
  private:
   struct Counts {
-    std::uint32_t working = 0, waiting = 0, running = 0;
+    std::uint32_t working = 0, waiting = 0, spare = 0, running = 0;
     std::uint32_t idle_cores = UINT32_MAX;
   };
-  enum class Role : std::uint8_t { None, Works, Waits };
+  enum class Role : std::uint8_t { None, Works, Waits, Spare };  // A spare worker has no task.
 
   [[nodiscard]] Role role_of(LaneId lane, Cell cell) const;
   [[nodiscard]] Counts counts_at(Cell cell) const {
@@ -33,6 +33,7 @@ class CellShares {
   const JobRun& run_;
   const RunRecording& recording_;
   const Lane& main_;
+  std::uint32_t most_working_ = 0;
   std::vector<Counts> counts_;  // By cell. It is empty for a recording with one lane.
 };
 

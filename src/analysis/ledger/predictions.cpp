@@ -27,9 +27,9 @@ LineSet lines_at(const JobRun& run, std::span<const Site> sites) {
   return chosen;
 }
 
-double gain_with(const JobRun& run, const LineSet& lines, double factor) {
-  return std::max(
-      0.0, replay(run, {[&](const State& state) { return lines[state.line] ? factor : 1; }}));
+double gain_with(const JobRun& run, const LineSet& lines, double factor, const Job* job = nullptr) {
+  const auto factor_of = [&](const State& state) { return lines[state.line] ? factor : 1; };
+  return std::max(0.0, replay(run, {.factor = factor_of, .job = job}));
 }
 
 // Seconds by line.
@@ -69,7 +69,7 @@ std::string describe_next_bottleneck(const JobRun& run, const LineSet& code,
          (rank ? fmt::format(" on rank {}", *rank) : "");
 }
 
-void add_saving(const JobRun& run, Finding& finding) {
+void add_saving(const JobRun& run, const Job& job, Finding& finding) {
   if (finding.resource) {
     const auto factor = [&](const State& state) {
       return state.resource == finding.resource ? 0.0 : 1.0;
@@ -80,7 +80,8 @@ void add_saving(const JobRun& run, Finding& finding) {
   }
   if (finding.code.empty()) return;
   const LineSet code = lines_at(run, finding.code);
-  finding.saving = gain_with(run, code, 0);
+  finding.saving = gain_with(run, code, 0, &job);
+  if (&job != &run.job()) return;
   // The code's time is that on the path, or if it is not there, that of the lane with the most.
   const std::vector<double> critical = critical_time(run);
   double on_path = 0, longest = 0;
@@ -100,15 +101,22 @@ const JobRun& longest_of(const std::vector<JobRun>& runs) {
                                    [](const JobRun& run) { return run.job().real_seconds(); });
 }
 
-// Why the replay says nothing of this run, or an empty text.
-std::string reason_to_decline(const JobRun& run) {
-  const Job& job = run.job();
+// Why the replay says nothing of this job, or an empty text.
+std::string reason_to_decline(const Job& job) {
   if (job.has_launcher() && job.ranks.size() < job.world_size())
     return "Some ranks have no recording here. Give `report` the files of all ranks.";
   if (job.has_launcher() && job.ranks.size() > 1 && !job.shows_mpi())
     return "This recording cannot show MPI. Record with native frames, or with `--mpi`.";
   if (job.ledger.seconds([](Resource resource) { return resource == Resource::Hang; }) > 0)
     return "The job is stuck, so it has no end to predict.";
+  return {};
+}
+
+std::string reason_to_decline(const JobRun& run) {
+  for (const RunRecording& recording : run.recordings) {
+    std::string reason = recording.rank == 0 ? reason_to_decline(*recording.job) : "";
+    if (!reason.empty()) return reason;
+  }
   if (static_cast<double>(run.end - run.first) < kLeastSamples / 2)
     return "There are too few samples. Record for longer, or at a higher rate.";
   return {};
@@ -173,13 +181,11 @@ Prediction predict_run(const JobRun& run, std::span<const CodeChange> changes) {
         "is wide.");
   }
   if (std::abs(likely) < kNegligibleShare * result.wall)
-    notes.emplace_back(
-        "Hardly anything was seen to wait for that code. A loop that polls for it with time.sleep "
-        "would not show.");
+    notes.emplace_back("Hardly anything was seen to wait for that code.");
   if (!run.job().last_places().empty() || run.job().ranks.front().is_part)
     notes.emplace_back("This is only for the part of the run that the report covers.");
-  const double error =
-      std::hypot(std::sqrt(std::abs(likely) * run.step), kRerunShare * result.wall);
+  const double error = std::hypot(std::sqrt(std::abs(likely) * run.step), kRerunShare * result.wall,
+                                  kLeastShare * likely);
   result.range = {std::max(0.0, result.wall - likely), std::max(0.0, result.wall - most - error),
                   result.wall - least + error};
   result.note = fmt::to_string(fmt::join(notes, " "));
@@ -189,12 +195,14 @@ Prediction predict_run(const JobRun& run, std::span<const CodeChange> changes) {
 }  // namespace
 
 void add_savings(const std::vector<JobRun>& runs, std::vector<Finding>& findings) {
-  std::map<std::size_t, const JobRun*> run_of_job;
+  std::map<std::size_t, std::pair<const JobRun*, const Job*>> by_index;
   for (const JobRun& run : runs) {
-    for (const RunRecording& recording : run.recordings) run_of_job[recording.job->index] = &run;
+    for (const RunRecording& recording : run.recordings)
+      by_index[recording.job->index] = {&run, recording.job};
   }
   for (Finding& finding : findings) {
-    for (const std::size_t job : finding.jobs) add_saving(*run_of_job.at(job), finding);
+    for (const std::size_t job : finding.jobs)
+      add_saving(*by_index.at(job).first, *by_index.at(job).second, finding);
   }
 }
 
@@ -226,7 +234,7 @@ std::vector<CriticalLine> critical_lines(const std::vector<JobRun>& runs) {
                          return critical[id] + busiest[id];
                        })].site;
     if (on_path >= kNegligibleShare * wall) {
-      lines.push_back({site, on_path, wall});
+      lines.push_back({site, std::min(on_path, wall), wall});
     } else if (most >= kLeastLoss * wall) {
       lines.push_back({site, most, wall, false});
     }

@@ -39,9 +39,10 @@ class MoveMaker {
   MoveMaker(const JobRun& run, const Scenario& scenario) : run_(run), scenario_(scenario) {
     for (const RunRecording& recording : run.recordings) {
       std::vector<float>& factors = factors_.emplace_back();
+      const bool is_changed = scenario.job == nullptr || scenario.job == recording.job;
       for (const State& state : recording.timeline.states)
-        factors.push_back(
-            static_cast<float>(state.kind == State::Kind::Unseen ? 1 : scenario.factor(state)));
+        factors.push_back(static_cast<float>(
+            is_changed && state.kind != State::Kind::Unseen ? scenario.factor(state) : 1));
     }
   }
 

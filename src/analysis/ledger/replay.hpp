@@ -18,6 +18,7 @@ struct Scenario {
   Coupling coupling = Coupling::Likely;
   double core_factor = 1;        // The same for all waits for a core, in addition.
   bool reaches_workers = false;  // Workers take on the factor of a main thread that awaits them.
+  const Job* job = nullptr;      // If this is set, the factors are for this job alone.
 };
 
 // The seconds by which the run's first job would end sooner.

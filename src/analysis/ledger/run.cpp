@@ -51,7 +51,10 @@ JobRun::JobRun(std::vector<RunRecording> all, std::size_t max_cells) : recording
   }
   number_lines();
   for (const std::span<RunRecording> job : jobs()) link_ranks(*this, job);
-  for (RunRecording& recording : recordings) link_threads(*this, recording);
+  for (RunRecording& recording : recordings) {
+    find_roles(recording);
+    link_threads(*this, recording);
+  }
   if (recordings.back().job != &job()) link_jobs(*this);
   mark_long_tasks();
 }
@@ -62,8 +65,9 @@ void JobRun::mark_long_tasks() {
   for (const Lane* idle : lanes) {
     for (Cell cell = idle->first; idle->is_in_pool && cell < idle->end(); ++cell) {
       const LaneId awaited = idle->moment(cell).awaited;
-      const bool lacks_task = is_lane(awaited) && idle->at(cell).wait != Wait::Lock &&
-                              idle->at(cell).kind != State::Kind::WaitsForGil;
+      const State& state = idle->at(cell);
+      const bool lacks_task = is_lane(awaited) && (state.wait == Wait::Item || state.is_in_call() ||
+                                                   cell >= idle->finished_at);
       if (lacks_task && lanes[awaited]->is_in_pool && lanes[awaited]->has(cell))
         lanes[awaited]->moments[cell - lanes[awaited]->first].in_long_task = true;
     }

@@ -91,8 +91,11 @@ class JobRun {
   void mark_long_tasks();
 };
 
-// Whether a single recording has a wait that may be for a job which it has started.
-bool may_await_other_job(const RankTimeline& timeline);
+// A launcher or a master has one recording, and the jobs that it starts begin while it runs.
+bool may_have_started(const RunRecording& parent, const Job& job);
+
+// Fills in the part that each lane plays. It must come before the links between threads.
+void find_roles(RunRecording& recording);
 
 // Each of these fills in `Lane::Moment::awaited` for one kind of wait.
 void link_ranks(JobRun& run, std::span<RunRecording> job);

@@ -35,8 +35,11 @@ Resource resource_of(const Sample& sample, const StackTraits& traits, Activity a
   if (activity == Activity::Io)
     return sleeps && !traits.in_io_library && !traits.in_file_upkeep ? Resource::OtherEnd
                                                                      : Resource::Io;
+  if (activity == Activity::Sleep && traits.wait == Wait::Child) return Resource::Child;
+  // A wait for an event that has a timeout is a common way to write a timer.
+  const bool is_timed = traits.wait == Wait::Signal && !sample.waits_for_ever;
   if (activity == Activity::Sleep)
-    return traits.sleeps_on_purpose() ? Resource::Timer : Resource::UnknownSleep;
+    return traits.sleeps_on_purpose() || is_timed ? Resource::Timer : Resource::UnknownSleep;
   return traits.pickles ? Resource::Pickling : Resource::Work;
 }
 
@@ -193,13 +196,12 @@ class ThreadFollower final : public Accumulator {
       const bool does_nothing =
           sample.state == ThreadState::Sleeping && !state.is_runnable && !traits.in_io_library;
       if (traits.in_mpi || (!is_worker && does_nothing)) state.kind = State::Kind::Idle;
-      if (state.wait == Wait::Child) state.resource = Resource::Work;
       if (state.kind == State::Kind::Waits) note_drivers(sample.stack);
       // A library's work counts for the line of the user's that it is done for.
       if (!traits.has_user_code && main_site != 0) state.site = main_site;
       if (followed.lane == 0 && (is_worker || state.kind != State::Kind::Idle)) {
         followed.lane = static_cast<std::uint32_t>(timeline_.lanes.size());
-        timeline_.lanes.push_back({.process = reader_.threads()[sample.thread].process});
+        timeline_.lanes.emplace_back();
       }
       if (followed.lane != 0) {
         timeline_.lanes[followed.lane].has_user_code |= traits.has_user_code;
@@ -219,6 +221,7 @@ class ThreadFollower final : public Accumulator {
                 .holds_gil = sample.holds_gil,
                 .moves_data = traits.moves_data,
                 .in_loop_callback = traits.in_loop_callback,
+                .process = reader_.threads()[sample.thread].process,
                 .site = traits.site,
                 .changes = changes_in(sample.stack),
                 .node = shape_of(sample)};

@@ -2,8 +2,6 @@
 //
 // A sample shows how a thread waits, but not for whom. As among ranks, the one that counts is the
 // last to arrive, so each wait is followed from its end, among the threads that are busy then.
-#include <set>
-
 #include "run.hpp"
 
 namespace pysample::analysis {
@@ -16,39 +14,13 @@ bool exchanges_items(const State& state) {
   return state.kind == State::Kind::Idle || state.wait == Wait::Item || state.wait == Wait::Room;
 }
 
-// A consumer comes back for more, and works in between.
-bool works_between_waits(const Lane& lane) {
-  constexpr int kLeastWaits = 5;
-  int waits = 0;
-  double waiting = 0, working = 0, work_since_wait = 0;
-  bool was_waiting = false;
-  for (const Lane::Moment moment : lane.moments) {
-    const State& state = lane.states[moment.state];
-    const bool is_waiting = state.kind == State::Kind::Waits;
-    if (is_waiting && !was_waiting) {
-      working += waits++ > 0 ? work_since_wait : 0;
-      work_since_wait = 0;
-    }
-    waiting += is_waiting ? 1 : 0;
-    work_since_wait += state.is_work() ? 1 : 0;
-    was_waiting = is_waiting;
-  }
-  return waits >= kLeastWaits && working >= kNegligibleShare * waiting;
-}
-
 class ThreadLinker {
  public:
   ThreadLinker(const JobRun& run, RunRecording& recording)
       : run_(run), recording_(recording), lanes_(recording.timeline.lanes) {}
 
   void link() {
-    const auto waits = [](const State& state) { return state.kind == State::Kind::Waits; };
-    if (std::ranges::any_of(recording_.timeline.states, waits)) {
-      for (Lane& lane : lanes_) lane.has_own_work = works_between_waits(lane);
-    }
     if (lanes_.size() == 1) return;
-    find_detached();
-    keep_finished_workers();
     for (const Lane& lane : lanes_) {
       const auto busy =
           std::ranges::count(lane.moments, State::Kind::Busy,
@@ -110,61 +82,17 @@ class ThreadLinker {
            (index != 0 && state.wait == Wait::Child);
   }
 
-  // A thread that never exchanges anything is detached if it lasts until the program ends. So is
-  // one that ends as soon as the main thread turns to it, since it has then been told to stop.
-  void find_detached() {
-    std::vector<double> waits_before{0};
-    for (const Lane::Moment moment : main_.moments)
-      waits_before.push_back(waits_before.back() +
-                             (main_.states[moment.state].kind == State::Kind::Waits ? 1 : 0));
-    Cell last_own = main_.end() - 1;
-    while (last_own > main_.first && main_.at(last_own).resource == Resource::Setup) --last_own;
-    const auto waits_until = [&](Cell cell) {
-      return waits_before[std::clamp(cell, main_.first, main_.end()) - main_.first];
-    };
-    for (Lane& lane : std::span(lanes_).subspan(1)) {
-      const bool exchanges = std::ranges::any_of(lane.moments, [&](Lane::Moment moment) {
-        return exchanges_items(lane.states[moment.state]);
-      });
-      if (lane.is_in_pool || exchanges) continue;
-      const Cell last = std::min(lane.end() - 1, last_own);
-      const bool is_awaited_at_end = main_.at(last).kind == State::Kind::Waits;
-      const bool lasts =
-          recording_.summary().has_exited && lane.end() > last_own + (is_awaited_at_end ? 1 : 0);
-      const bool is_hardly_awaited = waits_until(lane.end()) - waits_until(lane.first) <
-                                     kNegligibleShare * static_cast<double>(lane.moments.size());
-      lane.is_detached = lasts || (is_awaited_at_end && is_hardly_awaited);
-    }
-  }
-
-  // A worker that has ended leaves its core idle for as long as the main thread waits for the
-  // others and starts no new one. For that time, its lane shares the main thread's wait.
-  void keep_finished_workers() {
-    std::set<Cell> starts{main_.end()};
-    for (const Lane& lane : lanes_) starts.insert(std::min(lane.first, main_.end()));
-    for (Lane& lane : std::span(lanes_).subspan(1)) {
-      const auto next_start = starts.lower_bound(lane.end());
-      if (lane.is_detached || !lane.has_user_code || lane.moments.empty() ||
-          next_start == starts.end())
-        continue;
-      lane.finished_at = lane.end();
-      while (lane.end() < *next_start && main_.at(lane.end()).wait == Wait::Workers)
-        lane.moments.push_back({main_.moment(lane.end()).state});
-    }
-  }
-
   // How well a busy thread fits a wait that ends at this cell. At 0 it does not fit at all.
   [[nodiscard]] double fit(std::uint32_t waiter, std::uint32_t other, Cell cell) const {
     const Lane& lane = lanes_[other];
     const State &wait = lanes_[waiter].at(cell), &now = lane.at(cell);
-    if (other == waiter || (wait.wait == Wait::Child && lane.process == lanes_[waiter].process))
-      return 0;
+    if (other == waiter || (wait.wait == Wait::Child && now.process == wait.process)) return 0;
     const bool is_worker = other == 0 || lane.has_user_code || lane.is_in_pool;
     const bool is_pipe = wait.resource == Resource::OtherEnd;
-    if (is_pipe && (lane.process == main_.process || !now.is_runnable)) return 0;
+    if (is_pipe && (now.process == wait.process || !now.is_runnable)) return 0;
     // A producer that never has to wait looks detached too, so it is the last choice for a
     // consumer.
-    if (lane.is_detached) return wait.takes_input() ? 1 + (now.is_runnable ? 1 : 0) : 0;
+    if (lane.is_detached) return wait.awaits_stage() ? 1 + (now.is_runnable ? 1 : 0) : 0;
     if (wait.wait == Wait::Lock && !is_worker) return 0;
     // A heartbeat may sleep beside any wait, also beside one that never ends.
     const bool may_be_heartbeat = !now.is_runnable && !lane.is_in_pool && !lane.has_own_work;
@@ -178,12 +106,15 @@ class ThreadLinker {
     }
     // A stage of a pipeline that is busy now and then is not the one that holds the others up.
     const bool finishes = wait.wait == Wait::Workers && !is_busy(other, cell + 1);
-    return 3 + (is_worker ? 2 : 0) + (finishes ? 1 : 0) + busy_shares_[other];
+    // A worker that waits for workers of its own looks for them in its process first.
+    const bool is_own = waiter != 0 && wait.wait == Wait::Workers && now.process == wait.process;
+    return 3 + (is_worker ? 2 : 0) + (is_own ? 2 : 0) + (finishes ? 1 : 0) + busy_shares_[other];
   }
 
   [[nodiscard]] std::uint32_t holder_of_gil(std::uint32_t waiter, Cell cell) const {
     const auto holder = std::ranges::find_if(busy_, [&](std::uint32_t other) {
-      return lanes_[other].at(cell).holds_gil && lanes_[other].process == lanes_[waiter].process;
+      return lanes_[other].at(cell).holds_gil &&
+             lanes_[other].at(cell).process == lanes_[waiter].at(cell).process;
     });
     return holder == busy_.end() ? kNone : *holder;
   }
@@ -241,8 +172,24 @@ bool may_be_for_other_job(const State& state) {
 
 void link_threads(JobRun& run, RunRecording& recording) { ThreadLinker(run, recording).link(); }
 
-bool may_await_other_job(const RankTimeline& timeline) {
-  return std::ranges::any_of(timeline.states, may_be_for_other_job);
+bool may_have_started(const RunRecording& parent, const Job& job) {
+  const RankSummary& starter = parent.summary();
+  if (parent.job->ranks.size() > 1 || !job.has_launcher() ||
+      job.ranks.front().header.interval != starter.header.interval)
+    return false;
+  // A launcher such as mpiexec has no recording, so its ranks' parent is not known to be a child.
+  const bool may_use_launcher = std::ranges::any_of(parent.timeline.states, [](const State& state) {
+    return state.is_in_call() || state.wait == Wait::Child;
+  });
+  return std::ranges::any_of(job.ranks, [&](const RankSummary& rank) {
+    if (rank.header.host != starter.header.host || rank.start > starter.end) return false;
+    const bool is_child =
+        std::ranges::any_of(starter.processes, [&](const ProcessSummary& process) {
+          return process.process.pid == rank.processes.front().process.parent_pid;
+        });
+    const bool ends_within = rank.end < starter.end + kNegligibleShare * starter.time.total();
+    return is_child || (may_use_launcher && ends_within);
+  });
 }
 
 void link_jobs(JobRun& run) {

@@ -29,6 +29,7 @@ struct State {
   bool moves_data : 1 = false;
   bool in_loop_callback : 1 = false;
   bool has_compiled_child : 1 = false;  // It waits while a child that is not Python computes.
+  profile::ProcessId process = 0;
   SiteId site = 0;
   std::uint32_t call = 0;     // For InCall: the index in `RankTimeline::calls`.
   std::uint32_t changes = 0;  // A bit for each of the report's code changes that its stack has.
@@ -37,8 +38,8 @@ struct State {
 
   [[nodiscard]] bool is_in_call() const { return kind == Kind::InCall; }
   [[nodiscard]] bool is_work() const { return kind == Kind::Busy && !is_startup(resource); }
-  [[nodiscard]] bool takes_input() const {
-    return wait == Wait::Item || wait == Wait::Batch || wait == Wait::Child;
+  [[nodiscard]] bool awaits_stage() const {
+    return wait == Wait::Item || wait == Wait::Room || wait == Wait::Batch || wait == Wait::Child;
   }
   [[nodiscard]] bool is_at_place_of(const State& other) const {
     return kind == other.kind && site == other.site && call == other.call;
@@ -66,7 +67,6 @@ struct Lane {
   Cell first = 0;
   std::vector<Moment> moments;
   const State* states = nullptr;  // Those of its timeline.
-  profile::ProcessId process = 0;
   bool has_user_code = false;
   bool is_in_pool = false;  // It takes whichever task is next.
 

@@ -49,20 +49,6 @@ std::vector<Launch> find_launches(const Profiles& profiles) {
   return launches;
 }
 
-// A launcher or a master has one recording, and the jobs that it starts begin while it runs.
-bool may_have_started(const std::vector<RunRecording>& parent,
-                      const std::vector<RunRecording>& child) {
-  const RunRecording& first = parent.front();
-  const RankSummary& starter = first.summary();
-  const Job& job = *child.front().job;
-  return first.job->ranks.size() == 1 && job.has_launcher() &&
-         may_await_other_job(first.timeline) &&
-         job.ranks.front().header.interval == starter.header.interval &&
-         std::ranges::any_of(job.ranks, [&](const RankSummary& rank) {
-           return rank.header.host == starter.header.host && rank.start < starter.end;
-         });
-}
-
 class ReportBuilder {
  public:
   ReportBuilder(Profiles& profiles, const ReportOptions& options)
@@ -155,7 +141,7 @@ class ReportBuilder {
         job.ranks.push_back(std::move(summaries[index]));
       }
       const auto parent = std::ranges::find_if(
-          runs, [&](const auto& run) { return may_have_started(run, recordings); });
+          runs, [&](const auto& run) { return may_have_started(run.front(), job); });
       std::ranges::move(recordings,
                         std::back_inserter(parent != runs.end() ? *parent : runs.emplace_back()));
     }

@@ -169,6 +169,8 @@ class RankSummarizer final : public Accumulator {
       ProcessSummary& process = processes[id];
       process.process = reader_.processes()[id];
       process.role = process_kind(reader_.processes(), static_cast<profile::ProcessId>(id));
+      const auto parent = by_pid.find(process.process.parent_pid);
+      if (parent != by_pid.end() && parent->second->role == process.role) process.role = "worker";
       ProcessSummary*& earlier = by_pid[process.process.pid];
       if (earlier != nullptr && earlier->usage(Counter::HasExited) == 0)
         merge_across_exec(process, *earlier);

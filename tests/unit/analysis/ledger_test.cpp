@@ -133,7 +133,8 @@ TEST_CASE(
       computing("solve", 10).while_in(ThreadState::WaitingForCpu),
       asleep(computing("take", 30).in(standard_frame("get", "queue.py"))),
       asleep(computing("end", 31).in(standard_frame("join", "threading.py"))),
-      asleep(computing("lock", 32).in(standard_frame("acquire", "threading.py"))),
+      asleep(
+          computing("lock", 32).in(standard_frame("__enter__", "multiprocessing/synchronize.py"))),
       asleep(computing("solve", 10).in(marker("[waiting for the GIL]")))};
   std::vector<Rank> ranks(1 + random() % 3);
   for (Rank& rank : ranks) {

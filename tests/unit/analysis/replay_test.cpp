@@ -131,8 +131,8 @@ TEST_CASE("the slowest stage of a pipeline is named, and the next one limits the
 }
 
 TEST_CASE("what runs under a lock is named, and not what runs beside it") {
-  const Doing locking = waiting_in("acquire", "threading.py"), held = napping("refresh", 5),
-              free = napping("answer", 6);
+  const Doing locking = waiting_in("__enter__", "multiprocessing/synchronize.py"),
+              held = napping("refresh", 5), free = napping("answer", 6);
   const std::vector threads = program({kJoining,
                                        {{5, held}, {4, free}, {6, locking}},
                                        {{5, locking}, {5, held}, {4, free}, {1, locking}},
@@ -154,6 +154,49 @@ TEST_CASE("a busy thread that nothing waits for is off the critical path") {
   CHECK(lines[0].gain_if_halved == Approx(2));
   CHECK(lines[1].site.function == "scrub");
   CHECK_FALSE(lines[1].is_on_path);
+}
+
+TEST_CASE("a heartbeat that is joined at the end is off the critical path") {
+  const std::vector threads =
+      program({{{380, computing("solve", 5)}, {20, waiting_in("join", "threading.py")}},
+               {{1, napping("beat", 6)}}});
+  CHECK(predicted(threads, "solve", 0.5) == Approx(2.1));
+}
+
+TEST_CASE("a main thread that sleeps until its pool has finished is waiting for that") {
+  const Steps worker{{370, in_pool(computing("task", 7))}, {30, idle_worker()}};
+  const std::vector pool =
+      program({{{380, napping("poll", 5)}, {20, computing("finish", 6)}}, worker, worker});
+  CHECK(predicted(pool, "task", 0.5) == Approx(2.15).margin(0.02));
+}
+
+TEST_CASE("threads that take from one queue are a pool, and a long last task holds it up") {
+  const Doing task = napping("task", 7);
+  const Report report = report_of(program({{{1, waiting_in("join", "queue.py")}},
+                                           {{100, task}, {300, napping("long_task", 8)}},
+                                           {{100, task}, {300, waiting_in("get", "queue.py")}}}));
+  REQUIRE(kinds_of(report) == "straggler");
+  CHECK(report.findings[0].site.function == "long_task");
+}
+
+TEST_CASE("a worker that waits for workers of its own is not idle") {
+  const Steps outer{{1, in_pool(waiting_in("as_completed", "concurrent/futures/_base.py"))}};
+  const Steps inner{{1, in_pool(napping("fetch", 7))}};
+  CHECK(kinds_of(report_of(program({kJoining, outer, outer, inner, inner}))).empty());
+}
+
+TEST_CASE("a slow last stage is named when the main thread waits for room") {
+  const Report report =
+      report_of(program({{{3, computing("make", 5)}, {7, waiting_in("put", "queue.py")}},
+                         {{1, napping("write", 6)}}}));
+  REQUIRE(kinds_of(report) == "slow-input");
+  CHECK(report.findings[0].site.function == "write");
+}
+
+TEST_CASE("a timed wait for an event, and a wait for a child that sleeps, are not unexplained") {
+  const Doing waiting =
+      GENERATE(waiting_in("wait", "threading.py"), waiting_in("run", "subprocess.py"));
+  CHECK(kinds_of(report_of(program({{{1, waiting}}}))).empty());
 }
 
 TEST_CASE("a call that blocks an event loop is I/O, and its gain may be none") {
