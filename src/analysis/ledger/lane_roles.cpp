@@ -159,11 +159,12 @@ class RoleFinder {
       const auto asleep = std::ranges::count(
           lane.moments, Resource::Timer,
           [&](Lane::Moment moment) { return lane.states[moment.state].resource; });
-      const bool is_alone = !has_twin(lane);
+      const bool is_joined_alone =
+          main_.at(main_.first + last).wait == Wait::Workers && !has_twin(lane);
       const bool is_heartbeat =
-          is_alone && static_cast<double>(asleep) > (1 - kNegligibleShare) * life;
+          is_joined_alone && static_cast<double>(asleep) > (1 - kNegligibleShare) * life;
       // Beside a pool or a heartbeat, the main thread's earlier waits were for others.
-      const double awaited = is_heartbeat || (has_pool && is_alone)
+      const double awaited = is_heartbeat || (has_pool && is_joined_alone)
                                  ? lasted[last]
                                  : waits_before[last + 1] - waits_before[index_of(lane.first)];
       const bool is_stopped =
