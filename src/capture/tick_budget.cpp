@@ -17,6 +17,8 @@ constexpr std::chrono::milliseconds kShortestSpan{250};
 constexpr std::size_t kLeastTicksOfSpan = 6;
 // Fewer samples than this say little of a short run, and cost little in a long one.
 constexpr std::size_t kTicksBeforeThinning = 64;
+// The rate is reviewed less often as it falls, so one costly phase must not take it very far down.
+constexpr int kMostHalvingsAtOnce = 3;
 // A program with a helper thread that wakes now and then does not count as crowded.
 constexpr double kLeastCrowding = 1.5;
 
@@ -52,7 +54,7 @@ void TickBudget::review(Clock::time_point now, std::chrono::nanoseconds own_cpu)
 
   // One or two costly spans are a burst, as at start-up, which fewer ticks would not prevent.
   const double lasting_load = spans_at_rate_ >= 3 ? std::min({loads_[0], loads_[1], loads_[2]}) : 0;
-  int wanted = halvings_ + halvings_for(lasting_load);
+  int wanted = halvings_ + std::min(halvings_for(lasting_load), kMostHalvingsAtOnce);
   const double load_at_twice_the_rate =
       2 * std::reduce(loads_.begin(), loads_.end()) / static_cast<double>(loads_.size());
   if (wanted == halvings_ && spans_at_rate_ >= loads_.size() && load_at_twice_the_rate < 1)

@@ -66,11 +66,7 @@ profile::Sample SampleWriter::sample_of(const Batch& batch, const Update& update
   const RawStack& stack = update.stack;
   Thread& thread = threads_.at(update.thread);
   Process& process = *thread.process;
-  const bool is_same_call = stack.mpi_call_identity == thread.mpi_call_identity;
-  if (!is_same_call && stack.mpi_call_identity != 0) {
-    thread.mpi_call_identity = stack.mpi_call_identity;
-    thread.call_parity = !thread.call_parity;
-  }
+  const bool is_same_call = thread.call_parity.note(stack.mpi_call_identity, update.tick);
   guarded(*process.recording, [&](auto& writer) {
     sample.stack = process.symbolizer->intern(batch, stack);
     if (stack.mpi_call.count == 0) return;
@@ -80,7 +76,7 @@ profile::Sample SampleWriter::sample_of(const Batch& batch, const Update& update
   });
   sample.holds_gil = stack.holds_gil;
   sample.waits_for_ever = stack.waits_for_ever;
-  sample.call_parity = thread.call_parity;
+  sample.call_parity = thread.call_parity.value();
   return sample;
 }
 

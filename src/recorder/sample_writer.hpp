@@ -4,6 +4,7 @@
 #include <map>
 
 #include "allocation_stacks.hpp"
+#include "call_parity.hpp"
 #include "mpi_attributes.hpp"
 #include "pysample/recorder/recorder.hpp"
 #include "symbolizer.hpp"
@@ -53,9 +54,7 @@ class SampleWriter {
     std::shared_ptr<Process> process;
     profile::Sample sample;
     bool is_paused = false;
-    // These two are as of the latest update, which may be ahead of `sample`.
-    std::uint64_t mpi_call_identity = 0;
-    bool call_parity = false;
+    CallParity call_parity;  // As of the latest update, which may be ahead of `sample`.
   };
   struct Change {
     TickNumber tick;

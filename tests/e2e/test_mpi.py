@@ -81,6 +81,7 @@ def test_around_the_launcher_each_rank_gets_a_file(pysample, mpi, script, tmp_pa
     assert_shows_the_wait(pysample, files[0], tmp_path / "stacks.txt")
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("name", ["openmpi5", "mpich"])
 def test_attaching_to_the_launcher(start, pysample, mpi, script, tmp_path, name):
     stack = mpi(name)

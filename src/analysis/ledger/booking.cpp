@@ -171,6 +171,7 @@ class Bookkeeper {
     LaneId path = id, first_hop = id, last_worker = id;
     Account last_work = UINT32_MAX;
     bool is_on_feeder = false;
+    auto latest = waits_.meanwhile.end();
     for (Cell cell = lane.end(); cell-- > lane.first;) {
       const Lane::Moment moment = lane.moments[cell - lane.first];
       if (moment.state == 0) continue;
@@ -187,7 +188,8 @@ class Bookkeeper {
         // One wait, as at the job's end, can lead to ranks that have nothing to do with the other
         // waits. So the path keeps to the lane that has been awaited most often.
         if (path != id) path = run_.root_of(path, cell);
-        if (const double count = ++votes[moment.awaited]; path == id || count > votes[first_hop]) {
+        const double count = ++votes[moment.awaited];
+        if (path == id || (moment.awaited != first_hop && count > votes[first_hop])) {
           first_hop = moment.awaited;
           path = run_.root_of(first_hop, cell);
         }
@@ -215,7 +217,9 @@ class Bookkeeper {
         waits_.passed_on += moment.is_passed_on ? share : 0;
         waits_.in_collection += call != nullptr && collecting[state.call] ? share : 0;
         waits_.for_sibling += is_for_sibling ? share : 0;
-        waits_.meanwhile[{state.line, account}] += share;
+        if (latest == waits_.meanwhile.end() || latest->first != std::pair(state.line, account))
+          latest = waits_.meanwhile.try_emplace({state.line, account}).first;
+        latest->second += share;
       }
       Tally& on_path = tally(account);
       ++on_path.path;

@@ -61,7 +61,7 @@ bool CellShares::is_shared_out(Cell cell) const {
 }
 
 double CellShares::of(LaneId lane, Cell cell) const {
-  if (!is_shared_out(cell)) return lane == recording_.main ? 1 : 0;
+  if (counts_.empty() || !is_shared_out(cell)) return lane == recording_.main ? 1 : 0;
   const Counts counts = counts_at(cell);
   // Workers beyond the most that ever work at once, as behind a semaphore, are not missed.
   const double spare = std::min(counts.spare, std::max(most_working_, 2U) - counts.working);

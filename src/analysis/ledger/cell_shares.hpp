@@ -24,7 +24,7 @@ class CellShares {
   };
   enum class Role : std::uint8_t { None, Works, Waits, Spare };  // A spare worker has no task.
 
-  [[nodiscard]] Role role_of(LaneId lane, Cell cell) const;
+  [[nodiscard]] Role role_of(LaneId id, Cell cell) const;
   [[nodiscard]] Counts counts_at(Cell cell) const {
     return counts_.empty() || !main_.has(cell) ? Counts() : counts_[cell - main_.first];
   }

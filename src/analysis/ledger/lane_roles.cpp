@@ -101,7 +101,7 @@ class RoleFinder {
     for (Cell first = main_.first, end = first; first < main_.end(); first = ++end) {
       Cell last_work = first - 1, work = 0;
       // A sample may fall on the loop's own test, between two sleeps.
-      for (; sleeps(end) || (end > first && sleeps(end + 1)); ++end) {
+      for (; sleeps(end) || (end > first && main_.at(end).is_work() && sleeps(end + 1)); ++end) {
         if (is_work_going_on[end - main_.first])
           std::tie(last_work, work) = std::pair(end, work + 1);
       }

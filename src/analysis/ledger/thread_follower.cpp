@@ -74,9 +74,9 @@ class ThreadFollower final : public Accumulator {
       if (lane.moments.empty()) lane.first = from;
       if (end <= lane.end()) continue;
       cells_ += end - lane.end();
-      lane.moments.resize(std::max(from, lane.end()) - lane.first);
+      if (from > lane.end()) lane.moments.resize(from - lane.first);
       lane.moments.push_back({state, index == 0 && std::exchange(has_new_call_, false)});
-      lane.moments.resize(end - lane.first, {state});
+      if (end > lane.end()) lane.moments.resize(end - lane.first, {state});
     }
     next_cell_time_ = timeline_.step * (end + 1);
   }
@@ -296,7 +296,9 @@ class ThreadFollower final : public Accumulator {
 
   std::uint32_t call_of(const Sample& sample, const StackTraits& traits) {
     const std::uint64_t key = pair_key(traits.site, sample.attributes);
-    if (const auto known = call_ids_.find(key); known != call_ids_.end()) return known->second;
+    if (key == latest_call_.first) return latest_call_.second;
+    if (const auto known = call_ids_.find(key); known != call_ids_.end())
+      return (latest_call_ = *known).second;
     profile::MpiCall call =
         with_function(profile::mpi_call_of(reader_.attributes()[sample.attributes]),
                       classifier_.sites()[traits.site].call);
@@ -321,7 +323,8 @@ class ThreadFollower final : public Accumulator {
   profile::Micros next_cell_time_{};
 
   std::unordered_map<State, std::uint32_t, StateHash> state_ids_;
-  std::unordered_map<std::uint64_t, std::uint32_t> call_ids_;  // By site and attributes.
+  std::unordered_map<std::uint64_t, std::uint32_t> call_ids_;           // By site and attributes.
+  std::pair<std::uint64_t, std::uint32_t> latest_call_{UINT64_MAX, 0};  // An entry of that.
   std::map<profile::Attributes, std::uint32_t> distinct_calls_;
   std::vector<std::uint32_t> state_by_shape_;
   std::vector<FrameChanges> changes_by_frame_;

@@ -48,17 +48,18 @@ void Scan::choose_main_process() {
 
 void Scan::choose_lead() {
   for (const profile::Sample& sample : samples_) {
-    StackTraits traits = classifier_.traits(sample);
     const bool is_main = is_main_thread(sample.thread);
+    // Idle threads without Python frames can be many, and are chosen only if there is no other
+    // thread. So only the first of them needs to be offered.
+    if (!is_main && sample.state == profile::ThreadState::Sleeping && !lead_.empty() &&
+        !classifier_.traits(sample.stack).has_python)
+      continue;
+    StackTraits traits = classifier_.traits(sample);
     // MPI_Finalize has no Python frame above it, so a sample of it without native frames is empty.
     if (is_main && is_only_gap(sample.stack) && last_main_.in_mpi && !last_main_.has_python)
       traits = last_main_;
     if (is_main) last_main_ = traits;
-    // Idle threads without Python frames can be many, and are chosen only if there is no other
-    // thread. So only the first of them needs to be offered.
-    if (is_main || traits.has_python || sample.state != profile::ThreadState::Sleeping ||
-        lead_.empty())
-      lead_.offer(sample, traits, is_main);
+    lead_.offer(sample, traits, is_main);
   }
   lead_.settle(has_busy_child_);
 }

@@ -107,7 +107,7 @@ class RankSummarizer final : public Accumulator {
   ThreadCounts count_threads(const profile::Tick& tick) {
     ThreadCounts threads;
     for (const Sample& sample : tick.samples) {
-      const StackTraits traits = classifier_.traits(sample.stack);
+      const StackTraits& traits = classifier_.traits(sample.stack);
       const bool runnable = sample.state <= ThreadState::WaitingForCpu;
       const bool is_idle_library_thread = !runnable && !traits.has_python &&
                                           &sample != tick.samples.data() &&

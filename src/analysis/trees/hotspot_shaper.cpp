@@ -65,11 +65,18 @@ void HotspotShaper::find_shapes(const profile::Tick& tick) {
       if (key.caller != profile::kEmptyStack && outer.phase != 0 && !traits.has_python)
         key.stack = std::exchange(key.caller, profile::kEmptyStack);
     }
-    const auto [entry, is_new] = ids_.try_emplace(key, keys_.size());
-    if (is_new) keys_.push_back(key);
-    present_.push_back(entry->second);
-    by_thread_[sample.thread] = entry->second;
+    by_thread_[sample.thread] = present_.emplace_back(id_of(key));
   }
+}
+
+HotspotShaper::ShapeId HotspotShaper::id_of(const Key& key) {
+  // A stack mostly has one shape, which saves the search.
+  if (key.stack >= latest_by_stack_.size()) latest_by_stack_.resize(stacks_.nodes.size());
+  ShapeId& latest = latest_by_stack_[key.stack];
+  if (latest < keys_.size() && keys_[latest] == key) return latest;
+  const auto [entry, is_new] = ids_.try_emplace(key, keys_.size());
+  if (is_new) keys_.push_back(key);
+  return latest = entry->second;
 }
 
 std::uint16_t HotspotShaper::child_number() {

@@ -61,6 +61,7 @@ class HotspotShaper {
   };
 
   void find_shapes(const profile::Tick& tick);
+  ShapeId id_of(const Key& key);
   std::uint16_t child_number();
   std::string note_of(const Key& key);
   [[nodiscard]] StackId parent_of(StackId stack) const { return stacks_.nodes[stack].parent; }
@@ -84,6 +85,7 @@ class HotspotShaper {
       !scan_.view().threads.empty() || !scan_.view().tasks.empty() || !scan_.view().focus.empty();
   std::unordered_map<Key, ShapeId, KeyHash> ids_;
   std::vector<Key> keys_;
+  std::vector<ShapeId> latest_by_stack_;
   std::vector<ShapeId> present_;  // Those of the latest tick.
   std::vector<std::optional<ShapeId>> by_thread_;
   std::vector<std::string> children_;

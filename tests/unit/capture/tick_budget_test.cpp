@@ -67,6 +67,12 @@ TEST_CASE("A costly start leaves a short, crowded run its first rate") {
   CHECK(job.budget.halvings() > 3);
 }
 
+TEST_CASE("A very costly second leaves enough ticks for what comes next") {
+  BudgetedRun job{TickBudget(2)};
+  job.run(1s, 200, 50ms);
+  CHECK(job.budget.halvings() == 3);
+}
+
 TEST_CASE("One burst of work does not lower the rate") {
   BudgetedRun job{TickBudget(2)};
   job.run(1s, 8, 200us);
