@@ -309,7 +309,8 @@ def test_a_subinterpreter_has_the_frames_of_both(profile, pysample, python, scri
     profile(python(name), program)
     pysample("convert", "out.prof", "--memory", "-o", "out.txt")
     stacks = read_collapsed(tmp_path / "out.txt")
-    assert stacks.having("outer", "inner").samples == pytest.approx(70 * MB, rel=0.05)
+    # The blocks have 70 MB, and the two lists that hold them and their sizes 0.9 MB.
+    assert stacks.having("outer", "inner").samples == pytest.approx(70.9 * MB, rel=0.05)
 
 
 DATA_FRAMES = {
