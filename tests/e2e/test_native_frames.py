@@ -35,7 +35,7 @@ LIBRARIES = {
 REPEAT = """
         import time
         def measured():
-            end = time.monotonic() + 2
+            end = time.monotonic() + {seconds}
             while time.monotonic() < end: step()
         measured()
 """
@@ -58,7 +58,11 @@ def record_with(run, binary, python, script, tmp_path):
 @WITH_AND_WITHOUT_PERF
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_a_busy_thread_has_whole_stacks(record_with, wrapper, library):
-    stacks = record_with(wrapper, LIBRARIES[library] + REPEAT)[0].having("measured")
+    # Without perf events, up to 4% of sqlite's samples get no proof for a stop. It takes about a
+    # thousand samples to tell that share from the limit.
+    seconds = 10 if wrapper and library == "sqlite" else 2
+    source = LIBRARIES[library] + REPEAT.format(seconds=seconds)
+    stacks = record_with(wrapper, source)[0].having("measured")
     assert stacks.having(GAP).samples < 0.05 * stacks.samples
     in_library = [stack for stack in stacks if stack.frames[-1] != stack.python_frames[-1]]
     assert type(stacks)(in_library).samples > 0.9 * stacks.samples
@@ -66,7 +70,7 @@ def test_a_busy_thread_has_whole_stacks(record_with, wrapper, library):
 
 @WITH_AND_WITHOUT_PERF
 def test_system_time_has_native_frames(record_with, wrapper):
-    source = "        import os\n        def step(): os.urandom(1 << 21)" + REPEAT
+    source = "        import os\n        def step(): os.urandom(1 << 21)" + REPEAT.format(seconds=2)
     assert record_with(wrapper, source)[0].having("{built-in method posix.urandom}", "getrandom")
 
 
