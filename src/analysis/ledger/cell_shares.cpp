@@ -37,7 +37,7 @@ CellShares::Role CellShares::role_of(LaneId id, Cell cell) const {
   const bool awaits_lane = is_lane(lane.moment(cell).awaited);
   if (state.kind == State::Kind::Busy || (state.wait == Wait::Child && !awaits_lane))
     return Role::Works;
-  if (!awaits_lane || !(lane.has_user_code || lane.is_in_pool)) return Role::None;
+  if (!awaits_lane || !lane.is_worker()) return Role::None;
   if (state.kind == State::Kind::WaitsForGil || state.wait == Wait::Lock) return Role::Waits;
   // An event loop hands a pool single calls, and is not meant to keep it busy.
   const bool lacks_task = cell >= lane.finished_at || (lane.is_in_pool && state.wait == Wait::Item);

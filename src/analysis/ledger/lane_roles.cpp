@@ -1,4 +1,5 @@
 // What part each thread of a recording plays, judged by its whole lane.
+#include <functional>
 #include <set>
 
 #include "findings/evidence.hpp"
@@ -15,11 +16,12 @@ constexpr int kLeastWaits = 5;
 // Finished workers stand for idle cores, and this many are enough to show that.
 constexpr std::size_t kMaxFinishedWorkers = 16;
 
-bool has_state(const Lane& lane, bool (*is_wanted)(const State&)) {
-  return std::ranges::any_of(
-      lane.moments, [&](Lane::Moment moment) { return is_wanted(lane.states[moment.state]); });
+template <typename Predicate>
+bool has_state(const Lane& lane, Predicate is_wanted) {
+  return std::ranges::any_of(lane.moments, [&](Lane::Moment moment) {
+    return std::invoke(is_wanted, lane.states[moment.state]);
+  });
 }
-bool uses_queue(const State& state) { return state.wait == Wait::Item || state.wait == Wait::Room; }
 
 // A consumer comes back for more, and works in between.
 bool works_between_waits(const Lane& lane) {
@@ -83,15 +85,14 @@ class RoleFinder {
   // soon after the last of them has finished. Such sleep becomes a wait for them.
   void find_polling() {
     const auto fills_queue = [](const State& state) { return state.wait == Wait::Room; };
-    if (has_state(main_, uses_queue) || std::ranges::any_of(helpers_, [&](const Lane& lane) {
-          return has_state(lane, fills_queue);
-        }))
+    if (has_state(main_, &State::uses_queue) ||
+        std::ranges::any_of(helpers_,
+                            [&](const Lane& lane) { return has_state(lane, fills_queue); }))
       return;
     std::vector<bool> is_work_going_on(main_.moments.size() + 1);
     for (const Lane& lane : helpers_) {
       for (Cell cell = std::max(lane.first, main_.first);
-           (lane.has_user_code || lane.is_in_pool) && cell < std::min(lane.end(), main_.end());
-           ++cell) {
+           lane.is_worker() && cell < std::min(lane.end(), main_.end()); ++cell) {
         if (lane.at(cell).kind == State::Kind::Busy) is_work_going_on[cell - main_.first] = true;
       }
     }
@@ -150,7 +151,7 @@ class RoleFinder {
     };
     const bool has_pool = std::ranges::any_of(helpers_, &Lane::is_in_pool);
     const auto exchanges = [](const State& state) {
-      return state.kind == State::Kind::Idle || uses_queue(state);
+      return state.kind == State::Kind::Idle || state.uses_queue();
     };
     for (Lane& lane : helpers_) {
       if (lane.is_in_pool || has_state(lane, exchanges)) continue;

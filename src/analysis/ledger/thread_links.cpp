@@ -10,10 +10,6 @@ namespace {
 // Only so many busy threads are considered for one wait, which bounds the time for a huge pool.
 constexpr std::size_t kMaxCandidates = 64;
 
-bool exchanges_items(const State& state) {
-  return state.kind == State::Kind::Idle || state.wait == Wait::Item || state.wait == Wait::Room;
-}
-
 class ThreadLinker {
  public:
   ThreadLinker(const JobRun& run, RunRecording& recording)
@@ -87,7 +83,7 @@ class ThreadLinker {
     const Lane& lane = lanes_[other];
     const State &wait = lanes_[waiter].at(cell), &now = lane.at(cell);
     if (other == waiter || (wait.wait == Wait::Child && now.process == wait.process)) return 0;
-    const bool is_worker = other == 0 || lane.has_user_code || lane.is_in_pool;
+    const bool is_worker = other == 0 || lane.is_worker();
     const bool is_pipe = wait.resource == Resource::OtherEnd;
     if (is_pipe && (now.process == wait.process || !now.is_runnable)) return 0;
     // A producer that never has to wait looks detached too, so it is the last choice for a
@@ -126,8 +122,8 @@ class ThreadLinker {
     if (is_lane(later) && lane.at(cell).wait != Wait::Lock &&
         lane.at(cell + 1).is_at_place_of(lane.at(cell))) {
       const std::uint32_t index = later - recording_.main;
-      const bool is_worker = lanes_[index].has_user_code || lanes_[index].is_in_pool;
-      if (is_worker && !lanes_[index].is_detached && is_busy(index, cell)) return index;
+      if (lanes_[index].is_worker() && !lanes_[index].is_detached && is_busy(index, cell))
+        return index;
     }
     std::uint32_t chosen = kNone;
     double best = 0;
@@ -150,7 +146,7 @@ class ThreadLinker {
     // A helper with nothing to do is ready whenever the main thread wants something of it.
     const bool is_spare = cell >= lanes_[index].finished_at || state.kind == State::Kind::Idle ||
                           state.kind == State::Kind::Unseen ||
-                          (state.kind == State::Kind::Waits && exchanges_items(state));
+                          (state.kind == State::Kind::Waits && state.uses_queue());
     if (awaited == kNone && index != 0 && is_spare) awaited = 0;
     if (awaited != kNone) run_.link(lanes_[index], cell, recording_.main + awaited);
   }

@@ -37,6 +37,7 @@ struct State {
   LineId line = 0;                               // The run fills this in.
 
   [[nodiscard]] bool is_in_call() const { return kind == Kind::InCall; }
+  [[nodiscard]] bool uses_queue() const { return wait == Wait::Item || wait == Wait::Room; }
   [[nodiscard]] bool is_work() const { return kind == Kind::Busy && !is_startup(resource); }
   [[nodiscard]] bool awaits_stage() const {
     return wait == Wait::Item || wait == Wait::Room || wait == Wait::Batch || wait == Wait::Child;
@@ -82,6 +83,7 @@ struct Lane {
 
   [[nodiscard]] Cell end() const { return first + std::ssize(moments); }
   [[nodiscard]] bool has(Cell cell) const { return cell >= first && cell < end(); }
+  [[nodiscard]] bool is_worker() const { return has_user_code || is_in_pool; }
   [[nodiscard]] Moment moment(Cell cell) const {
     return has(cell) ? moments[cell - first] : Moment();
   }
