@@ -18,7 +18,7 @@ dependencies:
   - elfutils
   - fmt
   - libboost-devel
-  - liblzma-devel # pkg-config finds elfutils only with it
+  - liblzma-devel
   - libunwind
   - ncurses
   - nlohmann_json

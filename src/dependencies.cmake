@@ -26,18 +26,13 @@ find_package(Boost CONFIG QUIET COMPONENTS program_options)
 pysample_require(Boost_FOUND Boost.Program_options libboost-program-options-dev libboost-devel)
 pkg_check_modules(UNWIND QUIET IMPORTED_TARGET libunwind-generic)
 pysample_require(UNWIND_FOUND libunwind libunwind-dev libunwind)
+pkg_check_modules(LZMA QUIET IMPORTED_TARGET liblzma)
+pysample_require(LZMA_FOUND liblzma liblzma-dev liblzma-devel)
 pkg_check_modules(ELFUTILS QUIET IMPORTED_TARGET libdw libelf)
-pysample_require(ELFUTILS_FOUND elfutils libdw-dev "elfutils and liblzma-devel")
+pysample_require(ELFUTILS_FOUND elfutils libdw-dev elfutils)
 
 pkg_check_modules(NCURSES QUIET IMPORTED_TARGET ncursesw)
 pysample_require(NCURSES_FOUND ncurses libncurses-dev ncurses)
-
-# conda-forge does not package libiberty, so the build goes on without it.
-find_library(LIBIBERTY_LIBRARY iberty)
-if(NOT LIBIBERTY_LIBRARY)
-  message(WARNING "Without libiberty, the names of Rust functions stay mangled. Install "
-                  "libiberty-dev (Debian, Ubuntu) or binutils-devel (Fedora, RHEL).")
-endif()
 
 if(PYSAMPLE_TESTS)
   find_package(Catch2 QUIET)

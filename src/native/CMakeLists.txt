@@ -1,5 +1,2 @@
-pysample_part(native USES pysample_os PkgConfig::UNWIND PkgConfig::ELFUTILS ZLIB::ZLIB)
-if(LIBIBERTY_LIBRARY)
-  target_link_libraries(pysample_native PRIVATE ${LIBIBERTY_LIBRARY})
-  target_compile_definitions(pysample_native PRIVATE PYSAMPLE_HAS_LIBIBERTY)
-endif()
+pysample_part(native USES pysample_os PkgConfig::UNWIND PkgConfig::ELFUTILS PkgConfig::LZMA
+                          ZLIB::ZLIB)

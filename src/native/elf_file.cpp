@@ -3,9 +3,11 @@
 #include <elfutils/libdwelf.h>
 #include <fmt/format.h>
 #include <gelf.h>
+#include <lzma.h>
 #include <zlib.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "pysample/os/descriptor_budget.hpp"
@@ -25,6 +27,23 @@ std::string build_id_path(const std::string& build_id) {
   std::string hex;
   for (const char byte : build_id) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
   return fmt::format("{}/.build-id/{}/{}.debug", kDebugRoot, hex.substr(0, 2), hex.substr(2));
+}
+
+// The result is empty if the stream is damaged or holds more than `most` bytes.
+std::string unpack_xz(const std::string& packed, std::size_t most) {
+  // The strongest preset, xz -9, needs 65 MB to unpack.
+  std::uint64_t decoder_bytes = std::uint64_t{80} << 20;
+  // Pages that are never written cost nothing, so the size need not be known beforehand.
+  const std::unique_ptr<void, decltype(&std::free)> buffer(std::malloc(most), std::free);
+  std::size_t consumed = 0;
+  std::size_t size = 0;
+  if (!buffer || lzma_stream_buffer_decode(
+                     &decoder_bytes, 0, nullptr,
+                     reinterpret_cast<const std::uint8_t*>(packed.data()), &consumed, packed.size(),
+                     static_cast<std::uint8_t*>(buffer.get()), &size, most) != LZMA_OK) {
+    return {};
+  }
+  return {static_cast<const char*>(buffer.get()), size};
 }
 
 }  // namespace
@@ -91,6 +110,12 @@ std::unique_ptr<ElfFile> ElfFile::debug_file_of(const Module& module, const ElfF
     if (elf && elf->checksum() == expected) return elf;
   }
   return nullptr;
+}
+
+std::unique_ptr<ElfFile> ElfFile::mini_debug_file(std::size_t most) const {
+  const Section* packed = section(".gnu_debugdata");
+  if (packed == nullptr || packed->size > most) return nullptr;
+  return of_image(unpack_xz(read(packed->offset, packed->size), most));
 }
 
 std::string ElfFile::read(std::uint64_t offset, std::size_t size) const {

@@ -9,10 +9,7 @@
 #include <cstdlib>
 #include <memory>
 
-#ifdef PYSAMPLE_HAS_LIBIBERTY
-// From libiberty's demangle.h, which also declares functions of the C library in other ways.
-extern "C" char* rust_demangle(const char* mangled, int options);
-#endif
+#include "rust_names.hpp"
 
 namespace pysample::native {
 namespace {
@@ -65,18 +62,6 @@ std::optional<std::string> from_cpp(std::string_view symbol) {
   }
   drop_parameters(name);
   return name;
-}
-
-// Rust's older mangling looks like that of C++ with a hash as its last part, and the newer one
-// begins with _R. The demangler leaves the hashes out.
-std::optional<std::string> from_rust([[maybe_unused]] std::string_view symbol) {
-#ifdef PYSAMPLE_HAS_LIBIBERTY
-  const std::string mangled(symbol.substr(0, symbol.find(".llvm.")));
-  const std::unique_ptr<char, decltype(&std::free)> demangled(rust_demangle(mangled.c_str(), 0),
-                                                              std::free);
-  if (demangled && *demangled != '\0') return demangled.get();
-#endif
-  return std::nullopt;
 }
 
 // CPyDef_Grid___relax is the body of Grid.relax, and CPyPy_Grid___relax unpacks its arguments.
@@ -140,7 +125,7 @@ std::optional<std::string> from_fortran(std::string_view symbol) {
 
 std::string readable_name(std::string_view symbol, std::string_view library) {
   // Rust writes ".." for "::", so a part of its symbol can look like a compiler's suffix.
-  if (auto name = from_rust(symbol)) return *name;
+  if (auto name = rust::demangle(symbol)) return *name;
   symbol = without_clone_suffix(symbol);
   consume(symbol, "__gufunc__.");  // numba's wrapper of a vectorised function.
   if (auto name = from_cpp(symbol)) {

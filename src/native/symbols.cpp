@@ -9,6 +9,7 @@
 #include "line_table.hpp"
 #include "pysample/native/elf_file.hpp"
 #include "pysample/native/exports.hpp"
+#include "pysample/native/limits.hpp"
 
 namespace pysample::native {
 namespace {
@@ -16,6 +17,7 @@ namespace {
 constexpr std::size_t kFunctionsPerBucket = 8;
 // A damaged file can claim any size for its symbol table.
 constexpr std::size_t kMostReserved = 1'000'000;
+constexpr std::uint32_t kLargestFunction = (1U << 30) - 1;  // It must fit Symbol::size.
 
 }  // namespace
 
@@ -30,6 +32,11 @@ Symbols::Symbols(const Module& module, const os::Files& files, os::Memory& memor
     if (const auto* table = file_->symbol_table())
       functions_.reserve(std::min<std::uint64_t>(table->size / sizeof(Elf64_Sym), kMostReserved));
     file_->for_each_symbol([this](const Elf64_Sym& symbol) { add(symbol); });
+    // MiniDebugInfo leaves out the exported functions, so it adds to the file's own table.
+    if (file_->section(".symtab") == nullptr)
+      mini_file_ = file_->mini_debug_file(kMaxMiniDebugBytes);
+    if (mini_file_)
+      mini_file_->for_each_symbol([this](const Elf64_Sym& symbol) { add(symbol, true); });
     if (with_lines && module.kind == Module::Kind::Elf) lines_ = LineTable::of(*file_);
     if (lines_) cython_ = std::make_unique<CythonLines>(module.path);
     file_->close_if_descriptors_are_scarce();
@@ -61,13 +68,18 @@ std::size_t Symbols::bucket_of(Address address) const {
 
 Symbols::~Symbols() = default;
 
-void Symbols::add(const Elf64_Sym& symbol) {
+void Symbols::add(const Elf64_Sym& symbol, bool in_mini_file) {
   if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) return;
   // Assembly often gives no size. Such a symbol still names the function that begins there.
   const auto size =
-      static_cast<std::uint32_t>(std::clamp<std::uint64_t>(symbol.st_size, 1, INT32_MAX));
-  functions_.push_back(
-      {symbol.st_value, size, ELF64_ST_BIND(symbol.st_info) == STB_LOCAL, symbol.st_name});
+      static_cast<std::uint32_t>(std::clamp<std::uint64_t>(symbol.st_size, 1, kLargestFunction));
+  functions_.push_back({symbol.st_value, size, ELF64_ST_BIND(symbol.st_info) == STB_LOCAL,
+                        in_mini_file, symbol.st_name});
+}
+
+std::string Symbols::name_of(const Symbol& function) const {
+  if (function.in_mini_file != 0) return mini_file_->symbol_name(function.name);
+  return file_ ? file_->symbol_name(function.name) : std::string(exports_->name_at(function.name));
 }
 
 std::string Symbols::name_at(Address address, bool global_only) const {
@@ -85,8 +97,7 @@ std::string Symbols::name_at(Address address, bool global_only) const {
   std::optional<std::tuple<bool, std::size_t, std::size_t, std::string>> best;
   for (const Symbol& function : nearest) {
     if (address - function.start >= function.size || (global_only && function.local != 0)) continue;
-    std::string name =
-        file_ ? file_->symbol_name(function.name) : std::string(exports_->name_at(function.name));
+    std::string name = name_of(function);
     name.resize(std::min(name.size(), name.find('@')));
     const std::tuple rank{function.local != 0, name.find_first_not_of('_'), name.size(), name};
     if (!best || rank < *best) best = rank;

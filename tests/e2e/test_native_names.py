@@ -95,6 +95,18 @@ def test_a_separate_debug_file_gives_names_and_lines(
     assert (str(tmp_path / file), 2, name) in pstats.Stats(str(tmp_path / "out.prof")).stats
 
 
+@pytest.mark.parametrize("kept", [[], ["-S", "--keep-symbol=relax"]], ids=["all", "fedora"])
+def test_mini_debug_info_names_the_functions_of_a_stripped_library(attach, build, run, kept):
+    # Fedora's find-debuginfo keeps only the functions that the library does not export.
+    library = build("solver.c", SOURCES["solver.c"])
+    run(["objcopy", "--only-keep-debug", library, "mini"])
+    run(["objcopy", *kept, "mini"])
+    assert ("enter" in run(["nm", "mini"]).stdout) == (not kept)
+    run([system_tool("xz"), "mini"])
+    run(["objcopy", "--strip-all", "--add-section=.gnu_debugdata=mini.xz", library])
+    assert attach(CALL, library).having("call", "enter", "relax")
+
+
 def test_a_library_in_the_place_of_one_that_was_never_sampled(record, build, script, python):
     build("solver.c", "int unused;").rename(script("", "libfirst.so"))
     source = "void enter(void) { for (volatile long i = 0; i < 300000000; ++i); }"

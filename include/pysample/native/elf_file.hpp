@@ -38,6 +38,10 @@ class ElfFile {
   static std::unique_ptr<ElfFile> debug_file_of(const Module& module, const ElfFile* own,
                                                 const os::Files& files);
   static std::unique_ptr<ElfFile> of_image(std::string image);
+  // Unpacks the image in .gnu_debugdata (MiniDebugInfo), where Fedora and its kin keep the names of
+  // a stripped file's functions. Null if there is none, or if it is damaged or exceeds `most`
+  // bytes.
+  [[nodiscard]] std::unique_ptr<ElfFile> mini_debug_file(std::size_t most) const;
 
   ElfFile(const ElfFile&) = delete;
   ElfFile& operator=(const ElfFile&) = delete;

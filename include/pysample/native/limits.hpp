@@ -23,6 +23,10 @@ inline constexpr std::size_t kMaxLoadedJitBytes = std::size_t{128} << 20;
 // The images of unloaded objects are retired early, as a few of them can be large.
 inline constexpr std::size_t kMaxUnloadedJitBytes = std::size_t{16} << 20;
 
+// The unpacked .gnu_debugdata of one library, which stays in memory. This holds half a million
+// functions with names of 100 bytes.
+inline constexpr std::size_t kMaxMiniDebugBytes = std::size_t{64} << 20;
+
 // The names from a perf map: about 200,000 of the usual length. The oldest are dropped first.
 inline constexpr std::size_t kMaxPerfMapBytes = std::size_t{32} << 20;
 

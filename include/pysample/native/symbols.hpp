@@ -30,8 +30,8 @@ struct DebugCall {
 };
 
 // The names and lines of one binary, by address in the file, so that processes can share them. They
-// come from the debug file or the binary's own file. If neither can be read, the names come from
-// the exported symbols in the process's memory.
+// come from the debug file or the binary's own file, with its MiniDebugInfo. If neither can be
+// read, the names come from the exported symbols in the process's memory.
 class Symbols {
  public:
   Symbols(const Module& module, const os::Files& files, os::Memory& memory, bool with_lines);
@@ -50,15 +50,18 @@ class Symbols {
  private:
   struct Symbol {
     Address start;
-    std::uint32_t size : 31;
+    std::uint32_t size : 30;
     std::uint32_t local : 1;
+    std::uint32_t in_mini_file : 1;
     std::uint32_t name;
   };
-  void add(const Elf64_Sym& symbol);
+  void add(const Elf64_Sym& symbol, bool in_mini_file = false);
+  [[nodiscard]] std::string name_of(const Symbol& function) const;
   void fill_buckets();
   [[nodiscard]] std::size_t bucket_of(Address address) const;
 
   std::unique_ptr<ElfFile> file_;
+  std::unique_ptr<ElfFile> mini_file_;
   std::unique_ptr<Exports> exports_;
   std::unique_ptr<LineTable> lines_;
   std::unique_ptr<CythonLines> cython_;
