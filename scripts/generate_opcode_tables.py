@@ -80,6 +80,37 @@ CALL_ARGUMENTS = {
     "CALL_FUNCTION_KW": "ListedWithNames",
     "CALL_FUNCTION_EX": "Packed",
 }
+# The actions, with the slots that their operands take. Any other BINARY_ or INPLACE_ is arithmetic.
+ACTIONS = {
+    "BINARY_SUBSCR": ("Index", 2),
+    "BINARY_SLICE": ("Slice", 3),
+    "STORE_SUBSCR": ("StoreIndex", 3),
+    "STORE_SLICE": ("StoreSlice", 4),
+    "BINARY_ADD": ("Add", 2),
+    "INPLACE_ADD": ("AddInPlace", 2),
+    "BINARY_OP": ("ByArgument", 2),
+    "COMPARE_OP": ("Arithmetic", 2),
+    "CONTAINS_OP": ("Contains", 2),
+    "UNARY_NEGATIVE": ("Arithmetic", 1),
+    "FOR_ITER": ("Iterate", 1),
+    "UNPACK_SEQUENCE": ("Iterate", 1),
+}
+ACCESSES = {
+    "LOAD_FAST": "LoadLocal",
+    "LOAD_FAST_CHECK": "LoadLocal",
+    "LOAD_FAST_BORROW": "LoadLocal",
+    "LOAD_FAST_LOAD_FAST": "LoadTwoLocals",
+    "LOAD_FAST_BORROW_LOAD_FAST_BORROW": "LoadTwoLocals",
+    "STORE_FAST": "StoreLocal",
+    "STORE_FAST_LOAD_FAST": "StoreAndLoadLocals",
+    "LOAD_DEREF": "LoadCell",
+    "STORE_DEREF": "StoreCell",
+    "LOAD_NAME": "LoadName",
+    "LOAD_GLOBAL": "LoadName",
+    "STORE_NAME": "StoreModuleName",
+    "STORE_GLOBAL": "StoreName",
+    "STORE_ATTR": "StoreName",
+}
 
 # Before 3.8, dis gives one upper bound for both paths. These are the effects without and with the
 # jump. As in later versions, what a finally clause is entered with counts as six slots.
@@ -154,6 +185,21 @@ def call_slots(name: str, minor: int) -> str:
     return "MethodOrNull" if minor >= 11 or name == "CALL_METHOD" else "Callable"
 
 
+def operation_fields(name: str, minor: int) -> dict[str, int | str]:
+    is_arithmetic = name.startswith(("BINARY_", "INPLACE_"))
+    action, slots = ACTIONS.get(name, ("Arithmetic", 2) if is_arithmetic else ("", 0))
+    if name == "COMPARE_OP" and minor < 9:
+        action = "CompareOrContains"
+    if name == "FOR_ITER" and minor >= 15:  # An index lies on top of the iterator.
+        slots = 2
+    access = "LoadShiftedName" if name == "LOAD_GLOBAL" and minor >= 11 else ACCESSES.get(name, "")
+    return {
+        "action": action and f"Action::{action}",
+        "operand_slots": slots,
+        "access": access and f"Access::{access}",
+    }
+
+
 def initializer(opcode: Opcode, minor: int) -> str:
     """The C++ for its Opcode, without the fields that are zero."""
     flow = flow_of(opcode, minor)
@@ -175,6 +221,7 @@ def initializer(opcode: Opcode, minor: int) -> str:
         fields["name_divisor"] = 2 if minor >= 12 else 1
     if opcode.name in EXCEPT_BEGINNINGS and minor < 9:
         fields["begins_except"] = "true"
+    fields |= operation_fields(opcode.name, minor)
     return "{" + ", ".join(f".{name}={value}" for name, value in fields.items() if value) + "}"
 
 

@@ -68,11 +68,27 @@ StackCopier::Copied StackCopier::copy(const Subject& subject, const os::Register
                           copy_.named_tasks);
   copy_.mpi_call = target.mpi_calls.read(target, memory_, *subject.live, subject.tid_inside,
                                          copy_.python, published);
+  read_operation();
   target.asyncio.read(memory_, subject.tid_inside, asyncio_tasks_);
   // A stack too big to copy may hold gigabytes of Fortran arrays. It is unwound now, while the
   // thread stands still, by reading only the words that unwinding needs.
   if (memory_.stack().bytes.size() == MemoryCopy::kMaxStackBytes) unwind(memory_.stack(), &memory_);
   return Copied::Consistent;
+}
+
+void StackCopier::read_operation() {
+  copy_.called = nullptr;
+  copy_.operation = {};
+  // The operands of a thread that is never held change while they are read.
+  if (!options_.native || options_.nonblocking || !copy_.mpi_call.empty()) return;
+  Target& target = *subject_.target;
+  const cpython::PackageAt package_at = [&target](os::Address code) {
+    return target.package_at(code);
+  };
+  copy_.operation = target.python.operation(memory_, *subject_.live, copy_.python, package_at);
+  const profile::CalledName* called =
+      target.python.called_name(memory_, *subject_.live, copy_.python, package_at);
+  if (called != nullptr && called->lacks_frame) copy_.called = called;
 }
 
 Unwound StackCopier::unwind(const os::StackCopy& stack, os::Memory* beyond) {
@@ -130,7 +146,11 @@ bool StackCopier::second_look_finds_same_calls() {
   has_moved_on_ = second_look_.instruction != copy_.python.instruction ||
                   second_look_.innermost_frame != copy_.python.innermost_frame;
   // The operands of a thread that has moved on may have been read after the call's end.
-  if (has_moved_on_) copy_.mpi_call = {};
+  if (has_moved_on_) {
+    copy_.mpi_call = {};
+    copy_.called = nullptr;
+    copy_.operation = {};
+  }
   const auto& first = copy_.python.frames;
   const auto& second = second_look_.frames;
   if (second_look_.has_idle_frame != copy_.python.has_idle_frame) return false;

@@ -63,6 +63,7 @@ class StackCopier final : native::PredictedMemory {
  private:
   os::Memory& memory() override { return memory_; }
   [[nodiscard]] std::uint64_t misses() const override { return memory_.misses(); }
+  void read_operation();
   native::Unwound unwind(const os::StackCopy& stack, os::Memory* beyond);
 
   const Options& options_;

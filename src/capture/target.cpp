@@ -39,6 +39,15 @@ const native::Module* Target::module_at(os::Address function) {
   return modules->find(function);
 }
 
+std::string Target::package_at(os::Address function) {
+  const native::Module* module = module_at(function);
+  if (module == nullptr || module->kind != native::Module::Kind::Elf || is_only_python(*module) ||
+      module->path.find("/lib-dynload/") != std::string::npos)
+    return {};
+  const std::string_view package = profile::package_of(module->path);
+  return package.empty() ? module->name.substr(0, module->name.find('.')) : std::string(package);
+}
+
 std::variant<std::shared_ptr<Target>, Refusal> inspect(pid_t pid, const Options& options,
                                                        WithoutPython without_python) {
   const pid_t thread = os::live_thread(pid);

@@ -27,7 +27,7 @@ std::uint64_t hash_of_stack(const Target& target, const ThreadCopy& copy,
                  std::rotl(reinterpret_cast<std::uintptr_t>(location.module), 24),
              sp);
   }
-  hash.mix(stack.method_name, 0);
+  hash.mix(stack.method_name, 0).mix(stack.called, 0);
   for (const bool flag :
        {stack.native_is_cut, stack.native_is_unread, stack.too_deep, stack.waits_for_gil}) {
     hash.mix(flag ? 1 : 2, 0);
@@ -48,6 +48,8 @@ RawStack append_stack(Target& target, const ThreadCopy& copy, const native::Nati
   stack.too_deep = copy.python.too_deep;
   stack.holds_gil = copy.python.holds_gil;
   stack.collecting = copy.python.collecting;
+  stack.called = copy.called;
+  stack.operation = copy.operation;
   stack.mpi_call_identity = copy.mpi_call.identity;
   if (!copy.mpi_call.empty()) {
     stack.mpi_call = {static_cast<std::uint32_t>(batch.mpi_calls.size()), 1};

@@ -12,6 +12,8 @@ struct ThreadCopy {
   cpython::PythonStack python;
   NamedTasks::Stack named_tasks;
   RawMpiCall mpi_call;
+  const profile::CalledName* called = nullptr;  // See RawStack.
+  cpython::SeenOperation operation;
 
   // Equal for two copies that found the thread at one instruction, in the same calls and tasks.
   [[nodiscard]] std::uint64_t place() const;

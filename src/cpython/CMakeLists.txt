@@ -1,1 +1,1 @@
-pysample_part(cpython USES pysample_os pysample_native)
+pysample_part(cpython USES pysample_profile pysample_os pysample_native)

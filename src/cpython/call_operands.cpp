@@ -108,8 +108,8 @@ bool StackReader::is_iterator(os::Memory& memory, os::Memory& live, Address obje
   return entry->second;
 }
 
-std::uint64_t StackReader::hash_of_loop_state(os::Memory& memory, os::Memory& live,
-                                              const PythonStack& stack) {
+std::uint64_t StackReader::hash_of_frames(os::Memory& memory, os::Memory& live,
+                                          std::span<const FramePlace> places) {
   std::uint64_t hash = 0;
   const auto mix = [&hash](std::uint64_t word) { hash = (hash ^ word) * 0x9E3779B97F4A7C15 + 1; };
   const auto mix_frame = [&](const FramePlace& place) {
@@ -134,9 +134,16 @@ std::uint64_t StackReader::hash_of_loop_state(os::Memory& memory, os::Memory& li
         mix(memory.pointer(object + layout_.object.header));
     }
   };
-  mix_frame({stack.innermost_frame, stack.innermost_code, stack.instruction});
-  for (const FramePlace& caller : stack.callers) mix_frame(caller);
+  std::ranges::for_each(places, mix_frame);
   return hash;
+}
+
+std::uint64_t StackReader::hash_of_loop_state(os::Memory& memory, os::Memory& live,
+                                              const PythonStack& stack) {
+  const std::array places{
+      FramePlace{stack.innermost_frame, stack.innermost_code, stack.instruction}, stack.callers[0],
+      stack.callers[1], stack.callers[2]};
+  return hash_of_frames(memory, live, places);
 }
 
 }  // namespace pysample::cpython

@@ -4,6 +4,8 @@
 #include <bit>
 #include <optional>
 
+#include "operation_sites.hpp"
+
 namespace pysample::cpython {
 namespace {
 
@@ -14,15 +16,6 @@ constexpr std::int64_t kMaxPrefixes = 3;
 // Before 3.9, a finally clause is entered with one, two or six new values on the stack, depending
 // on why it runs. The opcodes that end the clause are listed as if there were always six.
 constexpr std::int64_t kFinallySlots = 6;
-
-struct Instruction {
-  const Opcode* opcode = nullptr;
-  std::int64_t argument = 0;
-  // These count units.
-  std::int64_t first = 0;  // Its first prefix, if it has any.
-  std::int64_t last = 0;   // Its opcode.
-  std::int64_t next = 0;   // What follows its caches.
-};
 
 // The value stack before an instruction runs.
 struct Stack {
@@ -83,14 +76,12 @@ class CallSites::Analysis {
 
   CallSites run() {
     result_.known_.resize(size_);
-    if (!reach(0, {}) || !reach_handlers()) return {};
-    while (!pending_.empty()) {
-      const std::int64_t unit = pending_.back();
-      pending_.pop_back();
-      if (!visit(unit)) return {};
-    }
-    std::ranges::sort(result_.calls_, {}, &Row::unit);
+    if (!reach(0, {}) || !visit_pending()) return {};
+    for (auto& [first, loop] : result_.loops_) loop.usual_end = loop.end;
+    if (!reach_handlers() || !visit_pending()) return {};
+    std::ranges::sort(result_.calls_, {}, &Row<CallSite>::unit);
     describe_loops();
+    list_operations();
     return std::move(result_);
   }
 
@@ -145,6 +136,15 @@ class CallSites::Analysis {
     return true;
   }
 
+  bool visit_pending() {
+    while (!pending_.empty()) {
+      const std::int64_t unit = pending_.back();
+      pending_.pop_back();
+      if (!visit(unit)) return false;
+    }
+    return true;
+  }
+
   bool visit(std::int64_t unit) {
     const auto instruction = decode(unit);
     if (!instruction) return false;
@@ -162,6 +162,7 @@ class CallSites::Analysis {
       std::fill(result_.known_.begin() + unit, result_.known_.begin() + instruction->next, true);
       if (is_call && !add_call(*instruction, before, after.depth)) return false;
     }
+    if (!before.finally_base) steps_.push_back({*instruction, before.depth, after.depth});
 
     const Stack after_jump = before.changed_by(opcode.jump_effect + varying);
     const std::int64_t target = target_of(*instruction);
@@ -201,6 +202,28 @@ class CallSites::Analysis {
     }
   }
 
+  [[nodiscard]] UnitRange innermost_loop(std::int64_t unit) const {
+    const std::uint32_t first =
+        result_.nesting_at(static_cast<std::uint32_t>(unit) * kUnitBytes).innermost_start /
+        kUnitBytes;
+    const auto loop = result_.loops_.find(first);
+    if (loop == result_.loops_.end() || unit >= loop->second.usual_end) return {};
+    return {first, loop->second.usual_end};
+  }
+
+  void list_operations() {
+    std::ranges::sort(steps_, {}, [](const Step& step) { return step.instruction.first; });
+    for (std::size_t index = 0; index < steps_.size(); ++index) {
+      const Instruction& instruction = steps_[index].instruction;
+      OperationSite site = operation_of(steps_[index]);
+      if (site.action == Action::None) continue;
+      if (const auto target = replaced_operand(steps_, index, site.slot))
+        site.replaces_operand = carries_over(steps_, *target, innermost_loop(instruction.first));
+      result_.operations_.push_back({static_cast<std::uint32_t>(instruction.first),
+                                     static_cast<std::uint32_t>(instruction.next), site});
+    }
+  }
+
   // A finally clause is followed only from the instruction before it, because the code after the
   // clause runs only if the clause was entered from there.
   bool set_up_handler(std::int64_t handler, const Stack& stack) {
@@ -231,6 +254,7 @@ class CallSites::Analysis {
   std::vector<std::optional<Stack>> stacks_;
   std::vector<bool> begins_finally_;
   std::vector<std::int64_t> pending_;
+  std::vector<Step> steps_;
   CallSites result_;
 };
 
@@ -244,21 +268,36 @@ bool CallSites::knows(std::uint32_t byte_offset) const {
 
 const CallSite* CallSites::call_at(std::uint32_t byte_offset) const {
   const std::uint32_t unit = byte_offset / kUnitBytes;
-  const auto row = std::ranges::lower_bound(calls_, unit, {}, &Row::unit);
+  const auto row = std::ranges::lower_bound(calls_, unit, {}, &Row<CallSite>::unit);
   return row != calls_.end() && row->unit == unit ? &row->site : nullptr;
 }
 
 const CallSite* CallSites::call_around(std::uint32_t byte_offset) const {
   const std::uint32_t unit = byte_offset / kUnitBytes;
-  const auto row = std::ranges::upper_bound(calls_, unit, {}, &Row::end);
+  const auto row = std::ranges::upper_bound(calls_, unit, {}, &Row<CallSite>::end);
   return row != calls_.end() && row->unit <= unit ? &row->site : nullptr;
+}
+
+const OperationSite* CallSites::operation_around(std::uint32_t byte_offset) const {
+  const std::uint32_t unit = byte_offset / kUnitBytes;
+  const auto row = std::ranges::upper_bound(operations_, unit, {}, &Row<OperationSite>::end);
+  return row != operations_.end() && row->unit <= unit ? &row->site : nullptr;
+}
+
+Nesting CallSites::nesting_at(std::uint32_t byte_offset) const {
+  const std::uint32_t unit = byte_offset / kUnitBytes;
+  Nesting nesting;
+  for (auto loop = loops_.begin(); loop != loops_.end() && loop->first <= unit; ++loop) {
+    if (unit < loop->second.usual_end) nesting = {nesting.depth + 1, loop->first * kUnitBytes};
+  }
+  return nesting;
 }
 
 const WhileLoop* CallSites::while_loop_at(std::uint32_t byte_offset) const {
   const std::uint32_t unit = byte_offset / kUnitBytes;
   for (auto loop = std::make_reverse_iterator(loops_.upper_bound(unit)); loop != loops_.rend();
        ++loop) {
-    const auto& [end, content] = loop->second;
+    const auto& [end, usual_end, content] = loop->second;
     if (unit < end) return content ? &*content : nullptr;
   }
   return nullptr;

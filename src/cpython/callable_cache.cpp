@@ -56,6 +56,7 @@ Callee CallableCache::find(os::Memory& memory, os::Memory& live, Address object)
     permanent_.clear();
     types_.clear();
     methods_.clear();
+    called_by_key_.clear();
   }
   for (int step = 0; step < kMaxWrappers; ++step) {
     if (const auto known = permanent_.find(object); known != permanent_.end()) return known->second;
@@ -160,10 +161,9 @@ CallableCache::Answer CallableCache::examine(os::Memory& memory, os::Memory& liv
       if (called == nullptr) return {kUnknownCallee};
       return {{.kind = Callee::Kind::Compiled}, called->is_permanent};
     }
-    case Instances::OtherCallables:
+    default:
       return {{.kind = Callee::Kind::Compiled}};
   }
-  return {kUnknownCallee};
 }
 
 const CallableCache::Type* CallableCache::type_at(os::Memory& live, Address address) {
@@ -203,6 +203,12 @@ std::optional<CallableCache::Type> CallableCache::read_type(os::Memory& live,
     }
     if (name.ends_with("cython_function_or_method")) return Instances::CythonFunctions;
     if (name.ends_with("fused_cython_function")) return Instances::FusedCythonFunctions;
+    if (name == "numpy.ufunc") return Instances::Ufuncs;
+    if (name == "numpy._ArrayFunctionDispatcher") return Instances::NumpyDispatchers;
+    if (is_static("fortran")) return Instances::FortranRoutines;
+    if (name == "nanobind.nb_func" || name == "nanobind.nb_method")
+      return Instances::NanobindFunctions;
+    if (name == "nanobind.nb_bound_method") return Instances::NanobindMethods;
     return is_function_pointer_type(memory, layout_, address) ? Instances::FunctionPointers
                                                               : Instances::OtherCallables;
   };

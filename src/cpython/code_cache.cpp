@@ -121,6 +121,7 @@ bool CodeCache::load(os::Memory& memory, const Identity& identity, Entry& entry)
   entry.checks = 0;
   entry.calls.reset();
   entry.code.is_lasting = false;
+  entry.code.is_generated_method = profile::is_generated_method(*name, *file);
   entry.code.function = functions_.add({std::move(*name), std::move(*file), first_line});
   entry.code.lines = LineTable(layout_.line_format,
                                memory.bytes(lines->range.start, lines->range.size()), first_line);

@@ -75,6 +75,7 @@ StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, Pyth
   stack.frames.clear();
   stack.addresses.clear();
   stack.callers = {};
+  stack.program = {};
   stack.has_idle_frame = stack.too_deep = stack.holds_gil = stack.collecting = false;
   stack.gil = runtime_.gil;
   const auto states = states_.of(tid);
@@ -88,6 +89,7 @@ StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, Pyth
     std::stable_sort(
         stack.frames.begin(), stack.frames.end(),
         [](const auto& inner, const auto& outer) { return inner.anchor < outer.anchor; });
+    stack.program = {};
     if (stack.frames.front() != first_read) stack.innermost_frame = stack.innermost_code = 0;
   }
   return Result::Read;
@@ -228,10 +230,24 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
   } else if (stack.frames.size() <= stack.callers.size()) {
     stack.callers[stack.frames.size() - 1] = {address, code, known.offset};
   }
+  stack.program.offer({address, code, known.offset}, *known.function, stack.frames.size());
   stack.frames.push_back({known.function, known.line});
   stack.outermost_frame = address;
   if (stack.keeps_addresses) stack.addresses.push_back(address);
   return link;
+}
+
+// The methods that are generated for all dataclasses have the same names and lines. The class of
+// their first argument tells them apart.
+const PythonFunction* StackReader::with_class(os::Memory& memory, Address frame,
+                                              const PythonFunction* function) {
+  const Address self = object_of(memory.pointer(frame + layout_.frame.locals));
+  const std::string_view method =
+      std::string_view(function->name).substr(function->name.rfind('.') + 1);
+  const Address type = method == "__new__" ? self : memory.pointer(self + layout_.object.type());
+  const std::string name = name_of_type(memory, layout_, type);
+  if (name.empty()) return function;
+  return codes_.add({name + '.' + std::string(method), function->file, function->first_line});
 }
 
 bool StackReader::decode(os::Memory& memory, std::uint32_t bytecode_copy, bool is_generator,
@@ -254,6 +270,8 @@ bool StackReader::decode(os::Memory& memory, std::uint32_t bytecode_copy, bool i
     if (!is_generator && offset < static_cast<std::int64_t>(code->first_traceable))
       function = nullptr;
   }
+  if (function != nullptr && code->is_generated_method)
+    function = with_class(memory, frame.address, function);
   frame.samples = function == frame.function && code->is_lasting ? frame.samples + 1 : 0;
   frame.function = function;
   frame.offset = static_cast<std::int32_t>(offset);

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "attribute_fields.hpp"
+
 namespace pysample::profile {
 namespace {
 
@@ -61,44 +63,18 @@ void visit_fields(Call& call, Visit visit) {
   visit("mpi.only_polls", call.only_polls);
 }
 
-struct FieldWriter {
-  Attributes& attributes;
-
-  void operator()(const char* name, const std::string& text) const {
-    if (!text.empty()) attributes[name] = text;
-  }
+struct MpiFieldWriter : FieldWriter {
+  using FieldWriter::operator();
   void operator()(const char* name, const RankList& ranks) const {
     (*this)(name, rank_set_text(ranks));
   }
-  void operator()(const char* name, bool flag) const {
-    if (flag) attributes[name] = std::int64_t{1};
-  }
-  template <typename Number>
-  void operator()(const char* name, const std::optional<Number>& number) const {
-    if (number) attributes[name] = static_cast<std::int64_t>(*number);
-  }
 };
 
-struct FieldReader {
-  const Attributes& attributes;
-
-  template <typename Value>
-  [[nodiscard]] const Value* find(const char* name) const {
-    const auto found = attributes.find(name);
-    return found == attributes.end() ? nullptr : std::get_if<Value>(&found->second);
-  }
-  void operator()(const char* name, std::string& text) const {
-    if (const auto* value = find<std::string>(name)) text = *value;
-  }
+struct MpiFieldReader : FieldReader {
+  using FieldReader::operator();
   void operator()(const char* name, RankList& ranks) const {
     if (const auto* value = find<std::string>(name))
       ranks = parse_runs(*value, kMaxWorldSize, kMaxPeers);
-  }
-  void operator()(const char* name, bool& flag) const { flag = attributes.contains(name); }
-  template <typename Number>
-  void operator()(const char* name, std::optional<Number>& number) const {
-    const auto* value = find<std::int64_t>(name);
-    if (value != nullptr && std::in_range<Number>(*value)) number = static_cast<Number>(*value);
   }
 };
 
@@ -129,13 +105,13 @@ RankList parse_rank_set(std::string_view text, std::uint32_t world_size) {
 
 Attributes to_attributes(const MpiCall& call) {
   Attributes attributes;
-  visit_fields(call, FieldWriter{attributes});
+  visit_fields(call, MpiFieldWriter{{attributes}});
   return attributes;
 }
 
 MpiCall mpi_call_of(const Attributes& attributes) {
   MpiCall call;
-  visit_fields(call, FieldReader{attributes});
+  visit_fields(call, MpiFieldReader{{attributes}});
   return call;
 }
 

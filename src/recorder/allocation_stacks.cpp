@@ -70,7 +70,7 @@ profile::Frame AllocationStacks::frame_of(const capture::MemoryLayer& layer,
   auto& function = entry->second;
   if (is_new) function = layer.function(stack.function);
   if (!function) return {profile::FrameKind::Marker, kUnreadableNote};
-  const auto& [name, file, first_line] = function->description;
+  const auto& [name, file, first_line, origin] = function->description;
   const std::uint32_t line =
       stack.instruction < 0 ? first_line : function->lines.line_at(stack.instruction);
   return {profile::FrameKind::Python, name, file, "", line, first_line};

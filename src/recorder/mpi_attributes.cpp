@@ -74,8 +74,9 @@ profile::AttributesId MpiAttributes::intern(const capture::RawMpiCall& raw, bool
     call.only_polls = raw.loop.does_nothing_else;
   }
   const profile::Attributes exact = to_attributes(call);
-  if (writer.attribute_sets() < (lasts ? kExactSetsOfLastingCalls : kExactSets) ||
-      writer.knows(exact)) {
+  if (writer.knows(exact)) return writer.intern(exact);
+  if (lasts ? writer.attribute_sets() < kExactSetsOfLastingCalls : exact_sets_ < kExactSets) {
+    ++exact_sets_;
     return writer.intern(exact);
   }
   call.tag.reset();

@@ -16,6 +16,7 @@ class MpiAttributes {
   void add_published(const capture::RawMpiCall& raw, profile::MpiCall& call);
 
   std::map<std::int32_t, std::string> members_;  // By group.
+  std::size_t exact_sets_ = 0;
 };
 
 }  // namespace pysample::recorder

@@ -6,6 +6,7 @@
 #include "allocation_stacks.hpp"
 #include "call_parity.hpp"
 #include "mpi_attributes.hpp"
+#include "operation_attributes.hpp"
 #include "pysample/recorder/recorder.hpp"
 #include "symbolizer.hpp"
 
@@ -46,6 +47,7 @@ class SampleWriter {
     profile::ProcessId id;
     std::optional<Symbolizer> symbolizer;  // Empty if the recording could not be opened.
     MpiAttributes mpi_attributes;
+    OperationAttributes operation_attributes;
     // In order of their keys. A thread stays here after its end, since its last times come later.
     std::vector<KeyedThread> thread_ids;
     AllocationStacks allocation_stacks;

@@ -250,6 +250,17 @@ FrameId Symbolizer::gap() {
 
 FrameKind Symbolizer::kind_of(FrameId frame) const { return table_.stacks().frames[frame].kind; }
 
+// The frame goes beneath the innermost Python frame. If nothing else is there, the call may have
+// ended, and the object may be its result.
+void Symbolizer::add_called(const profile::CalledName& called) {
+  const auto caller = std::ranges::find(merged_, FrameKind::Python,
+                                        [this](FrameId frame) { return kind_of(frame); });
+  if (caller == merged_.begin() || caller == merged_.end()) return;
+  const std::string name = fmt::format("<built-in method {}{}{}>", called.package,
+                                       called.package.empty() ? "" : ".", called.name);
+  merged_.insert(caller, table_.intern({FrameKind::Builtin, name, "", called.package}));
+}
+
 void Symbolizer::add_notes(const RawStack& stack) {
   if (stack.waits_for_gil) {
     // The marker replaces the C library's frames of the wait.
@@ -285,6 +296,7 @@ profile::StackId Symbolizer::intern(const Batch& batch, const RawStack& stack) {
     native_.insert(native_.begin(), {table_.intern({FrameKind::Builtin, *stack.method_name})});
   }
   merge({native_, python_, stack.native_is_cut, gap(), stack.native_is_unread}, merged_);
+  if (stack.called != nullptr) add_called(*stack.called);
   // Without native frames, the layer still tells the call.
   if (published && std::ranges::none_of(merged_, [this](FrameId frame) {
         return kind_of(frame) == FrameKind::Mpi;

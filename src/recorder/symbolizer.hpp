@@ -51,6 +51,7 @@ class Symbolizer {
   NativeItem generated_item(std::span<const native::NativeFrame> frames);
   std::optional<profile::FrameId> mpi_call_at(const native::Module* module, os::Address function);
   const Binary& binary_of(const native::Module& module);
+  void add_called(const profile::CalledName& called);
   void add_notes(const RawStack& stack);
   profile::FrameId gap();
   profile::FrameId note(const char* text);

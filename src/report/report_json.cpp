@@ -30,6 +30,10 @@ Json with_split(Json entry, const Split& time) {
   return entry;
 }
 
+std::string with_code(const std::string& text, const std::string& code) {
+  return profile::valid_utf8(code.empty() ? text : text + '\n' + code);
+}
+
 Json job_id(const Job& job) {
   return job.has_launcher() ? Json(profile::valid_utf8(job.name)) : Json();
 }
@@ -249,11 +253,18 @@ void add_hotspots(const Report& report, Json& result) {
   for (const LineRow& row :
        report.tree.estimated ? std::vector<LineRow>() : line_rows(report.tree, report.own)) {
     if (result["lines"].size() == kMaxRows) break;
-    result["lines"].push_back(with_site({{"seconds", time(row.seconds)},
-                                         {"samples", row.samples},
-                                         {"waiting_s", time(row.waiting)},
-                                         {"unknown_s", time(row.unknown)},
-                                         {"critical_s", critical(row.critical, row.seconds)},
+    const Weight& weight = row.weight;
+    const auto part = [&](double seconds) {
+      return report.jobs.empty() ? Json() : Json(rounded(seconds));
+    };
+    result["lines"].push_back(with_site({{"seconds", time(weight.seconds)},
+                                         {"samples", weight.samples},
+                                         {"python_s", part(weight.python)},
+                                         {"native_s", part(weight.native)},
+                                         {"system_s", part(weight.system)},
+                                         {"waiting_s", time(weight.waiting)},
+                                         {"unknown_s", time(weight.unknown)},
+                                         {"critical_s", critical(weight.critical, weight.seconds)},
                                          {"callee", json_text(row.site.callee)}},
                                         row.site));
   }
@@ -271,8 +282,9 @@ std::string report_json(const Report& report) {
   for (const Finding& finding : report.findings) {
     Json& entry = result["findings"].emplace_back(
         with_site({{"kind", finding.kind},
-                   {"message", profile::valid_utf8(finding.message)},
-                   {"remedy", profile::valid_utf8(finding.remedy)},
+                   {"pattern", json_text(finding.pattern)},
+                   {"message", with_code(finding.message, finding.source)},
+                   {"remedy", with_code(finding.remedy, finding.rewrite)},
                    {"seconds", rounded(finding.seconds)},
                    {"ranks", finding.ranks},
                    {"inferred", finding.is_inferred},

@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <set>
-
 #include <cmath>
+#include <set>
+#include <sstream>
+
 #include "memory_text.hpp"
 #include "mpi_text.hpp"
 #include "pysample/analysis/labels.hpp"
+#include "pysample/analysis/source_files.hpp"
 #include "pysample/analysis/wording.hpp"
 #include "pysample/report/report.hpp"
 #include "text_tables.hpp"
@@ -21,6 +23,7 @@ using Rows = std::vector<TextPage::Row>;
 // These keep a report of any job to a few screens.
 constexpr std::size_t kMaxRankRows = 16;
 constexpr std::size_t kShortRows = 3;
+constexpr std::size_t kLinesBesidePath = 5;
 constexpr std::size_t kLongestProcessName = 16;
 // Without --full, a table ends at the first row with less than this share of the time.
 constexpr double kLeastShareOfRow = 0.03;
@@ -30,19 +33,29 @@ constexpr double kLeastChildrenShare = 0.02;
 // A line with less I/O time than this has only a few samples, which give no rate.
 constexpr double kLeastIoSeconds = 0.05;
 
+void write_code(const std::string& code, TextPage& page) {
+  constexpr std::string_view kIndent = "        ";
+  std::istringstream lines(code);
+  for (std::string line; std::getline(lines, line);)
+    page.line(std::string(kIndent) + page.fitted(line, kIndent.size()));
+}
+
 void write_findings(const Report& report, std::size_t count, TextPage& page) {
   page.heading("Findings");
   if (report.findings.empty()) page.paragraph(report.summary);
   std::size_t index = 0;
   for (const Finding& finding : first_of(report.findings, count)) {
     std::string title = finding.kind;
+    if (!finding.pattern.empty()) title += fmt::format(" ({})", finding.pattern);
     if (finding.saving >= kLeastSavingShown && finding.kind != "stuck")
       title += fmt::format(", could save up to {}", seconds_text(finding.saving));
     if (report.jobs.size() > 1 && finding.jobs.size() == 1)
       title += fmt::format(", in job {}", finding.jobs[0] + 1);
     page.paragraph(title, fmt::format("{:2}. ", ++index));
     page.paragraph(finding.message, "    ");
+    write_code(finding.source, page);
     page.paragraph("Remedy: " + finding.remedy, "    ");
+    write_code(finding.rewrite, page);
   }
   if (report.findings.size() > count)
     page.paragraph(fmt::format("And {} more.", report.findings.size() - count));
@@ -371,21 +384,34 @@ void write_functions(const Report& report, std::size_t count, double least_share
   page.table(rows, rows.front().size() - 1);
 }
 
-void write_lines(const Report& report, std::size_t count, TextPage& page) {
+void write_lines(const Report& report, std::size_t count, double least_share, TextPage& page) {
   const std::vector<LineRow> all = line_rows(report.tree, report.own);
   if (all.empty() || report.tree.estimated) return;
-  const double whole = report.tree.total().seconds;
+  const Weight whole = report.tree.total();
   page.heading("Hotspots by line, with the libraries that each calls");
   const bool lacks_times = report.tree.lacks_times;
-  Rows rows{{lacks_times ? "samples" : "s", "", "waiting", "unknown", "line"}};
-  for (const LineRow& row : first_of(all, count)) {
-    rows.push_back({lacks_times ? std::to_string(row.samples) : seconds_cell(row.seconds),
-                    percent_text(row.seconds, whole),
-                    report.jobs.empty() ? "-" : percent_text(row.waiting, row.seconds),
-                    percent_text(row.unknown, row.seconds), row.site.name_with_callee()});
+  SourceFiles sources(report.start);
+  Rows rows{{lacks_times ? "samples" : "s", "", "Python", "native", "system", "waiting", "unknown",
+             "line"}};
+  for (const auto& [site, weight] : first_of(all, count)) {
+    if (rows.size() > 1 && weight.seconds < least_share * whole.seconds) break;
+    TextPage::Row& row = rows.emplace_back();
+    row = {lacks_times ? std::to_string(weight.samples) : seconds_cell(weight.seconds),
+           percent_text(weight.seconds, whole.seconds)};
+    for (const double part :
+         {weight.python, weight.native, weight.system, weight.waiting, weight.unknown})
+      row.push_back(percent_text(part, weight.seconds));
+    row.push_back(site.name_with_callee());
   }
-  if (!is_worth_a_column(report.tree.total().unknown, whole)) drop_column(rows, 3);
-  page.table(rows, rows.front().size() - 1);
+  constexpr std::ptrdiff_t kFirstPart = 2, kUnknownPart = 6;
+  if (!is_worth_a_column(whole.unknown, whole.seconds)) drop_column(rows, kUnknownPart);
+  // Only a recording tells these parts apart.
+  for (auto column = kUnknownPart; report.jobs.empty() && column-- > kFirstPart;)
+    drop_column(rows, column);
+  std::vector<std::string> notes{""};
+  for (const LineRow& row : first_of(all, rows.size() - 1))
+    notes.push_back(sources.line(row.site.file, row.site.line));
+  page.table(rows, rows.front().size() - 1, notes);
 }
 
 void write_data(const Report& report, std::size_t count, double least, TextPage& page) {
@@ -429,7 +455,9 @@ void write_report(const Report& report, const TextOptions& options, TextPage& pa
   write_tasks(report, rows, page);
   write_functions(report, rows, least_share, page);
   // The critical path has the lines that matter, but it takes no notice of a view's choice.
-  if (is_full || report.critical_lines.empty() || options.has_view) write_lines(report, rows, page);
+  const bool has_path = !is_full && !report.critical_lines.empty() && !options.has_view;
+  write_lines(report, has_path ? std::min(rows, kLinesBesidePath) : rows,
+              has_path ? least_share : 0, page);
   write_data(report, rows / 2 + 1, least, page);
   if (!is_full) {
     page.line("");
@@ -467,7 +495,7 @@ void write_prediction(const Prediction& prediction, std::span<const CodeChange> 
 
 void write_short_report(const Report& report, TextPage& page) {
   if (!report.findings.empty()) write_findings(report, kShortRows, page);
-  write_lines(report, kShortRows + 2, page);
+  write_lines(report, kShortRows + 2, 0, page);
   write_allocations(report, kShortRows, page);
   write_blind_spots(report, page);
 }

@@ -81,7 +81,8 @@ void TextPage::paragraph(std::string_view text, std::string_view lead) {
   text_ += '\n';
 }
 
-void TextPage::table(const std::vector<Row>& rows, std::size_t text_from) {
+void TextPage::table(const std::vector<Row>& rows, std::size_t text_from,
+                     std::span<const std::string> code) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const Row& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column)
@@ -105,6 +106,11 @@ void TextPage::table(const std::vector<Row>& rows, std::size_t text_from) {
       }
     }
     text_.append(line, 0, line.find_last_not_of(' ') + 1).push_back('\n');
+    if (code.empty()) continue;
+    const std::size_t indent = widths.front() + 2 * gap;
+    if (!code.front().empty())
+      text_.append(indent, ' ').append("| " + fitted(code.front(), indent + 2)).push_back('\n');
+    code = code.subspan(1);
   }
 }
 

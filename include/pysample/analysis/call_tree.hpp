@@ -16,6 +16,8 @@ struct Weight {
   double waiting = 0;         // A part of `seconds`. Only a tree of hotspots tells it apart.
   double unknown = 0;         // Another such part, which may be work or waiting.
   double critical = 0;        // The time on the critical path.
+  // With `waiting` and `unknown`, these add up to `seconds` in a tree of hotspots.
+  double python = 0, native = 0, system = 0;
 
   Weight& operator+=(const Weight& other) {
     seconds += other.seconds;
@@ -23,6 +25,9 @@ struct Weight {
     waiting += other.waiting;
     unknown += other.unknown;
     critical += other.critical;
+    python += other.python;
+    native += other.native;
+    system += other.system;
     return *this;
   }
   [[nodiscard]] bool empty() const { return seconds == 0 && samples == 0 && critical == 0; }

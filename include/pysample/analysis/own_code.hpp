@@ -1,6 +1,7 @@
 // Which Python code is the user's own. Findings and the table of lines name only that.
 #pragma once
 
+#include "pysample/profile/packages.hpp"
 #include "pysample/profile/recording_reader.hpp"
 
 namespace pysample::analysis {
@@ -8,8 +9,7 @@ namespace pysample::analysis {
 // Installed packages that count as the user's own code, such as "mysolver" or "lab.solver".
 using OwnPackages = std::vector<std::string>;
 
-// The installed package or standard module that a file belongs to. Empty for any other file.
-std::string_view package_of(std::string_view file);
+using profile::package_of;
 
 bool is_user_code(const profile::Frame& frame, const OwnPackages& own = {});
 

@@ -75,6 +75,7 @@ struct RankSummary {
   std::vector<Site> sites;
   std::vector<SiteCost> costs;  // By site.
   std::map<SiteId, MpiSiteCost> mpi;
+  SignsByLine signs;
   // Of the whole run. Null without the MPI layer, or if the view keeps only a part of the time.
   std::shared_ptr<const profile::MpiCounts> mpi_counts;
   std::vector<ProcessSummary> processes;

@@ -90,6 +90,9 @@ struct Finding {
   // What the finding names: lines of code, or else all the time that goes to a resource.
   std::vector<Site> code;
   std::optional<Resource> resource;
+  bool is_only_collection = false;  // It names the garbage collection at `code`, and not the rest.
+  // Only advice has these. `source` quotes the site's line, and `rewrite` is one or two of code.
+  std::string pattern, source, rewrite;
 };
 
 struct CallRow {
@@ -117,14 +120,14 @@ struct MessageRow {
 
 struct LineRow {
   Site site;  // With the callee that takes most of the line's time.
-  double seconds = 0, waiting = 0, unknown = 0, critical = 0;
-  std::uint64_t samples = 0;
+  Weight weight;
 };
 
 struct Report {
   std::vector<Job> jobs;
   OwnPackages own;
-  CallTree tree;  // Through the view. The report's options say in which shape.
+  profile::Micros start{};  // Of the first recording, since the Unix epoch.
+  CallTree tree;            // Through the view. The report's options say in which shape.
   // The tree summed up by function, plus the unchanged numbers of plain pstats files.
   CallGraph graph;
   std::vector<Finding> findings;  // The largest saving first.

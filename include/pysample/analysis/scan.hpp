@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "pysample/analysis/lead_sample.hpp"
+#include "pysample/analysis/signs.hpp"
+#include "pysample/analysis/system_time.hpp"
 #include "pysample/analysis/view.hpp"
 #include "pysample/profile/recording_reader.hpp"
 
@@ -54,6 +56,11 @@ class Scan {
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const View& view() const { return view_; }
   Classifier& classifier() { return classifier_; }
+  SignReader& signs() { return signs_; }
+  // It covers the ticks after the first call of this.
+  const SystemTime& system_time() {
+    return system_time_ ? *system_time_ : system_time_.emplace(reader_, classifier_);
+  }
 
   // Whether the view keeps the sample, apart from its choice of threads: a thread's last name is
   // known only at the end.
@@ -93,6 +100,8 @@ class Scan {
   const Context context_;
   const View& view_;
   Classifier classifier_{reader_.stacks(), view_.own, &reader_.attributes()};
+  SignReader signs_{reader_, classifier_};
+  std::optional<SystemTime> system_time_;
   FocusMarks focus_{reader_.stacks(), view_};
   std::vector<StackMarks> marks_{{false, view_.tasks.empty(), view_.focus.empty()}};
 

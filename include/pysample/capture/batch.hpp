@@ -42,6 +42,9 @@ struct RawStack {
   std::uint64_t mpi_call_identity = 0;  // See RawMpiCall.
   // The name of the called built-in method, for when several methods share one C function.
   const std::string* method_name = nullptr;
+  // What the innermost frame calls, if the native frames do not tell its name.
+  const profile::CalledName* called = nullptr;
+  cpython::SeenOperation operation;
   bool native_is_cut = false;
   // The thread is in compiled code. Within the innermost Python frame, `native` holds at most the
   // function that Python called.

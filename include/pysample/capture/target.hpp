@@ -40,6 +40,8 @@ class Target {
 
   // The module that holds a function's code. Null if there is no code.
   const native::Module* module_at(os::Address function);
+  // The package of that module, or else its own name. Empty for Python and its standard library.
+  std::string package_at(os::Address function);
 
   const pid_t pid;
   const pid_t pid_inside;  // In the process's own PID namespace.

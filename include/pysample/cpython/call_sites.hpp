@@ -1,4 +1,4 @@
-// Finds, from bytecode alone, where on the value stack each call keeps its operands.
+// Finds, from bytecode alone, where on the value stack each call or operator keeps its operands.
 #pragma once
 
 #include <cstdint>
@@ -28,6 +28,23 @@ struct CallSite {
   bool operator==(const CallSite&) const = default;
 };
 
+struct OperationSite {
+  Action action = Action::None;
+  std::uint32_t slot = 0;  // The first operand's, counted from the bottom of the value stack.
+  std::uint32_t slot_count = 0;
+  // As in `x = np.append(x, y)`: the result takes the place of an operand, and is an operand again
+  // the next time.
+  bool replaces_operand = false;
+
+  bool operator==(const OperationSite&) const = default;
+};
+
+// The loops that an instruction is in.
+struct Nesting {
+  std::uint32_t depth = 0;
+  std::uint32_t innermost_start = 0;  // In bytes.
+};
+
 // A loop that no iterator drives.
 struct WhileLoop {
   std::size_t instructions = 0;
@@ -53,6 +70,10 @@ class CallSites {
   // of them while it calls a Python function.
   [[nodiscard]] const CallSite* call_around(std::uint32_t byte_offset) const;
 
+  // Like call_around, but for operators too.
+  [[nodiscard]] const OperationSite* operation_around(std::uint32_t byte_offset) const;
+  [[nodiscard]] Nesting nesting_at(std::uint32_t byte_offset) const;
+
   // Null if the instruction is in no loop, or if the innermost one is a `for` loop.
   [[nodiscard]] const WhileLoop* while_loop_at(std::uint32_t byte_offset) const;
 
@@ -60,17 +81,21 @@ class CallSites {
   class Analysis;
   struct Loop {
     std::uint32_t end = 0;  // The unit after its last jump back.
+    // The same without the jumps of exception handlers, which also go back where there is no loop.
+    std::uint32_t usual_end = 0;
     std::optional<WhileLoop> content;
   };
+  template <typename Site>
   struct Row {
     std::uint32_t unit;
-    std::uint32_t end;  // The unit after the call's caches.
-    CallSite site;
+    std::uint32_t end;  // The unit after the instruction's caches.
+    Site site;
   };
 
-  std::vector<bool> known_;              // For each two-byte unit.
-  std::vector<Row> calls_;               // Sorted by unit.
-  std::map<std::uint32_t, Loop> loops_;  // By first unit.
+  std::vector<bool> known_;                     // For each two-byte unit.
+  std::vector<Row<CallSite>> calls_;            // Sorted by unit.
+  std::vector<Row<OperationSite>> operations_;  // Likewise.
+  std::map<std::uint32_t, Loop> loops_;         // By first unit.
 };
 
 }  // namespace pysample::cpython

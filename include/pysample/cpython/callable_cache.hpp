@@ -1,13 +1,19 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 
 #include "pysample/cpython/callee.hpp"
+#include "pysample/profile/operation.hpp"
 
 namespace pysample::cpython {
+
+// Gives the package whose library has the code at an address. That is empty for Python's own code.
+using PackageAt = std::function<std::string(Address)>;
 
 // Tells what calling an object runs, and remembers the answers that outlast the call.
 class CallableCache {
@@ -27,6 +33,13 @@ class CallableCache {
   };
   BoundMethod bound_method(os::Memory& memory, os::Memory& live, Address object);
 
+  struct Named {
+    // Null unless compiled code is called. It lives as long as the cache.
+    const profile::CalledName* name = nullptr;
+    Address self = 0;  // What `object` is bound to, unless that is a module.
+  };
+  Named named(os::Memory& memory, os::Memory& live, Address object, const PackageAt& package_at);
+
  private:
   // What the instances of a type are.
   enum class Instances : std::uint8_t {
@@ -40,6 +53,11 @@ class CallableCache {
     FunctionPointers,
     Classes,
     OtherCallables,
+    Ufuncs,
+    NumpyDispatchers,  // They pass a call on to NumPy's implementation, or to another library's.
+    FortranRoutines,
+    NanobindFunctions,
+    NanobindMethods,  // Bound to an instance.
   };
   struct Type {
     Instances instances = Instances::NotCompiled;
@@ -66,12 +84,18 @@ class CallableCache {
   const Method* method_at(os::Memory& live, Address address, Address object, Instances kind);
   [[nodiscard]] std::optional<Type> read_type(os::Memory& live, Address address) const;
   bool is_made_once(os::Memory& live, Address object, Instances kind, const std::string& name);
+  profile::CalledName read_name(os::Memory& live, Address object, Instances kind, Address key,
+                                const PackageAt& package_at);
+  profile::CalledName read_nanobind_name(os::Memory& memory, Address object,
+                                         const PackageAt& package_at);
 
   const Layout& layout_;
   std::unordered_map<Address, Callee> permanent_;
   std::unordered_map<Address, std::optional<Type>> types_;
   std::unordered_map<Address, std::optional<Method>> methods_;
   std::map<std::pair<Address, Address>, std::string> names_;  // By type and PyMethodDef.
+  std::set<profile::CalledName> called_names_;
+  std::unordered_map<Address, const profile::CalledName*> called_by_key_;
   std::uint32_t lookups_ = 0;
 };
 

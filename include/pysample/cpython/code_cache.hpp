@@ -21,6 +21,7 @@ struct Code {
   // The code comes from a file and has passed many checks unchanged, unlike generated code that is
   // soon freed. Lasting code is checked less thoroughly.
   bool is_lasting = false;
+  bool is_generated_method = false;
 };
 
 struct CodeCalls {
@@ -45,6 +46,7 @@ class CodeCache {
   // object has gone.
   const CodeCalls* find_calls(os::Memory& live, Address address);
 
+  const PythonFunction* add(PythonFunction function) { return functions_.add(std::move(function)); }
   [[nodiscard]] bool has_too_many_functions() const { return functions_.is_over_limit(); }
   // Empties the cache, and returns the owner of every PythonFunction that it has given out.
   std::shared_ptr<void> retire_functions();

@@ -6,12 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "pysample/profile/packages.hpp"
+
 namespace pysample::cpython {
 
 struct PythonFunction {
   std::string name;
   std::string file;
   std::uint32_t first_line = 0;
+  profile::Origin origin = profile::origin_of(name, file);
 
   auto operator<=>(const PythonFunction&) const = default;
 };

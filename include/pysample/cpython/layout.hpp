@@ -137,6 +137,7 @@ struct Layout {
     [[nodiscard]] Offset type_flags() const { return header + 152; }
     [[nodiscard]] Offset type_base() const { return header + 240; }
     [[nodiscard]] Offset type_dict_offset() const { return header + 272; }
+    [[nodiscard]] Offset type_new() const { return header + 296; }
     [[nodiscard]] Offset built_in_self() const { return header + 8; }
     [[nodiscard]] Offset descriptor_method() const { return header + 24; }
     [[nodiscard]] Offset descriptor_slot_function() const { return header + 32; }

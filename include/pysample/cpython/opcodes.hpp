@@ -44,6 +44,39 @@ enum class CallArguments : std::uint8_t {
   Packed,           // A sequence, and perhaps a mapping, as in f(*args, **keywords).
 };
 
+// What an instruction does with the values on top of the value stack.
+enum class Action : std::uint8_t {
+  None,
+  Index,       // [container, key]
+  Slice,       // [container, start, stop]
+  StoreIndex,  // [value, container, key]
+  StoreSlice,  // [value, container, start, stop]
+  Add,
+  AddInPlace,
+  Arithmetic,  // Any other operator.
+  Contains,    // [value, container]
+  Iterate,     // The first slot has an iterator, or a sequence to unpack.
+  Call,
+  // With these two, the instruction's argument tells which of the above it is.
+  ByArgument,
+  CompareOrContains,
+};
+
+// The variable that an instruction reads or writes. Its argument is the variable's index.
+enum class Access : std::uint8_t {
+  None,
+  LoadLocal,
+  StoreLocal,
+  LoadTwoLocals,       // Each index has four bits.
+  StoreAndLoadLocals,  // Likewise, and the store has the higher ones.
+  LoadCell,
+  StoreCell,
+  LoadName,
+  LoadShiftedName,  // The lowest bit of the argument is a flag.
+  StoreModuleName,  // By a module's own code.
+  StoreName,        // An attribute, or a global variable of a function.
+};
+
 struct Opcode {
   Flow flow = Flow::Unknown;
   Target target = Target::Forward;
@@ -65,6 +98,9 @@ struct Opcode {
   std::uint8_t name_divisor = 0;
   // Before 3.9: an except clause can begin with this opcode, and a finally clause cannot.
   bool begins_except = false;
+  Action action = Action::None;  // Not set for calls.
+  std::uint8_t operand_slots = 0;
+  Access access = Access::None;
 };
 
 struct OpcodeTable {

@@ -5,6 +5,7 @@
 
 #include "pysample/cpython/callable_cache.hpp"
 #include "pysample/cpython/code_cache.hpp"
+#include "pysample/cpython/operand_reader.hpp"
 #include "pysample/cpython/thread_states.hpp"
 
 namespace pysample::cpython {
@@ -31,6 +32,24 @@ struct FramePlace {
   Address frame = 0;
   Address code = 0;
   std::int64_t instruction = 0;
+};
+
+// The innermost frame that is most likely the program's own, and not a library's.
+struct ProgramFrame {
+  std::array<FramePlace, 4> places{};  // With its nearest callers. Unused places are zero.
+  std::size_t index = 0;               // Among the stack's frames.
+  bool is_settled = false;
+
+  // Takes each frame of a stack, innermost first.
+  void offer(const FramePlace& place, const PythonFunction& function, std::size_t depth);
+};
+
+struct SeenOperation {
+  profile::Operation operation;
+  const profile::CalledName* callee = nullptr;
+
+  [[nodiscard]] bool empty() const { return operation.line == 0; }
+  auto operator<=>(const SeenOperation&) const = default;
 };
 
 // The objects that a call has been given.
@@ -67,6 +86,7 @@ struct PythonStack {
   Address innermost_code = 0;
   // The frames that have called the innermost, nearest first. Unused places are zero.
   std::array<FramePlace, 3> callers{};
+  ProgramFrame program;
   Address outermost_frame = 0;
   bool keeps_addresses = false;
   std::vector<Address> addresses;  // Of the frames, if they are kept.
@@ -117,7 +137,8 @@ class StackReader {
         layout_(runtime.layout),
         states_(runtime),
         codes_(runtime.layout),
-        callables_(runtime.layout) {}
+        callables_(runtime.layout),
+        operands_(runtime.layout) {}
 
   ThreadStates& states() { return states_; }
 
@@ -136,6 +157,12 @@ class StackReader {
   // Call this right after `read` too. The name stays valid after retire_functions().
   const std::string* called_method_name(os::Memory& memory, os::Memory& live,
                                         const PythonStack& stack);
+  // Call these two right after `read` too. The names stay valid after retire_functions().
+  const profile::CalledName* called_name(os::Memory& memory, os::Memory& live,
+                                         const PythonStack& stack, const PackageAt& package_at);
+  // What the program's frame is doing. Empty if that is plain Python.
+  SeenOperation operation(os::Memory& memory, os::Memory& live, const PythonStack& stack,
+                          const PackageAt& package_at);
   // Call these two right after `read` too. A call may drop or replace its operands as it ends, so
   // the objects can be trusted only while the thread lacks the GIL.
   CallOperands operands(os::Memory& memory, os::Memory& live, const PythonStack& stack);
@@ -186,6 +213,16 @@ class StackReader {
                                           const PythonStack& stack);
   Address value_stack(os::Memory& memory, Address frame, const CodeCalls& calls) const;
   [[nodiscard]] Address object_of(Address reference) const;
+  void read_call_operands(os::Memory& memory, os::Memory& live, Address values,
+                          const CallSite& site, const PackageAt& package_at, SeenOperation& seen);
+  void read_operands(os::Memory& memory, Address values, const OperationSite& site,
+                     profile::Operation& operation);
+  void count_loops(os::Memory& memory, os::Memory& live, const PythonStack& stack,
+                   profile::Operation& operation);
+  std::uint64_t hash_of_frames(os::Memory& memory, os::Memory& live,
+                               std::span<const FramePlace> places);
+  const PythonFunction* with_class(os::Memory& memory, Address frame,
+                                   const PythonFunction* function);
   bool is_iterator(os::Memory& memory, os::Memory& live, Address object);
   std::optional<Address> called_object(os::Memory& memory, os::Memory& live,
                                        const PythonStack& stack);
@@ -199,6 +236,7 @@ class StackReader {
   ThreadStates states_;
   CodeCache codes_;
   CallableCache callables_;
+  OperandReader operands_;
   FrameHistory* history_ = nullptr;  // These two are set during a read.
   os::Memory* code_memory_ = nullptr;
   Address collector_ = 0;  // The thread state that was last seen in a finalizer.

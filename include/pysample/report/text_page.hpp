@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,8 +25,10 @@ class TextPage {
   // Adds one line, which is neither wrapped nor shortened.
   void line(std::string_view text);
   // The first row is the heading. Columns before `text_from` are aligned to the right, and the
-  // others to the left. The last column, if aligned to the left, is shortened to fit.
-  void table(const std::vector<Row>& rows, std::size_t text_from = SIZE_MAX);
+  // others to the left. The last column, if aligned to the left, is shortened to fit. A row's entry
+  // in `code`, if it has one, gets a line of its own beneath it.
+  void table(const std::vector<Row>& rows, std::size_t text_from = SIZE_MAX,
+             std::span<const std::string> code = {});
 
   // A name that fits a line of which `used` characters are taken.
   [[nodiscard]] std::string fitted(std::string_view name, std::size_t used) const;

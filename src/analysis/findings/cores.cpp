@@ -56,7 +56,7 @@ void describe_too_many_threads(const Ranks& ranks, double cores_each, Finding& f
   const RankSummary& first = *ranks.front();
   const auto workers = std::ranges::count(first.processes, "worker", &ProcessSummary::role);
   // The processes are too many by themselves if each has about one busy thread.
-  const bool is_pool = static_cast<double>(workers) > cores_each &&
+  const bool is_pool = static_cast<double>(workers) > std::round(cores_each) &&
                        runnable_threads(first) < kCrowdedPerCore * static_cast<double>(workers + 1);
   finding.kind = "too-many-threads";
   finding.message =

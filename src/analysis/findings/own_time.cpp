@@ -35,15 +35,12 @@ std::string rates(const Site& site, const Ranks& ranks) {
 }
 
 const char* remedy_for_files(const Site& site) {
-  if (holds_any(site.callee, {"savez_compressed", "[gzip]"}))
-    return "Compressing takes time too. Compress less or not at all, write less often, or let "
-           "another process write.";
-  if (starts_with_any(site.callee, {"MPI_"}) ||
-      holds_any(site.callee, {"[h5py]", "[netCDF4]", "[zarr]", "save [numpy]", "savez",
-                              "load [numpy]", "tofile", "fromfile", "parquet"}))
-    return "Move less data or less often, in fewer and larger pieces, or use a faster disk.";
-  return "Use a binary format such as HDF5 or .npy rather than text, move data in fewer and larger "
-         "pieces, or use a local disk.";
+  const bool is_text = holds_any(
+      site.callee, {"txt", "csv", "json", "TextIOWrapper", "print", "read_table", "read_fwf"});
+  return is_text
+             ? "Use a binary format such as HDF5 or .npy rather than text, move data in fewer "
+               "and larger pieces, or use a local disk."
+             : "Move less data or less often, in fewer and larger pieces, or use a faster disk.";
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ bool is_comprehension(const std::string& name) {
 
 // A decorator's wrapper says nothing of what the user has called.
 bool is_wrapper(const Frame& frame) {
-  if (holds_any(frame.name, {"implement_array_function", "dispatcher_vectorcall"})) return true;
+  if (holds_any(frame.name, {"implement_array_function"})) return true;
   return frame.kind == FrameKind::Python &&
          (holds_any(frame.name, {"<locals>", "wrapper", "wrapped", "error_handler"}) ||
           frame.name == "inner" || frame.file.starts_with('<'));
@@ -38,7 +38,15 @@ std::string callee_name(const Frame& frame) {
   }
   constexpr std::string_view kBuiltIn = "<built-in method ";
   if (!frame.name.starts_with(kBuiltIn)) return display_name(frame);
-  return frame.name.substr(kBuiltIn.size(), frame.name.size() - kBuiltIn.size() - 1);
+  std::string name = frame.name.substr(kBuiltIn.size(), frame.name.size() - kBuiltIn.size() - 1);
+  if (!frame.library.empty() && name.starts_with(frame.library + '.') &&
+      frame.library.find('.') == std::string::npos)
+    return fmt::format("{} [{}]", name.substr(frame.library.size() + 1), frame.library);
+  // A user calls numpy.dot, and does not know the private module that has it.
+  const std::size_t module_end = name.rfind('.');
+  if (name.find("._") < module_end)
+    return fmt::format("{} [{}]", name.substr(module_end + 1), name.substr(0, name.find('.')));
+  return name;
 }
 
 // mpi4py's methods for objects have lower-case names.

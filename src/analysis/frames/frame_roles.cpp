@@ -154,8 +154,8 @@ bool is_familiar(const Frame& frame) {
          !frame.name.starts_with(frame.library + '+') &&
          !starts_with_any(frame.name,
                           {"[", "_R", "_ZN", "Py", "std::", "core::", "alloc::", "operator "}) &&
-         !holds_any(frame.name, {"<", "{lambda", "(anonymous namespace)",
-                                 "::detail::", "pybind11::", ".wrapper"});
+         !holds_any(frame.name, {"<", "{lambda", "(anonymous namespace)", "::detail::",
+                                 "pybind11::", ".wrapper", "vectorcall", "_fastcall"});
 }
 
 }  // namespace pysample::analysis

@@ -6,36 +6,12 @@
 namespace pysample::analysis {
 namespace {
 
+using profile::installed_path, profile::is_common_library, profile::path_in_site_packages;
+
 // Ten minutes at the default rate show what a program is.
 constexpr int kMaxTicksToFindApplication = 60'000;
 // A script only launches a package if one of its lines spends this share of the time in it.
 constexpr double kLeastShareOfApplication = 0.8;
-
-// As `rfind`, which is far slower at finding that the part is missing.
-std::size_t find_last(std::string_view text, std::string_view part) {
-  std::size_t last = std::string_view::npos;
-  for (auto at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1))
-    last = at;
-  return last;
-}
-
-// The file's path below site-packages, or empty.
-std::string_view path_in_site_packages(std::string_view file) {
-  for (const std::string_view folder : {"/site-packages/", "/dist-packages/"}) {
-    if (const auto at = find_last(file, folder); at != std::string_view::npos)
-      return file.substr(at + folder.size());
-  }
-  return {};
-}
-
-std::string_view installed_path(std::string_view file) {
-  if (const auto path = path_in_site_packages(file); !path.empty()) return path;
-  for (const std::string_view folder : {"/lib/python3", "/lib64/python3"}) {
-    if (const auto at = find_last(file, folder); at != std::string_view::npos)
-      return file.substr(file.find('/', at + folder.size()) + 1);
-  }
-  return {};
-}
 
 bool is_in_package(std::string_view path, std::string package) {
   std::ranges::replace(package, '.', '/');
@@ -49,49 +25,6 @@ bool is_one_of(std::string_view name, Words words) { return std::ranges::count(w
 bool only_launches(std::string_view package) {
   return is_one_of(package, {"click", "typer", "fire", "hydra", "absl", "cleo", "argh", "mpi4py",
                              "pkg_resources", "cyclopts"});
-}
-
-// A script that spends all its time in one call of these is still the user's program.
-bool is_common_library(std::string_view package) {
-  return is_one_of(package, {"numpy",
-                             "scipy",
-                             "pandas",
-                             "polars",
-                             "pyarrow",
-                             "xarray",
-                             "dask",
-                             "distributed",
-                             "sklearn",
-                             "skimage",
-                             "joblib",
-                             "numba",
-                             "sympy",
-                             "matplotlib",
-                             "torch",
-                             "lightning",
-                             "pytorch_lightning",
-                             "transformers",
-                             "tensorflow",
-                             "keras",
-                             "jax",
-                             "cupy",
-                             "xgboost",
-                             "lightgbm",
-                             "onnxruntime",
-                             "statsmodels",
-                             "h5py",
-                             "netCDF4",
-                             "zarr",
-                             "astropy",
-                             "petsc4py",
-                             "dolfinx",
-                             "firedrake",
-                             "ray",
-                             "tqdm",
-                             "IPython",
-                             "ipykernel",
-                             "_pytest",
-                             "pytest"});
 }
 
 // How a stack has come from the user's script into an installed package.
@@ -120,20 +53,13 @@ Entry extend_entry(Entry entry, profile::FrameId id, const profile::Frame& frame
 
 }  // namespace
 
-std::string_view package_of(std::string_view file) {
-  const std::string_view path = installed_path(file);
-  return path.substr(0, path.find_first_of("/."));
-}
-
 bool is_user_code(const profile::Frame& frame, const OwnPackages& own) {
   // A Cython source that was not found keeps a relative name, which does not tell whose it is.
   const bool is_cython = frame.kind == profile::FrameKind::Native && frame.file.starts_with('/') &&
                          profile::is_cython_source(frame.file);
   if ((frame.kind != profile::FrameKind::Python && !is_cython) ||
-      starts_with_any(frame.file, {"<frozen ", "<__array_function__"}))
+      profile::is_made_by_library(frame.name, frame.file))
     return false;
-  // Libraries generate such methods for dataclasses and named tuples.
-  if (frame.file == "<string>" && starts_with_any(frame.name, {"__", "<lambda>"})) return false;
   const std::string_view path = installed_path(frame.file);
   return path.empty() || std::ranges::any_of(own, [&](const auto& package) {
            return is_in_package(path, package);
@@ -187,6 +113,7 @@ std::string find_application(profile::RecordingReader& reader) {
     if (!entry.is_in_function) ticks_by_entry[{entry.line, entry.package}] += ticks_by_stack[stack];
   }
   for (const auto& [key, ticks] : ticks_by_entry) {
+    // A script that spends all its time in one call of a common library is still the program.
     if (ticks > kLeastShareOfApplication * all && !is_common_library(key.second)) return key.second;
   }
   return {};

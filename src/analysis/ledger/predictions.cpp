@@ -80,6 +80,11 @@ void add_saving(const JobRun& run, const Job& job, Finding& finding) {
   }
   if (finding.code.empty()) return;
   const LineSet code = lines_at(run, finding.code);
+  if (finding.is_only_collection) {
+    const auto factor = [](const State& state) { return is_collection(state.sign) ? 0.0 : 1.0; };
+    finding.saving = std::max(0.0, replay(run, {.factor = factor, .job = &job}));
+    return;
+  }
   finding.saving = gain_with(run, code, 0, &job);
   if (&job != &run.job()) return;
   // The code's time is that on the path, or if it is not there, that of the lane with the most.

@@ -45,7 +45,8 @@ Resource resource_of(const Sample& sample, const StackTraits& traits, Activity a
 
 struct StateHash {
   std::size_t operator()(const State& state) const {
-    return pair_key(state.site + state.call * 31, state.node) + static_cast<int>(state.resource);
+    return pair_key(state.site + state.call * 31, state.node) + static_cast<int>(state.resource) +
+           kResourceCount * static_cast<std::size_t>(state.sign);
   }
 };
 
@@ -216,6 +217,7 @@ class ThreadFollower final : public Accumulator {
     const Activity activity = activity_of(sample, traits);
     State state{.kind = State::Kind::Busy,
                 .resource = resource_of(sample, traits, activity),
+                .sign = scan_.signs().sign_of(sample),
                 .is_runnable = sample.state <= ThreadState::WaitingForCpu,
                 .lacks_core = sample.state == ThreadState::WaitingForCpu,
                 .holds_gil = sample.holds_gil,
@@ -225,6 +227,10 @@ class ThreadFollower final : public Accumulator {
                 .site = traits.site,
                 .changes = changes_in(sample.stack),
                 .node = shape_of(sample)};
+    // A file library's compression needs a CPU, and would take as long with any disk.
+    if (state.resource == Resource::Io &&
+        (state.sign == Sign::Compression || state.sign == Sign::Decompression))
+      state.resource = Resource::Work;
     if (activity == Activity::Gil) state.kind = State::Kind::WaitsForGil;
     if (activity != Activity::Sleep || traits.sleeps_on_purpose()) return state;
     const bool may_await_library =

@@ -3,6 +3,7 @@
 
 #include "pysample/analysis/call_tree.hpp"
 #include "pysample/analysis/ledger.hpp"
+#include "pysample/analysis/signs.hpp"
 #include "pysample/profile/mpi.hpp"
 
 namespace pysample::analysis {
@@ -23,6 +24,7 @@ struct State {
   Kind kind = Kind::Unseen;
   Wait wait = Wait::None;
   Resource resource = Resource::Setup;  // What the time is booked to if the thread awaits nobody.
+  Sign sign = Sign::None;
   bool is_runnable : 1 = false;
   bool lacks_core : 1 = false;
   bool holds_gil : 1 = false;

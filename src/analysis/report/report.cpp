@@ -344,10 +344,9 @@ std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own) {
     if (!site.file.empty()) by_line.add(site, weight.seconds) += weight;
   }
   std::vector<LineRow> rows;
-  for (const auto& [site, weight] : by_line.result())
-    rows.push_back(
-        {site, weight.seconds, weight.waiting, weight.unknown, weight.critical, weight.samples});
-  std::ranges::stable_sort(rows, std::greater(), &LineRow::seconds);
+  for (const auto& [site, weight] : by_line.result()) rows.push_back({site, weight});
+  std::ranges::stable_sort(rows, std::greater(),
+                           [](const LineRow& row) { return row.weight.seconds; });
   return rows;
 }
 

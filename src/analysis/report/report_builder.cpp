@@ -3,9 +3,12 @@
 #include <future>
 #include <set>
 
+#include "advice/advice.hpp"
+#include "advice/sign_tally.hpp"
 #include "ledger/booking.hpp"
 #include "ledger/predictions.hpp"
 #include "ledger/thread_follower.hpp"
+#include "pysample/analysis/source_files.hpp"
 #include "pysample/analysis/stack_tally.hpp"
 
 namespace pysample::analysis {
@@ -59,6 +62,7 @@ class ReportBuilder {
   }
 
   Report build() {
+    report_.start = profiles_.origin();
     find_own_packages();
     form_runs(scan_first());
     for (JobRun& run : runs_) keep_books(run);
@@ -100,6 +104,8 @@ class ReportBuilder {
     scan_in_parallel(profiles_, [&](Scan& scan, std::size_t index, std::size_t worker) {
       summaries[index].path = all[index].path;
       scan.add(summarize_rank(scan, summaries[index]));
+      if (options_.with_findings)
+        scan.add(std::make_unique<SignTally>(scan, summaries[index].signs));
       if (all[index].header.samples_allocations) {
         scan.add(tally_allocations(
             scan, [&summaries, index](const StackAllocations&, RankAllocations lines) {
@@ -154,7 +160,13 @@ class ReportBuilder {
     if (options_.with_critical_lines && !runs_.empty())
       lines = std::async([this] { return critical_lines(runs_); });
     report_.findings = diagnose(report_.jobs);
+    add_advice(runs_, report_.findings);
     add_savings(runs_, report_.findings);
+    SourceFiles sources(report_.start);
+    for (Finding& finding : report_.findings) {
+      if (!finding.pattern.empty())
+        finding.source = sources.line(finding.site.file, finding.site.line);
+    }
     // A job that is stuck would never end.
     std::ranges::stable_sort(report_.findings, std::greater(), [](const Finding& finding) {
       return std::pair(finding.kind == "stuck", finding.saving);

@@ -17,6 +17,7 @@ void Scan::read_available() {
     // The lead sample is kept while no sample changes, as in most ticks of a rank that waits.
     const bool had_busy_child = std::exchange(has_busy_child_, !children_.busiest.empty());
     if (tick->has_changes || had_busy_child != has_busy_child_) lead_ = {};
+    if (system_time_) system_time_->add_tick(*tick);
     if (!is_in_view_) continue;
     for (const auto& accumulator : accumulators_) accumulator->add_tick(*tick, time_);
   }
@@ -30,6 +31,7 @@ void Scan::run() {
 }
 
 void Scan::pass_readings() {
+  if (system_time_) system_time_->take_readings();
   for (const auto& accumulator : accumulators_) accumulator->add_readings(time_, is_in_view_);
 }
 

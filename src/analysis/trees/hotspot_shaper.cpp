@@ -154,14 +154,25 @@ void HotspotTally::add_tick(const profile::Tick& tick, profile::Micros /*time*/)
   }
 }
 
+Weight HotspotTally::weight_of(HotspotShaper::ShapeId shape) const {
+  Weight weight{profile::in_seconds(sums_[shape].time), sums_[shape].samples};
+  if (shaper_.waits(shape) || shaper_.is_unknown(shape)) {
+    (shaper_.waits(shape) ? weight.waiting : weight.unknown) = weight.seconds;
+    return weight;
+  }
+  const profile::StackId stack = shaper_.stack(shape);
+  const auto& by_stack = system_time_.by_stack();
+  if (stack < by_stack.size() && by_stack[stack].running > 0)
+    weight.system = weight.seconds * by_stack[stack].system / by_stack[stack].running;
+  (shaper_.is_native(shape) ? weight.native : weight.python) = weight.seconds - weight.system;
+  return weight;
+}
+
 void HotspotTally::finish() {
   for (HotspotShaper::ShapeId shape = 0; shape < sums_.size(); ++shape) {
     if (!shaper_.is_in_view(shape)) continue;
-    Sum& sum = sums_[shape];
-    const double seconds = profile::in_seconds(sum.time);
-    sum.node = shaper_.add_to_table(shape);
-    tree_.add(sum.node, Weight{seconds, sum.samples, shaper_.waits(shape) ? seconds : 0,
-                               shaper_.is_unknown(shape) ? seconds : 0});
+    sums_[shape].node = shaper_.add_to_table(shape);
+    tree_.add(sums_[shape].node, weight_of(shape));
   }
 }
 

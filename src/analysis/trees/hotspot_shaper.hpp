@@ -36,7 +36,11 @@ class HotspotShaper {
     return keys_[shape].waits || keys_[shape].is_held_up;
   }
   [[nodiscard]] bool is_unknown(ShapeId shape) const { return keys_[shape].is_unknown; }
+  [[nodiscard]] bool is_native(ShapeId shape) const {
+    return keys_[shape].child != 0 || classifier_.traits(keys_[shape].stack).in_native;
+  }
   [[nodiscard]] Activity activity(ShapeId shape) const { return keys_[shape].activity; }
+  [[nodiscard]] profile::StackId stack(ShapeId shape) const { return keys_[shape].stack; }
   [[nodiscard]] profile::ThreadId thread(ShapeId shape) const { return keys_[shape].thread; }
   profile::StackId add_to_table(ShapeId shape);
 
@@ -96,7 +100,9 @@ class HotspotShaper {
 class HotspotTally final : public Accumulator {
  public:
   HotspotTally(Scan& scan, CallTree& tree, bool keeps_inner_frames)
-      : tree_(tree), shaper_(scan, tree.table(), keeps_inner_frames) {}
+      : tree_(tree),
+        system_time_(scan.system_time()),
+        shaper_(scan, tree.table(), keeps_inner_frames) {}
 
   void add_tick(const profile::Tick& tick, profile::Micros time) override;
   void finish() override;
@@ -114,7 +120,10 @@ class HotspotTally final : public Accumulator {
     profile::StackId node = profile::kEmptyStack;
   };
 
+  [[nodiscard]] Weight weight_of(HotspotShaper::ShapeId shape) const;
+
   CallTree& tree_;
+  const SystemTime& system_time_;
   HotspotShaper shaper_;
   std::vector<Sum> sums_;  // By shape.
 };

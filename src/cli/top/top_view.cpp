@@ -139,7 +139,7 @@ void TopView::add_hotspots(std::size_t count, std::size_t columns,
   const auto all = line_rows(hot_.tree);
   rows = {{"share", "line"}};
   for (const LineRow& row : std::span(all).first(std::min(all.size(), count / 2)))
-    rows.push_back({percent_text(row.seconds, whole), row.site.name()});
+    rows.push_back({percent_text(row.weight.seconds, whole), row.site.name()});
   add_table(rows, columns, 0, lines);
 }
 

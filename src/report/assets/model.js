@@ -23,6 +23,9 @@
  * @property {string} kind
  * @property {string} message
  * @property {string} remedy
+ * @property {string} pattern Only advice has this and the next two.
+ * @property {string} source
+ * @property {string} rewrite
  * @property {number} saving
  * @property {number[]} ranks
  * @property {number[]} jobs

@@ -44,8 +44,9 @@ const findingButton = (finding, index) => {
   };
   const real = finding.jobs.length === 1 ? data.jobs[finding.jobs[0]]?.real : undefined;
   const saving = `could save up to ${seconds(finding.saving)}${real ? `, ${percent(Math.min(finding.saving, real), real)} of the wall time` : ""}`;
-  const kind = el("span", {}, el("strong", {}, finding.kind), el("br"), el("span", { class: "saving" }, finding.saving > 0 && finding.kind !== "stuck" ? saving : ""));
-  const button = el("button", { class: "finding", click }, kind, el("span", {}, finding.message, el("br"), el("span", { class: "faint" }, finding.remedy)));
+  const kind = el("span", {}, el("strong", {}, finding.pattern ? `${finding.kind} (${finding.pattern})` : finding.kind), el("br"), el("span", { class: "saving" }, finding.saving > 0 && finding.kind !== "stuck" ? saving : ""));
+  const code = (/** @type {string} */ text) => el("code", {}, text);
+  const button = el("button", { class: "finding", click }, kind, el("span", {}, finding.message, code(finding.source), el("span", { class: "faint" }, finding.remedy), code(finding.rewrite)));
   state.onChange(() => button.setAttribute("aria-pressed", String(state.number("finding", -1) === index)));
   return button;
 };

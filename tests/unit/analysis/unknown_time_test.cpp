@@ -151,7 +151,7 @@ TEST_CASE("a line whose time is all unknown is still the hot line, and without M
       report_of({repeating({{1, kKnownWork}, {9, unread_in("compress", "zlib.so", 7)}})});
   const LineRow line = line_rows(report.tree).at(0);
   CHECK(line.site.name_with_callee() == "step (x.py:7) > compress");
-  CHECK(line.unknown == Approx(3.6));
+  CHECK(line.weight.unknown == Approx(3.6));
   CHECK(function_rows(report.graph).at(0)->cost.unknown == Approx(3.6));
   CHECK(kinds_of(report).empty());
   CHECK(mentions(notes_of(report), "only the Python lines are known there"));

@@ -1,0 +1,131 @@
+#include "operation_sites.hpp"
+
+#include <algorithm>
+
+namespace pysample::cpython {
+namespace {
+
+using Space = VariableId::Space;
+
+// These bound the searches from each instruction, since the bytecode is untrusted.
+constexpr std::size_t kLongestStatement = 48;
+constexpr std::ptrdiff_t kLongestLoop = 1024;
+
+Action action_of(const Instruction& instruction) {
+  // The arguments of BINARY_OP, and those of COMPARE_OP before 3.9.
+  constexpr std::int64_t kAdd = 0, kAddInPlace = 13, kIndex = 26, kIn = 6, kNotIn = 7;
+  const std::int64_t argument = instruction.argument;
+  switch (instruction.opcode->action) {
+    case Action::ByArgument:
+      if (argument == kIndex) return Action::Index;
+      if (argument == kAdd) return Action::Add;
+      return argument == kAddInPlace ? Action::AddInPlace : Action::Arithmetic;
+    case Action::CompareOrContains:
+      return argument == kIn || argument == kNotIn ? Action::Contains : Action::Arithmetic;
+    default:
+      return instruction.opcode->action;
+  }
+}
+
+// Of two variables that are loaded at once, this is the second.
+std::optional<VariableId> loaded_by(const Instruction& instruction) {
+  const std::int64_t argument = instruction.argument;
+  if (const auto divisor = instruction.opcode->name_divisor)
+    return VariableId{Space::Name, argument / divisor};
+  switch (instruction.opcode->access) {
+    case Access::LoadLocal:
+      return VariableId{Space::Local, argument};
+    case Access::LoadTwoLocals:
+    case Access::StoreAndLoadLocals:
+      return VariableId{Space::Local, argument & 0xF};
+    case Access::LoadCell:
+      return VariableId{Space::Cell, argument};
+    case Access::LoadName:
+      return VariableId{Space::Name, argument};
+    case Access::LoadShiftedName:
+      return VariableId{Space::Name, argument >> 1};
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<VariableId> first_loaded_by(const Instruction& instruction) {
+  if (instruction.opcode->access != Access::LoadTwoLocals) return loaded_by(instruction);
+  return VariableId{Space::Local, instruction.argument >> 4};
+}
+
+std::optional<Assignment> assignment_by(const Instruction& instruction) {
+  switch (instruction.opcode->access) {
+    case Access::StoreLocal:
+      return Assignment{{Space::Local, instruction.argument}};
+    case Access::StoreAndLoadLocals:
+      return Assignment{{Space::Local, instruction.argument >> 4}};
+    case Access::StoreModuleName:
+      return Assignment{{Space::Name, instruction.argument}};
+    case Access::StoreCell:
+      return Assignment{{Space::Cell, instruction.argument}, true};
+    case Access::StoreName:
+      return Assignment{{Space::Name, instruction.argument}, true};
+    default:
+      return std::nullopt;
+  }
+}
+
+// The assignment that ends the statement. An item's is taken to be to its container's variable.
+std::optional<Assignment> assignment_after(std::span<const Step> steps, std::size_t index,
+                                           std::int64_t slot) {
+  std::optional<VariableId> container;
+  for (std::size_t at = index + 1; at < std::min(steps.size(), index + kLongestStatement); ++at) {
+    const auto& [instruction, before, after] = steps[at];
+    if (const auto assignment = assignment_by(instruction)) return assignment;
+    if (instruction.opcode->action == Action::StoreIndex && container)
+      return Assignment{*container, true};
+    if (instruction.opcode->flow != Flow::Next || after <= slot) break;
+    const bool is_its_attribute = before == slot + 2 && instruction.opcode->name_divisor != 0;
+    if (is_its_attribute || (before == slot + 1 && after > before))
+      container = first_loaded_by(instruction);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+OperationSite operation_of(const Step& step) {
+  const Opcode& opcode = *step.instruction.opcode;
+  const bool is_call = opcode.call != CallSlots::NotACall;
+  const std::int64_t slot =
+      is_call ? step.after - (opcode.is_precall ? 2 : 1) : step.before - opcode.operand_slots;
+  if (slot < 0) return {};
+  const Action action = is_call ? Action::Call : action_of(step.instruction);
+  return {action, static_cast<std::uint32_t>(slot), opcode.operand_slots};
+}
+
+std::optional<Assignment> replaced_operand(std::span<const Step> steps, std::size_t index,
+                                           std::int64_t slot) {
+  const auto assignment = assignment_after(steps, index, slot);
+  if (action_of(steps[index].instruction) == Action::AddInPlace) {
+    // Only an item is assigned without a variable being loaded for it.
+    return assignment.value_or(Assignment{.outlasts_frame = true});
+  }
+  for (std::size_t at = index; assignment && at-- > 0 && index - at < kLongestStatement;) {
+    const Instruction& instruction = steps[at].instruction;
+    if (loaded_by(instruction) == assignment->variable ||
+        first_loaded_by(instruction) == assignment->variable)
+      return assignment;
+    if (steps[at].before <= slot || assignment_by(instruction)) break;
+  }
+  return std::nullopt;
+}
+
+bool carries_over(std::span<const Step> steps, const Assignment& assignment, UnitRange loop) {
+  if (assignment.outlasts_frame) return true;
+  const auto unit_of = [](const Step& step) { return step.instruction.first; };
+  const auto first = std::ranges::lower_bound(steps, loop.first, {}, unit_of);
+  const auto end = std::ranges::lower_bound(steps, loop.end, {}, unit_of);
+  return end - first <= kLongestLoop && std::count_if(first, end, [&](const Step& step) {
+                                          const auto other = assignment_by(step.instruction);
+                                          return other && other->variable == assignment.variable;
+                                        }) == 1;
+}
+
+}  // namespace pysample::cpython
