@@ -171,7 +171,8 @@ def score(program: Program, options: argparse.Namespace) -> Score:
             stray=[finding for finding in first.advice if not is_right(program, finding)],
             needless=rewrite.advice,
             differs=first.output != rewrite.output,
-            speed_up=first.timed_s() / max(rewrite.timed_s(), 1e-6),
+            # A short part can read as no time at all.
+            speed_up=first.timed_s() / max(rewrite.timed_s(), 1e-3),
         )
     except RunFailed as failure:
         return Score(program, failure=str(failure))

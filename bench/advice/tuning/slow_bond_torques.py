@@ -4,6 +4,7 @@ import sys
 import time
 
 import numpy as np
+from scipy import ndimage
 
 REWRITE = "rewrite" in sys.argv
 
@@ -26,7 +27,7 @@ else:
 print("seconds:", time.process_time() - start, file=sys.stderr)
 
 peak = 0.0
-for _ in range(57):
+for _ in range(60):
     signal = rng.normal(size=8000)
-    peak += np.correlate(signal, signal, "full").max()
+    peak += ndimage.correlate1d(signal, signal[:2000]).max()
 print(f"{np.linalg.norm(total):.5f} {peak:.2f}")

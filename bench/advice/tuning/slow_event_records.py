@@ -24,7 +24,7 @@ if REWRITE:
 geometry = [[layer] for layer in range(100_000)]
 start = time.process_time()
 selected = []
-for _ in range(9):
+for _ in range(12):
     selected += read_events(50_000)[::200]
 print("seconds:", time.process_time() - start, file=sys.stderr)
 print(len(selected), len(geometry), f"{cross_section(4_900_000):.6f}")

@@ -13,7 +13,7 @@ field = np.random.default_rng(7).random((1200, 800))
 da.ones(4).sum().compute(scheduler="synchronous")
 
 start = time.process_time()
-chunks = (600, 800) if REWRITE else (20, 20)
+chunks = (600, 800) if REWRITE else (16, 16)
 blocks = da.from_array(field, chunks=chunks, name=False)  # slow: small-calls
 variance = ((blocks - 0.5) ** 2).mean().compute(scheduler="synchronous")  # slow: small-calls
 print("seconds:", time.process_time() - start, file=sys.stderr)
