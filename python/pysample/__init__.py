@@ -5,6 +5,7 @@ from typing import Any
 from ._binary import Error
 from ._recording import profile
 from ._report import (
+    Allocation,
     Finding,
     Hotspot,
     Line,
@@ -20,6 +21,7 @@ from ._report import (
 from ._tasks import task
 
 __all__ = [
+    "Allocation",
     "Error",
     "Finding",
     "Hotspot",

@@ -28,7 +28,11 @@ class Finding:
     function: str | None
     file: str | None
     line: int | None
-    saving_s: float = 0.0
+    saving_s: float
+    pattern: str | None
+    callee: str | None
+    inferred: bool
+    jobs: list[str]
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,24 @@ class Process:
     samples: int
     missed: int
     complete: bool
+    throttled_s: float
+    disk_read_bytes: int
+    disk_written_bytes: int
+    context_switches: int
+    minor_faults: int
+    major_faults: int
+    rate_hz: float | None
+    path: str
+    kind: str
+    parent_pid: int
+    python: str
+    command: list[str]
+    cores: list[int]
+    cpu_limit: float | None
+    memory_limit_bytes: int | None
+    thread_variables: list[str]
+    max_threads: int
+    threads: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -70,9 +92,14 @@ class MpiCall:
     min_s: float
     mean_s: float
     max_s: float
-    method: str | None = None
-    wait_s: float | None = None
-    transfer_s: float | None = None
+    method: str | None
+    wait_s: float | None
+    transfer_s: float | None
+    job: str | None
+    function: str | None
+    inferred: bool
+    longest_s: float | None
+    bytes: int | None
 
 
 @dataclass(frozen=True)
@@ -100,6 +127,16 @@ class Wait:
     call: str | None
     waits_for: list[int] | None
     tag: int | None
+    job: str | None
+    method: str | None
+    waits_for_count: int | None
+    root: int | None
+    bytes: int | None
+    any_source: bool
+    inferred: bool
+    in_cycle: bool
+    file: str | None
+    line: int | None
 
 
 @dataclass(frozen=True)
@@ -110,7 +147,10 @@ class Hotspot:
     self_s: float | None  # The times are None for a file that only counts samples.
     total_s: float | None
     samples: int
-    critical_s: float | None = None
+    critical_s: float | None
+    waiting_s: float | None
+    unknown_s: float | None
+    self_samples: int | None = None  # Only such a file has this.
 
 
 @dataclass(frozen=True)
@@ -119,8 +159,14 @@ class Line:
     file: str
     line: int
     seconds: float | None
-    samples: int = 0
-    critical_s: float | None = None
+    samples: int
+    critical_s: float | None
+    python_s: float | None
+    native_s: float | None
+    system_s: float | None
+    waiting_s: float | None
+    unknown_s: float | None
+    callee: str | None
 
 
 @dataclass(frozen=True)
@@ -134,7 +180,8 @@ class Allocation:
     peak_bytes: int
     live_bytes: int
     allocated_bytes: int
-    estimated: bool = False
+    estimated: bool
+    job: str | None
 
 
 @dataclass(frozen=True)
@@ -164,8 +211,9 @@ class Report:
         self.tasks = self._table(Task, "tasks")
 
     def _table(self, kind: type[Row], key: str) -> list[Row]:
-        names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
-        return [kind(**{name: row[name] for name in names}) for row in self.json[key]]
+        # The binary may be a later version, with more keys.
+        names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+        return [kind(**{name: row[name] for name in names & set(row)}) for row in self.json[key]]
 
     def rows(self, table: str = "hotspots") -> list[dict[str, Any]]:
         """One of the lists, such as "ranks" or "mpi", as dicts."""

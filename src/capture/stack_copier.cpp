@@ -88,7 +88,7 @@ void StackCopier::read_operation() {
   copy_.operation = target.python.operation(memory_, *subject_.live, copy_.python, package_at);
   const profile::CalledName* called =
       target.python.called_name(memory_, *subject_.live, copy_.python, package_at);
-  if (called != nullptr && called->lacks_frame) copy_.called = called;
+  if (called != nullptr && !called->package.empty()) copy_.called = called;
 }
 
 Unwound StackCopier::unwind(const os::StackCopy& stack, os::Memory* beyond) {

@@ -41,7 +41,7 @@ const native::Module* Target::module_at(os::Address function) {
 
 std::string Target::package_at(os::Address function) {
   const native::Module* module = module_at(function);
-  if (module == nullptr || module->kind != native::Module::Kind::Elf || is_only_python(*module) ||
+  if (module == nullptr || module->kind != native::Module::Kind::Elf || is_interpreter(*module) ||
       module->path.find("/lib-dynload/") != std::string::npos)
     return {};
   const std::string_view package = profile::package_of(module->path);

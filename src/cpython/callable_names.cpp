@@ -17,12 +17,15 @@ constexpr std::size_t kLongestName = 128;
 constexpr std::size_t kMaxCalledNames = 8192;
 constexpr Address kPointerSize = sizeof(Address);
 
+bool is_dotted_name(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '.' || letter > '\x7f';
+  });
+}
+
 std::string identifier_at(os::Memory& memory, Address address) {
   std::string text = memory.c_string(address, kLongestName);
-  const bool is_name = std::ranges::all_of(text, [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '_' || letter > '\x7f';
-  });
-  return is_name ? text : std::string();
+  return is_dotted_name(text) ? text : std::string();
 }
 
 std::string in_class(std::string_view type, const std::string& method) {
@@ -55,16 +58,18 @@ CalledName CallableCache::read_nanobind_name(os::Memory& memory, Address object,
     if (name.empty()) continue;
     // The class is in the record or in the object, depending on the version.
     std::string scope;
-    for (Address field = object + shape.header; field <= at + kScopeAfterName * kPointerSize;
+    for (Address field = object + shape.header;
+         scope.empty() && field <= at + kScopeAfterName * kPointerSize;
          field = field + kPointerSize == record ? at + kScopeAfterName * kPointerSize
                                                 : field + kPointerSize) {
       const Address other = memory.pointer(field);
       const Type* type = type_at(memory, memory.pointer(other + shape.type()));
-      if (type != nullptr && type->instances == Instances::Classes)
-        scope = name_of_type(memory, layout_, other);
+      if (type != nullptr && type->instances == Instances::Classes &&
+          type_at(memory, other) != nullptr)
+        scope = identifier_at(memory, memory.pointer(other + shape.type_name()));
     }
     return {in_class(scope, name),
-            package_at(memory.pointer(record + kImplementation * kPointerSize)), true};
+            package_at(memory.pointer(record + kImplementation * kPointerSize))};
   }
   return {};
 }
@@ -80,12 +85,12 @@ CalledName CallableCache::read_name(os::Memory& live, Address object, Instances 
     case Instances::Ufuncs: {
       // NumPy's own ufuncs may have no list of loops.
       const Address loop = field(2) != 0 ? memory.pointer(field(2)) : 0;
-      return {identifier_at(memory, key), loop != 0 ? package_at(loop) : "numpy", true};
+      return {identifier_at(memory, key), loop != 0 ? package_at(loop) : "numpy"};
     }
     case Instances::FortranRoutines:
-      return {identifier_at(memory, memory.pointer(key)),
-              package_at(memory.pointer(memory.pointer(object + shape.type()) + shape.type_call())),
-              true};
+      return {
+          identifier_at(memory, memory.pointer(key)),
+          package_at(memory.pointer(memory.pointer(object + shape.type()) + shape.type_call()))};
     case Instances::NanobindFunctions:
       return read_nanobind_name(memory, object, package_at);
     case Instances::Classes: {
@@ -94,7 +99,7 @@ CalledName CallableCache::read_name(os::Memory& live, Address object, Instances 
       if (name.find('.') == std::string::npos) return {};
       std::string package = package_at(memory.pointer(object + shape.type_new()));
       if (package.empty()) return {};
-      return {name.substr(name.rfind('.') + 1), std::move(package), true};
+      return {name.substr(name.rfind('.') + 1), std::move(package)};
     }
     default:
       break;
@@ -106,7 +111,7 @@ CalledName CallableCache::read_name(os::Memory& live, Address object, Instances 
           ? name_of_type(memory, layout_, memory.pointer(field(1) + shape.type()))
           : "";
   if (owner != "PyCapsule" && owner.find("pybind11") == std::string::npos) return {name, package};
-  return {in_class(class_of_pybind11_method(memory, key, name), name), package, true};
+  return {in_class(class_of_pybind11_method(memory, key, name), name), package};
 }
 
 CallableCache::Named CallableCache::named(os::Memory& memory, os::Memory& live, Address object,

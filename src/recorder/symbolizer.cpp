@@ -250,14 +250,23 @@ FrameId Symbolizer::gap() {
 
 FrameKind Symbolizer::kind_of(FrameId frame) const { return table_.stacks().frames[frame].kind; }
 
-// The frame goes beneath the innermost Python frame. If nothing else is there, the call may have
-// ended, and the object may be its result.
+// Native frames often lack the name that the program has called: many functions may share one C
+// function, or a tail call has left no frame. If there are none at all, the call may have ended,
+// and the object that was read may be its result.
 void Symbolizer::add_called(const profile::CalledName& called) {
   const auto caller = std::ranges::find(merged_, FrameKind::Python,
                                         [this](FrameId frame) { return kind_of(frame); });
   if (caller == merged_.begin() || caller == merged_.end()) return;
-  const std::string name = fmt::format("<built-in method {}{}{}>", called.package,
-                                       called.package.empty() ? "" : ".", called.name);
+  // A private module, such as NumPy's _multiarray_umath, does not tell which package it is of.
+  const auto tells_name = [&](FrameId id) {
+    const Frame& frame = table_.stacks().frames[id];
+    if (frame.name.starts_with("<built-in method _") && !called.package.starts_with('_'))
+      return false;
+    return frame.name == called.name || frame.name.ends_with('.' + called.name) ||
+           frame.name.ends_with('.' + called.name + '>');
+  };
+  if (std::any_of(merged_.begin(), caller, tells_name)) return;
+  const std::string name = fmt::format("<built-in method {}.{}>", called.package, called.name);
   merged_.insert(caller, table_.intern({FrameKind::Builtin, name, "", called.package}));
 }
 

@@ -149,6 +149,36 @@ def test_load_gives_what_the_json_has(run, binary, mpi, report, tmp_path, monkey
         pysample.load(tmp_path / "missing")
 
 
+def test_each_record_has_the_keys_of_the_json(run, binary, script, mpi, tmp_path, monkeypatch):
+    program = script("""
+        import time
+        from mpi4py import MPI
+        import pysample
+        world = MPI.COMM_WORLD
+        with pysample.task("step"):
+            held = bytearray(30_000_000)
+            world.sendrecv(1, 1 - world.rank)
+            time.sleep(3 if world.rank else 0)
+            world.Barrier()
+        """)
+    stack = mpi("openmpi4")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
+    options = ["--mpi", "--memory", "-d", 2.5, "-o", "p/"]
+    run([*stack.mpiexec(2), binary, "record", *options, stack.python, program])
+    monkeypatch.syspath_prepend(ROOT / "python")
+    import pysample
+
+    loaded = pysample.load(tmp_path / "p")
+    tables = {name for name, value in vars(loaded).items() if isinstance(value, list)}
+    for table in sorted(tables - {"_words"}):
+        key = {"ranks": "processes", "hotspots": "functions"}.get(table, table)
+        rows = loaded.rows(table)
+        assert rows, table
+        assert rows == [
+            {"self_samples": None} | row if key == "functions" else row for row in loaded.json[key]
+        ]
+
+
 class Frame(html.parser.HTMLParser):
     def handle_starttag(self, tag, attributes):
         self.page = dict(attributes)["srcdoc"]

@@ -46,8 +46,17 @@ void fuzz(std::string_view bytes) {
   reader.callee(memory, memory, stack);
   reader.read_frame(memory, 32, stack);
   reader.callee(memory, memory, stack);
+  const cpython::PackageAt package_at = [](os::Address) { return "any"; };
+  reader.operation(memory, memory, stack, package_at);
   // Few inputs get as far as a call instruction, so its two halves are also given the input itself.
   cpython::CallableCache(*layout).find(memory, memory, 32);
+  cpython::CallableCache(*layout).named(memory, memory, 32, package_at);
+  cpython::OperandReader operands(*layout);
+  operands.begin(memory, memory);
+  profile::Operation operation;
+  operands.read_call(std::array<os::Address, 2>{32, 64}, true, operation);
+  operands.read_index(32, 64, 96, operation);
+  operands.read_iteration(32, operation);
   const std::size_t table_size = start % 16;
   const cpython::CallSites sites(*layout->opcodes,
                                  {bytes.substr(table_size), bytes.substr(0, table_size), 64});

@@ -123,6 +123,7 @@ struct StackTraits {
   bool in_mpi4py : 1 = false;
   bool pickles : 1 = false;  // For mpi4py.
   bool in_distributed : 1 = false;
+  bool in_torch_compile : 1 = false;  // Beneath a function that torch.compile has wrapped.
   // The call's name comes from mpi4py's method. A native frame could have named another C call.
   bool has_call_from_method : 1 = false;
   // The innermost native frames could not be read, and nothing else tells what they do.
@@ -188,7 +189,8 @@ class Classifier {
   const Call& call_of(const profile::Sample& sample, const StackTraits& traits);
   StackTraits with_call(StackTraits traits, const profile::Sample& sample);
   StackTraits as_gpu_wait(StackTraits traits);
-  SiteId site_below(SiteId above, profile::FrameId id);
+  [[nodiscard]] bool is_users(const StackTraits& above, profile::FrameId id) const;
+  SiteId site_below(const StackTraits& traits, profile::FrameId id);
   SiteId site_calling(SiteId above, const std::string& call);
   SiteId intern(Site site, SiteState state);
   std::uint16_t phase_named(const std::string& name);

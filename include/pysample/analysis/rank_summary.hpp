@@ -43,6 +43,7 @@ struct ProcessSummary {
   profile::Limits limits;
   Split time;
   std::uint64_t samples = 0;  // The number of ticks at which it was alive.
+  double start = 0, end = 0;  // The first and last of those, in seconds after the origin.
   std::uint64_t most_threads = 0;
   std::string role;                    // Such as "worker". See `process_kind`.
   std::vector<ThreadSummary> threads;  // Only the threads with the most CPU time.

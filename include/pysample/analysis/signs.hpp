@@ -73,7 +73,6 @@ class SignReader {
   struct FrameFacts {
     Part part = Part::Other;
     Sign sign = Sign::None;
-    bool joins = false;      // It puts arrays or frames together.
     bool runs_task = false;  // For dask.
   };
   // What lies beneath the innermost line of the user's.
@@ -83,7 +82,6 @@ class SignReader {
     Part python = Part::Other;  // Of the innermost Python frame.
     Part native = Part::Other;  // Of the innermost frame, if that is native.
     bool has_python : 1 = false;
-    bool joins : 1 = false;
     bool in_apply : 1 = false;
     bool in_dask : 1 = false;
     bool in_task : 1 = false;
@@ -95,7 +93,7 @@ class SignReader {
   const Beneath& beneath(profile::StackId stack);
   Beneath extend(profile::StackId stack);
   static Sign sign_of_frames(const Beneath& stack, const StackTraits& traits, bool holds_gil);
-  static Sign sign_of_growth(const Described& described, const Beneath& stack);
+  static Sign sign_of_growth(const Described& described, const Beneath& stack, const Site& site);
   static Sign sign_of_builtin(const Described& described);
   static Sign sign_of_arrays(const Described& described, const Beneath& stack, bool holds_gil);
 

@@ -42,7 +42,7 @@ struct RawStack {
   std::uint64_t mpi_call_identity = 0;  // See RawMpiCall.
   // The name of the called built-in method, for when several methods share one C function.
   const std::string* method_name = nullptr;
-  // What the innermost frame calls, if the native frames do not tell its name.
+  // The library's compiled function that the innermost frame calls.
   const profile::CalledName* called = nullptr;
   cpython::SeenOperation operation;
   bool native_is_cut = false;

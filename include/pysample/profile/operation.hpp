@@ -41,8 +41,6 @@ struct Operation {
 struct CalledName {
   std::string name;     // Such as "sin" or "Mesh.refine".
   std::string package;  // Empty for Python itself and its standard library.
-  // Whether its native frames do not tell that name, since other functions share them.
-  bool lacks_frame = false;
 
   auto operator<=>(const CalledName&) const = default;
 };

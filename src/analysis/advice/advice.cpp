@@ -24,6 +24,7 @@ struct Line {
   double seconds = 0;
   std::array<double, kSignCount> by_sign{};
   LineSigns facts;
+  bool collects_unevenly = false;  // The path has far more of its collections than a rank has.
 
   [[nodiscard]] double of(Sign sign) const { return by_sign.at(static_cast<std::size_t>(sign)); }
   [[nodiscard]] LineSigns::Seen seen(Sign sign) const {
@@ -53,7 +54,10 @@ Lines lines_on_path(const JobRun& run, const Job& job) {
       if (const auto line = lines.find(place); line != lines.end()) line->second.facts += facts;
     }
   }
+  const auto ranks = static_cast<double>(job.ranks.size());
   for (auto& [place, line] : lines) {
+    line.collects_unevenly = ranks > 1 && line.of(Sign::Collection) >
+                                              kUneven * line.seen(Sign::Collection).seconds / ranks;
     if (line.facts.running > 0)
       line.by_sign.back() = line.seconds * line.seen(Sign::PageFaults).seconds / line.facts.running;
   }
@@ -113,9 +117,10 @@ Sign fault_of(const Line& line) {
     if (!is_piecewise(sign) && seconds > least * line.seconds && is_fault(line, sign)) return sign;
   }
   const bool is_in_loop = piecewise > 0 || line.facts.driver;
-  return is_in_loop && piecewise + line.of(Sign::Interpreting) > kLeastShareOfLine * line.seconds
-             ? Sign::Elements
-             : Sign::None;
+  if (is_in_loop && piecewise + line.of(Sign::Interpreting) > kLeastShareOfLine * line.seconds)
+    return Sign::Elements;
+  // All ranks wait for such collections, so they cost more than their share of the line.
+  return line.collects_unevenly ? Sign::Collection : Sign::None;
 }
 
 // Lines with one fault make one piece of advice if they have the same key.
@@ -144,7 +149,7 @@ Sign main_piecewise_sign(std::span<const Line* const> lines) {
                           {}, seconds_of);
 }
 
-Advice advice_for(std::vector<const Line*> lines, Sign fault, const Job& job) {
+Advice advice_for(std::vector<const Line*> lines, Sign fault) {
   Advice advice{.sign = is_piecewise(fault) ? main_piecewise_sign(lines) : fault};
   std::ranges::stable_sort(lines, std::greater(),
                            [&](const Line* line) { return line->of(advice.sign); });
@@ -155,8 +160,7 @@ Advice advice_for(std::vector<const Line*> lines, Sign fault, const Job& job) {
     advice.sign_seconds += is_piecewise(fault) ? piecewise_seconds(*line) : line->of(fault);
     advice.seen += line->seen(advice.sign);
   }
-  const auto ranks = static_cast<double>(job.ranks.size());
-  advice.falls_unevenly = ranks > 1 && advice.sign_seconds > kUneven * advice.seen.seconds / ranks;
+  advice.falls_unevenly = lines.front()->collects_unevenly;
   return advice;
 }
 
@@ -166,7 +170,7 @@ double size_of(const Advice& advice) {
 }
 
 // With the largest first.
-std::vector<Advice> find_advice(const Lines& lines, const Job& job) {
+std::vector<Advice> find_advice(const Lines& lines) {
   std::map<std::pair<Sign, std::tuple<Place, std::string>>, std::vector<const Line*>> groups;
   for (const auto& [place, line] : lines) {
     if (const Sign fault = fault_of(line); fault != Sign::None)
@@ -174,7 +178,7 @@ std::vector<Advice> find_advice(const Lines& lines, const Job& job) {
   }
   std::vector<Advice> all;
   for (auto& [key, members] : groups) {
-    Advice advice = advice_for(std::move(members), key.first, job);
+    Advice advice = advice_for(std::move(members), key.first);
     // A loop that hardly touches its arrays would not become faster with whole ones.
     if (advice.sign_seconds > kLeastShare * advice.seconds) all.push_back(std::move(advice));
   }
@@ -210,20 +214,6 @@ Finding finding_for(const Advice& advice, const Job& job) {
   return finding;
 }
 
-// A rank can be late by its collections even where they are a small part of its line.
-void explain_late_collections(const Lines& lines, const Job& job, Finding& finding) {
-  std::vector<const Line*> named;
-  for (const Site& site : finding.code) {
-    const auto line = lines.find({site.file, site.line});
-    if (line != lines.end() && std::ranges::count(named, &line->second) == 0)
-      named.push_back(&line->second);
-  }
-  const Advice advice = advice_for(named, Sign::Collection, job);
-  const auto ranks = static_cast<double>(job.ranks.size());
-  if (advice.sign_seconds - advice.seen.seconds / ranks > finding.seconds / ranks / 2)
-    explain(advice, finding);
-}
-
 void advise(const JobRun& run, const Job& job, Findings& findings) {
   const Lines lines = lines_on_path(run, job);
   const double path = run.job().real_seconds();
@@ -232,7 +222,7 @@ void advise(const JobRun& run, const Job& job, Findings& findings) {
   };
   std::optional<std::size_t> last;
   std::vector<std::string> smaller;
-  for (Advice& advice : find_advice(lines, job)) {
+  for (Advice& advice : find_advice(lines)) {
     advice.path_seconds = path;
     const double seconds = size_of(advice);
     if (seconds < kLeastShare * path || !has_enough_samples(seconds, job.ranks.front())) {
@@ -256,10 +246,6 @@ void advise(const JobRun& run, const Job& job, Findings& findings) {
   }
   if (last && !smaller.empty())
     findings[*last].message += fmt::format(" Smaller faults: {}.", fmt::join(smaller, ", "));
-  for (Finding& finding : findings) {
-    if (is_of_job(finding) && finding.kind == "straggler")
-      explain_late_collections(lines, job, finding);
-  }
 }
 
 }  // namespace

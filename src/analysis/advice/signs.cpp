@@ -16,9 +16,15 @@ constexpr std::uint64_t kLongSequence = 64;
 
 bool is_any_of(std::string_view name, Words words) { return std::ranges::count(words, name) > 0; }
 
-bool joins_arrays(std::string_view name) {
-  return is_any_of(name, {"append", "_append", "insert", "concatenate", "concat", "cat", "vstack",
-                          "hstack", "dstack", "row_stack", "column_stack"});
+// The callee is like "DataFrame.append [pandas]". The last name is that behind np.r_.
+bool joins_arrays(std::string_view callee) {
+  const std::size_t package = callee.find(" [");
+  const std::string_view name = callee.substr(0, package);
+  return package != std::string_view::npos &&
+         (is_any_of(name.substr(name.rfind('.') + 1),
+                    {"append", "_append", "insert", "concatenate", "concat", "cat", "vstack",
+                     "hstack", "dstack", "row_stack", "column_stack"}) ||
+          name == "AxisConcatenator.__getitem__");
 }
 
 Sign sign_of_library(std::string_view package, std::string_view file, std::string_view name) {
@@ -54,8 +60,6 @@ Sign sign_of_codec(const profile::Frame& frame) {
 SignReader::FrameFacts SignReader::python_facts(const profile::Frame& frame) {
   const std::string_view package = package_of(frame.file), name = plain_name(frame);
   FrameFacts facts{.sign = sign_of_library(package, frame.file, name)};
-  facts.joins = joins_arrays(name) || frame.file.ends_with("index_tricks_impl.py") ||
-                frame.file.ends_with("index_tricks.py");
   if (package == "numpy" || frame.file.starts_with("<__array_function__")) {
     facts.part = Part::Numpy;
   } else if (package == "torch") {
@@ -63,8 +67,8 @@ SignReader::FrameFacts SignReader::python_facts(const profile::Frame& frame) {
   } else if (package == "pandas") {
     facts.part = name == "apply_series_generator" ? Part::PandasApply : Part::Pandas;
   } else if (package == "dask") {
-    const bool is_graph =
-        holds_any(frame.file, {"dask/core.py", "/_task_spec.py", "/local.py", "/optimization.py"});
+    // Its subpackages hold the functions of the tasks as well as the code that makes them.
+    const bool is_graph = std::ranges::count(profile::path_in_site_packages(frame.file), '/') == 1;
     facts.part = is_graph ? Part::DaskGraph : Part::Dask;
     facts.runs_task = name == "execute_task" || name == "tokenize";
   } else if (profile::path_in_site_packages(frame.file).empty() || package == "toolz") {
@@ -97,9 +101,6 @@ SignReader::Beneath SignReader::extend(profile::StackId stack) {
   if (result.sign == Sign::None || overrides) result.sign = frame.sign;
   result.native = is_python ? Part::Other : frame.part;
   if (!is_python) return result;
-  // The function that the line has called can lie behind a wrapper of the same name.
-  result.joins =
-      result.joins || (frame.joins && (!result.has_python || frame.part == Part::Pandas));
   result.has_python = true;
   result.python = frame.part;
   result.in_apply = result.in_apply || frame.part == Part::PandasApply;
@@ -132,19 +133,24 @@ Sign SignReader::sign_of_frames(const Beneath& stack, const StackTraits& traits,
   // These two also run the function that they are given, and that may be a library's.
   const bool is_runner = stack.sign == Sign::Vectorize || stack.sign == Sign::SmallArrays;
   if (is_runner) return stack.python == Part::Numpy && holds_gil ? stack.sign : Sign::None;
+  // The objects that the collector walks through there are those of the tasks.
+  if (stack.sign == Sign::Collection && stack.python == Part::DaskGraph) return Sign::SmallTasks;
   if (stack.sign != Sign::None) return stack.sign;
   if (stack.in_dask && holds_gil && !traits.in_io_library) {
-    const bool schedules = stack.in_task ? stack.python == Part::DaskGraph && !traits.in_native
-                                         : stack.python >= Part::Dask;
+    const bool schedules = stack.in_task
+                               ? stack.python == Part::DaskGraph && !traits.in_native
+                               : stack.python != Part::Other && stack.python != Part::Numpy &&
+                                     stack.python != Part::Pandas;
     if (schedules) return Sign::SmallTasks;
   }
   return stack.python == Part::PandasApply && holds_gil ? Sign::Interpreting : Sign::None;
 }
 
-Sign SignReader::sign_of_growth(const Described& described, const Beneath& stack) {
-  const auto& [operation, callee] = described;
+Sign SignReader::sign_of_growth(const Described& described, const Beneath& stack,
+                                const Site& site) {
+  const Operation& operation = described.first;
   if (operation.kind != Kind::Add) {
-    if (!stack.joins && (callee.package.empty() || !joins_arrays(callee.name))) return Sign::None;
+    if (!joins_arrays(site.callee)) return Sign::None;
     const bool is_array =
         operation.operand == Operand::Array || operation.operand == Operand::Tensor;
     return is_array && !operation.has_unknown_operand ? Sign::GrowingArray : Sign::GrowingTable;
@@ -211,7 +217,9 @@ Sign SignReader::sign_of(const profile::Sample& sample) {
   if (!traits.has_user_code || traits.in_io_library || traits.in_io_call) return Sign::None;
   if (operation_of(sample) != nullptr) {
     const Described& described = operations_[sample.attributes];
-    Sign sign = described.first.grows ? sign_of_growth(described, stack) : Sign::None;
+    Sign sign = described.first.grows
+                    ? sign_of_growth(described, stack, classifier_.sites()[traits.site])
+                    : Sign::None;
     if (sign == Sign::None && described.second.package.empty() && !stack.has_python)
       sign = sign_of_builtin(described);
     if (sign == Sign::None) sign = sign_of_arrays(described, stack, sample.holds_gil);

@@ -52,9 +52,22 @@ std::string thread_settings(const RankSummary& rank) {
   return fmt::format("It started with {}.", fmt::join(variables, " "));
 }
 
+// A pool that is made anew for each epoch has had many workers, but few at a time.
+int most_workers_at_once(const RankSummary& rank) {
+  std::vector<std::pair<double, int>> changes;
+  for (const ProcessSummary& process : rank.processes) {
+    if (process.role == "worker")
+      changes.insert(changes.end(), {{process.start, 1}, {process.end, -1}});
+  }
+  std::ranges::sort(changes);
+  int alive = 0, most = 0;
+  for (const auto& [time, change] : changes) most = std::max(most, alive += change);
+  return most;
+}
+
 void describe_too_many_threads(const Ranks& ranks, double cores_each, Finding& finding) {
   const RankSummary& first = *ranks.front();
-  const auto workers = std::ranges::count(first.processes, "worker", &ProcessSummary::role);
+  const int workers = most_workers_at_once(first);
   // The processes are too many by themselves if each has about one busy thread.
   const bool is_pool = static_cast<double>(workers) > std::round(cores_each) &&
                        runnable_threads(first) < kCrowdedPerCore * static_cast<double>(workers + 1);

@@ -64,6 +64,14 @@ std::string describe_without_findings(const std::vector<Job>& jobs) {
     for (const auto& [name, seconds] : rank->phases) {
       if (name.starts_with("compiling")) own_parts[name] += seconds;
     }
+    for (const auto& [place, line] : rank->signs) {
+      for (const auto& [sign, seen] : line.signs) {
+        if (is_collection(sign)) own_parts["in garbage collection"] += seen.seconds;
+        if (sign == Sign::PageFaults) own_parts["in page faults"] += seen.seconds;
+        if (sign == Sign::Compression || sign == Sign::Decompression)
+          own_parts["in compression"] += seen.seconds;
+      }
+    }
     for (const auto& [name, seconds] : rank->compiled_children)
       own_parts["in the program " + name] += seconds;
   }

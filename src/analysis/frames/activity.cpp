@@ -84,24 +84,39 @@ SiteId Classifier::intern(Site site, SiteState state) {
   return entry->second;
 }
 
-SiteId Classifier::site_below(SiteId above, profile::FrameId id) {
+// Some code looks like the user's by its file, and only its caller shows that a library has made
+// it.
+bool Classifier::is_users(const StackTraits& above, profile::FrameId id) const {
   const Frame& frame = stacks_.frames[id];
+  if ((frame_roles_[id] & kUser) == 0) return false;
+  if (!above.has_user_code || above.is_called_by_user) return true;
+  if (frame.file == "<string>") return sites_[above.site].file == frame.file;
+  // The code that torch.compile puts in place of a function has only that function's first line.
+  return !above.in_torch_compile || frame.line != frame.first_line;
+}
+
+SiteId Classifier::site_below(const StackTraits& traits, profile::FrameId id) {
+  const Frame& frame = stacks_.frames[id];
+  const SiteId above = traits.site;
   const SiteState outer = site_states_[above];
-  const bool is_users = (frame_roles_[id] & kUser) != 0;
+  const bool is_users = this->is_users(traits, id);
   const bool is_new_line = is_users || (frame.kind == FrameKind::Python && !outer.is_users);
   if (!is_new_line && (!outer.seeks_callee || frame.is_note() || !is_familiar(frame))) return above;
   // Without its caller, a line of the user's is the same site beneath any other site.
   const bool has_room_for_caller = sites_.size() < kMaxSitesWithCallers;
   const bool ignores_above = is_users && !has_room_for_caller && sites_[above].call.empty() &&
                              !is_comprehension(frame.name);
-  const auto [step, is_new] = steps_.try_emplace(pair_key(ignores_above ? 0 : above, id));
+  const auto [step, is_new] =
+      steps_.try_emplace(pair_key(ignores_above ? 0 : above, 2 * id + (is_users ? 1 : 0)));
   if (!is_new) return step->second;
 
   Site site = sites_[above];
   if (!is_new_line) {
     const bool imports = (frame_roles_[id] & kImport) != 0;
-    site.callee = imports ? "import" : callee_name(frame);
-    return step->second = intern(std::move(site), {true, !imports && is_wrapper(frame)});
+    const bool is_compiled = (frame_roles_[id] & kTorchCompile) != 0;
+    site.callee = imports ? "import" : is_compiled ? "torch.compile" : callee_name(frame);
+    return step->second =
+               intern(std::move(site), {true, !imports && !is_compiled && is_wrapper(frame)});
   }
   if (is_comprehension(frame.name) && site.file == frame.file) {
     site.line = frame.line;
@@ -143,11 +158,12 @@ StackTraits Classifier::extend_by_python(StackTraits above, profile::FrameId id)
   const auto has = [roles = frame_roles_[id]](Role role) { return (roles & role) != 0; };
   // A forked worker still has its parent's frames, which say nothing of what it does.
   if (has(kChildStart)) above = {.tasks = above.tasks};
-  StackTraits traits{.site = site_below(above.site, id),
+  const bool is_own = is_users(above, id);
+  StackTraits traits{.site = site_below(above, id),
                      .tasks = above.tasks,
                      .has_python = true,
-                     .has_user_code = above.has_user_code || has(kUser),
-                     .is_called_by_user = has(kUser),
+                     .has_user_code = above.has_user_code || is_own,
+                     .is_called_by_user = is_own,
                      .in_mpi = above.in_mpi};
   traits.pickles = above.pickles;
   traits.in_pool_worker = above.in_pool_worker || has(kPoolWorker);
@@ -155,12 +171,15 @@ StackTraits Classifier::extend_by_python(StackTraits above, profile::FrameId id)
   traits.in_loop_callback =
       (above.in_loop_callback || has(kLoopCallback)) && frame.name != "<module>";
   // What a module of the user's does while it is imported is work, and not start-up.
-  if (has(kUser)) return traits;
+  if (is_own) return traits;
 
+  traits.in_torch_compile = above.in_torch_compile || has(kTorchCompile);
   traits.in_startup = above.in_startup || has(kImport);
   traits.in_io_library = above.in_io_library || has(kIoLibrary);
   traits.talks_to_process = has(kOtherProcess);
-  traits.wait = wait_below(above.wait, id);
+  // A compiler's waits for its own helpers are part of compiling.
+  const bool compiles = above.phase != 0 && !traits.in_startup;
+  traits.wait = compiles ? Wait::None : wait_below(above.wait, id);
   traits.in_distributed = above.in_distributed || has(kDistributed);
   traits.waits_for_device = above.waits_for_device || has(kDeviceWait);
   traits.phase = above.phase;
@@ -214,7 +233,7 @@ StackTraits Classifier::extend(const profile::StackNode& node) {
     traits.site = site_calling(above.site, has(kGpuWait) ? frame.name : "torch.distributed");
   } else {
     traits.in_native = true;
-    traits.site = site_below(above.site, id);
+    traits.site = site_below(above, id);
     traits.in_io_library = above.in_io_library || has(kIoLibrary);
     traits.in_io_call = above.in_io_call || (has(kIoCall) && !above.talks_to_process);
     traits.in_file_upkeep = above.in_file_upkeep || has(kFileUpkeep);

@@ -37,6 +37,8 @@ Roles python_roles(const Frame& frame) {
           {"_find_and_load", "_find_and_load_unlocked", "_load_unlocked", "_handle_fromlist"}))
     return kImport;
   if (compiles(frame)) return kCompiler;
+  if (is_function(frame, {"/torch/_dynamo/eval_frame.py"}, {"compile_wrapper", "_fn"}))
+    return kTorchCompile;
   return is_file_library(frame) ? kIoLibrary : kNoRole;
 }
 

@@ -32,6 +32,7 @@ enum Role : Roles {
   kDistributed = 1U << 21,  // Python code of torch.distributed.
   kDeviceWait = 1U << 22,   // It waits for a result from JAX's device.
   kGap = 1U << 23,          // It stands for native frames that could not be read.
+  kTorchCompile = 1U << 24,
 };
 
 // A Python function's name without its class, which a name has only from Python 3.11 on.

@@ -128,8 +128,10 @@ class RankSummarizer final : public Accumulator {
 
   void add_to_processes(const profile::Tick& tick, const LeadSample& lead, double weight) {
     const auto charge = [&](profile::ProcessId id, Activity activity) {
-      summary_.processes[id].time[activity] += weight;
-      ++summary_.processes[id].samples;
+      ProcessSummary& process = summary_.processes[id];
+      process.time[activity] += weight;
+      if (process.samples++ == 0) process.start = summary_.end;
+      process.end = summary_.end;
     };
     summary_.processes.resize(reader_.processes().size());
     if (summary_.processes.size() == 1) return charge(0, lead.activity);

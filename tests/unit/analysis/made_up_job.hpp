@@ -21,6 +21,8 @@ struct Doing {
   bool holds_gil = false;
   bool waits_for_ever = false;
   MpiCall mpi;
+  Operation operation;  // It takes the place of `mpi`, if it has a line.
+  CalledName callee;
 
   [[nodiscard]] Doing in(const Frame& frame) const {
     Doing deeper = *this;
@@ -134,8 +136,11 @@ class Recordings final : public Profiles {
         StackId stack = kEmptyStack;
         for (const Frame& frame : doing.frames)
           stack = writer.table().push(stack, writer.table().intern(frame));
+        const Attributes attributes = doing.operation.line != 0
+                                          ? to_attributes(doing.operation, doing.callee)
+                                          : to_attributes(doing.mpi);
         writer.set_sample({thread++, stack, doing.state, doing.holds_gil, doing.waits_for_ever,
-                           writer.intern(to_attributes(doing.mpi)), rank.calls(tick) % 2 == 1});
+                           writer.intern(attributes), rank.calls(tick) % 2 == 1});
         if (doing.state == ThreadState::Running) usage[Counter::UserTime] += kInterval.count();
         if (doing.state == ThreadState::WaitingForCpu)
           usage[Counter::RunQueueTime] += kInterval.count();

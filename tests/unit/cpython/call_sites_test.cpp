@@ -14,10 +14,14 @@ enum Number : std::uint8_t {
   kCache = 0,
   kPopTop = 1,
   kPushNull = 2,
+  kBinaryAdd = 23,
   kReturnValue = 83,
   kLoadConst = 100,
   kJumpForward = 110,
+  kJumpAbsolute = 113,
   kPopJumpIfFalse = 114,
+  kLoadFast = 124,
+  kStoreFast = 125,
   kCallFunction = 131,
   kCallFunctionKw = 141,
   kExtendedArg = 144,
@@ -132,4 +136,21 @@ TEST_CASE("random bytecode never gives a slot beyond the stack size") {
     }
   }
   CHECK(calls > 0);
+}
+
+TEST_CASE("a result replaces its operand only if the next round of the loop gets it back") {
+  const auto replaces = [](std::vector<Unit> more, std::uint8_t target) {
+    std::vector<Unit> units{{kLoadFast, 0}, {kLoadFast, 1}, {kBinaryAdd}, {kStoreFast, target}};
+    units.insert(units.end(), more.begin(), more.end());
+    const CallSites sites = analyse(8, units);
+    const OperationSite* site = sites.operation_around(4);
+    REQUIRE(site != nullptr);
+    CHECK((site->action == Action::Add && site->slot == 0 && site->slot_count == 2));
+    return site->replaces_operand;
+  };
+  CHECK(replaces({{kJumpAbsolute, 0}}, 0));
+  CHECK(replaces({{kJumpAbsolute, 0}}, 1));
+  CHECK_FALSE(replaces({{kJumpAbsolute, 0}}, 2));
+  CHECK_FALSE(replaces({{kLoadConst}, {kStoreFast, 0}, {kJumpAbsolute, 0}}, 0));
+  CHECK_FALSE(replaces({{kLoadConst}, {kReturnValue}}, 0));
 }
