@@ -123,8 +123,9 @@ std::uint64_t StackReader::hash_of_frames(os::Memory& memory, os::Memory& live,
          ++slot) {
       mix(memory.pointer(locals + slot * sizeof(Address)));
     }
-    // The iterators of the loops around a call lie beneath its operands.
-    const CallSite* site = calls->sites.call_around(static_cast<std::uint32_t>(place.instruction));
+    // The iterators of the loops around a call or an operator lie beneath its operands.
+    const OperationSite* site =
+        calls->sites.operation_around(static_cast<std::uint32_t>(place.instruction));
     for (Address slot = 0; site != nullptr && slot < std::min<Address>(site->slot, kMaxHashedSlots);
          ++slot) {
       const Address reference = memory.pointer(values + slot * sizeof(Address));

@@ -162,7 +162,8 @@ class CallSites::Analysis {
       std::fill(result_.known_.begin() + unit, result_.known_.begin() + instruction->next, true);
       if (is_call && !add_call(*instruction, before, after.depth)) return false;
     }
-    if (!before.finally_base) steps_.push_back({*instruction, before.depth, after.depth});
+    if (!before.finally_base)
+      steps_.push_back({*instruction, before.depth, after.depth, target_of(*instruction)});
 
     const Stack after_jump = before.changed_by(opcode.jump_effect + varying);
     const std::int64_t target = target_of(*instruction);

@@ -22,9 +22,14 @@ constexpr std::uint64_t kItemsRead = 4;
 // An operand grows if it is this many times as large as all that is added to it.
 constexpr double kFarLarger = 4;
 
-std::uint64_t size_class(double elements) {
+// Sizes are rounded, so that a recording has few different ones. What grows needs finer steps.
+std::uint64_t size_class(double elements, bool grows) {
   constexpr double kLargest = 0x1p62;
-  return elements < 1 ? 0 : std::bit_ceil(static_cast<std::uint64_t>(std::min(elements, kLargest)));
+  constexpr int kBitsKept = 3;
+  const auto size = static_cast<std::uint64_t>(std::min(elements, kLargest));
+  if (!grows) return size == 0 ? 0 : std::bit_ceil(size);
+  const int dropped = std::max(0, static_cast<int>(std::bit_width(size)) - kBitsKept);
+  return size >> dropped << dropped;
 }
 
 }  // namespace
@@ -43,10 +48,11 @@ struct OperandReader::Sum {
   }
   void write_to(Operation& operation) const {
     operation.operand = operand;
-    operation.size = size_class(operation.grows ? largest : std::max(largest, asked));
     operation.is_flat = is_flat;
     operation.has_unknown_operand = has_unknown;
     operation.grows = operation.grows && largest >= kFarLarger * (all - largest);
+    operation.size =
+        size_class(operation.grows ? largest : std::max(largest, asked), operation.grows);
   }
 };
 
@@ -58,6 +64,7 @@ double OperandReader::Shape::elements_from(std::size_t dimension) const {
 void OperandReader::begin(os::Memory& memory, os::Memory& live) {
   memory_ = &memory;
   live_ = &live;
+  hash_ = first_list_ = 0;
   if (++readings_ % kReadingsBeforeForgetting == 0) types_.clear();
 }
 
@@ -101,6 +108,13 @@ OperandReader::Type OperandReader::type_of(Address object) {
   if (object == 0) return Type::Sizeless;
   const auto [entry, is_new] = types_.try_emplace(memory_->pointer(object + layout_.object.type()));
   if (is_new) entry->second = classify(entry->first);
+  // A loop's counter often has the address of the one before it, so its value counts too.
+  const Address digits =
+      entry->second == Type::Int ? object + layout_.object.header + sizeof object : 0;
+  hash_ = (hash_ ^ object ^ (digits != 0 ? memory_->read<std::uint32_t>(digits).value_or(0) : 0)) *
+          0x9E3779B97F4A7C15;
+  if (first_list_ == 0 && (entry->second == Type::List || entry->second == Type::Tuple))
+    first_list_ = object;
   return entry->second;
 }
 
@@ -128,6 +142,10 @@ std::optional<OperandReader::Shape> OperandReader::shape_of_tensor(Address objec
 std::optional<OperandReader::Shape> OperandReader::shape_of(Address object, Type type) {
   if (type == Type::Tensor) return shape_of_tensor(object);
   const Address fields = object + layout_.object.header;
+  // Python's objects take their own time, however few of them an array has.
+  const Address dtype = memory_->pointer(fields + 5 * sizeof(Address));
+  if (memory_->read<char>(dtype + layout_.object.header + sizeof(Address)) == 'O')
+    return std::nullopt;
   Shape shape{memory_->read<std::uint32_t>(fields + sizeof(Address)).value_or(UINT32_MAX)};
   const bool is_read = shape.count <= Shape::kMaxDimensions &&
                        memory_->read(memory_->pointer(fields + 2 * sizeof(Address)),

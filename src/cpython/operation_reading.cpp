@@ -150,10 +150,20 @@ SeenOperation StackReader::operation(os::Memory& memory, os::Memory& live, const
   if (!is_in_library && !calls_library && !takes_text && is_plain_python(operation)) return {};
   operation.line = stack.frames[stack.program.index].line;
   count_loops(memory, live, stack, operation);
-  // Where arrays are small or grow, their sizes already show that there are many calls.
-  if (is_in_library && operation.kind != Operation::Kind::Iterate &&
-      (operation.has_unknown_operand || !operation.grows))
-    operation.call = hash_of_frames(memory, live, stack.program.places) % kCallValues + 1;
+  const auto note_call = [&](std::uint64_t hash) {
+    operation.call = (hash >> 4) % kCallValues + 1;
+  };
+  // Where a size grows, that already shows that there are many calls.
+  if (operation.kind == Operation::Kind::Iterate ||
+      (operation.grows && !operation.has_unknown_operand))
+    return seen;
+  if (is_in_library || takes_text) {
+    const std::uint64_t operands =
+        operation.kind != Operation::Kind::Other ? operands_.hash_of_objects() : 0;
+    note_call(hash_of_frames(memory, live, stack.program.places) ^ operands);
+  } else if (operation.operand == Operand::List && !calls_library) {
+    note_call(operands_.first_list());
+  }
   return seen;
 }
 

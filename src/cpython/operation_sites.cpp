@@ -76,16 +76,29 @@ std::optional<Assignment> assignment_after(std::span<const Step> steps, std::siz
                                            std::int64_t slot) {
   std::optional<VariableId> container;
   for (std::size_t at = index + 1; at < std::min(steps.size(), index + kLongestStatement); ++at) {
-    const auto& [instruction, before, after] = steps[at];
-    if (const auto assignment = assignment_by(instruction)) return assignment;
+    const auto& [instruction, before, after, target] = steps[at];
+    if (auto assignment = assignment_by(instruction)) {
+      assignment->unit = instruction.first;
+      return assignment;
+    }
     if (instruction.opcode->action == Action::StoreIndex && container)
-      return Assignment{*container, true};
+      return Assignment{*container, true, true};
     if (instruction.opcode->flow != Flow::Next || after <= slot) break;
     const bool is_its_attribute = before == slot + 2 && instruction.opcode->name_divisor != 0;
     if (is_its_attribute || (before == slot + 1 && after > before))
       container = first_loaded_by(instruction);
   }
   return std::nullopt;
+}
+
+// Whether the value in `slot` gives way to a part of it, as in `window[1:]` or `table.tail(n)`.
+bool is_cut_down(std::span<const Step> steps, std::int64_t slot) {
+  return std::ranges::any_of(steps, [slot](const Step& step) {
+    const OperationSite site = operation_of(step);
+    return site.slot == slot && !step.instruction.opcode->is_precall &&
+           (site.action == Action::Index || site.action == Action::Slice ||
+            site.action == Action::Call);
+  });
 }
 
 }  // namespace
@@ -109,8 +122,10 @@ std::optional<Assignment> replaced_operand(std::span<const Step> steps, std::siz
   }
   for (std::size_t at = index; assignment && at-- > 0 && index - at < kLongestStatement;) {
     const Instruction& instruction = steps[at].instruction;
-    if (loaded_by(instruction) == assignment->variable ||
-        first_loaded_by(instruction) == assignment->variable)
+    const bool is_last = loaded_by(instruction) == assignment->variable;
+    if ((is_last || first_loaded_by(instruction) == assignment->variable) &&
+        (assignment->is_to_item ||
+         !is_cut_down(steps.subspan(at, index - at), steps[at].after - (is_last ? 1 : 2))))
       return assignment;
     if (steps[at].before <= slot || assignment_by(instruction)) break;
   }
@@ -122,10 +137,17 @@ bool carries_over(std::span<const Step> steps, const Assignment& assignment, Uni
   const auto unit_of = [](const Step& step) { return step.instruction.first; };
   const auto first = std::ranges::lower_bound(steps, loop.first, {}, unit_of);
   const auto end = std::ranges::lower_bound(steps, loop.end, {}, unit_of);
-  return end - first <= kLongestLoop && std::count_if(first, end, [&](const Step& step) {
-                                          const auto other = assignment_by(step.instruction);
-                                          return other && other->variable == assignment.variable;
-                                        }) == 1;
+  if (first == end || end - first > kLongestLoop) return false;
+  // An assignment that a branch can pass over, as for the first round, does not count.
+  std::int64_t passed_until = 0;
+  return std::none_of(first, end, [&](const Step& step) {
+    const Flow flow = step.instruction.opcode->flow;
+    if ((flow == Flow::Branch || flow == Flow::Jump) && step.target < loop.end)
+      passed_until = std::max(passed_until, step.target);
+    const auto other = assignment_by(step.instruction);
+    return other && other->variable == assignment.variable && unit_of(step) != assignment.unit &&
+           unit_of(step) >= passed_until;
+  });
 }
 
 }  // namespace pysample::cpython

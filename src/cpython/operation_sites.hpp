@@ -21,6 +21,7 @@ struct Instruction {
 struct Step {
   Instruction instruction;
   std::int64_t before = 0, after = 0;
+  std::int64_t target = 0;  // The unit that it goes to if it jumps.
 };
 
 struct UnitRange {
@@ -38,6 +39,8 @@ struct VariableId {
 struct Assignment {
   VariableId variable;
   bool outlasts_frame = false;  // It is to an attribute, an item, or a variable of an outer scope.
+  bool is_to_item = false;
+  std::int64_t unit = 0;
 };
 
 // The action is None for an instruction that is neither an operator nor a call.

@@ -87,9 +87,15 @@ std::optional<std::string> from_mypyc(std::string_view symbol) {
 std::optional<std::string> from_cython(std::string_view symbol, std::string_view library) {
   if (symbol.starts_with("__pyx_fuse_"))
     symbol.remove_prefix(std::min(symbol.size(), symbol.find("__pyx_", 1)));
+  // A class's slots have no name of their own after that of the class.
+  const char* slot = consume(symbol, "__pyx_tp_dealloc_") ? ".__dealloc__"
+                     : consume(symbol, "__pyx_tp_new_") || consume(symbol, "__pyx_tp_vectorcall_")
+                         ? ".__new__"
+                         : "";
   const bool is_numbered =
       consume(symbol, "__pyx_pw_") || consume(symbol, "__pyx_pf_") || consume(symbol, "__pyx_gb_");
-  if (!is_numbered && !consume(symbol, "__pyx_f_") && !consume(symbol, "__pyx_getprop_"))
+  if (*slot == '\0' && !is_numbered && !consume(symbol, "__pyx_f_") &&
+      !consume(symbol, "__pyx_getprop_"))
     return std::nullopt;
   const std::string_view module = library.substr(0, library.find('.'));
   std::string name;
@@ -109,7 +115,7 @@ std::optional<std::string> from_cython(std::string_view symbol, std::string_view
     if (scope == module) name.clear();
     symbol.remove_prefix(length + 1);
   }
-  return name + std::string(symbol);
+  return name + std::string(symbol) + slot;
 }
 
 // gfortran's __solver_MOD_step.

@@ -73,10 +73,12 @@ bool is_made_by_library(std::string_view function, std::string_view file) {
   }
   // A named tuple's __new__ is a lambda.
   if (file == "<string>") return is_generated_method(function, file) || function == "<lambda>";
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{"<frozen ", "<__array_function__", "generated",
-                                              "<eval_with_key", "-gen-"},
-      [&](std::string_view sign) { return file.find(sign) != std::string_view::npos; });
+  // Python and its shells write a name such as <stdin> with nothing after it.
+  return !file.ends_with('>') ||
+         std::ranges::any_of(
+             std::initializer_list<std::string_view>{"<frozen ", "<__array_function__", "generated",
+                                                     "-gen-"},
+             [&](std::string_view sign) { return file.find(sign) != std::string_view::npos; });
 }
 
 Origin origin_of(std::string_view function, std::string_view file) {

@@ -62,14 +62,20 @@ PANDAS = """
     def rows():
         for _ in rounds():
             df.apply(product, axis=1)  # row-loop
-    def grow(table=df):
+    def grow(table=None):
         for _ in rounds():
-            table = pd.concat([table, df])  # growing-copy
+            if table is None:
+                table = df
+            else:
+                table = pd.concat([table, df])  # growing-copy
+    def slide(table=df):
+        for _ in rounds():
+            table = pd.concat([table[500:], df])
     def save():
         with gzip.open("out.gz", "wb") as file:
             for _ in rounds():
                 file.write(data)  # compression
-    rows(), grow(), save()
+    rows(), grow(), slide(), save()
 """
 
 
@@ -102,10 +108,21 @@ def test_frames_and_compression(pysample, script, report):
     program = script(START + PANDAS)
     pysample("record", "-r", 250, "-o", "out.prof", sys.executable, program)
     # The import's time depends on the load, and would decide what is a tenth of the run.
-    import_ends = report("out.prof")["jobs"][0]["real_s"] - 1.6
+    import_ends = report("out.prof")["jobs"][0]["real_s"] - 2
     result = report("out.prof", f"--from={max(import_ends, 0)}")
     assert advised(result) == marked(program)
     assert "io" not in [each["kind"] for each in result["findings"]]
+
+
+def test_jax_compiles_for_each_new_shape(pysample, script, report):
+    program = script("""
+        import jax, numpy as np
+        step = jax.jit(lambda x: jax.numpy.sin(x).cumsum())
+        for size in range(1, 25):
+            step(np.ones(size))  # recompiling
+        """)
+    pysample("record", "-r", 250, "-o", "out.prof", sys.executable, program)
+    assert advised(report("out.prof")) == marked(program)
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,8 @@ struct LineSigns {
     double seconds = 0;
     std::uint32_t calls = 0;  // The samples have told at least this many calls apart.
     std::uint32_t loops = 0;
-    std::map<std::uint64_t, double> sizes;  // Seconds by the operands' size.
+    std::map<std::uint32_t, std::uint32_t> samples_by_call;  // Only those that were running.
+    std::map<std::uint64_t, double> sizes;                   // Seconds by the operands' size.
 
     Seen& operator+=(const Seen& other);
   };

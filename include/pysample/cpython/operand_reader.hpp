@@ -8,8 +8,9 @@
 
 namespace pysample::cpython {
 
-// Tells the kinds and sizes of the objects that an instruction works on. It never reads their
-// content. An operand may have been freed already, so any answer can be that for garbage.
+// Tells the kinds and sizes of the objects that an instruction works on. It never reads the
+// content of an array or a string. An operand may have been freed already, so any answer can be
+// that for garbage.
 class OperandReader {
  public:
   explicit OperandReader(const Layout& layout) : layout_(layout) {}
@@ -26,6 +27,10 @@ class OperandReader {
   // `key` is 0 for a slice, and `value` is 0 unless it is stored.
   void read_index(Address container, Address key, Address value, profile::Operation& operation);
   void read_iteration(Address iterator, profile::Operation& operation);
+
+  // These describe the objects that have been looked at since `begin`.
+  [[nodiscard]] std::uint64_t hash_of_objects() const { return hash_; }
+  [[nodiscard]] Address first_list() const { return first_list_; }
 
  private:
   enum class Type : std::uint8_t {
@@ -64,6 +69,8 @@ class OperandReader {
   os::Memory* memory_ = nullptr;
   os::Memory* live_ = nullptr;
   std::unordered_map<Address, Type> types_;
+  std::uint64_t hash_ = 0;
+  Address first_list_ = 0;
   std::uint32_t readings_ = 0;
 };
 

@@ -24,6 +24,7 @@ struct Operation {
   Kind kind = Kind::Other;
   Operand operand = Operand::Number;
   // The elements of the largest operand, or of what an index selects, up to the next power of two.
+  // With `grows`, it is rounded down to three binary digits instead.
   std::uint64_t size = 0;
   bool has_unknown_operand = false;
   bool is_flat = false;  // The largest operand is an array with one dimension.
@@ -32,6 +33,7 @@ struct Operation {
   std::uint32_t loops = 0;  // Around it, in this frame and its nearest callers of the same file.
   std::uint32_t loop_line = 0;  // Where the innermost of them begins.
   // From 1 to 15. It stays the same during a call, and mostly differs in the next. 0 if not known.
+  // For an operation of Python's own on a list, it stays the same for the same list.
   std::uint32_t call = 0;
 
   auto operator<=>(const Operation&) const = default;

@@ -13,6 +13,8 @@ constexpr double kLeastShareOfLine = 0.5;
 constexpr double kLeastShareOfUpkeep = 0.4;
 // A program may well compile or join a few times.
 constexpr std::uint32_t kLeastCalls = 6;
+// Calls are short if this share of their samples has found a new one. Not every new one is seen.
+constexpr double kLeastShareOfNewCalls = 0.5;
 // Making a set takes as long as several searches. In this time, a list is searched a hundred times.
 constexpr double kLeastSearchSecondsPerItem = 0.5e-6;
 // The collector holds others up if the path has this many times as much of it as a rank has.
@@ -33,6 +35,23 @@ struct Line {
   }
 };
 using Lines = std::map<Place, Line>;
+
+double samples_of(const LineSigns::Seen& seen) {
+  double sum = 0;
+  for (const auto& [call, samples] : seen.samples_by_call) sum += samples;
+  return sum;
+}
+
+// A library's function can loop for long on small arguments, and one key can select many rows. Such
+// a call lasts from one sample to the next.
+void drop_long_calls(Line& line) {
+  for (const Sign sign :
+       {Sign::RowIndex, Sign::Elements, Sign::TensorElements, Sign::SmallArrays}) {
+    const LineSigns::Seen seen = line.seen(sign);
+    if (seen.calls < kLeastShareOfNewCalls * samples_of(seen))
+      line.by_sign.at(static_cast<std::size_t>(sign)) = 0;
+  }
+}
 
 Lines lines_on_path(const JobRun& run, const Job& job) {
   Lines lines;
@@ -56,6 +75,7 @@ Lines lines_on_path(const JobRun& run, const Job& job) {
   }
   const auto ranks = static_cast<double>(job.ranks.size());
   for (auto& [place, line] : lines) {
+    drop_long_calls(line);
     line.collects_unevenly = ranks > 1 && line.of(Sign::Collection) >
                                               kUneven * line.seen(Sign::Collection).seconds / ranks;
     if (line.facts.running > 0)
@@ -72,6 +92,12 @@ bool changes_size(const LineSigns::Seen& seen) {
   });
 }
 
+// A set gains nothing where each of many lists is searched once.
+bool keeps_to_few_lists(const LineSigns::Seen& seen) {
+  return std::ranges::any_of(seen.samples_by_call,
+                             [&](const auto& list) { return 3 * list.second > samples_of(seen); });
+}
+
 // Some signs are a fault only if they come again and again.
 bool is_fault(const Line& line, Sign sign) {
   const LineSigns::Seen seen = line.seen(sign);
@@ -82,12 +108,13 @@ bool is_fault(const Line& line, Sign sign) {
       return changes_size(seen);
     case Sign::GrowingTable:
     case Sign::JitCompiling:
+    case Sign::SourceCompiling:
       return seen.calls >= kLeastCalls;
     case Sign::RegexCompiling:
       // A single loop may well compile each of many patterns once.
       return line.site.callee.starts_with("compile ") ? seen.loops > 1 : seen.calls >= kLeastCalls;
     case Sign::ListSearch:
-      return !seen.sizes.empty() &&
+      return !seen.sizes.empty() && keeps_to_few_lists(seen) &&
              seen.seconds >
                  kLeastSearchSecondsPerItem * static_cast<double>(seen.sizes.rbegin()->first);
     case Sign::PageFaults:

@@ -15,10 +15,8 @@ constexpr const char* kWholeArrays =
     "Compute with whole arrays and slices. If each step needs the last one's result, compile the "
     "function with numba.njit.";
 
-// Sizes are recorded as the next power of two.
-std::string largest_size(const Advice& advice) {
-  return advice.seen.sizes.empty() ? "many"
-                                   : fmt::format("over {}", advice.seen.sizes.rbegin()->first / 2);
+std::uint64_t largest_size(const Advice& advice) {
+  return advice.seen.sizes.empty() ? 0 : advice.seen.sizes.rbegin()->first;
 }
 
 AdviceText text_of_piecewise(Sign sign) {
@@ -56,8 +54,9 @@ AdviceText text_of_piecewise(Sign sign) {
 
 AdviceText text_of_growth(const Advice& advice) {
   const auto seen = [&](const char* what, const char* parts) {
-    return fmt::format("It copies all of {} each time that it adds to it, and that grows to {} {}.",
-                       what, largest_size(advice), parts);
+    return fmt::format(
+        "It copies all of {} each time that it adds to it, and that grows to at least {} {}.", what,
+        largest_size(advice), parts);
   };
   const char* remedy = "Collect the parts in a list, and join them once, after the loop.";
   switch (advice.sign) {
@@ -78,10 +77,10 @@ AdviceText text_of_growth(const Advice& advice) {
 
 AdviceText text_of_compiling(const Advice& advice) {
   if (advice.sign == Sign::RegexCompiling)
-    return {"recompiling",
-            "It compiles regular expressions again and again. Python keeps only the last 512.",
-            "Compile each pattern once and keep it, or use one pattern for all cases.",
-            "patterns = [re.compile(p) for p in texts]  # before the loop"};
+    return {
+        "recompiling", "It compiles very many regular expressions. Python keeps only the last 512.",
+        "If they repeat, compile each once and keep it. Otherwise use one pattern for many cases.",
+        "patterns = [re.compile(p) for p in texts]  # before the loop"};
   if (advice.sign == Sign::SourceCompiling)
     return {"recompiling", "It compiles Python source in each round of its loop.",
             "Compile it once, and pass what changes as variables. Read data with json or csv.",
@@ -129,9 +128,10 @@ AdviceText text_of(const Advice& advice) {
       return text_of_growth(advice);
     case Sign::ListSearch:
       return {"linear-search",
-              fmt::format("It searches a list of {} items from its start, again and again.",
-                          largest_size(advice)),
-              "Keep the items in a set or a dict, which finds one at once.",
+              fmt::format("It searches a list of over {} items from its start, again and again.",
+                          largest_size(advice) / 2),
+              "Keep the items in a set or a dict, which finds one at once. To count them, use "
+              "collections.Counter.",
               "known = set(items)  # before the loop\n"
               "place = {x: i for i, x in enumerate(items)}  # for items.index(x)"};
     case Sign::SmallTasks:

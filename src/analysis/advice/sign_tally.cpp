@@ -13,7 +13,12 @@ void SignTally::add_tick(const profile::Tick& tick, profile::Micros /*time*/) {
 
 void SignTally::add(const profile::Sample& sample, Sign sign, double seconds) {
   const SiteId site = scan_.classifier().traits(sample.stack).site;
-  LineSigns& line = sites_[site];
+  if (site >= by_site_.size()) by_site_.resize(site + 1);
+  if (by_site_[site] == nullptr) {
+    const Site& place = scan_.classifier().sites()[site];
+    by_site_[site] = &result_[{place.file, place.line}];
+  }
+  LineSigns& line = *by_site_[site];
   LineSigns::Seen& seen = line.signs[sign];
   seen.seconds += seconds;
   if (const SiteId driver = scan_.signs().driver_of(sample.stack); driver != 0 && !line.driver) {
@@ -25,20 +30,14 @@ void SignTally::add(const profile::Sample& sample, Sign sign, double seconds) {
   if (line.loop_line == 0) line.loop_line = operation->loop_line;
   seen.loops = std::max(seen.loops, operation->loops);
   seen.sizes[operation->size] += seconds;
-  // One call can have several sites, which differ in their callee, so calls are told apart by line.
-  if (operation->call != 0 && std::exchange(latest_calls_[{sample.thread, operation->line}],
-                                            operation->call) != operation->call)
-    ++seen.calls;
+  if (operation->call == 0 || sample.state != profile::ThreadState::Running) return;
+  ++seen.samples_by_call[operation->call];
+  std::uint32_t& latest = latest_calls_[{sample.thread, operation->line}];
+  if (std::exchange(latest, operation->call) != operation->call) ++seen.calls;
 }
 
 void SignTally::finish() {
   Classifier& classifier = scan_.classifier();
-  for (const auto& [id, signs] : sites_) {
-    const Site& site = classifier.sites()[id];
-    LineSigns& line = result_[{site.file, site.line}];
-    for (const auto& [sign, seen] : signs.signs) line.signs[sign].calls += seen.calls;
-    line += signs;
-  }
   std::vector<SystemTime::OfStack> by_site(classifier.sites().size());
   const auto& by_stack = system_time_.by_stack();
   for (profile::StackId stack = 0; stack < by_stack.size() && !result_.empty(); ++stack) {

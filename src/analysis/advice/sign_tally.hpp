@@ -18,7 +18,7 @@ class SignTally final : public Accumulator {
   Scan& scan_;
   SignsByLine& result_;
   const SystemTime& system_time_ = scan_.system_time();
-  std::map<SiteId, LineSigns> sites_;
+  std::vector<LineSigns*> by_site_;  // Into `result_`.
   // The `call` of each thread's latest operation at a line.
   std::map<std::pair<profile::ThreadId, std::uint32_t>, std::uint32_t> latest_calls_;
 };

@@ -30,6 +30,7 @@ bool joins_arrays(std::string_view callee) {
 Sign sign_of_library(std::string_view package, std::string_view file, std::string_view name) {
   if (package == "pandas") {
     if (name == "iterrows") return Sign::Iterrows;
+    if (name == "__getattr__") return Sign::Interpreting;
     if (name == "series_generator") return Sign::RowApply;
     if (name == "_setitem_with_indexer_missing") return Sign::GrowingTable;
   }
@@ -129,7 +130,6 @@ const Operation* SignReader::operation_of(const profile::Sample& sample) {
 }
 
 Sign SignReader::sign_of_frames(const Beneath& stack, const StackTraits& traits, bool holds_gil) {
-  if (traits.phase != 0 && !is_collection(stack.sign)) return Sign::JitCompiling;
   // These two also run the function that they are given, and that may be a library's.
   const bool is_runner = stack.sign == Sign::Vectorize || stack.sign == Sign::SmallArrays;
   if (is_runner) return stack.python == Part::Numpy && holds_gil ? stack.sign : Sign::None;
@@ -185,7 +185,7 @@ Sign SignReader::sign_of_arrays(const Described& described, const Beneath& stack
   const auto& [operation, callee] = described;
   if (operation.has_unknown_operand) return Sign::None;
   if (operation.operand == Operand::Column) return Sign::Interpreting;
-  if (operation.operand == Operand::Table) return Sign::RowIndex;
+  if (operation.operand == Operand::Table) return holds_gil ? Sign::RowIndex : Sign::None;
   const bool is_torch = operation.operand == Operand::Tensor;
   const bool is_numpy = operation.operand == Operand::Element ||
                         operation.operand == Operand::Array || callee.package == "numpy" ||
@@ -208,9 +208,11 @@ Sign SignReader::sign_of_arrays(const Described& described, const Beneath& stack
 
 Sign SignReader::sign_of(const profile::Sample& sample) {
   const StackTraits& traits = classifier_.traits(sample.stack);
-  if (sample.state > profile::ThreadState::WaitingForCpu || traits.in_startup || traits.in_mpi ||
-      traits.in_gpu_wait || !traits.has_python)
+  if (traits.in_startup || traits.in_mpi || traits.in_gpu_wait || !traits.has_python)
     return Sign::None;
+  // A compiler may do its work on other threads, or in another program.
+  if (traits.phase != 0) return Sign::JitCompiling;
+  if (sample.state > profile::ThreadState::WaitingForCpu) return Sign::None;
   const Beneath& stack = beneath(sample.stack);
   if (const Sign sign = sign_of_frames(stack, traits, sample.holds_gil); sign != Sign::None)
     return sign;
@@ -233,8 +235,10 @@ Sign SignReader::sign_of(const profile::Sample& sample) {
 
 LineSigns::Seen& LineSigns::Seen::operator+=(const Seen& other) {
   seconds += other.seconds;
-  calls = std::max(calls, other.calls);
   loops = std::max(loops, other.loops);
+  // Calls are told apart within one process, so the one with the most stands for all.
+  if (other.calls > calls)
+    std::tie(calls, samples_by_call) = std::tie(other.calls, other.samples_by_call);
   for (const auto& [size, time] : other.sizes) sizes[size] += time;
   return *this;
 }

@@ -32,10 +32,12 @@ Findings find_imports(const Job& job) {
   }
   std::vector<std::pair<std::string, double>> phases(by_phase.begin(), by_phase.end());
   std::ranges::stable_sort(phases, std::greater(), [](const auto& phase) { return phase.second; });
+  // The phases include their waits for a core, and `seconds` does not.
+  const double share_with_core = std::min(1.0, seconds / job.time()[Activity::Startup]);
   std::vector<std::string> parts;
   for (const auto& [name, time] : phases) {
     if (parts.empty() || (parts.size() < kMostPhasesTold && time > kLeastShare * seconds))
-      parts.push_back(fmt::format("{} {}", name, seconds_text(time / count)));
+      parts.push_back(fmt::format("{} {}", name, seconds_text(time * share_with_core / count)));
   }
   Finding finding = make_finding("imports", ranks, seconds,
                                  heaviest(costs_by_line(ranks), [](const SiteCost& cost) {

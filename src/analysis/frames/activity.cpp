@@ -36,6 +36,10 @@ std::string callee_name(const Frame& frame) {
     const std::string_view package = package_of(frame.file);
     return package.empty() ? frame.name : fmt::format("{} [{}]", frame.name, package);
   }
+  // An operator or an index calls no function that a user would know.
+  if (frame.kind == FrameKind::Native && frame.library.starts_with("_multiarray_umath") &&
+      frame.name.find('.') == std::string::npos)
+    return "[numpy]";
   constexpr std::string_view kBuiltIn = "<built-in method ";
   if (!frame.name.starts_with(kBuiltIn)) return display_name(frame);
   std::string name = frame.name.substr(kBuiltIn.size(), frame.name.size() - kBuiltIn.size() - 1);

@@ -97,6 +97,23 @@ TEST_CASE("compiling is a fault only in many separate calls") {
   CHECK(with_calls(10) == "recompiling:5");
 }
 
+TEST_CASE("a library's call is small only if it ends soon, and a search counts only in one list") {
+  const auto with_calls = [](Operation operation, const Frame& callee, int ticks_per_call) {
+    return patterns_of({{[=](int tick) {
+      Doing doing = computing("step", 5).in(callee);
+      doing.operation = operation;
+      doing.operation.call = 1 + tick / ticks_per_call % 15;
+      return std::vector{doing};
+    }}});
+  };
+  const Frame lookup = library_frame("__getitem__", "pandas/core/indexing.py");
+  CHECK(with_calls({5, Kind::Index, Operand::Table, 1}, lookup, 1) == "row-loop:5");
+  CHECK(with_calls({5, Kind::Index, Operand::Table, 1}, lookup, 50).empty());
+  const Frame compare = native_frame("memcmp", "libc.so.6");
+  CHECK(with_calls({5, Kind::Contains, Operand::List, 4096}, compare, 400) == "linear-search:5");
+  CHECK(with_calls({5, Kind::Contains, Operand::List, 4096}, compare, 1).empty());
+}
+
 TEST_CASE("page faults are those of temporaries only if the peak does not rise with them") {
   const auto job = [](std::uint64_t kept_kib) {
     Rank rank = repeating({{1, indexing(5, 1 << 20)}});

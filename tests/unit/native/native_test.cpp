@@ -189,6 +189,7 @@ TEST_CASE("Symbols read as their authors wrote them") {
   CHECK(readable_name("_Znot_mangled", "a.so") == "_Znot_mangled");
   const char* mpi4py = "MPI.cpython-312-x86_64-linux-gnu.so";
   CHECK(readable_name("__pyx_pw_6mpi4py_3MPI_4Comm_281bcast", mpi4py) == "Comm.bcast");
+  CHECK(readable_name("__pyx_tp_dealloc_6mpi4py_3MPI_Comm", mpi4py) == "Comm.__dealloc__");
   CHECK(readable_name("__pyx_f_6mpi4py_3MPI_PyMPI_bcast", mpi4py) == "PyMPI_bcast");
   CHECK(readable_name("__pyx_pw_4fast_3sum_squares", "fast.so") == "sum_squares");
 }
