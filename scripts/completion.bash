@@ -5,7 +5,7 @@ _pysample() {
   if [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
     return
   elif ((COMP_CWORD == 1)); then
-    words="record report dump top diff flame convert --help --version"
+    words="record report dump top sweep diff flame convert --help --version"
   elif [[ ${COMP_WORDS[COMP_CWORD - 1]} =~ ^(-f|--format)$ ]]; then
     words="pstats speedscope flamegraph collapsed chrometrace pprof"
   elif [[ ${COMP_WORDS[COMP_CWORD - 1]} == --bytes ]]; then

@@ -103,6 +103,8 @@ ACCESSES = {
     "LOAD_FAST_BORROW_LOAD_FAST_BORROW": "LoadTwoLocals",
     "STORE_FAST": "StoreLocal",
     "STORE_FAST_LOAD_FAST": "StoreAndLoadLocals",
+    "LOAD_CONST": "LoadConstant",
+    "LOAD_SMALL_INT": "LoadArgument",
     "LOAD_DEREF": "LoadCell",
     "STORE_DEREF": "StoreCell",
     "LOAD_NAME": "LoadName",
@@ -213,6 +215,8 @@ def initializer(opcode: Opcode, minor: int) -> str:
     if opcode.name in CALL_ARGUMENTS:
         fields["call"] = f"CallSlots::{call_slots(opcode.name, minor)}"
         fields["arguments"] = f"CallArguments::{CALL_ARGUMENTS[opcode.name]}"
+    if opcode.name == "GET_ITER":
+        fields["gets_iterator"] = "true"
     if opcode.name == "PRECALL":
         fields["is_precall"] = "true"
     if opcode.name == "KW_NAMES":

@@ -80,6 +80,8 @@ class Process:
     thread_variables: list[str]
     max_threads: int
     threads: list[dict[str, Any]]
+    exit_status: int | None
+    signal: int | None
 
 
 @dataclass(frozen=True)
@@ -188,6 +190,29 @@ class Allocation:
 class Task:
     name: str
     seconds: float
+    count: int | None
+    median_s: float | None
+    first_s: float | None
+    last_s: float | None
+    max_s: float | None
+    ranks: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Loop:
+    """The steps of one `for` loop."""
+
+    function: str
+    file: str
+    line: int
+    job: str | None
+    seconds: float
+    count: int
+    median_s: float
+    first_s: float
+    last_s: float
+    max_s: float | None
+    slowest: list[dict[str, Any]]
 
 
 class Report:
@@ -208,6 +233,7 @@ class Report:
         self.hotspots = self._table(Hotspot, "functions")
         self.lines = self._table(Line, "lines")
         self.allocations = self._table(Allocation, "allocations")
+        self.steps = self._table(Loop, "steps")
         self.tasks = self._table(Task, "tasks")
 
     def _table(self, kind: type[Row], key: str) -> list[Row]:

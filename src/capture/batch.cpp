@@ -14,6 +14,13 @@ void Batch::take_samples_of(Batch& other) {
     update.stack.mpi_call.start += calls_start;
     updates.push_back(update);
   }
+  const auto loops_start = append(loops, other.loops).start;
+  const auto numbers_start = append(tasks, other.tasks).start;
+  for (Progress reading : other.progress) {
+    reading.loops.start += loops_start;
+    reading.tasks.start += numbers_start;
+    progress.push_back(reading);
+  }
   append(new_threads, other.new_threads);
   append(thread_names, other.thread_names);
   append(retired, other.retired);

@@ -65,7 +65,11 @@ StackCopier::Copied StackCopier::copy(const Subject& subject, const os::Register
         subject.tid, cpython::read_locals(objects, target.runtime.layout, copy_.python.addresses));
   }
   target.named_tasks.read(memory_, memory_.probed(), *subject.live, subject.tid_inside,
-                          copy_.named_tasks);
+                          copy_.named_tasks, task_numbers_);
+  loops_.clear();
+  // A forked worker has its parent's loops, which stand still.
+  if (subject.tid == target.pid && !target.is_fork && !options_.nonblocking)
+    target.python.read_loops(memory_, *subject.live, copy_.python, loops_);
   copy_.mpi_call = target.mpi_calls.read(target, memory_, *subject.live, subject.tid_inside,
                                          copy_.python, published);
   read_operation();

@@ -50,6 +50,9 @@ class StackCopier final : native::PredictedMemory {
   [[nodiscard]] const std::vector<cpython::AsyncioTask>& asyncio_tasks() const {
     return asyncio_tasks_;
   }
+  [[nodiscard]] const std::vector<cpython::LoopPosition>& loops() const { return loops_; }
+  // One for each of the copy's named tasks.
+  [[nodiscard]] const std::vector<std::uint64_t>& task_numbers() const { return task_numbers_; }
   cpython::Callee callee();
   const std::string* method_name();
   // The native stack from `start` to its outermost frame. Empty if that frame's place is not known.
@@ -75,6 +78,8 @@ class StackCopier final : native::PredictedMemory {
   cpython::PythonStack second_look_;
   bool has_moved_on_ = false;  // Between the two looks, to another instruction.
   std::vector<cpython::AsyncioTask> asyncio_tasks_;
+  std::vector<cpython::LoopPosition> loops_;
+  std::vector<std::uint64_t> task_numbers_;
   native::NativeStack native_;
   os::Snapshot snapshot_;
 };

@@ -100,7 +100,20 @@ void ThreadReport::add_end(Moment moment) {
   push(Update::Kind::End, moment);
 }
 
+void ThreadReport::add_progress(const StackCopier& copier, TickNumber tick) {
+  const NamedTasks::Stack& names = copier.last_copy().named_tasks;
+  const bool has_progress = !copier.loops().empty() || !names.empty();
+  if (!std::exchange(had_progress_, has_progress) && !has_progress) return;
+  Batch& batch = process_.batch;
+  const Slice tasks{static_cast<std::uint32_t>(batch.tasks.size()),
+                    static_cast<std::uint32_t>(names.size())};
+  for (std::size_t depth = 0; depth < names.size(); ++depth)
+    batch.tasks.push_back({names[depth], copier.task_numbers()[depth]});
+  batch.progress.push_back({tick, ids_.key, append(batch.loops, copier.loops()), tasks});
+}
+
 void ThreadReport::add_name_and_tasks(const StackCopier& copier, TickNumber tick) {
+  add_progress(copier, tick);
   if (process_.options.asyncio) add_asyncio_tasks(copier.asyncio_tasks(), tick);
   // Threads are mostly named as they start, so the name is also read at looks 1, 2, 4, 8, etc.
   if (std::has_single_bit(++looks_) || process_.tick_time - named_at_ > kNameInterval) {

@@ -54,6 +54,7 @@ class ThreadReport {
   void push(Update::Kind kind, Moment moment, const RawStack& stack = {});
   void release_earlier();
   void push_whole(StackCopier& copier, Moment moment, const std::optional<os::SystemCall>& call);
+  void add_progress(const StackCopier& copier, TickNumber tick);
   void add_name_and_tasks(const StackCopier& copier, TickNumber tick);
   void add_name(const cpython::PythonStack& python);
   void add_asyncio_tasks(std::span<const cpython::AsyncioTask> tasks, TickNumber tick);
@@ -69,6 +70,7 @@ class ThreadReport {
   AsyncioThreads asyncio_tasks_;
   std::uint64_t looks_ = 0;
   std::string name_;
+  bool had_progress_ = false;
   bool has_python_name_ = false;
   Clock::time_point named_at_;
 };

@@ -14,6 +14,7 @@
 #include "messages.hpp"
 #include "record.hpp"
 #include "report.hpp"
+#include "sweep.hpp"
 #include "top.hpp"
 
 namespace pysample::cli {
@@ -32,7 +33,7 @@ struct Command {
 constexpr std::array kCommands{
     Command{"record", run_record},   Command{"report", run_report}, Command{"dump", run_dump},
     Command{"diff", run_diff},       Command{"top", run_top},       Command{"flame", run_flame},
-    Command{"convert", run_convert},
+    Command{"convert", run_convert}, Command{"sweep", run_sweep},
 };
 
 constexpr std::string_view kHelp = R"(pysample: a sampling profiler for Python and MPI jobs
@@ -44,7 +45,8 @@ Usage:
   pysample top (--pid PID | -- COMMAND...)                watch it live
   pysample flame PATH... [-o flame.svg]                   draw a flame graph
   pysample convert PATH... [-f FORMAT] -o OUT             write it for another viewer
-  pysample diff OLD NEW [--json | -o diff.html]           compare runs
+  pysample sweep -L NAME A,B,C -o DIR/ -- COMMAND...      run it for each value
+  pysample diff (OLD NEW | DIR) [--json | -o diff.html]   compare runs, or study a sweep
   pysample --version
 
 Examples:

@@ -12,10 +12,17 @@
 #include "collector.h"
 
 enum { kNameSlots = 1 << 16, kMaxProbes = 64, kMaxOpenTasks = 1 << 16 };
+enum { kCountedNames = 256, kMaxCountProbes = 8 };
 
 struct OpenTask {
   const char* name;
   uint64_t key;
+  uint64_t number;
+};
+
+struct TaskCount {
+  const char* name;
+  uint64_t count;
 };
 
 static struct TaskTable* table;
@@ -53,6 +60,22 @@ static void release_slot(void* stack) {
                               __ATOMIC_RELEASE, __ATOMIC_RELAXED);
 }
 
+static void forget_counts(struct TaskStack* stack) {
+  for (int index = 0; stack->counts != NULL && index < kCountedNames; ++index)
+    stack->counts[index] = (struct TaskCount){0};
+}
+
+// Returns 0 for a name that finds no room.
+static uint64_t count_task(struct TaskStack* stack, const char* name) {
+  if (stack->counts == NULL) stack->counts = calloc(kCountedNames, sizeof *stack->counts);
+  for (uintptr_t probe = 0; stack->counts != NULL && probe < kMaxCountProbes; ++probe) {
+    struct TaskCount* entry = &stack->counts[((uintptr_t)name / 32 + probe) % kCountedNames];
+    if (entry->name == NULL) entry->name = name;
+    if (entry->name == name) return ++entry->count;
+  }
+  return 0;
+}
+
 static int find_slot(int32_t tid) {
   for (uint32_t index = 0; index < table->header.used; ++index) {
     if (table->tids[index] == tid) return (int)index;
@@ -63,6 +86,7 @@ static int find_slot(int32_t tid) {
                                      __ATOMIC_RELAXED))
       continue;
     table->stacks[index].depth = 0;
+    forget_counts(&table->stacks[index]);
     uint32_t used = table->header.used;
     while (used <= index && !__atomic_compare_exchange_n(&table->header.used, &used, index + 1, 0,
                                                          __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
@@ -91,13 +115,19 @@ static int make_room(struct TaskStack* stack) {
   return 1;
 }
 
+static void place_task(struct TaskStack* stack, uint64_t depth, struct OpenTask task) {
+  stack->tasks[depth] = task;
+  if (depth >= kTaskTableDepth) return;
+  stack->names[depth] = (uintptr_t)task.name;
+  stack->numbers[depth] = task.number;
+}
+
 // The sampler may read between any two instructions, so the name is stored before the depth grows.
 int begin_task(const char* name, uint64_t key) {
   struct TaskStack* stack = stack_of_thread();
   if (!make_room(stack)) return -1;
   const uint64_t depth = stack->depth;
-  stack->tasks[depth] = (struct OpenTask){name, key};
-  if (depth < kTaskTableDepth) stack->names[depth] = (uintptr_t)name;
+  place_task(stack, depth, (struct OpenTask){name, key, count_task(stack, name)});
   __atomic_store_n(&stack->depth, depth + 1, __ATOMIC_RELEASE);
   return (int)depth;
 }
@@ -108,10 +138,7 @@ int end_task(uint64_t key) {
   uint64_t after = depth;
   while (after > 0 && stack->tasks[after - 1].key != key) --after;
   if (after == 0) return -1;
-  for (; after < depth; ++after) {
-    stack->tasks[after - 1] = stack->tasks[after];
-    if (after <= kTaskTableDepth) stack->names[after - 1] = (uintptr_t)stack->tasks[after].name;
-  }
+  for (; after < depth; ++after) place_task(stack, after - 1, stack->tasks[after]);
   __atomic_store_n(&stack->depth, depth - 1, __ATOMIC_RELEASE);
   return (int)depth - 1;
 }
@@ -124,8 +151,10 @@ void set_paused(int is_paused) {
 }
 
 static void keep_slot_after_fork(void) {
-  if (own_stack != NULL && own_stack != &unseen_stack)
-    table->tids[own_stack - table->stacks] = getpid();
+  if (own_stack == NULL || own_stack == &unseen_stack) return;
+  table->tids[own_stack - table->stacks] = getpid();
+  forget_counts(own_stack);
+  for (int depth = 0; depth < kTaskTableDepth; ++depth) own_stack->numbers[depth] = 0;
 }
 
 // Without MAP_FIXED the address is only a hint, so an existing mapping there is not harmed. Unless

@@ -88,7 +88,7 @@ CallOperands StackReader::operands(os::Memory& memory, os::Memory& live, const P
     operands.arguments[operands.argument_count++] = take();
   if (site.arguments == CallArguments::ListedWithNames) operands.keyword_names = take();
   if (site.names_constant) {
-    const Address constants = memory.pointer(stack.innermost_code + layout_.code.constants);
+    const Address constants = constants_of_code(memory, layout_, stack.innermost_code);
     operands.keyword_names = memory.pointer(constants + layout_.object.tuple_items +
                                             *site.names_constant * sizeof(Address));
   }

@@ -218,6 +218,13 @@ class CallSites::Analysis {
       const Instruction& instruction = steps_[index].instruction;
       OperationSite site = operation_of(steps_[index]);
       if (site.action == Action::None) continue;
+      if (site.action == Action::Iterate && instruction.opcode->flow == Flow::Branch) {
+        ForLoop& loop = result_.for_loops_.emplace_back(for_loop_at(steps_, index));
+        loop.start = static_cast<std::uint32_t>(instruction.first) * kUnitBytes;
+        loop.end =
+            static_cast<std::uint32_t>(std::clamp<std::int64_t>(steps_[index].target, 0, size_)) *
+            kUnitBytes;
+      }
       if (const auto target = replaced_operand(steps_, index, site.slot))
         site.replaces_operand = carries_over(steps_, *target, innermost_loop(instruction.first));
       result_.operations_.push_back({static_cast<std::uint32_t>(instruction.first),

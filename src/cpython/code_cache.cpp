@@ -160,6 +160,8 @@ void CodeCache::load_calls(os::Memory& live, Address address, Entry& entry) {
   if (!instructions || !handlers) return;
   calls.sites = CallSites(
       *layout_.opcodes, {*instructions, *handlers, object.get<std::uint32_t>(shape.stack_size())});
+  for (const ForLoop& loop : calls.sites.for_loops())
+    calls.loop_lines.push_back(entry.code.lines.line_at(loop.start));
   calls.local_count = object.get<std::uint32_t>(shape.local_count);
   // Before 3.11, line tables have no columns, so different code often has the same table.
   if (!holds_bytecode) {

@@ -112,7 +112,11 @@ Layout python_3_12() {
   layout.code.serial = 92;
   layout.code.first_traceable = 176;
   layout.code.bytecode = 192;
-  layout.object = {.ascii_text = 40, .compact_text = 56, .cached_keys = 880, .int_has_tag = true};
+  layout.object = {.ascii_text = 40,
+                   .compact_text = 56,
+                   .cached_keys = 880,
+                   .range_has_index = false,
+                   .int_has_tag = true};
   layout.run_mark = RunMark::EntryFrame;
   layout.attributes = Attributes::TaggedValues;
   return layout;
@@ -193,6 +197,7 @@ std::optional<Layout> from_table(const TableShape& shape, const OffsetTable& wor
                    .cached_keys = shape.cached_keys + header - 16,
                    .managed_dict = free_threaded ? -8 : -24,
                    .tuple_items = header + (has_coroutines ? 16 : 8),
+                   .range_has_index = false,
                    .int_has_tag = true};
   layout.coroutine = {
       has_coroutines ? at(shape.coroutine, 2) : layout.coroutine.frame + header - 16,

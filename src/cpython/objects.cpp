@@ -64,7 +64,23 @@ Address look_up(os::Memory& memory, const Layout& layout, Address keys, Address 
   return 0;
 }
 
+// co_names follows co_consts. Before 3.11, it lies right before the names of the variables.
+Address place_of_names(const Layout& layout, Address code) {
+  const auto& shape = layout.code;
+  return code + (shape.bytecode != kAbsent
+                     ? layout.object.header + 2 * sizeof(Address)
+                     : shape.file - shape.names_before_file[0] - sizeof(Address));
+}
+
 }  // namespace
+
+Address constants_of_code(os::Memory& memory, const Layout& layout, Address code) {
+  return memory.pointer(place_of_names(layout, code) - sizeof(Address));
+}
+
+Address names_of_code(os::Memory& memory, const Layout& layout, Address code) {
+  return memory.pointer(place_of_names(layout, code));
+}
 
 std::optional<Content> content_of_str(os::Memory& memory, const Layout& layout, Address object) {
   const auto& shape = layout.object;

@@ -42,22 +42,23 @@ OpcodeTable opcodes_3_6() {
   table.define({.flow=Flow::Next, .effect=-3}, {82, 89});
   table.define({.flow=Flow::Next, .effect=-6}, {88});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadCell}, {136});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadConstant}, {100});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadLocal}, {124});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadName}, {101, 116});
   table.define({.flow=Flow::Next, .effect=1, .begins_except=true}, {4});
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {102, 103, 104, 133, 149, 150, 151, 152,
       153, 157, 158});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
-  table.define({.flow=Flow::Next, .effect=1}, {51, 52, 71, 100, 109, 135, 148});
+  table.define({.flow=Flow::Next, .effect=1}, {51, 52, 71, 109, 135, 148});
   table.define({.flow=Flow::Next, .effect=2}, {5, 81});
   table.define({.flow=Flow::Next, .factor=-1, .call=CallSlots::Callable,
       .arguments=CallArguments::Listed}, {131});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .gets_iterator=true}, {68});
   table.define({.flow=Flow::Next, .name_divisor=1}, {106});
-  table.define({.flow=Flow::Next}, {2, 3, 9, 10, 12, 15, 50, 68, 69, 73, 85, 86, 87, 91, 98, 126,
-      138});
+  table.define({.flow=Flow::Next}, {2, 3, 9, 10, 12, 15, 50, 69, 73, 85, 86, 87, 91, 98, 126, 138});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::SetupHandler, .effect=1, .jump_effect=6}, {143});
   table.define({.flow=Flow::SetupHandler, .jump_effect=5}, {154});
@@ -105,6 +106,7 @@ OpcodeTable opcodes_3_7() {
   table.define({.flow=Flow::Next, .effect=-3}, {82, 89});
   table.define({.flow=Flow::Next, .effect=-6}, {88});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadCell}, {136});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadConstant}, {100});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadLocal}, {124});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadName}, {101, 116});
   table.define({.flow=Flow::Next, .effect=1, .begins_except=true}, {4});
@@ -112,16 +114,16 @@ OpcodeTable opcodes_3_7() {
       153, 157, 158});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
   table.define({.flow=Flow::Next, .effect=1, .name_divisor=1}, {160});
-  table.define({.flow=Flow::Next, .effect=1}, {51, 52, 71, 100, 109, 135, 148});
+  table.define({.flow=Flow::Next, .effect=1}, {51, 52, 71, 109, 135, 148});
   table.define({.flow=Flow::Next, .effect=2}, {5, 81});
   table.define({.flow=Flow::Next, .factor=-1, .call=CallSlots::Callable,
       .arguments=CallArguments::Listed}, {131});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .gets_iterator=true}, {68});
   table.define({.flow=Flow::Next, .name_divisor=1}, {106});
-  table.define({.flow=Flow::Next}, {2, 3, 9, 10, 12, 15, 50, 68, 69, 73, 85, 86, 87, 91, 98, 126,
-      138});
+  table.define({.flow=Flow::Next}, {2, 3, 9, 10, 12, 15, 50, 69, 73, 85, 86, 87, 91, 98, 126, 138});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::SetupHandler, .effect=1, .jump_effect=6}, {143});
   table.define({.flow=Flow::SetupHandler, .jump_effect=5}, {154});
@@ -169,6 +171,7 @@ OpcodeTable opcodes_3_8() {
   table.define({.flow=Flow::Next, .effect=-6}, {88, 163});
   table.define({.flow=Flow::Next, .effect=-7, .begins_except=true}, {54});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadCell}, {136});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadConstant}, {100});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadLocal}, {124});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadName}, {101, 116});
   table.define({.flow=Flow::Next, .effect=1, .begins_except=true}, {4});
@@ -176,7 +179,7 @@ OpcodeTable opcodes_3_8() {
       153, 157, 158});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
   table.define({.flow=Flow::Next, .effect=1, .name_divisor=1}, {160});
-  table.define({.flow=Flow::Next, .effect=1}, {51, 52, 71, 100, 109, 135, 148});
+  table.define({.flow=Flow::Next, .effect=1}, {51, 52, 71, 109, 135, 148});
   table.define({.flow=Flow::Next, .effect=2}, {5, 81});
   table.define({.flow=Flow::Next, .effect=6}, {53});
   table.define({.flow=Flow::Next, .factor=-1, .call=CallSlots::Callable,
@@ -184,8 +187,9 @@ OpcodeTable opcodes_3_8() {
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .gets_iterator=true}, {68});
   table.define({.flow=Flow::Next, .name_divisor=1}, {106});
-  table.define({.flow=Flow::Next}, {2, 3, 6, 9, 10, 12, 15, 50, 68, 69, 73, 85, 86, 87, 91, 98, 126,
+  table.define({.flow=Flow::Next}, {2, 3, 6, 9, 10, 12, 15, 50, 69, 73, 85, 86, 87, 91, 98, 126,
       138, 162});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::SetupHandler, .effect=1, .jump_effect=6}, {143});
@@ -237,21 +241,23 @@ OpcodeTable opcodes_3_9() {
   table.define({.flow=Flow::Next, .effect=-3}, {89});
   table.define({.flow=Flow::Next, .effect=-7}, {54});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadCell}, {136});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadConstant}, {100});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadLocal}, {124});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadName}, {101, 116});
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {102, 103, 104, 133, 157});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
   table.define({.flow=Flow::Next, .effect=1, .name_divisor=1}, {160});
-  table.define({.flow=Flow::Next, .effect=1}, {4, 49, 51, 52, 71, 74, 100, 109, 135, 148});
+  table.define({.flow=Flow::Next, .effect=1}, {4, 49, 51, 52, 71, 74, 109, 135, 148});
   table.define({.flow=Flow::Next, .effect=2}, {5});
   table.define({.flow=Flow::Next, .factor=-1, .call=CallSlots::Callable,
       .arguments=CallArguments::Listed}, {131});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .gets_iterator=true}, {68});
   table.define({.flow=Flow::Next, .name_divisor=1}, {106});
-  table.define({.flow=Flow::Next}, {2, 3, 6, 9, 10, 12, 15, 50, 68, 69, 73, 82, 85, 86, 87, 91, 98,
-      126, 138});
+  table.define({.flow=Flow::Next}, {2, 3, 6, 9, 10, 12, 15, 50, 69, 73, 82, 85, 86, 87, 91, 98, 126,
+      138});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::Stop}, {48, 83, 130});
   return table;
@@ -299,22 +305,23 @@ OpcodeTable opcodes_3_10() {
   table.define({.flow=Flow::Next, .effect=-3}, {89});
   table.define({.flow=Flow::Next, .effect=-7}, {54});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadCell}, {136});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadConstant}, {100});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadLocal}, {124});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadName}, {101, 116});
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {102, 103, 104, 133, 157});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
   table.define({.flow=Flow::Next, .effect=1, .name_divisor=1}, {160});
-  table.define({.flow=Flow::Next, .effect=1}, {4, 30, 31, 32, 49, 51, 52, 71, 74, 100, 109, 135,
-      148});
+  table.define({.flow=Flow::Next, .effect=1}, {4, 30, 31, 32, 49, 51, 52, 71, 74, 109, 135, 148});
   table.define({.flow=Flow::Next, .effect=2}, {5, 33});
   table.define({.flow=Flow::Next, .factor=-1, .call=CallSlots::Callable,
       .arguments=CallArguments::Listed}, {131});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .gets_iterator=true}, {68});
   table.define({.flow=Flow::Next, .name_divisor=1}, {106});
-  table.define({.flow=Flow::Next}, {2, 3, 6, 9, 10, 12, 15, 34, 50, 68, 69, 73, 82, 85, 86, 87, 91,
-      98, 99, 126, 129, 138});
+  table.define({.flow=Flow::Next}, {2, 3, 6, 9, 10, 12, 15, 34, 50, 69, 73, 82, 85, 86, 87, 91, 98,
+      99, 126, 129, 138});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::Stop}, {83, 119, 130});
   return table;
@@ -365,19 +372,21 @@ OpcodeTable opcodes_3_11() {
       .call=CallSlots::MethodOrNull, .arguments=CallArguments::Packed}, {142});
   table.define({.flow=Flow::Next, .effect=-2}, {54, 61, 147, 152});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadCell}, {137});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadConstant}, {44, 100});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadLocal}, {45, 46, 124});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadName}, {101});
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {102, 103, 104, 133, 157});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
-  table.define({.flow=Flow::Next, .effect=1}, {2, 30, 31, 32, 33, 35, 44, 49, 51, 52, 53, 71, 74,
-      75, 100, 109, 120, 136, 148});
+  table.define({.flow=Flow::Next, .effect=1}, {2, 30, 31, 32, 33, 35, 49, 51, 52, 53, 71, 74, 75,
+      109, 120, 136, 148});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::LowFourBitsSet}, {132});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .gets_iterator=true}, {68});
   table.define({.flow=Flow::Next, .names_keywords=true}, {172});
-  table.define({.flow=Flow::Next}, {9, 10, 12, 15, 36, 37, 50, 68, 69, 82, 85, 86, 87, 91, 98, 99,
-      126, 131, 135, 139, 149, 150, 151});
+  table.define({.flow=Flow::Next}, {9, 10, 12, 15, 36, 37, 50, 69, 82, 85, 86, 87, 91, 98, 99, 126,
+      131, 135, 139, 149, 150, 151});
   table.define({.flow=Flow::Prefix}, {34, 144});
   table.define({.flow=Flow::Stop}, {83, 119, 130});
   return table;
@@ -427,19 +436,21 @@ OpcodeTable opcodes_3_12() {
   table.define({.flow=Flow::Next, .effect=-2}, {4, 54, 61, 147, 152, 251});
   table.define({.flow=Flow::Next, .effect=-4, .action=Action::StoreSlice, .operand_slots=4}, {27});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadCell}, {137});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadConstant}, {84, 100});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadLocal}, {86, 88, 124, 127});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadName}, {101});
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {102, 103, 104, 133, 157});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {105});
   table.define({.flow=Flow::Next, .effect=1}, {2, 30, 31, 32, 33, 35, 49, 51, 52, 53, 71, 74, 75,
-      84, 87, 100, 109, 120, 136, 143});
+      87, 109, 120, 136, 143});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::Bit2}, {155});
   table.define({.flow=Flow::Next, .factor=-1, .measure=Measure::LowFourBitsSet}, {132});
   table.define({.flow=Flow::Next, .factor=-1}, {156});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {94});
+  table.define({.flow=Flow::Next, .gets_iterator=true}, {68});
   table.define({.flow=Flow::Next, .names_keywords=true}, {172});
-  table.define({.flow=Flow::Next}, {9, 12, 15, 36, 37, 50, 68, 69, 85, 91, 98, 99, 126, 131, 135,
-      139, 149, 150, 151, 173, 175, 176, 240, 243});
+  table.define({.flow=Flow::Next}, {9, 12, 15, 36, 37, 50, 69, 85, 91, 98, 99, 126, 131, 135, 139,
+      149, 150, 151, 173, 175, 176, 240, 243});
   table.define({.flow=Flow::Prefix}, {144});
   table.define({.flow=Flow::Stop}, {83, 119, 121, 130, 242, 247});
   return table;
@@ -495,17 +506,19 @@ OpcodeTable opcodes_3_13() {
   table.define({.flow=Flow::Next, .effect=-2}, {9, 10, 95, 96, 112});
   table.define({.flow=Flow::Next, .effect=-4, .action=Action::StoreSlice, .operand_slots=4}, {38});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadCell}, {84});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadConstant}, {83});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadLocal}, {85, 87});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadName}, {92});
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {47, 49, 50, 51, 52});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {48});
   table.define({.flow=Flow::Next, .effect=1}, {1, 2, 18, 20, 23, 24, 25, 27, 28, 29, 33, 34, 35, 44,
-      61, 74, 83, 86});
+      61, 74, 86});
   table.define({.flow=Flow::Next, .effect=2, .access=Access::LoadTwoLocals}, {88});
   table.define({.flow=Flow::Next, .factor=-1}, {46});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {116});
-  table.define({.flow=Flow::Next}, {6, 7, 14, 16, 19, 21, 26, 30, 37, 41, 43, 55, 60, 62, 64, 65,
-      66, 67, 73, 89, 90, 94, 115, 118, 149, 207, 236, 241});
+  table.define({.flow=Flow::Next, .gets_iterator=true}, {19});
+  table.define({.flow=Flow::Next}, {6, 7, 14, 16, 21, 26, 30, 37, 41, 43, 55, 60, 62, 64, 65, 66,
+      67, 73, 89, 90, 94, 115, 118, 149, 207, 236, 241});
   table.define({.flow=Flow::Prefix}, {71});
   table.define({.flow=Flow::Stop}, {36, 101, 102, 103, 239, 240});
   return table;
@@ -560,17 +573,20 @@ OpcodeTable opcodes_3_14() {
   table.define({.flow=Flow::Next, .effect=-3, .call=CallSlots::SelfOrNull,
       .arguments=CallArguments::Packed}, {4, 252});
   table.define({.flow=Flow::Next, .effect=-4, .action=Action::StoreSlice, .operand_slots=4}, {37});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadArgument}, {94});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadCell}, {83});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadConstant}, {82, 190, 191});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadLocal}, {84, 86, 88});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadName}, {93});
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {46, 48, 49, 50, 51});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {47});
   table.define({.flow=Flow::Next, .effect=1}, {15, 18, 21, 22, 24, 25, 26, 32, 33, 34, 43, 59, 72,
-      81, 82, 85, 94, 95, 190, 191});
+      81, 85, 95});
   table.define({.flow=Flow::Next, .effect=2, .access=Access::LoadTwoLocals}, {87, 89});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {118});
-  table.define({.flow=Flow::Next}, {5, 6, 12, 14, 16, 19, 23, 27, 28, 36, 40, 42, 53, 58, 60, 62,
-      63, 64, 65, 71, 90, 91, 97, 117, 120, 128, 196, 240, 245, 247});
+  table.define({.flow=Flow::Next, .gets_iterator=true}, {16});
+  table.define({.flow=Flow::Next}, {5, 6, 12, 14, 19, 23, 27, 28, 36, 40, 42, 53, 58, 60, 62, 63,
+      64, 65, 71, 90, 91, 97, 117, 120, 128, 196, 240, 245, 247});
   table.define({.flow=Flow::Prefix}, {69});
   table.define({.flow=Flow::Stop}, {35, 104, 105, 246});
   return table;
@@ -600,7 +616,7 @@ OpcodeTable opcodes_3_15() {
       .operand_slots=3}, {36, 208, 209});
   table.define({.flow=Flow::Next, .caches=1, .effect=-3, .call=CallSlots::SelfOrNull,
       .arguments=CallArguments::Packed}, {4, 151, 152, 251});
-  table.define({.flow=Flow::Next, .caches=1, .effect=1}, {70, 179, 180});
+  table.define({.flow=Flow::Next, .caches=1, .effect=1, .gets_iterator=true}, {70, 179, 180});
   table.define({.flow=Flow::Next, .caches=1}, {128, 200, 201, 244});
   table.define({.flow=Flow::Next, .caches=3, .effect=-1, .factor=-1, .call=CallSlots::SelfOrNull,
       .arguments=CallArguments::Listed}, {50, 144, 145, 146, 147, 148, 149, 150, 153, 157, 158, 159,
@@ -627,13 +643,15 @@ OpcodeTable opcodes_3_15() {
   table.define({.flow=Flow::Next, .effect=-2, .action=Action::Slice, .operand_slots=3}, {1});
   table.define({.flow=Flow::Next, .effect=-2}, {8, 10, 28, 66, 97, 98, 113, 234, 235, 247});
   table.define({.flow=Flow::Next, .effect=-4, .action=Action::StoreSlice, .operand_slots=4}, {35});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadArgument}, {93});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadCell}, {82});
+  table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadConstant}, {81});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadLocal}, {83, 85, 87});
   table.define({.flow=Flow::Next, .effect=1, .access=Access::LoadName}, {92});
   table.define({.flow=Flow::Next, .effect=1, .factor=-1}, {44, 46, 47, 48, 49});
   table.define({.flow=Flow::Next, .effect=1, .factor=-2}, {45});
   table.define({.flow=Flow::Next, .effect=1}, {15, 16, 19, 20, 22, 23, 24, 30, 31, 32, 41, 57, 71,
-      80, 81, 84, 93, 94});
+      80, 84, 94});
   table.define({.flow=Flow::Next, .effect=2, .access=Access::LoadTwoLocals}, {86, 88});
   table.define({.flow=Flow::Next, .factor=1, .measure=Measure::SumOfBytes}, {117});
   table.define({.flow=Flow::Next}, {5, 6, 12, 14, 21, 25, 26, 34, 38, 40, 51, 56, 58, 60, 61, 62,

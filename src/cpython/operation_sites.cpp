@@ -101,7 +101,52 @@ bool is_cut_down(std::span<const Step> steps, std::int64_t slot) {
   });
 }
 
+// What has put the value into `slot`. The steps are those that make a call's operands.
+ForLoop::Argument source_of(std::span<const Step> steps, std::int64_t slot) {
+  using From = ForLoop::Argument::From;
+  const auto writes = [slot](const Step& step) {
+    return !step.instruction.opcode->names_keywords &&
+           (step.before <= slot || step.after <= slot + 1);
+  };
+  const auto step = std::find_if(steps.rbegin(), steps.rend(), writes);
+  if (step == steps.rend() || step->before > slot) return {};
+  const Instruction& instruction = step->instruction;
+  if (instruction.opcode->access == Access::LoadArgument)
+    return {From::Itself, instruction.argument};
+  if (instruction.opcode->access == Access::LoadConstant)
+    return {From::Constant, instruction.argument};
+  const auto variable =
+      step->before == slot ? first_loaded_by(instruction) : loaded_by(instruction);
+  if (!variable || variable->space == Space::Cell) return {};
+  return {variable->space == Space::Local ? From::Local : From::Global, variable->index};
+}
+
 }  // namespace
+
+ForLoop for_loop_at(std::span<const Step> steps, std::size_t index) {
+  const OperationSite site = operation_of(steps[index]);
+  ForLoop loop{.slot = site.slot, .slots = site.slot_count};
+  if (index < 2 || !steps[index - 1].instruction.opcode->gets_iterator) return loop;
+  std::size_t call = index - 2;
+  if (call > 0 && steps[call - 1].instruction.opcode->is_precall) --call;
+  const Opcode& opcode = *steps[call].instruction.opcode;
+  const std::int64_t count = steps[call].instruction.argument;
+  if (opcode.call == CallSlots::NotACall || opcode.arguments == CallArguments::Packed) return loop;
+  const std::int64_t first = site.slot + (opcode.call == CallSlots::Callable ? 1 : 2);
+  std::size_t start = call;
+  while (start > 0 && call - start < kLongestStatement && steps[start].before > site.slot) --start;
+  const std::span operands = steps.subspan(start, call - start);
+  for (const Step& step : operands) {
+    const auto name = loaded_by(step.instruction);
+    if (step.before >= first && step.after > first) break;
+    if (name && name->space == Space::Name)
+      loop.callee_name = static_cast<std::uint32_t>(name->index);
+  }
+  // Only the first two arguments can say where a count begins.
+  for (std::int64_t argument = 0; argument < std::min<std::int64_t>(count, 2); ++argument)
+    loop.arguments.push_back(source_of(operands, first + argument));
+  return loop;
+}
 
 OperationSite operation_of(const Step& step) {
   const Opcode& opcode = *step.instruction.opcode;

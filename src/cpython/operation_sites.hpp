@@ -51,6 +51,9 @@ OperationSite operation_of(const Step& step);
 std::optional<Assignment> replaced_operand(std::span<const Step> steps, std::size_t index,
                                            std::int64_t slot);
 
+// For the FOR_ITER at `index`. The result lacks its start and end.
+ForLoop for_loop_at(std::span<const Step> steps, std::size_t index);
+
 // Whether the assigned value is still there when the same statement runs again. `loop` is the
 // innermost one around the statement, and may be empty.
 bool carries_over(std::span<const Step> steps, const Assignment& assignment, UnitRange loop);

@@ -15,18 +15,10 @@ constexpr std::array kPollingMethods{"Test",   "Testall", "Testany", "Testsome",
 // `while not MPI.Request.Testall(self.requests): pass` has fewer instructions than this.
 constexpr std::size_t kBareLoopInstructions = 15;
 
-// co_names follows co_consts. Before 3.11, it lies right before the names of the variables.
-Address names_of(os::Memory& live, const Layout& layout, Address code) {
-  const auto& shape = layout.code;
-  return live.pointer(code + (shape.bytecode != kAbsent
-                                  ? layout.object.header + 2 * sizeof(Address)
-                                  : shape.file - shape.names_before_file[0] - sizeof(Address)));
-}
-
 const char* polling_method(os::Memory& live, const Layout& layout, Address code,
                            const WhileLoop& loop) {
   os::CachedMemory memory(live);
-  const Address names = names_of(memory, layout, code);
+  const Address names = names_of_code(memory, layout, code);
   const Address count = memory.pointer(names + layout.object.length());
   for (const std::uint32_t index : loop.names) {
     if (index >= count) continue;

@@ -76,6 +76,7 @@ StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, Pyth
   stack.addresses.clear();
   stack.callers = {};
   stack.program = {};
+  stack.own_frame_count = 0;
   stack.has_idle_frame = stack.too_deep = stack.holds_gil = stack.collecting = false;
   stack.gil = runtime_.gil;
   const auto states = states_.of(tid);
@@ -90,6 +91,7 @@ StackReader::Result StackReader::read_states(os::Memory& memory, pid_t tid, Pyth
         stack.frames.begin(), stack.frames.end(),
         [](const auto& inner, const auto& outer) { return inner.anchor < outer.anchor; });
     stack.program = {};
+    stack.own_frame_count = 0;
     if (stack.frames.front() != first_read) stack.innermost_frame = stack.innermost_code = 0;
   }
   return Result::Read;
@@ -231,6 +233,9 @@ std::optional<StackReader::Link> StackReader::read_linked_frame(os::Memory& memo
     stack.callers[stack.frames.size() - 1] = {address, code, known.offset};
   }
   stack.program.offer({address, code, known.offset}, *known.function, stack.frames.size());
+  if (known.function->origin <= profile::Origin::OtherPackage)
+    stack.own_frames.at(stack.own_frame_count++ % stack.own_frames.size()) = {
+        {address, code, known.offset}, stack.frames.size()};
   stack.frames.push_back({known.function, known.line});
   stack.outermost_frame = address;
   if (stack.keeps_addresses) stack.addresses.push_back(address);
@@ -278,6 +283,28 @@ bool StackReader::decode(os::Memory& memory, std::uint32_t bytecode_copy, bool i
   frame.line = offset < 0 ? code->function->first_line
                           : code->lines.line_at(static_cast<std::uint32_t>(offset));
   return true;
+}
+
+void StackReader::read_loops(os::Memory& memory, os::Memory& live, const PythonStack& stack,
+                             std::vector<LoopPosition>& positions) {
+  constexpr std::size_t kMaxLoops = 3;
+  running_loops_.clear();
+  const std::size_t count = stack.own_frame_count, ring = stack.own_frames.size();
+  for (std::size_t inward = 0; inward < std::min(count, ring) && running_loops_.size() < kMaxLoops;
+       ++inward) {
+    const auto& [place, index] = stack.own_frames.at((count - 1 - inward) % ring);
+    const CodeCalls* calls = codes_.find_calls(live, place.code);
+    if (calls == nullptr) continue;
+    for (std::size_t id = 0; id < calls->sites.for_loops().size(); ++id) {
+      const ForLoop& loop = calls->sites.for_loops()[id];
+      if (place.instruction < loop.start || running_loops_.size() == kMaxLoops) break;
+      if (place.instruction >= loop.end) continue;
+      running_loops_.push_back(
+          {stack.frames[index].function, calls->loop_lines[id], place.frame, place.code,
+           value_stack(memory, place.frame, *calls) + loop.slot * sizeof(Address), &loop});
+    }
+  }
+  loops_.read(memory, live, running_loops_, positions);
 }
 
 bool StackReader::read_frame(os::Memory& memory, Address address, PythonStack& stack) {

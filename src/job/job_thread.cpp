@@ -31,6 +31,14 @@ bool is_final(const RefusedProcess& process, pid_t root) {
          (process.refusal.reason == Reason::NoPermission && process.pid == root);
 }
 
+std::optional<profile::CommandExit> exit_of(const Root& root) {
+  const auto exit = root.launched ? peek_exit(root.pid) : std::nullopt;
+  if (!exit) return std::nullopt;
+  return profile::CommandExit{static_cast<std::uint32_t>(root.pid),
+                              static_cast<std::uint32_t>(exit->status),
+                              static_cast<std::uint32_t>(exit->signal)};
+}
+
 Progress progress_of(const capture::Sampler& sampler, const Recordings& recordings) {
   const auto now = Clock::now();
   return {now - recordings.first_start().value_or(now) + recordings.lead_in(), sampler.counts()};
@@ -136,7 +144,7 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
   for (const capture::Notice& notice : sampler.take_news().notices) listener_.notice(notice);
   summary.totals = progress_of(sampler, recordings);
   if (follower) follower->report_last_of_children();
-  recorder.finish(summary.complete);
+  recorder.finish(summary.complete, exit_of(root_));
   // When a job is cut short, its other processes are most likely about to end too.
   if (follower && summary.complete && !has_crashed() && os::has_ended(root_.pid)) {
     const os::StallWatch::Work work(stalls_);

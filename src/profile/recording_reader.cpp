@@ -76,7 +76,15 @@ Limits decode_limits(Decoder fields) {
        !words.empty() && limits.thread_variables.size() < kMaxItems;) {
     limits.thread_variables.push_back(words.text());
   }
+  if (!fields.empty()) limits.slurm_cores = fields.number32();
+  if (!fields.empty()) limits.slurm_seconds = fields.number32();
   return limits;
+}
+
+Ending decode_ending(Decoder fields) {
+  Ending ending{fields.flag(), fields.time()};
+  if (!fields.empty()) ending.exit = {fields.number32(), fields.number32(), fields.number32()};
+  return ending;
 }
 
 }  // namespace
@@ -117,6 +125,7 @@ struct RecordingReader::State {
   bool has_readings = false;
   std::vector<GpuDevice> gpus;
   std::vector<GpuReading> gpu_readings;
+  std::vector<Position> positions;
   std::optional<MpiCounts> mpi_counts;
   std::vector<AllocationReading> allocation_readings;
   std::size_t allocation_bytes = 0;  // The part of `table_bytes` that those readings take.
@@ -212,7 +221,16 @@ struct RecordingReader::State {
             std::exchange(has_readings, false),
             gpu_readings,
             changes > 0,
-            1 + std::exchange(skipped, 0)};
+            1 + std::exchange(skipped, 0),
+            positions};
+  }
+
+  void read_positions(Decoder fields) {
+    // This bounds the memory that a damaged file can take.
+    constexpr std::size_t kMaxPositions = 100'000;
+    while (!fields.empty() && positions.size() < kMaxPositions)
+      positions.push_back({fields.below(threads.size()), fields.below(stacks.frames.size()),
+                           fields.number(), fields.flag()});
   }
 
   void read_gpu(Tag tag, Decoder fields) {
@@ -325,7 +343,8 @@ struct RecordingReader::State {
     if (tag == Tag::Thread) read_thread(fields);
     if (tag == Tag::Missed) missed += fields.number();
     if (tag == Tag::Skipped) skipped = fields.below(kMaxSkippedTicks + 1);
-    if (tag == Tag::Ending) ending = Ending{fields.flag(), fields.time()};
+    if (tag == Tag::Ending) ending = decode_ending(fields);
+    if (tag == Tag::Positions) read_positions(fields);
   }
 };
 
@@ -341,6 +360,7 @@ RecordingReader::~RecordingReader() = default;
 std::optional<Tick> RecordingReader::next() {
   State& state = *state_;
   state.gpu_readings.clear();
+  if (!state.is_at_end) state.positions.clear();
   state.allocation_readings.clear();
   state.table_bytes -= std::exchange(state.allocation_bytes, 0);
   state.is_at_end = false;

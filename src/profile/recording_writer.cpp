@@ -71,6 +71,7 @@ struct RecordingWriter::State {
   ThreadId thread_count = 0;
   std::unordered_map<ThreadId, LiveThread> threads;
   std::vector<Change> changes;
+  Encoder positions;
   std::map<Attributes, AttributesId> attribute_ids{{Attributes(), kNoAttributes}};
   std::vector<GpuDevice> gpus;
   // The last usage of each process that has not exited.
@@ -245,6 +246,13 @@ void RecordingWriter::set_sample(const Sample& sample) {
   state_->changes.push_back({sample.thread, sample.stack, flags});
 }
 
+void RecordingWriter::set_position(const Position& position) {
+  state_->positions.number(position.thread)
+      .number(position.frame)
+      .number(position.step)
+      .flag(position.begins_run);
+}
+
 void RecordingWriter::hide_thread(ThreadId thread) {
   state_->add_to_totals(state_->threads.at(thread));
   if (std::exchange(state_->threads.at(thread).sample, std::nullopt))
@@ -259,6 +267,8 @@ void RecordingWriter::end_thread(ThreadId thread) {
 void RecordingWriter::tick(Micros time, std::uint32_t skipped) {
   State& state = *state_;
   state.write_new_stacks();
+  if (!state.positions.bytes().empty()) state.write(Tag::Positions, state.positions);
+  state.positions.clear();
   if (skipped > 0) state.write(Tag::Skipped, Encoder().number(skipped));
   time = std::max(time, state.last_tick);
   state.begin(Tag::Tick).time(time - state.last_tick).number(state.changes.size());
@@ -295,6 +305,7 @@ void RecordingWriter::set_limits(ProcessId process, const Limits& limits) {
   fields.number(process).block(cores.bytes()).number(limits.available_cores);
   fields.number(limits.cpu_quota_percent).number(static_cast<std::uint8_t>(limits.memory_limit));
   fields.number(limits.memory_bytes).text(limits.memory_scope).block(variables.bytes());
+  fields.number(limits.slurm_cores).number(limits.slurm_seconds);
   state_->write(Tag::Limits, fields);
 }
 
@@ -375,7 +386,11 @@ void RecordingWriter::set_times(ThreadId thread, const ThreadTimes& times) {
 void RecordingWriter::flush() { state_->flush(); }
 
 void RecordingWriter::finish(const Ending& ending) {
-  state_->write(Tag::Ending, Encoder().flag(ending.complete).time(ending.profiler_cpu));
+  Encoder fields;
+  fields.flag(ending.complete).time(ending.profiler_cpu);
+  if (const auto& exit = ending.exit)
+    fields.number(exit->pid).number(exit->status).number(exit->signal);
+  state_->write(Tag::Ending, fields);
   flush();
   for (auto& [id, thread] : state_->threads) state_->add_to_totals(thread);
   state_->totals->stacks = state_->table.take();

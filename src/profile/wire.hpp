@@ -33,6 +33,7 @@ enum class Tag : std::uint8_t {
   Competitor = 30,
   Allocations = 31,
   Skipped = 32,
+  Positions = 33,
 };
 
 // The memory that a frame, thread, process or competitor takes once its record has been read.

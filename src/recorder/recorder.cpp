@@ -84,10 +84,10 @@ void Recorder::hand_over(Batch& batch) {
   });
 }
 
-void Recorder::finish(bool complete) {
+void Recorder::finish(bool complete, const std::optional<profile::CommandExit>& exit) {
   for (RecordingId id = 0; id < recording_count_; ++id) {
-    post([this, id, complete, count = recording_count_] {
-      writer_->finish(id, {complete, own_cpu_time() / count});
+    post([this, id, complete, exit, count = recording_count_] {
+      writer_->finish(id, {complete, own_cpu_time() / count, exit});
     });
   }
   std::unique_lock lock(mutex_);

@@ -82,6 +82,26 @@ profile::Sample SampleWriter::sample_of(const Batch& batch, const Update& update
   return sample;
 }
 
+void SampleWriter::add_progress(const Batch& batch, const Batch::Progress& progress) {
+  Thread& thread = threads_.at(progress.thread);
+  guarded(*thread.process->recording, [&](auto& writer) {
+    std::vector<PositionTracker::Reading> readings;
+    for (const auto& [function, line, step, run] :
+         std::span(batch.loops).subspan(progress.loops.start, progress.loops.count))
+      readings.push_back({thread.process->symbolizer->python_frame(function, line), step, run});
+    for (const auto& [name, number] :
+         std::span(batch.tasks).subspan(progress.tasks.start, progress.tasks.count)) {
+      if (number != 0)
+        readings.push_back(
+            {writer.table().intern({profile::FrameKind::Task, *name}), number, 0, true});
+    }
+    for (profile::Position position : thread.positions.changes(readings)) {
+      position.thread = thread.sample.thread;
+      positions_.push_back({progress.tick, thread.process->recording, position});
+    }
+  });
+}
+
 void SampleWriter::note_children(RecordingId id, const profile::CompiledChildren& children,
                                  Clock::time_point time) {
   if (const auto found = recordings_.find(id); found != recordings_.end())
@@ -92,6 +112,7 @@ void SampleWriter::write(const Batch& batch) {
   add_processes_and_threads(batch);
   for (const Update& update : batch.updates)
     changes_.push_back({update.tick, update.thread, update.kind, sample_of(batch, update)});
+  for (const Batch::Progress& progress : batch.progress) add_progress(batch, progress);
   for (const Batch::ThreadTimes& times : batch.thread_times) {
     const Process& process = *processes_.at(times.target);
     guarded(*process.recording, [&](auto& writer) {
@@ -149,10 +170,14 @@ void SampleWriter::apply(const Change& change) {
 void SampleWriter::write_settled_ticks(TickNumber before) {
   std::stable_sort(changes_.begin(), changes_.end(),
                    [](const Change& a, const Change& b) { return a.tick < b.tick; });
+  std::ranges::stable_sort(positions_, {}, &NewPosition::tick);
   auto change = changes_.begin();
+  auto position = positions_.begin();
   for (; !ticks_.empty() && ticks_.front().number < before; ticks_.pop_front()) {
     const Batch::Tick& tick = ticks_.front();
     for (; change != changes_.end() && change->tick <= tick.number; ++change) apply(*change);
+    for (; position != positions_.end() && position->tick <= tick.number; ++position)
+      guarded(*position->recording, [&](auto& writer) { writer.set_position(position->position); });
     for (const auto& entry : recordings_) {
       Recording& recording = *entry.second;
       if (!recording.has_begun) continue;
@@ -169,6 +194,7 @@ void SampleWriter::write_settled_ticks(TickNumber before) {
     write_readings_until(last_written_);
   }
   changes_.erase(changes_.begin(), change);
+  positions_.erase(positions_.begin(), position);
 }
 
 void SampleWriter::write_readings_until(TickNumber tick) {
@@ -207,7 +233,7 @@ void SampleWriter::finish(RecordingId id, const profile::Ending& ending) {
     // MPI_Abort with error code 0 gives exit status 0, so only the stacks show the abort.
     const auto& frames = writer.table().stacks().frames;
     const bool aborted = std::ranges::count(frames, "MPI_Abort", &profile::Frame::name) > 0;
-    writer.finish({ending.complete && !aborted, ending.profiler_cpu});
+    writer.finish({ending.complete && !aborted, ending.profiler_cpu, ending.exit});
   });
   // Later batches may still hold changes for this recording's threads, which must be ignored.
   recording.is_closed = true;

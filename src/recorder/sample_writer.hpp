@@ -7,6 +7,7 @@
 #include "call_parity.hpp"
 #include "mpi_attributes.hpp"
 #include "operation_attributes.hpp"
+#include "position_tracker.hpp"
 #include "pysample/recorder/recorder.hpp"
 #include "symbolizer.hpp"
 
@@ -57,12 +58,19 @@ class SampleWriter {
     profile::Sample sample;
     bool is_paused = false;
     CallParity call_parity;  // As of the latest update, which may be ahead of `sample`.
+    PositionTracker positions;
   };
   struct Change {
     TickNumber tick;
     ThreadKey thread;
     Update::Kind kind;
     profile::Sample sample;
+  };
+
+  struct NewPosition {
+    TickNumber tick;
+    std::shared_ptr<Recording> recording;
+    profile::Position position;
   };
 
   struct Reading {
@@ -73,6 +81,7 @@ class SampleWriter {
   void write_readings_until(TickNumber tick);
   void add_processes_and_threads(const Batch& batch);
   profile::Sample sample_of(const Batch& batch, const Update& update);
+  void add_progress(const Batch& batch, const Batch::Progress& progress);
   void apply(const Change& change);
   void write_settled_ticks(TickNumber before);
   // A recording whose sink has thrown is left as it is: readable up to there.
@@ -87,6 +96,7 @@ class SampleWriter {
   TickNumber last_written_ = 0;
   std::deque<Batch::Tick> ticks_;
   std::vector<Change> changes_;
+  std::vector<NewPosition> positions_;
   std::deque<Reading> readings_;
   std::deque<Batch::GpuReading> gpu_readings_;
 };

@@ -228,17 +228,20 @@ void Symbolizer::list_native(std::span<const native::NativeFrame> frames,
   native_[*outermost_layer_frame].role = Role::Shown;
 }
 
+FrameId Symbolizer::python_frame(const cpython::PythonFunction* function, std::uint32_t line) {
+  const auto [entry, is_new] = python_names_.try_emplace({function, line});
+  if (is_new) {
+    entry->second = table_.intern(
+        {FrameKind::Python, function->name, function->file, "", line, function->first_line});
+  }
+  return entry->second;
+}
+
 void Symbolizer::list_python(std::span<const cpython::PythonFrame> frames) {
   python_.clear();
   if (python_names_.size() > kMaxNames) python_names_.clear();
-  for (const auto& [function, line, anchor] : frames) {
-    const auto [entry, is_new] = python_names_.try_emplace({function, line});
-    if (is_new) {
-      entry->second = table_.intern(
-          {FrameKind::Python, function->name, function->file, "", line, function->first_line});
-    }
-    python_.push_back({entry->second, anchor});
-  }
+  for (const auto& [function, line, anchor] : frames)
+    python_.push_back({python_frame(function, line), anchor});
 }
 
 FrameId Symbolizer::note(const char* text) { return table_.intern({FrameKind::Marker, text}); }

@@ -18,6 +18,7 @@ class Symbolizer {
   Symbolizer(const Target& target, Binaries& binaries, profile::RecordingWriter& writer);
 
   profile::StackId intern(const Batch& batch, const RawStack& stack);
+  profile::FrameId python_frame(const cpython::PythonFunction* function, std::uint32_t line);
   // Call this when functions or modules are freed, since new ones may reuse their addresses.
   void forget_addresses();
 

@@ -4,6 +4,8 @@
 #include "pysample/analysis/labels.hpp"
 #include "pysample/report/comparison.hpp"
 #include "pysample/report/html.hpp"
+#include "steps_output.hpp"
+#include "study_output.hpp"
 
 namespace pysample::reporting {
 namespace {
@@ -51,27 +53,80 @@ void add_memory_changes(const std::vector<MemoryChange>& changes, Json& result) 
   }
 }
 
-Json to_json(const Comparison& comparison) {
+Json run_json(const Comparison& comparison, std::size_t index) {
+  const Run& run = comparison.runs[index];
+  const auto& study = comparison.study;
+  const auto scaling = [&](Spread Study::Value::*figure) {
+    return study && study->adds_cores() ? Json(rounded((study->values[index].*figure).mean))
+                                        : Json();
+  };
+  const auto failed = std::ranges::find_if(
+      run.repeats, [](const Repeat& repeat) { return !repeat.failure.empty(); });
+  Json entry{{"path", profile::valid_utf8(run.name)},
+             {"ranks", run.ranks},
+             {"jobs", run.jobs},
+             {"estimated", run.is_estimated},
+             {"wall_s", run.lacks_times ? Json() : Json(rounded(run.wall))},
+             {"repeats_s", Json::array()},
+             {"peak_rss_bytes",
+              comparison.peak ? Json(std::llround(comparison.peak->peak_bytes[index])) : Json()},
+             {"failure", json_text(run.failure())},
+             {"speedup", scaling(&Study::Value::speedup)},
+             {"scaling_efficiency", scaling(&Study::Value::efficiency)},
+             {"efficiency", efficiency_json(run.efficiency)},
+             {"gpu", run.gpu ? with_gpu_values(Json::object(), run.gpu->values) : Json()}};
+  for (const Repeat& repeat : run.repeats) entry["repeats_s"].push_back(rounded(repeat.wall));
+  entry.update(exit_json(run.repeats.empty()
+                             ? std::nullopt
+                             : (failed != run.repeats.end() ? *failed : run.repeats[0]).exit));
+  return entry;
+}
+
+Json gate_json(const Gate& gate) {
+  constexpr std::array kFigureNames{"wall", "memory", "task", "function"};
+  Json result{{"verdict", verdict_name(gate.verdict)},
+              {"failure", json_text(gate.failure)},
+              {"line", gate.line ? with_site(Json::object(), gate.line->site) : Json()},
+              {"checks", Json::array()}};
+  for (const auto& [limit, before, after, growth, verdict] : gate.checks) {
+    result["checks"].push_back(
+        {{"figure", kFigureNames.at(static_cast<std::size_t>(limit.figure))},
+         {"name", json_text(limit.name)},
+         {"limit_percent", limit.percent},
+         {"values", {rounded(before), rounded(after)}},
+         {"percent", rounded(100 * growth.likely)},
+         {"low_percent", growth.has_repeats ? Json(rounded(100 * growth.low)) : Json()},
+         {"high_percent", growth.has_repeats ? Json(rounded(100 * growth.high)) : Json()},
+         {"verdict", verdict_name(verdict)}});
+  }
+  return result;
+}
+
+Json to_json(const Comparison& comparison, const Gate* gate) {
   const auto change_json = [&](const Change& change) {
     return change_to_json(change, comparison.unit == Comparison::Unit::Seconds);
   };
-  Json result{{"verdict", verdict(comparison)},
+  Json result{{"verdict", profile::valid_utf8(verdict(comparison, gate))},
+              {"gate", gate != nullptr ? gate_json(*gate) : Json()},
+              {"scaling", comparison.study ? study_json(*comparison.study) : Json()},
+              {"lines", Json::array()},
+              {"steps", Json::array()},
+              {"tasks", Json::array()},
               {"unit", kUnitNames.at(static_cast<std::size_t>(comparison.unit))},
               {"runs", Json::array()},
               {"wall", change_json(comparison.wall)},
               {"categories", Json::array()},
               {"functions", Json::array()}};
-  for (const Run& run : comparison.runs)
-    result["runs"].push_back(
-        {{"path", profile::valid_utf8(run.name)},
-         {"ranks", run.ranks},
-         {"jobs", run.jobs},
-         {"estimated", run.is_estimated},
-         {"wall_s", run.lacks_times ? Json() : Json(rounded(run.wall))},
-         {"speedup", rounded_or_null(run.speedup)},
-         {"scaling_efficiency", rounded_or_null(run.scaling_efficiency)},
-         {"efficiency", efficiency_json(run.efficiency)},
-         {"gpu", run.gpu ? with_gpu_values(Json::object(), run.gpu->values) : Json()}});
+  for (std::size_t index = 0; index < comparison.runs.size(); ++index)
+    result["runs"].push_back(run_json(comparison, index));
+  for (const auto& [site, change] :
+       std::span(comparison.lines).first(std::min(comparison.lines.size(), kMaxFunctions)))
+    result["lines"].push_back(with_site(change_json(change), site));
+  for (const PaceChange& change : comparison.paces) {
+    Json& entry = result[change.is_task ? "tasks" : "steps"].emplace_back(
+        Json{{"name", profile::valid_utf8(change.name)}});
+    for (const Pace& pace : change.paces) entry["runs"].push_back(with_pace(Json::object(), pace));
+  }
   for (std::size_t index = 0; index < comparison.activities.size(); ++index) {
     result["categories"]
         .emplace_back(Json{{"category", kActivityNames.at(index).key},
@@ -123,12 +178,12 @@ profile::Stacks merge_short_calls(const profile::Stacks& all, std::vector<double
 
 }  // namespace
 
-std::string comparison_json(const Comparison& comparison) {
-  return to_json(comparison).dump(1) + '\n';
+std::string comparison_json(const Comparison& comparison, const Gate* gate) {
+  return to_json(comparison, gate).dump(1) + '\n';
 }
 
-std::string comparison_html(const Comparison& comparison, const View& view) {
-  Json data = to_json(comparison);
+std::string comparison_html(const Comparison& comparison, const Gate* gate, const View& view) {
+  Json data = to_json(comparison, gate);
   std::vector<double> before = comparison.stack_seconds.front();
   std::vector<double> after = comparison.stack_seconds.back();
   const profile::Stacks stacks = merge_short_calls(comparison.stacks, before, after);

@@ -6,6 +6,7 @@
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/wording.hpp"
 #include "pysample/report/comparison.hpp"
+#include "study_output.hpp"
 #include "text_tables.hpp"
 
 namespace pysample::reporting {
@@ -13,12 +14,29 @@ namespace {
 
 using namespace analysis;
 
+bool has_failed_run(const Comparison& comparison) {
+  return std::ranges::any_of(comparison.runs,
+                             [](const Run& run) { return !run.failure().empty(); });
+}
+
+std::string column_name(const Comparison& comparison, std::size_t run) {
+  if (comparison.runs.size() == 2) return run == 0 ? "old" : "new";
+  return comparison.study ? comparison.study->values[run].text : fmt::format("run {}", run + 1);
+}
+
+// Two versions of a program are compared as two runs are, even if a sweep has made them.
+bool is_shown_as_study(const Comparison& comparison) {
+  return comparison.study && (comparison.runs.size() > 2 || comparison.study->values[0].number > 0);
+}
+
 class Table {
  public:
   Table(const Comparison& comparison, const char* title)
-      : is_pair_(comparison.runs.size() == 2), unit_(comparison.unit) {
-    for (std::size_t run = 1; run <= comparison.runs.size(); ++run)
-      rows_[0].push_back(!is_pair_ ? fmt::format("run {}", run) : run == 1 ? "old" : "new");
+      : is_pair_(comparison.runs.size() == 2),
+        unit_(comparison.unit),
+        has_failure_(has_failed_run(comparison)) {
+    for (std::size_t run = 0; run < comparison.runs.size(); ++run)
+      rows_[0].push_back(column_name(comparison, run));
     if (is_pair_) rows_[0].insert(rows_[0].end(), {"change", ""});
     rows_[0].emplace_back(title);
   }
@@ -53,6 +71,7 @@ class Table {
 
  private:
   [[nodiscard]] const char* judgement(const Change& change) const {
+    if (has_failure_) return "";
     if (!change.is_clear) return change.is_in_doubt ? "unclear" : "noise";
     if (unit_ == Comparison::Unit::Seconds) return change.step() < 0 ? "FASTER" : "SLOWER";
     return change.step() < 0 ? "LESS" : "MORE";
@@ -60,6 +79,7 @@ class Table {
 
   bool is_pair_;
   Comparison::Unit unit_;
+  bool has_failure_;  // A run that fails early is not faster.
   std::vector<TextPage::Row> rows_{{}};
 };
 
@@ -117,19 +137,13 @@ void write_gpus(const Comparison& comparison, TextPage& page) {
   page.table(rows, comparison.runs.size());
 }
 
-void write_scaling(const Comparison& comparison, TextPage& page) {
+void write_efficiencies(const Comparison& comparison, TextPage& page) {
   std::vector<TextPage::Row> rows{Table(comparison, "").run_names()};
   const auto add = [&](const char* name, const std::function<std::string(const Run&)>& cell) {
     TextPage::Row& row = rows.emplace_back();
     std::ranges::transform(comparison.runs, std::back_inserter(row), cell);
     row.emplace_back(name);
   };
-  if (comparison.runs.front().speedup) {
-    add("ranks", [](const Run& run) { return std::to_string(run.ranks / run.jobs); });
-    add("speed-up", [](const Run& run) { return fmt::format("{:.2f}", run.speedup.value_or(0)); });
-    add("scaling efficiency, if the problem has the same size",
-        [](const Run& run) { return percent_text(run.scaling_efficiency.value_or(0), 1); });
-  }
   const auto add_efficiency = [&](const char* name, Ratio Efficiency::*part) {
     add(name,
         [&](const Run& run) { return run.efficiency ? ((*run.efficiency).*part).text() : "-"; });
@@ -143,6 +157,44 @@ void write_scaling(const Comparison& comparison, TextPage& page) {
   if (rows.size() == 1) return;
   page.heading("Efficiency");
   page.table(rows, comparison.runs.size());
+}
+
+void write_line_changes(const Comparison& comparison, std::size_t count, TextPage& page) {
+  if (comparison.lines.empty()) return;
+  page.heading("Your lines; a wait counts for its cause");
+  Table table(comparison, "line");
+  for (const auto& [site, change] : first_of(comparison.lines, count))
+    table.add(change, site.name_with_callee());
+  table.write(page);
+}
+
+void write_paces(const Comparison& comparison, std::size_t count, TextPage& page) {
+  if (comparison.paces.empty()) return;
+  page.heading("Steps and named tasks: how many, and the length of a usual one");
+  std::vector<TextPage::Row> rows{Table(comparison, "").run_names()};
+  for (const PaceChange& change : first_of(comparison.paces, count)) {
+    TextPage::Row& row = rows.emplace_back();
+    for (const Pace& pace : change.paces)
+      row.push_back(pace.count > 0 ? fmt::format("{} x {}", pace.count, length_text(pace.median))
+                                   : seconds_text(pace.seconds));
+    row.push_back((change.is_task ? "task " : "loop in ") + change.name);
+  }
+  page.table(rows, comparison.runs.size());
+}
+
+void write_run_names(const Comparison& comparison, TextPage& page) {
+  for (std::size_t index = 0; index < comparison.runs.size(); ++index) {
+    const Run& run = comparison.runs[index];
+    std::string text = run.name;
+    if (run.repeats.size() > 1) {
+      text += fmt::format(" (the mean of {} runs)", run.repeats.size());
+    } else if (const std::size_t ranks = run.repeats.empty() ? run.ranks : run.repeats[0].ranks;
+               ranks > 1) {
+      text += fmt::format(" ({} ranks)", ranks);
+    }
+    if (!run.failure().empty()) text += ", which " + run.failure();
+    page.paragraph(text, fmt::format("  {}: ", profile::printable(column_name(comparison, index))));
+  }
 }
 
 std::string verdict_without_times(const Comparison& comparison) {
@@ -162,7 +214,13 @@ std::string unit_heading(const Comparison& comparison) {
 
 }  // namespace
 
-std::string verdict(const Comparison& comparison) {
+std::string verdict(const Comparison& comparison, const Gate* gate) {
+  if (gate != nullptr) return gate_sentence(*gate, comparison);
+  for (const Run& run : comparison.runs) {
+    if (!run.failure().empty())
+      return fmt::format("{} {}, so the times do not compare.", run.name, run.failure());
+  }
+  if (comparison.study && is_shown_as_study(comparison)) return study_verdict(*comparison.study);
   if (comparison.unit != Comparison::Unit::Seconds) return verdict_without_times(comparison);
   const Change& wall = comparison.wall;
   const std::string times = fmt::format("{} against {}", seconds_text(wall.seconds.back()),
@@ -174,18 +232,14 @@ std::string verdict(const Comparison& comparison) {
                      wall.step() < 0 ? "less" : "more", times);
 }
 
-void write_comparison(const Comparison& comparison, std::size_t rows, TextPage& page) {
-  page.heading(verdict(comparison));
-  for (std::size_t index = 0; index < comparison.runs.size(); ++index) {
-    const Run& run = comparison.runs[index];
-    const std::string lead = comparison.runs.size() > 2 ? fmt::format("  run {}: ", index + 1)
-                             : index == 0               ? "  old: "
-                                                        : "  new: ";
-    page.paragraph(run.jobs > 1    ? fmt::format("{} (the mean of {} runs)", run.name, run.jobs)
-                   : run.ranks > 1 ? fmt::format("{} ({} ranks)", run.name, run.ranks)
-                                   : run.name,
-                   lead);
-  }
+void write_comparison(const Comparison& comparison, const Gate* gate, std::size_t rows,
+                      TextPage& page) {
+  const Study* study =
+      is_shown_as_study(comparison) && comparison.study ? &*comparison.study : nullptr;
+  page.paragraph(verdict(comparison, gate), "");
+  if (study == nullptr || !comparison.are_paired || comparison.runs.size() == 2)
+    write_run_names(comparison, page);
+  if (study != nullptr) write_study(*study, rows, page);
   page.heading(unit_heading(comparison));
   Table table(comparison, "");
   table.add(comparison.wall, comparison.unit == Comparison::Unit::Seconds ? "wall time" : "in all");
@@ -193,12 +247,18 @@ void write_comparison(const Comparison& comparison, std::size_t rows, TextPage& 
     if (std::ranges::max(comparison.activities[index].seconds) > 0)
       table.add(comparison.activities[index], kActivityNames.at(index).label);
   }
+  if (comparison.peak && study == nullptr) table.add(*comparison.peak, "peak memory");
   table.write(page);
-  write_scaling(comparison, page);
+  write_efficiencies(comparison, page);
+  write_paces(comparison, rows, page);
   write_gpus(comparison, page);
   write_memory_changes(comparison, rows, page);
-  write_functions(comparison, &FunctionChange::total, rows, page);
-  write_functions(comparison, &FunctionChange::self, rows, page);
+  if (study == nullptr) write_line_changes(comparison, rows, page);
+  if (study == nullptr || !comparison.are_paired) {
+    write_functions(comparison, &FunctionChange::total, rows, page);
+    write_functions(comparison, &FunctionChange::self, rows, page);
+  }
+  if (study != nullptr) write_request(*study, page);
 }
 
 }  // namespace pysample::reporting

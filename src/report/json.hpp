@@ -22,11 +22,23 @@ inline Json json_text(std::string_view bytes) {
   return bytes.empty() ? Json() : Json(profile::valid_utf8(bytes));
 }
 
+inline Json with_site(Json entry, const analysis::Site& site) {
+  entry["function"] = json_text(site.function);
+  entry["file"] = json_text(site.file);
+  entry["line"] = site.file.empty() ? Json() : Json(site.line);
+  return entry;
+}
+
 // Rounds to six decimals, which hides the rounding errors of floating-point sums.
 inline double rounded(double seconds) { return std::round(seconds * 1e6) / 1e6; }
 
 inline Json rounded_or_null(std::optional<double> value) {
   return value ? Json(rounded(*value)) : Json();
+}
+
+inline Json exit_json(const std::optional<profile::CommandExit>& exit) {
+  return {{"exit_status", exit && exit->signal == 0 ? Json(exit->status) : Json()},
+          {"signal", exit && exit->signal != 0 ? Json(exit->signal) : Json()}};
 }
 
 inline Json efficiency_json(const std::optional<analysis::Efficiency>& efficiency) {

@@ -136,10 +136,11 @@ class ReportPageBuilder final : public ReportPage {
       data_[key] = Json::array();
     for (const ActivityName& name : kActivityNames)
       data_["activities"].push_back({{"key", name.key}, {"label", name.label}});
-    for (const auto& [name, seconds] : task_rows(report.jobs)) {
+    for (const TaskRow& task : task_rows(report.jobs)) {
       if (task_numbers_.size() == kMaxTasks) break;
-      data_["tasks"].push_back({{"name", profile::printable(name)}, {"seconds", seconds}});
-      task_numbers_.emplace(name, task_numbers_.size() + 1);
+      data_["tasks"].push_back(
+          {{"name", profile::printable(task.name)}, {"seconds", task.pace.seconds}});
+      task_numbers_.emplace(task.name, task_numbers_.size() + 1);
     }
   }
 

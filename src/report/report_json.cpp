@@ -3,6 +3,7 @@
 #include "pysample/analysis/labels.hpp"
 #include "pysample/report/dump.hpp"
 #include "pysample/report/report.hpp"
+#include "steps_output.hpp"
 
 namespace pysample::reporting {
 namespace {
@@ -13,13 +14,6 @@ using profile::Counter;
 // Beyond these, the rows of functions and of lines have next to no time, and only make the file
 // large.
 constexpr std::size_t kMaxRows = 1000;
-
-Json with_site(Json entry, const Site& site) {
-  entry["function"] = json_text(site.function);
-  entry["file"] = json_text(site.file);
-  entry["line"] = site.file.empty() ? Json() : Json(site.line);
-  return entry;
-}
 
 Json rate_json(double interval) { return interval > 0 ? Json(rounded(1 / interval)) : Json(); }
 
@@ -79,6 +73,8 @@ Json process_json(const Job& job, const RankSummary& rank, const ProcessSummary&
        {"thread_variables", json_texts(limits.thread_variables)},
        {"max_threads", process.most_threads},
        {"threads", Json::array()}});
+  const bool is_command = rank.exit && rank.exit->pid == process.process.pid;
+  entry.update(exit_json(is_command ? rank.exit : std::nullopt));
   for (const auto& [thread, times] : process.threads) {
     entry["threads"].push_back({{"tid", thread.tid},
                                 {"name", profile::valid_utf8(thread.name)},
@@ -136,6 +132,13 @@ Json job_json(const Job& job) {
                            {"blind_spots", blind_spots(job)},
                            {"mpi_counts_complete", counts ? Json(counts->is_complete) : Json()}},
                           job.time());
+  entry.update(exit_json(job.exit()));
+  const auto use = slurm_use(job);
+  entry["slurm"] = !use ? Json()
+                        : Json{{"cores", use->cores},
+                               {"cores_used", rounded(use->share_of_cores)},
+                               {"memory_used", rounded_or_null(use->share_of_memory)},
+                               {"time_used", rounded_or_null(use->share_of_time)}};
   entry.update(peak_json(job.peak_of_host(), job.ranks.front().memory.knows_kinds()));
   return entry;
 }
@@ -275,8 +278,8 @@ void add_hotspots(const Report& report, Json& result) {
 std::string report_json(const Report& report) {
   Json result;
   for (const char* key :
-       {"findings", "jobs", "processes", "mpi", "gpus", "gpu_calls", "tasks", "functions", "lines",
-        "groups", "waits", "mpi_calls", "message_sizes", "allocations", "memory"})
+       {"findings", "jobs", "processes", "mpi", "gpus", "gpu_calls", "steps", "tasks", "functions",
+        "lines", "groups", "waits", "mpi_calls", "message_sizes", "allocations", "memory"})
     result[key] = Json::array();
   result["what_if"] = report.what_if ? what_if_json(*report.what_if) : Json();
   for (const Finding& finding : report.findings) {
@@ -306,6 +309,8 @@ std::string report_json(const Report& report) {
     }
     for (const Group& group : group_alike(job.last_places()))
       result["groups"].emplace_back(group_json(group, {}))["job"] = job_id(job);
+    for (const LoopSteps& loop : loop_rows(job))
+      result["steps"].emplace_back(loop_json(loop))["job"] = job_id(job);
     add_waits(job.waits(), {{"job", job_id(job)}}, result);
     add_mpi_counts(job, job_id(job), result);
   }
@@ -313,8 +318,7 @@ std::string report_json(const Report& report) {
     result["mpi"].push_back(with_mpi_cost(call_json(report, row), row));
   for (const CallRow& row : call_rows(report.jobs, Activity::Gpu))
     result["gpu_calls"].push_back(call_json(report, row));
-  for (const auto& [name, seconds] : task_rows(report.jobs))
-    result["tasks"].push_back({{"name", profile::valid_utf8(name)}, {"seconds", rounded(seconds)}});
+  for (const TaskRow& task : task_rows(report.jobs)) result["tasks"].push_back(task_json(task));
   add_hotspots(report, result);
   std::string messages;
   for (const Job& job : report.jobs) append_messages(job, job_id(job), messages);

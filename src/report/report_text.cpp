@@ -11,6 +11,7 @@
 #include "pysample/analysis/source_files.hpp"
 #include "pysample/analysis/wording.hpp"
 #include "pysample/report/report.hpp"
+#include "steps_output.hpp"
 #include "text_tables.hpp"
 
 namespace pysample::reporting {
@@ -23,6 +24,7 @@ using Rows = std::vector<TextPage::Row>;
 // These keep a report of any job to a few screens.
 constexpr std::size_t kMaxRankRows = 16;
 constexpr std::size_t kShortRows = 3;
+constexpr std::size_t kLoopsShown = 2;
 constexpr std::size_t kLinesBesidePath = 5;
 constexpr std::size_t kLongestProcessName = 16;
 // Without --full, a table ends at the first row with less than this share of the time.
@@ -42,6 +44,13 @@ void write_code(const std::string& code, TextPage& page) {
 
 void write_findings(const Report& report, std::size_t count, TextPage& page) {
   page.heading("Findings");
+  for (const Job& job : first_of(report.jobs, kMaxJobSections)) {
+    if (job.exit().value_or(profile::CommandExit()).is_failure())
+      page.paragraph(
+          fmt::format("{} {}, so it may not have done all its work.",
+                      report.jobs.size() > 1 ? fmt::format("Job {}", job.index + 1) : "The run",
+                      job.failure()));
+  }
   if (report.findings.empty()) page.paragraph(report.summary);
   std::size_t index = 0;
   for (const Finding& finding : first_of(report.findings, count)) {
@@ -102,6 +111,19 @@ std::string rate_text(const Job& job) {
                      full_rate);
 }
 
+void write_slurm_use(const Job& job, TextPage& page) {
+  const auto use = slurm_use(job);
+  if (!use) return;
+  std::string text = fmt::format("of the Slurm job's request, it used {} of {}",
+                                 percent_text(use->share_of_cores, 1), counted(use->cores, "core"));
+  if (const auto share = use->share_of_memory)
+    text +=
+        fmt::format(", {} of {} a host", percent_text(*share, 1), bytes_text(use->memory_bytes));
+  if (const auto share = use->share_of_time)
+    text += fmt::format(", {} of {:.0f} minutes", percent_text(*share, 1), use->seconds / 60);
+  page.paragraph(text);
+}
+
 void write_totals(const Job& job, TextPage& page) {
   const RankSummary& first = job.ranks.front();
   std::set<std::string> hosts;
@@ -134,6 +156,7 @@ void write_totals(const Job& job, TextPage& page) {
                              bytes_text(job.total(Counter::BytesWritten)),
                              job.total(Counter::ContextSwitches), job.total(Counter::MajorFaults)));
   write_peak(job, hosts.size(), page);
+  write_slurm_use(job, page);
   page.paragraph(fmt::format(
       "{:.0f} samples of {} at {}, {:.0f} missed; pysample's own CPU time: {}", ticks,
       counted(std::lround(samples / ticks * static_cast<double>(job.ranks.size())), "thread"),
@@ -328,16 +351,6 @@ void write_calls(const Report& report, Activity activity, std::size_t count, dou
   page.table(rows, 6);
 }
 
-void write_tasks(const Report& report, std::size_t count, TextPage& page) {
-  const auto all = task_rows(report.jobs);
-  if (all.empty()) return;
-  page.heading("Named tasks, with those within them; --task NAME shows one");
-  Rows rows{{"s", "task"}};
-  for (const auto& [name, seconds] : first_of(all, count))
-    rows.push_back({seconds_cell(seconds), name});
-  page.table(rows, 1);
-}
-
 void write_sample_counts(const std::vector<const Function*>& functions, double whole,
                          std::size_t count, TextPage& page) {
   Rows rows{{"self samples", "", "total samples", "function"}};
@@ -452,7 +465,8 @@ void write_report(const Report& report, const TextOptions& options, TextPage& pa
   if (is_full || std::ranges::count(report.findings, "communication", &Finding::kind) > 0)
     write_mpi_details(report, rows, page);
   write_calls(report, Activity::Gpu, rows, least, page);
-  write_tasks(report, rows, page);
+  write_steps(report, is_full ? rows : kLoopsShown, page);
+  write_tasks(report, rows, is_full, page);
   write_functions(report, rows, least_share, page);
   // The critical path has the lines that matter, but it takes no notice of a view's choice.
   const bool has_path = !is_full && !report.critical_lines.empty() && !options.has_view;

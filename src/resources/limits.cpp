@@ -89,6 +89,10 @@ void apply_environment(std::span<const std::string> environment, Limits& limits)
   for (const std::string name : kThreadVariables) {
     if (!value_of(name).empty()) limits.thread_variables.push_back(name + '=' + value_of(name));
   }
+  limits.slurm_cores = static_cast<std::uint32_t>(number_of("SLURM_CPUS_ON_NODE"));
+  const std::uint64_t start = number_of("SLURM_JOB_START_TIME"),
+                      end = number_of("SLURM_JOB_END_TIME");
+  if (start != 0 && end > start) limits.slurm_seconds = static_cast<std::uint32_t>(end - start);
   const std::uint64_t per_node = number_of("SLURM_MEM_PER_NODE");
   const std::uint64_t mebibytes =
       per_node != 0 ? per_node : number_of("SLURM_MEM_PER_CPU") * number_of("SLURM_CPUS_ON_NODE");

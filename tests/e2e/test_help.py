@@ -7,7 +7,7 @@ import pytest
 
 from support.tools import ROOT, system_tool
 
-COMMANDS = ["record", "report", "dump", "top", "diff", "flame", "convert"]
+COMMANDS = ["record", "report", "dump", "top", "sweep", "diff", "flame", "convert"]
 
 
 def test_help_and_version(pysample):

@@ -158,7 +158,8 @@ def test_each_record_has_the_keys_of_the_json(run, binary, script, mpi, tmp_path
         with pysample.task("step"):
             held = bytearray(30_000_000)
             world.sendrecv(1, 1 - world.rank)
-            time.sleep(3 if world.rank else 0)
+            for _ in range(30):
+                time.sleep(0.1 if world.rank else 0)
             world.Barrier()
         """)
     stack = mpi("openmpi4")

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pysample/analysis/function_matcher.hpp"
-#include "pysample/analysis/report.hpp"
+#include "pysample/analysis/study.hpp"
 
 namespace pysample::analysis {
 
@@ -19,9 +19,10 @@ struct Run {
   std::optional<Split> time;      // Only a recording has it.
   std::optional<GpuSummary> gpu;  // The mean of its GPUs.
   std::optional<Efficiency> efficiency;  // The mean of its jobs.
-  // Against the first run, if the runs are recordings with different numbers of ranks: how many
-  // times as fast this run is, and that figure over how many times as many ranks it has.
-  std::optional<double> speedup, scaling_efficiency;
+  std::vector<Repeat> repeats;           // Only a recording has any.
+
+  // That of the first repeat that has failed, or empty.
+  [[nodiscard]] std::string failure() const;
 };
 
 // One figure in each run. The change is that from the first run to the last.
@@ -39,6 +40,18 @@ struct FunctionChange {
   Change self, total;
 };
 
+struct LineChange {
+  Site site;
+  Change change;
+};
+
+// A named task or a loop, which all runs have.
+struct PaceChange {
+  std::string name;
+  bool is_task = false;
+  std::vector<Pace> paces;  // By run, as the mean of its repeats.
+};
+
 // The bytes of an average rank, by run. The change is that from the first run to the last.
 struct MemoryChange {
   Site site;  // As in the last run that has the line.
@@ -46,6 +59,7 @@ struct MemoryChange {
   bool is_clear = false;  // For the peak.
 
   [[nodiscard]] double step() const { return peak_bytes.back() - peak_bytes.front(); }
+  void judge();  // Sets `is_clear`.
 };
 
 // Compares the lines of runs that all have allocations. A line is the same in two runs if it has
@@ -73,7 +87,13 @@ struct Comparison {
   Change wall;
   std::vector<Change> activities;         // Empty unless all runs are recordings.
   std::vector<FunctionChange> functions;  // The clear changes first, and then the largest.
-  std::vector<MemoryChange> memory;       // As MemoryComparer gives it.
+  // These four are empty unless all runs are recordings.
+  std::vector<LineChange> lines;  // Sorted as the functions are.
+  std::vector<PaceChange> paces;
+  std::optional<MemoryChange> peak;  // Of the fullest host's resident memory.
+  std::optional<Study> study;
+  bool are_paired = false;           // The runs' repeats were made in turn.
+  std::vector<MemoryChange> memory;  // As MemoryComparer gives it.
   // The stacks of all runs, with one frame for each function, and each run's own time in each.
   profile::Stacks stacks;
   std::vector<std::vector<double>> stack_seconds;
@@ -83,10 +103,11 @@ class Comparer {
  public:
   // `plain_files` is the number of the run's files that are not recordings. Each counts as a rank.
   const Run& add(const std::string& name, const Report& report, std::size_t plain_files);
-  Comparison finish();
+  Comparison finish(const StudyOptions& options = {});
 
  private:
   void choose_unit();
+  void compare_repeats(const StudyOptions& options);
   [[nodiscard]] Change judged(std::vector<double> seconds) const;
 
   Comparison result_;

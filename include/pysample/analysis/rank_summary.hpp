@@ -7,6 +7,7 @@
 #include "pysample/analysis/peak_memory.hpp"
 #include "pysample/analysis/scan.hpp"
 #include "pysample/analysis/snapshot.hpp"
+#include "pysample/analysis/steps.hpp"
 
 namespace pysample::analysis {
 
@@ -63,6 +64,7 @@ struct RankSummary {
   std::string path, label;
   bool complete = false;
   bool has_exited = false;
+  std::optional<profile::CommandExit> exit;
   bool is_part = false;  // Whether the view keeps only a part of its time.
   profile::Micros profiler_cpu{};
   bool has_mpi_layer = false;
@@ -83,6 +85,8 @@ struct RankSummary {
   std::vector<GpuSummary> gpus;
   // The seconds of all threads in each named task, including the tasks nested in it.
   std::map<std::string, double> tasks;
+  std::map<std::string, Pace> task_paces;  // An older recording has none.
+  std::vector<LoopSteps> loops;
   std::map<std::string, double> phases;  // Seconds, by the classifier's names.
   // The seconds for which each compiled child stood for the rank, and the CPU time of them all.
   std::map<std::string, double> compiled_children;

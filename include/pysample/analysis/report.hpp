@@ -46,13 +46,18 @@ struct WaitChain {
 
 // The ranks of one launch, in order; or one recording without a launcher.
 struct Job {
-  std::string name;       // The launcher's id, or the file's name.
-  std::size_t index = 0;  // The job's place in `Report::jobs`.
+  std::string name;         // The launcher's id, or the file's name.
+  std::size_t index = 0;    // The job's place in `Report::jobs`.
+  std::size_t starter = 0;  // That of the job that has started it, or else its own.
   std::vector<RankSummary> ranks;
   Ledger ledger;
   double gain_without_transfer = 0;  // The seconds that the replay gains if data moves in no time.
+  std::vector<double> seconds_in_changes;  // Of all its threads, for each of the code changes.
 
   [[nodiscard]] bool has_launcher() const { return ranks.front().header.placement.has_value(); }
+  // That of the first rank whose command has failed, or else of any rank that has one.
+  [[nodiscard]] std::optional<profile::CommandExit> exit() const;
+  [[nodiscard]] std::string failure() const;  // Such as "exited with status 1", or empty.
   [[nodiscard]] double real_seconds() const;
   [[nodiscard]] double interval() const;  // The mean of its ranks' intervals.
   [[nodiscard]] Split time() const;
@@ -123,6 +128,13 @@ struct LineRow {
   Weight weight;
 };
 
+struct TaskRow {
+  std::string name;
+  Pace pace;  // The count is 0 if it is not known.
+  std::vector<Pace> by_rank;
+  std::vector<std::optional<std::uint32_t>> ranks;
+};
+
 struct Report {
   std::vector<Job> jobs;
   OwnPackages own;
@@ -136,6 +148,15 @@ struct Report {
   std::vector<CriticalLine> critical_lines;
   std::optional<Prediction> what_if;
 };
+
+// How much a job has used of what Slurm gave it on its hosts.
+struct SlurmUse {
+  std::uint32_t cores = 0;
+  double share_of_cores = 0;
+  std::optional<double> share_of_memory, share_of_time;
+  double memory_bytes = 0, seconds = 0;  // The limits of those two.
+};
+std::optional<SlurmUse> slurm_use(const Job& job);
 
 // The findings lack their savings and their order. Each job's `index` must be its place in `jobs`.
 std::vector<Finding> diagnose(const std::vector<Job>& jobs);
@@ -152,7 +173,9 @@ std::vector<WaitChain> wait_chains(const Ledger& ledger);
 std::vector<MessageRow> message_rows(const Job& job);
 // Each stack counts for its Site, so a line has the time of the libraries that it calls.
 std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own = {});
-std::vector<std::pair<std::string, double>> task_rows(const std::vector<Job>& jobs);
+std::vector<TaskRow> task_rows(std::span<const Job> jobs);
+// Each loop is as on the rank that has made the most steps.
+std::vector<LoopSteps> loop_rows(const Job& job);
 std::vector<const Function*> function_rows(const CallGraph& graph);
 
 // Sums the ranks' costs by source line, merging sites that differ only in their caller or call.

@@ -8,6 +8,7 @@
 namespace pysample::analysis {
 
 std::string seconds_text(double seconds);                       // 0.42 s, 12.3 s, 450 s
+std::string length_text(double seconds);                        // 8.0 ms, 53 ms, 0.42 s
 std::string bytes_text(double bytes);                           // 1.2 GiB
 std::string percent_text(double part, double whole);            // 61%
 std::string counted(std::size_t count, std::string_view noun);  // 1 file, 2 files

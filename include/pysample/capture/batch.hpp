@@ -112,6 +112,17 @@ struct Batch {
     profile::GpuReading value;
   };
 
+  // How far one thread's loops and named tasks have come. The slices are of the lists below.
+  struct Progress {
+    TickNumber tick;
+    ThreadKey thread;
+    Slice loops, tasks;
+  };
+  struct NumberedTask {
+    const std::string* name;
+    std::uint64_t number;
+  };
+
   // Functions or modules that later batches no longer point at.
   struct Retired {
     const Target* target;
@@ -130,6 +141,9 @@ struct Batch {
   std::vector<cpython::PythonFrame> python_frames;
   std::vector<const std::string*> task_names;
   std::vector<RawMpiCall> mpi_calls;
+  std::vector<Progress> progress;
+  std::vector<cpython::LoopPosition> loops;
+  std::vector<NumberedTask> tasks;
   std::vector<Retired> retired;
   std::vector<const Target*> ended_processes;
   TickNumber settled_before = 0;  // Earlier ticks get no more updates.
@@ -143,7 +157,8 @@ struct Batch {
     return ticks.size() * sizeof(Tick) + updates.size() * sizeof(Update) +
            native_frames.size() * sizeof(native::NativeFrame) +
            python_frames.size() * sizeof(cpython::PythonFrame) +
-           mpi_calls.size() * sizeof(RawMpiCall);
+           mpi_calls.size() * sizeof(RawMpiCall) + progress.size() * sizeof(Progress) +
+           loops.size() * sizeof(cpython::LoopPosition) + tasks.size() * sizeof(NumberedTask);
   }
 
   // Moves all that the threads of one process have added to `other` to the end of this batch.
@@ -163,6 +178,9 @@ struct Batch {
     python_frames.clear();
     task_names.clear();
     mpi_calls.clear();
+    progress.clear();
+    loops.clear();
+    tasks.clear();
     retired.clear();
     ended_processes.clear();
     urgent = flush = false;

@@ -19,8 +19,11 @@ class NamedTasks {
   [[nodiscard]] os::Address probe() const { return has_table_ ? 0 : PYSAMPLE_TASK_TABLE_ADDRESS; }
   [[nodiscard]] bool is_paused() const { return is_paused_; }
 
-  void read(os::Memory& memory, std::uint64_t probed, os::Memory& live, pid_t tid, Stack& stack) {
+  // `numbers` gets one entry for each task: see TaskStack.
+  void read(os::Memory& memory, std::uint64_t probed, os::Memory& live, pid_t tid, Stack& stack,
+            std::vector<std::uint64_t>& numbers) {
     stack.clear();
+    numbers.clear();
     has_table_ = has_table_ || probed == PYSAMPLE_TASK_TABLE_MAGIC;
     if (!has_table_) return;
     const auto header =
@@ -41,6 +44,7 @@ class NamedTasks {
         const auto [entry, is_new] = names_.try_emplace(own.names[depth]);
         if (is_new) entry->second = live.c_string(own.names[depth], kTaskTableNameBytes);
         stack.push_back(&entry->second);
+        numbers.push_back(own.numbers[depth]);
       }
       return;
     }

@@ -45,6 +45,20 @@ struct Nesting {
   std::uint32_t innermost_start = 0;  // In bytes.
 };
 
+struct ForLoop {
+  struct Argument {
+    enum class From : std::uint8_t { Expression, Itself, Constant, Local, Global };
+    From from = From::Expression;
+    std::int64_t index = 0;
+  };
+
+  std::uint32_t start = 0, end = 0;   // In bytes.
+  std::uint32_t slot = 0, slots = 0;  // Those of its iterator, on the value stack.
+  // If a call makes what it goes through: the index of the function's name, and its arguments.
+  std::optional<std::uint32_t> callee_name;
+  std::vector<Argument> arguments;
+};
+
 // A loop that no iterator drives.
 struct WhileLoop {
   std::size_t instructions = 0;
@@ -73,6 +87,7 @@ class CallSites {
   // Like call_around, but for operators too.
   [[nodiscard]] const OperationSite* operation_around(std::uint32_t byte_offset) const;
   [[nodiscard]] Nesting nesting_at(std::uint32_t byte_offset) const;
+  [[nodiscard]] const std::vector<ForLoop>& for_loops() const { return for_loops_; }  // In order.
 
   // Null if the instruction is in no loop, or if the innermost one is a `for` loop.
   [[nodiscard]] const WhileLoop* while_loop_at(std::uint32_t byte_offset) const;
@@ -95,7 +110,8 @@ class CallSites {
   std::vector<bool> known_;                     // For each two-byte unit.
   std::vector<Row<CallSite>> calls_;            // Sorted by unit.
   std::vector<Row<OperationSite>> operations_;  // Likewise.
-  std::map<std::uint32_t, Loop> loops_;         // By first unit.
+  std::vector<ForLoop> for_loops_;
+  std::map<std::uint32_t, Loop> loops_;  // By first unit.
 };
 
 }  // namespace pysample::cpython

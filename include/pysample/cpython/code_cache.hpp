@@ -26,7 +26,8 @@ struct Code {
 
 struct CodeCalls {
   CallSites sites;
-  std::uint32_t local_count = 0;  // From 3.11: the slots of a frame below its value stack.
+  std::uint32_t local_count = 0;          // From 3.11: the slots of a frame below its value stack.
+  std::vector<std::uint32_t> loop_lines;  // One for each of the `for_loops` of `sites`.
   // For the loops asked about so far: the mpi4py method that each polls with, or null.
   mutable std::map<const WhileLoop*, const char*> polls;
 };

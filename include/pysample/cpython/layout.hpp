@@ -86,6 +86,7 @@ struct Layout {
     std::int8_t executing = 0;
     Offset owner = kAbsent;
     Offset is_entry = kAbsent;
+    Offset globals = 24;           // Needed only from 3.12.
     Offset locals = 0;             // The last field.
     Offset value_stack = kAbsent;  // A pointer. Without it, the value stack follows the locals.
     Offset stack_pointer = kAbsent;
@@ -110,7 +111,6 @@ struct Layout {
     Offset bytecode_copies = kAbsent;
     // Tuples of the variables' names, in the order of a frame's slots. They lie before `file`.
     std::array<Offset, 3> names_before_file{32, 16, 24};
-    Offset constants = 24;  // Needed only in 3.11 and 3.12.
 
     [[nodiscard]] Offset stack_size() const { return first_line - (bytecode == kAbsent ? 8 : 4); }
   } code;
@@ -124,7 +124,8 @@ struct Layout {
     Offset cached_keys = kAbsent;
     Offset managed_dict = -24;
     Offset tuple_items = 24;
-    bool int_has_tag = false;  // Rather than a signed count of digits.
+    bool range_has_index = true;  // Otherwise a range's iterator has only the steps that are left.
+    bool int_has_tag = false;     // Rather than a signed count of digits.
 
     [[nodiscard]] Offset type() const { return header - 8; }
     [[nodiscard]] Offset length() const { return header; }

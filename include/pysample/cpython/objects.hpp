@@ -25,6 +25,10 @@ std::optional<std::string> decode_str(std::string_view content, std::size_t char
 // Empty if the object is not a type.
 std::string name_of_type(os::Memory& memory, const Layout& layout, Address type);
 
+// A code object's tuples co_consts and co_names.
+Address constants_of_code(os::Memory& memory, const Layout& layout, Address code);
+Address names_of_code(os::Memory& memory, const Layout& layout, Address code);
+
 // The value of an int of at most 30 bits. The caller must know that the object is an int.
 std::optional<std::int32_t> read_small_int(os::Memory& memory, const Layout& layout,
                                            Address object);

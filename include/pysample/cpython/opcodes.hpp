@@ -69,6 +69,8 @@ enum class Access : std::uint8_t {
   StoreLocal,
   LoadTwoLocals,       // Each index has four bits.
   StoreAndLoadLocals,  // Likewise, and the store has the higher ones.
+  LoadConstant,
+  LoadArgument,  // It is itself the number that is loaded.
   LoadCell,
   StoreCell,
   LoadName,
@@ -89,6 +91,7 @@ struct Opcode {
   Measure measure = Measure::Value;
   CallSlots call = CallSlots::NotACall;
   CallArguments arguments = CallArguments::Listed;
+  bool gets_iterator = false;
   // 3.11's PRECALL leaves both slots for the CALL after it, unless it makes the call itself.
   bool is_precall = false;
   // KW_NAMES: its argument is the constant that names the last arguments of the next call.

@@ -5,6 +5,7 @@
 
 #include "pysample/cpython/callable_cache.hpp"
 #include "pysample/cpython/code_cache.hpp"
+#include "pysample/cpython/loop_reader.hpp"
 #include "pysample/cpython/operand_reader.hpp"
 #include "pysample/cpython/thread_states.hpp"
 
@@ -87,6 +88,9 @@ struct PythonStack {
   // The frames that have called the innermost, nearest first. Unused places are zero.
   std::array<FramePlace, 3> callers{};
   ProgramFrame program;
+  // The outermost frames that may be the program's own, in a ring, with their places in `frames`.
+  std::array<std::pair<FramePlace, std::size_t>, 6> own_frames{};
+  std::size_t own_frame_count = 0;
   Address outermost_frame = 0;
   bool keeps_addresses = false;
   std::vector<Address> addresses;  // Of the frames, if they are kept.
@@ -138,7 +142,8 @@ class StackReader {
         states_(runtime),
         codes_(runtime.layout),
         callables_(runtime.layout),
-        operands_(runtime.layout) {}
+        operands_(runtime.layout),
+        loops_(runtime.layout) {}
 
   ThreadStates& states() { return states_; }
 
@@ -163,6 +168,9 @@ class StackReader {
   // What the program's frame is doing. Empty if that is plain Python.
   SeenOperation operation(os::Memory& memory, os::Memory& live, const PythonStack& stack,
                           const PackageAt& package_at);
+  // How far the outermost `for` loops have come. This is for one thread of the process only.
+  void read_loops(os::Memory& memory, os::Memory& live, const PythonStack& stack,
+                  std::vector<LoopPosition>& positions);
   // Call these two right after `read` too. A call may drop or replace its operands as it ends, so
   // the objects can be trusted only while the thread lacks the GIL.
   CallOperands operands(os::Memory& memory, os::Memory& live, const PythonStack& stack);
@@ -237,6 +245,8 @@ class StackReader {
   CodeCache codes_;
   CallableCache callables_;
   OperandReader operands_;
+  LoopReader loops_;
+  std::vector<RunningLoop> running_loops_;
   FrameHistory* history_ = nullptr;  // These two are set during a read.
   os::Memory* code_memory_ = nullptr;
   Address collector_ = 0;  // The thread state that was last seen in a finalizer.

@@ -95,6 +95,19 @@ struct Sample {
   bool operator==(const Sample&) const = default;
 };
 
+// How far a thread's loop or named task has come. It holds until the next one for that frame.
+struct Position {
+  ThreadId thread = 0;
+  FrameId frame = 0;  // A Python frame at the loop's `for`, or a task's frame.
+  // The step that is under way, or which of the thread's tasks of that name it is. Both count from
+  // 1, and 0 says that the loop or task has ended.
+  std::uint64_t step = 0;
+  // The loop has begun anew. With a step of 0, it does that too often to be counted.
+  bool begins_run = false;
+
+  bool operator==(const Position&) const = default;
+};
+
 struct Thread {
   ProcessId process = 0;
   std::uint64_t tid = 0;
@@ -136,9 +149,19 @@ struct Header {
   bool operator==(const Header&) const = default;
 };
 
+// How the command that pysample launched has ended.
+struct CommandExit {
+  std::uint32_t pid = 0;
+  std::uint32_t status = 0, signal = 0;
+
+  [[nodiscard]] bool is_failure() const { return status != 0 || signal != 0; }
+  bool operator==(const CommandExit&) const = default;
+};
+
 struct Ending {
   bool complete = true;  // False if a signal or a failure cut the run short.
   Micros profiler_cpu{};
+  std::optional<CommandExit> exit;
 
   bool operator==(const Ending&) const = default;
 };

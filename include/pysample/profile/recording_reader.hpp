@@ -26,6 +26,7 @@ struct Tick {
   // How many samples at the header's rate each of its samples counts for. This is above 1 where the
   // ticks were thinned.
   std::uint64_t count = 1;
+  std::span<const Position> positions;  // Those that have changed with this tick.
 };
 
 // The offset at which the recording starts in a .prof file, past the pstats dict, if it has one.

@@ -41,6 +41,7 @@ class RecordingWriter {
   void rename_thread(ThreadId thread, const std::string& name);
 
   void set_sample(const Sample& sample);
+  void set_position(const Position& position);
   // The thread is left out of the ticks until its next `set_sample`.
   void hide_thread(ThreadId thread);
   void end_thread(ThreadId thread);

@@ -57,6 +57,8 @@ struct Limits {
   std::uint64_t memory_bytes = 0;
   std::string memory_scope;  // Processes of one host with the same scope share that limit.
   std::vector<std::string> thread_variables;  // Such as OMP_NUM_THREADS=4.
+  // What a Slurm job has been given: its cores on this host, and its time. 0 if that is not known.
+  std::uint32_t slurm_cores = 0, slurm_seconds = 0;
   bool operator==(const Limits&) const = default;
 };
 

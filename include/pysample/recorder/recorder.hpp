@@ -37,7 +37,7 @@ class Recorder final : public capture::BatchSink {
   void note_children(capture::RecordingId id, profile::CompiledChildren children,
                      capture::Clock::time_point time);
   // Writes the ending of every recording, and returns once all is written.
-  void finish(bool complete);
+  void finish(bool complete, const std::optional<profile::CommandExit>& exit = {});
 
   void hand_over(capture::Batch& batch) override;
   [[nodiscard]] std::size_t backlog_bytes() const override { return backlog_bytes_; }

@@ -1,14 +1,20 @@
-// A comparison, as text and as JSON.
+// A comparison, as text, JSON and Markdown. `gate` is null if no limits were given.
 #pragma once
 
-#include "pysample/analysis/comparison.hpp"
+#include "pysample/analysis/gate.hpp"
 #include "pysample/report/text_page.hpp"
 
 namespace pysample::reporting {
 
-// One sentence on the wall time.
-std::string verdict(const analysis::Comparison& comparison);
-void write_comparison(const analysis::Comparison& comparison, std::size_t rows, TextPage& page);
-std::string comparison_json(const analysis::Comparison& comparison);
+// The answer, in a sentence or two. With a gate it is the gate's, so that it agrees with the
+// status.
+std::string verdict(const analysis::Comparison& comparison, const analysis::Gate* gate);
+std::string gate_sentence(const analysis::Gate& gate, const analysis::Comparison& comparison);
+const char* verdict_name(analysis::Gate::Verdict verdict);
+
+void write_comparison(const analysis::Comparison& comparison, const analysis::Gate* gate,
+                      std::size_t rows, TextPage& page);
+std::string comparison_json(const analysis::Comparison& comparison, const analysis::Gate* gate);
+std::string comparison_markdown(const analysis::Comparison& comparison, const analysis::Gate* gate);
 
 }  // namespace pysample::reporting

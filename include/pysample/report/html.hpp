@@ -1,7 +1,7 @@
 // Pages that need no server and no network.
 #pragma once
 
-#include "pysample/analysis/comparison.hpp"
+#include "pysample/analysis/gate.hpp"
 #include "pysample/analysis/report_builder.hpp"
 
 namespace pysample::reporting {
@@ -18,6 +18,7 @@ class ReportPage : public analysis::SecondPass {
 // The view of `profiles` must not group by rank or thread.
 std::unique_ptr<ReportPage> make_report_page(analysis::Profiles& profiles, std::string title);
 
-std::string comparison_html(const analysis::Comparison& comparison, const analysis::View& view);
+std::string comparison_html(const analysis::Comparison& comparison, const analysis::Gate* gate,
+                            const analysis::View& view);
 
 }  // namespace pysample::reporting

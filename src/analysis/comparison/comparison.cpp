@@ -3,6 +3,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "line_matcher.hpp"
+#include "study.hpp"
+
 namespace pysample::analysis {
 namespace {
 
@@ -54,7 +57,6 @@ Run describe(const std::string& name, const Report& report, std::size_t plain_fi
   std::size_t recorded = 0;
   for (const Job& job : report.jobs) {
     recorded += job.ranks.size();
-    run.wall += job.real_seconds() / static_cast<double>(report.jobs.size());
     run.interval = std::max(run.interval, job.interval());
     time += job.time();
     for (const GpuSummary& gpu : job.gpus()) {
@@ -64,24 +66,51 @@ Run describe(const std::string& name, const Report& report, std::size_t plain_fi
   }
   for (double& seconds : time.seconds) seconds /= static_cast<double>(recorded);
   run.ranks += recorded;
+  run.repeats = repeats_of(report);
+  run.wall = spread_of(figures_of(run.repeats, &Repeat::wall)).mean;
   run.time = time;
   run.efficiency = mean_efficiency(report.jobs);
   return run;
 }
 
-void add_scaling(std::vector<Run>& runs) {
-  if (std::ranges::any_of(runs, [](const Run& run) { return run.jobs == 0 || run.wall <= 0; }))
-    return;
-  const Run& first = runs.front();
-  const auto size_of = [](const Run& run) {
-    return static_cast<double>(run.ranks) / static_cast<double>(run.jobs);
+std::vector<PaceChange> compare_paces(const std::vector<Run>& runs) {
+  std::vector<PaceChange> changes;
+  const auto compare = [&](PaceChange change, const auto& find) {
+    for (const Run& run : runs) {
+      std::vector<Pace> found;
+      for (const Repeat& repeat : run.repeats) {
+        if (const Pace* pace = find(repeat)) found.push_back(*pace);
+      }
+      if (found.empty()) return;
+      Pace& mean = change.paces.emplace_back(combined(found));
+      mean.seconds /= static_cast<double>(found.size());
+      mean.count = (mean.count + found.size() / 2) / found.size();
+    }
+    changes.push_back(std::move(change));
   };
-  if (std::ranges::all_of(runs, [&](const Run& run) { return size_of(run) == size_of(first); }))
-    return;
-  for (Run& run : runs) {
-    run.speedup = first.wall / run.wall;
-    run.scaling_efficiency = first.wall / run.wall * size_of(first) / size_of(run);
+  const Repeat& last = runs.back().repeats.front();
+  for (const LoopSteps& loop : last.loops) {
+    // An edit may have moved the loop, but then its function mostly has no other.
+    const auto is_alike = [&](const LoopSteps& other) {
+      return other.site.function == loop.site.function;
+    };
+    const bool is_alone = std::ranges::count_if(last.loops, is_alike) == 1;
+    compare({loop.site.name()}, [&](const Repeat& repeat) -> const Pace* {
+      for (const LoopSteps& other : repeat.loops) {
+        if (is_alike(other) && (other.site.line == loop.site.line ||
+                                (is_alone && std::ranges::count_if(repeat.loops, is_alike) == 1)))
+          return &other.pace;
+      }
+      return nullptr;
+    });
   }
+  for (const auto& task : last.tasks) {
+    compare({task.first, true}, [&](const Repeat& repeat) {
+      const auto found = repeat.tasks.find(task.first);
+      return found != repeat.tasks.end() ? &found->second : nullptr;
+    });
+  }
+  return changes;
 }
 
 // One run may show as native, MPI, I/O or GPU time what is unknown time in the other. And a change
@@ -106,6 +135,12 @@ void doubt_changes_within_unknown_time(std::vector<Change>& activities) {
 
 }  // namespace
 
+std::string Run::failure() const {
+  const auto failed =
+      std::ranges::find_if(repeats, [](const Repeat& repeat) { return !repeat.failure.empty(); });
+  return failed != repeats.end() ? failed->failure : "";
+}
+
 const Run& Comparer::add(const std::string& name, const Report& report, std::size_t plain_files) {
   const Run& run = result_.runs.emplace_back(describe(name, report, plain_files));
   memory_.add(report);
@@ -115,7 +150,11 @@ const Run& Comparer::add(const std::string& name, const Report& report, std::siz
   std::vector<StackId> copies(tree.size(), profile::kEmptyStack);
   for (StackId node = 1; node < tree.size(); ++node) {
     const auto& original = tree.stacks().nodes[node];
-    copies[node] = table_.push(copies[original.parent], function_of[original.frame]);
+    // Frames that could not be read are part of their caller's time.
+    const bool is_gap =
+        tree.frame(node).name == "[native stack cut]" && original.parent != profile::kEmptyStack;
+    copies[node] = is_gap ? copies[original.parent]
+                          : table_.push(copies[original.parent], function_of[original.frame]);
     seconds.resize(table_.stacks().nodes.size());
     seconds[copies[node]] += tree.self(node).seconds / static_cast<double>(run.ranks);
   }
@@ -153,9 +192,32 @@ void Comparer::choose_unit() {
   }
 }
 
-Comparison Comparer::finish() {
+void Comparer::compare_repeats(const StudyOptions& options) {
+  const std::vector<Run>& runs = result_.runs;
+  if (std::ranges::any_of(runs, [](const Run& run) { return run.repeats.empty(); })) return;
+  result_.are_paired = !options.values.empty();
+  const Growth growth =
+      growth_of(figures_of(runs.front().repeats, &Repeat::wall),
+                figures_of(runs.back().repeats, &Repeat::wall), result_.are_paired);
+  if (runs.front().repeats.size() > 1 && runs.back().repeats.size() > 1)
+    result_.wall.is_clear = growth.low > kRerunShareOfWall || growth.high < -kRerunShareOfWall;
+  MemoryChange& peak = result_.peak.emplace();
+  for (const Run& run : runs)
+    peak.peak_bytes.push_back(spread_of(figures_of(run.repeats, &Repeat::peak_bytes)).mean);
+  peak.judge();
+  const bool are_of_same_code =
+      runs.size() > 2 || runs.front().repeats.front().ranks != runs.back().repeats.front().ranks;
+  for (auto& [site, seconds] : match_lines(runs, are_of_same_code))
+    result_.lines.push_back({site, judged(std::move(seconds))});
+  std::ranges::stable_sort(result_.lines, std::greater(), [](const LineChange& line) {
+    return std::pair(line.change.is_clear, std::abs(line.change.step()));
+  });
+  result_.paces = compare_paces(runs);
+  result_.study = study_of(result_, options);
+}
+
+Comparison Comparer::finish(const StudyOptions& options) {
   choose_unit();
-  add_scaling(result_.runs);
   result_.memory = memory_.result();
   const std::size_t runs = result_.runs.size();
   const std::vector<profile::Frame>& shown = matcher_.functions();
@@ -182,6 +244,7 @@ Comparison Comparer::finish() {
     result_.activities.push_back(judged(
         by_run([index](const Run& run) { return run.time.value_or(Split{}).seconds.at(index); })));
   }
+  compare_repeats(options);
   if (!result_.activities.empty()) doubt_changes_within_unknown_time(result_.activities);
 
   std::vector<std::vector<double>> self(shown.size(), std::vector<double>(runs));

@@ -42,6 +42,11 @@ MemoryChange whole_function(const std::vector<MemoryChange>& lines) {
 
 }  // namespace
 
+void MemoryChange::judge() {
+  const double larger = std::max(peak_bytes.front(), peak_bytes.back());
+  is_clear = std::abs(step()) > std::max(kLeastClearBytes, kClearShareOfPeak * larger);
+}
+
 void MemoryComparer::add(const Report& report) {
   std::vector<const RankAllocations*> ranks;
   for (const RankSummary* rank : all_of(report.jobs)) {
@@ -83,11 +88,7 @@ std::vector<MemoryChange> MemoryComparer::result() const {
       changes.insert(changes.end(), lines.begin(), lines.end());
     }
   }
-  for (MemoryChange& change : changes) {
-    const double larger = std::max(change.peak_bytes.front(), change.peak_bytes.back());
-    change.is_clear =
-        std::abs(change.step()) > std::max(kLeastClearBytes, kClearShareOfPeak * larger);
-  }
+  for (MemoryChange& change : changes) change.judge();
   std::ranges::stable_sort(std::span(changes).subspan(1), std::greater(),
                            [](const MemoryChange& change) {
                              return std::pair(change.is_clear ? std::abs(change.step()) : 0,

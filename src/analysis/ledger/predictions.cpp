@@ -259,6 +259,18 @@ std::vector<CriticalLine> critical_lines(const std::vector<JobRun>& runs) {
   return lines;
 }
 
+void add_seconds_in_changes(const JobRun& run, std::size_t change_count) {
+  if (change_count == 0) return;
+  for (const Lane* lane : run.lanes) {
+    std::vector<double>& seconds = run.recordings[lane->recording].job->seconds_in_changes;
+    seconds.resize(change_count);
+    for (const Lane::Moment moment : lane->moments) {
+      for (std::uint32_t bits = lane->states[moment.state].changes; bits != 0; bits &= bits - 1)
+        seconds[std::countr_zero(bits)] += run.step;
+    }
+  }
+}
+
 Prediction predict(const std::vector<JobRun>& runs, std::span<const CodeChange> changes) {
   std::uint32_t seen = 0;
   const JobRun* chosen = nullptr;

@@ -11,4 +11,7 @@ void add_savings(const std::vector<JobRun>& runs, std::vector<Finding>& findings
 std::vector<CriticalLine> critical_lines(const std::vector<JobRun>& runs);
 Prediction predict(const std::vector<JobRun>& runs, std::span<const CodeChange> changes);
 
+// Fills in `Job::seconds_in_changes`.
+void add_seconds_in_changes(const JobRun& run, std::size_t change_count);
+
 }  // namespace pysample::analysis

@@ -46,6 +46,22 @@ std::string Ratio::text() const {
                  : fmt::format("{:.0f}-{}", 100 * low, percent_text(high, 1));
 }
 
+std::optional<profile::CommandExit> Job::exit() const {
+  std::optional<profile::CommandExit> found;
+  for (const RankSummary& rank : ranks) {
+    if (!found || (rank.exit && rank.exit->is_failure() && !found->is_failure())) found = rank.exit;
+  }
+  return found;
+}
+
+std::string Job::failure() const {
+  if (const auto ended = exit(); ended && ended->is_failure()) {
+    return ended->signal != 0 ? fmt::format("was ended by signal {}", ended->signal)
+                              : fmt::format("exited with status {}", ended->status);
+  }
+  return std::ranges::all_of(ranks, &RankSummary::complete) ? "" : "did not run to its end";
+}
+
 double Job::real_seconds() const {
   return std::ranges::max(ranks, {}, &RankSummary::end).end -
          std::ranges::min(ranks, {}, &RankSummary::start).start;
@@ -184,6 +200,24 @@ profile::ResidentMemory Job::peak_of_host() const {
     highest =
         std::ranges::max(highest, peak_together(its_ranks), {}, &profile::ResidentMemory::total);
   return highest;
+}
+
+std::optional<SlurmUse> slurm_use(const Job& job) {
+  const profile::Limits& limits = job.ranks.front().limits;
+  if (limits.slurm_cores == 0 || job.real_seconds() <= 0) return std::nullopt;
+  SlurmUse use{.memory_bytes = static_cast<double>(limits.memory_bytes),
+               .seconds = static_cast<double>(limits.slurm_seconds)};
+  std::set<std::string> hosts;
+  double cpu = 0;
+  for (const RankSummary& rank : job.ranks) {
+    if (hosts.insert(rank.header.host).second) use.cores += rank.limits.slurm_cores;
+    cpu += rank.cpu_seconds();
+  }
+  use.share_of_cores = cpu / job.real_seconds() / use.cores;
+  if (limits.memory_limit == profile::MemoryLimit::Slurm)
+    use.share_of_memory = job.peak_of_host().total() / use.memory_bytes;
+  if (use.seconds > 0) use.share_of_time = job.real_seconds() / use.seconds;
+  return use;
 }
 
 double Job::total(profile::Counter counter) const {
@@ -347,18 +381,6 @@ std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own) {
   for (const auto& [site, weight] : by_line.result()) rows.push_back({site, weight});
   std::ranges::stable_sort(rows, std::greater(),
                            [](const LineRow& row) { return row.weight.seconds; });
-  return rows;
-}
-
-std::vector<std::pair<std::string, double>> task_rows(const std::vector<Job>& jobs) {
-  std::map<std::string, double> sums;
-  for (const Job& job : jobs) {
-    for (const RankSummary& rank : job.ranks) {
-      for (const auto& [name, seconds] : rank.tasks) sums[name] += seconds;
-    }
-  }
-  std::vector<std::pair<std::string, double>> rows(sums.begin(), sums.end());
-  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second; });
   return rows;
 }
 

@@ -10,6 +10,7 @@
 #include "ledger/thread_follower.hpp"
 #include "pysample/analysis/source_files.hpp"
 #include "pysample/analysis/stack_tally.hpp"
+#include "steps/step_tracker.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -65,7 +66,10 @@ class ReportBuilder {
     report_.start = profiles_.origin();
     find_own_packages();
     form_runs(scan_first());
-    for (JobRun& run : runs_) keep_books(run);
+    for (JobRun& run : runs_) {
+      keep_books(run);
+      add_seconds_in_changes(run, options_.changes.size());
+    }
     if (options_.with_findings) draw_conclusions();
     runs_.clear();
     report_.tree = merged(std::move(trees_));
@@ -104,6 +108,7 @@ class ReportBuilder {
     scan_in_parallel(profiles_, [&](Scan& scan, std::size_t index, std::size_t worker) {
       summaries[index].path = all[index].path;
       scan.add(summarize_rank(scan, summaries[index]));
+      scan.add(track_steps(scan, summaries[index]));
       if (options_.with_findings)
         scan.add(std::make_unique<SignTally>(scan, summaries[index].signs));
       if (all[index].header.samples_allocations) {
@@ -148,6 +153,7 @@ class ReportBuilder {
       }
       const auto parent = std::ranges::find_if(
           runs, [&](const auto& run) { return may_have_started(run.front(), job); });
+      job.starter = parent != runs.end() ? parent->front().job->index : job.index;
       std::ranges::move(recordings,
                         std::back_inserter(parent != runs.end() ? *parent : runs.emplace_back()));
     }

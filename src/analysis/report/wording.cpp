@@ -22,6 +22,17 @@ std::string seconds_text(double seconds) {
                                                : 0);
 }
 
+std::string length_text(double seconds) {
+  if (seconds >= 0.9995) return seconds_text(seconds);
+  const bool is_tiny = seconds < 0.9995e-3;
+  const double number = seconds * (is_tiny ? 1e6 : 1e3);
+  return fmt::format("{:.{}f} {}", number,
+                     number < 0.995  ? 2
+                     : number < 9.95 ? 1
+                                     : 0,
+                     is_tiny ? "µs" : "ms");
+}
+
 std::string bytes_text(double bytes) {
   constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB"};
   std::size_t unit = 0;

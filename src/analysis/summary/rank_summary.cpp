@@ -73,6 +73,7 @@ class RankSummarizer final : public Accumulator {
     summary_.counter_count = reader_.counter_count();
     summary_.missed = reader_.missed_ticks();
     summary_.complete = reader_.ending() && reader_.ending()->complete;
+    summary_.exit = reader_.ending().value_or(profile::Ending{}).exit;
     summary_.profiler_cpu = reader_.ending().value_or(profile::Ending{}).profiler_cpu;
     if (!summary_.complete || !summary_.has_exited)
       summary_.last =

@@ -1,0 +1,130 @@
+#include "pysample/analysis/steps.hpp"
+
+namespace pysample::analysis {
+namespace {
+
+// This many ticks give a length to within about a tenth.
+constexpr double kTicksOfStretch = 5;
+// Any step can be caught by one tick, however short it is.
+constexpr double kTicksOfKnownStep = 2.5;
+// The start and the end of a loop are this share of its steps each.
+constexpr double kShareOfEnds = 0.1;
+constexpr std::size_t kMaxCurvePoints = 200;
+
+// The median length of the steps from `first` to before `end`, in the order of their stretches.
+double median_length(std::span<const Stretch> stretches, double first, double end) {
+  std::vector<std::pair<double, double>> lengths;
+  double at = 0, all = 0;
+  for (const Stretch& stretch : stretches) {
+    const auto count = static_cast<double>(stretch.count);
+    const double inside = std::min(at + count, end) - std::max(at, first);
+    at += count;
+    if (inside <= 0) continue;
+    lengths.emplace_back(stretch.seconds / count, inside);
+    all += inside;
+  }
+  std::ranges::sort(lengths);
+  double below = 0;
+  for (const auto& [length, count] : lengths) {
+    if ((below += count) >= all / 2) return length;
+  }
+  return 0;
+}
+
+void join(Stretch& stretch, const Stretch& more) {
+  if (stretch.seconds == 0)
+    std::tie(stretch.first, stretch.start) = std::tie(more.first, more.start);
+  stretch.count += more.count;
+  stretch.seconds += more.seconds;
+}
+
+}  // namespace
+
+void StepCounter::begin(std::uint64_t step, bool begins_run, bool counts_earlier) {
+  if (begins_run || step_ == 0 || step < step_) {
+    end();
+    earlier_runs_ += step_;
+    if (counts_earlier) gathered_.count += step - 1;
+  } else if (is_open_) {
+    close(step - step_);
+  } else {
+    gathered_.count += std::max(step - 1, step_) - step_;
+  }
+  step_ = step;
+  is_open_ = true;
+  present_ = {index(), 1};
+}
+
+void StepCounter::add(double start, double seconds, double interval) {
+  if (present_.seconds == 0) present_.start = start;
+  present_.seconds += seconds;
+  interval_ = interval;
+}
+
+void StepCounter::end() {
+  if (std::exchange(is_open_, false)) close(1);
+}
+
+// `steps` includes those after the present one that no tick has found.
+void StepCounter::close(std::uint64_t steps) {
+  if (steps == 0) return;
+  longest_ = std::max(longest_, present_.seconds);
+  gathered_.count += steps - 1;
+  if (present_.seconds >= kTicksOfStretch * interval_) {
+    stretches_.push_back(present_);
+    return;
+  }
+  join(gathered_, present_);
+  if (gathered_.seconds >= kTicksOfStretch * interval_)
+    stretches_.push_back(std::exchange(gathered_, {}));
+}
+
+std::vector<Stretch> StepCounter::all_stretches() const {
+  std::vector<Stretch> all = stretches_;
+  if (gathered_.count > 0) all.push_back(gathered_);
+  if (gathered_.seconds == 0 && gathered_.count > 0) all.back().first = UINT64_MAX;
+  std::ranges::stable_sort(all, {}, &Stretch::first);
+  return all;
+}
+
+Pace StepCounter::pace() const {
+  const std::vector<Stretch> all = all_stretches();
+  Pace pace;
+  for (const Stretch& stretch : all) {
+    pace.count += stretch.count;
+    pace.seconds += stretch.seconds;
+  }
+  const auto count = static_cast<double>(pace.count);
+  const double ends = std::max(kShareOfEnds * count, std::min(3.0, count / 2));
+  pace.median = median_length(all, 0, count);
+  pace.first = median_length(all, 0, ends);
+  pace.last = median_length(all, count - ends, count);
+  if (longest_ >= kTicksOfKnownStep * interval_) pace.longest = longest_;
+  return pace;
+}
+
+std::vector<Stretch> StepCounter::curve() const {
+  std::vector<Stretch> all = all_stretches(), points;
+  std::erase_if(all, [](const Stretch& stretch) { return stretch.seconds == 0; });
+  const std::size_t each = (all.size() + kMaxCurvePoints - 1) / kMaxCurvePoints;
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    if (index % each == 0) points.emplace_back();
+    join(points.back(), all[index]);
+  }
+  return points;
+}
+
+Pace combined(std::span<const Pace> paces) {
+  Pace sum;
+  for (const Pace& pace : paces) sum.count += pace.count;
+  for (const Pace& pace : paces) {
+    sum.seconds += pace.seconds;
+    sum.longest = std::max(sum.longest, pace.longest);
+    for (const auto length : {&Pace::median, &Pace::first, &Pace::last})
+      sum.*length += pace.*length * static_cast<double>(pace.count) /
+                     static_cast<double>(std::max<std::uint64_t>(sum.count, 1));
+  }
+  return sum;
+}
+
+}  // namespace pysample::analysis
