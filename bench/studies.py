@@ -60,14 +60,14 @@ def answer(binary: str, *words: str | Path) -> Any:
     return json.loads(subprocess.run([binary, *words, "--json"], capture_output=True).stdout)
 
 
-def score_scaling(binary: str, python: str, folder: Path) -> bool:
+def score_scaling(binary: str, python: str, folder: Path, runs: int) -> bool:
     program = folder / "solver.py"
     program.write_text(SOLVER)
     right, errors = 0, []
     for number, terms in enumerate(TERMS):
         command = ["mpiexec", "--oversubscribe", "-n", "{n}", "{record}", python, str(program)]
         command += map(str, terms)
-        sweep(binary, folder / f"small{number}", "1,2,4,8", 1, command)
+        sweep(binary, folder / f"small{number}", "1,2,4,8", runs, command)
         sweep(binary, folder / f"large{number}", "32", 1, command)
         study = answer(binary, "diff", folder / f"small{number}", "--predict", "32")["scaling"]
         wall = answer(binary, "report", folder / f"large{number}/n=32.run1")["jobs"][0]["real_s"]
@@ -102,15 +102,14 @@ def main() -> int:
     parser.add_argument("part", choices=["scaling", "gate"])
     parser.add_argument("--pysample", default=str(Path(__file__).parents[1] / "build/bin/pysample"))
     parser.add_argument("--python", default="/usr/bin/python3")
-    parser.add_argument("--runs", type=int, default=5, help="the repeats of each comparison")
+    parser.add_argument("--runs", type=int, default=5, help="the repeats of each value")
     parser.add_argument("--keep", type=Path, help="a folder for the runs, which are then reused")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.keep or Path(temporary)
         folder.mkdir(exist_ok=True)
-        if options.part == "scaling":
-            return not score_scaling(options.pysample, options.python, folder)
-        return not score_gate(options.pysample, options.python, folder, options.runs)
+        score = score_scaling if options.part == "scaling" else score_gate
+        return not score(options.pysample, options.python, folder, options.runs)
 
 
 if __name__ == "__main__":

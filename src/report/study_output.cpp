@@ -79,8 +79,8 @@ void write_losses(const Study& study, std::size_t count, TextPage& page) {
                 line.site.file.empty() ? line.site.function : line.site.name_with_callee()});
   }
   page.table(rows, rows[0].size() - 2);
-  page.paragraph(fmt::format("The loss is the time beyond {} that at {} = {}.",
-                             last.ideal == 1 ? "" : fmt::format("{:.3g} times", last.ideal),
+  page.paragraph(fmt::format("The loss is the time beyond {}that at {} = {}.",
+                             last.ideal == 1 ? "" : fmt::format("{:.3g} times ", last.ideal),
                              study.parameter, first.text));
 }
 

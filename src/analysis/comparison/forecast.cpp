@@ -60,12 +60,15 @@ class Forecaster {
             return line.seconds[index] >= kLeastShareToFit * study.values[index].wall.mean;
           }))
         continue;
-      lines_.emplace_back(&line, fit(line.seconds));
+      lines_.emplace_back(&line, Fit(points_of(line.seconds)));
       line.growth = lines_.back().second.growth_at(largest_);
       std::ranges::transform(rest, line.seconds, rest.begin(), std::minus());
     }
-    // The rest is a difference of larger figures, and has their errors.
-    others_ = {fit(startup, kLeastShare), fit(rest, kRerunError, kLeastShareToFit), fit(peaks)};
+    // The rest is a difference of larger figures, and has their errors. It and start-up are noisy
+    // sums of many things, in which a steep term would be a chance that swamps the prediction.
+    others_ = {Fit(points_of(startup, kLeastShare), Fit::Growth::AtMostLinear),
+               Fit(points_of(rest, kRerunError, kLeastShareToFit), Fit::Growth::AtMostLinear),
+               Fit(points_of(peaks))};
     least_startup_ = std::ranges::min(startup);
   }
 
@@ -88,8 +91,9 @@ class Forecaster {
   }
 
  private:
-  [[nodiscard]] Fit fit(std::span<const double> figures, double own_share = kRerunError,
-                        double wall_share = 0) const {
+  [[nodiscard]] std::vector<FitPoint> points_of(std::span<const double> figures,
+                                                double own_share = kRerunError,
+                                                double wall_share = 0) const {
     std::vector<FitPoint> points;
     for (const std::size_t index : usable_) {
       const double y = std::max(0.0, figures[index]), tick = runs_[index].interval;
@@ -100,7 +104,7 @@ class Forecaster {
           {study_.values[index].number, y,
            std::hypot(own_share * y, sampling, wall_share * study_.values[index].wall.mean)});
     }
-    return Fit(points);
+    return points;
   }
 
   [[nodiscard]] std::string note(double startup, double wall) const {

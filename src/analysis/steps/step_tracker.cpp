@@ -8,8 +8,8 @@ constexpr std::size_t kSlowestSteps = 5;
 constexpr double kTicksOfSlowStep = 3;
 // A loop that takes less of a rank's time than this is not one of its main loops.
 constexpr double kLeastShareOfLoop = 0.1;
-// Tasks that came before the first one that a tick has found were before the recording, unless they
-// fit into this many ticks.
+// After an attach, the tasks before the first one that a tick has found were before the recording,
+// unless they fit into this many ticks.
 constexpr double kTicksOfUnseenTasks = 10;
 
 class StepTracker final : public Accumulator {
@@ -42,14 +42,15 @@ class StepTracker final : public Accumulator {
 
   void finish() override {
     std::map<std::string, std::vector<Pace>> tasks;
+    const bool was_launched = reader_.ending() && reader_.ending()->exit;
     for (auto& [key, followed] : followed_) {
       leave_step(followed);
       followed.counter.end();
       const profile::Frame& frame = reader_.stacks().frames[key.second];
       Pace pace = followed.counter.pace();
       if (followed.is_task) {
-        if (static_cast<double>(followed.first_step - 1) * pace.seconds <
-            kTicksOfUnseenTasks * interval_ * static_cast<double>(pace.count))
+        const double unseen = static_cast<double>(followed.first_step - 1) * pace.median;
+        if (!scan_.view().from && (was_launched || unseen < kTicksOfUnseenTasks * interval_))
           pace.count += followed.first_step - 1;
         tasks[frame.name].push_back(pace);
       } else if (followed.is_counted && pace.count > 1 && is_user_code(frame, scan_.view().own) &&
