@@ -11,17 +11,18 @@ struct Term {
   const char* name;
   double (*at)(double);
   double cost;
-  bool is_steep = false;  // It grows faster than n.
+  double power;  // It grows about as n to this power.
 };
 constexpr std::array kTerms{
-    Term{"constant", [](double) { return 1.0; }, 3}, Term{"1/n", [](double x) { return 1 / x; }, 4},
-    Term{"linear", [](double x) { return x; }, 4},
-    Term{"quadratic", [](double x) { return x * x; }, 4.5, true},
+    Term{"constant", [](double) { return 1.0; }, 3, 0},
+    Term{"1/n", [](double x) { return 1 / x; }, 4, -1},
+    Term{"linear", [](double x) { return x; }, 4, 1},
+    Term{"quadratic", [](double x) { return x * x; }, 4.5, 2},
     // Each rank may wait for each of the others.
-    Term{"linear", [](double x) { return std::max(0.0, x - 1); }, 5},
-    Term{"logarithmic", [](double x) { return std::max(0.0, std::log2(x)); }, 6},
-    Term{"n log n", [](double x) { return std::max(0.0, x * std::log2(x)); }, 7, true},
-    Term{"cubic", [](double x) { return x * x * x; }, 7, true}};
+    Term{"linear", [](double x) { return std::max(0.0, x - 1); }, 5, 1},
+    Term{"logarithmic", [](double x) { return std::max(0.0, std::log2(x)); }, 6, 0.3},
+    Term{"n log n", [](double x) { return std::max(0.0, x * std::log2(x)); }, 7, 1.3},
+    Term{"cubic", [](double x) { return x * x * x; }, 7, 3}};
 constexpr std::size_t kMaxTerms = 3;
 // Models whose scores differ by less than this cannot be told apart.
 constexpr double kPlausibleScore = 4;
@@ -72,14 +73,15 @@ void Fit::try_model(std::span<const FitPoint> points, const std::vector<std::siz
   models_.push_back(std::move(model));
 }
 
-Fit::Fit(std::span<const FitPoint> points, Growth growth) {
+Fit::Fit(std::span<const FitPoint> points, double least_power, double most_power) {
   for (unsigned chosen = 1; chosen < 1U << kTerms.size(); ++chosen) {
     std::vector<std::size_t> terms;
     for (std::size_t term = 0; term < kTerms.size(); ++term) {
       if ((chosen >> term & 1) != 0) terms.push_back(term);
     }
-    if (growth == Growth::AtMostLinear &&
-        std::ranges::any_of(terms, [](std::size_t term) { return kTerms.at(term).is_steep; }))
+    if (std::ranges::any_of(terms, [&](std::size_t term) {
+          return kTerms.at(term).power < least_power || kTerms.at(term).power > most_power;
+        }))
       continue;
     // With as many terms as points, any model would fit.
     if (terms.size() <= kMaxTerms && terms.size() < points.size()) try_model(points, terms);

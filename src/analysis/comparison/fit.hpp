@@ -1,7 +1,6 @@
 // Fits a figure that was measured at a few values with a sum of simple terms.
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,10 +17,10 @@ struct FitPoint {
 class Fit {
  public:
   static constexpr std::size_t kLeastPoints = 3;
-  enum class Growth : std::uint8_t { Any, AtMostLinear };
 
-  // There must be that many points, with different positive values of `x`.
-  explicit Fit(std::span<const FitPoint> points, Growth growth = Growth::Any);
+  // There must be that many points, with different positive values of `x`. Only terms that grow
+  // about as a power of `x` in this range are tried.
+  explicit Fit(std::span<const FitPoint> points, double least_power = -1, double most_power = 3);
 
   // The range covers all the models that fit about as well as the best.
   [[nodiscard]] Prediction::Range at(double x) const;

@@ -66,9 +66,8 @@ class Forecaster {
     }
     // The rest is a difference of larger figures, and has their errors. It and start-up are noisy
     // sums of many things, in which a steep term would be a chance that swamps the prediction.
-    others_ = {Fit(points_of(startup, kLeastShare), Fit::Growth::AtMostLinear),
-               Fit(points_of(rest, kRerunError, kLeastShareToFit), Fit::Growth::AtMostLinear),
-               Fit(points_of(peaks))};
+    others_ = {Fit(points_of(startup, kLeastShare), 0, 1),
+               Fit(points_of(rest, kRerunError, kLeastShareToFit), -1, 1), Fit(points_of(peaks))};
     least_startup_ = std::ranges::min(startup);
   }
 
