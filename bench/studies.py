@@ -11,6 +11,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ WORKER = """\
 import sys
 def kernel(count):
     return sum(i * i for i in range(count))
-kernel(int(float(sys.argv[1]) * 8_000_000))
+kernel(int(float(sys.argv[1]) * 5_000_000))
 """
 
 
@@ -85,16 +86,17 @@ def score_scaling(binary: str, python: str, folder: Path, runs: int) -> bool:
 def score_gate(binary: str, python: str, folder: Path, runs: int) -> bool:
     program = folder / "worker.py"
     program.write_text(WORKER)
-    failures = []
+    failures = {}
     for values, count in ("1,1.0", 40), ("1,1.15", 20):
-        verdicts = []
-        for number in range(count):
-            study = folder / f"{values}-{number}"
+        studies = [folder / f"{values}-{number}" for number in range(count)]
+        for study in studies:
             sweep(binary, study, values, runs, [python, str(program), "{n}"])
-            verdicts.append(answer(binary, "diff", study, "--fail-above", "10")["gate"]["verdict"])
-        print(values, {verdict: verdicts.count(verdict) for verdict in set(verdicts)})
-        failures.append(verdicts.count("fail"))
-    return failures[0] <= 1 and failures[1] >= 18
+        for limit in "5", "7.5", "10":
+            gates = [answer(binary, "diff", study, "--fail-above", limit) for study in studies]
+            verdicts = Counter(gate["gate"]["verdict"] for gate in gates)
+            print(f"{values} at a limit of {limit}%: {dict(verdicts)}")
+            failures[count, limit] = verdicts["fail"]
+    return failures[40, "7.5"] <= 1 and failures[20, "7.5"] >= 18
 
 
 def main() -> int:
@@ -102,14 +104,15 @@ def main() -> int:
     parser.add_argument("part", choices=["scaling", "gate"])
     parser.add_argument("--pysample", default=str(Path(__file__).parents[1] / "build/bin/pysample"))
     parser.add_argument("--python", default="/usr/bin/python3")
-    parser.add_argument("--runs", type=int, default=5, help="the repeats of each value")
+    parser.add_argument("--runs", type=int, help="the repeats of each value (default: 3, and 20)")
     parser.add_argument("--keep", type=Path, help="a folder for the runs, which are then reused")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.keep or Path(temporary)
         folder.mkdir(exist_ok=True)
         score = score_scaling if options.part == "scaling" else score_gate
-        return not score(options.pysample, options.python, folder, options.runs)
+        runs = options.runs or (3 if options.part == "scaling" else 20)
+        return not score(options.pysample, options.python, folder, runs)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@ pysample_part(cli
   USES pysample_os pysample_profile pysample_job pysample_analysis pysample_import
        pysample_export pysample_report Boost::program_options PkgConfig::NCURSES
        nlohmann_json::nlohmann_json)
-target_compile_definitions(pysample_cli PRIVATE PYSAMPLE_COLLECTOR_FOLDER="${PYSAMPLE_COLLECTOR_FOLDER}")
+target_compile_definitions(pysample_cli PRIVATE PYSAMPLE_COLLECTOR_FOLDER="${PYSAMPLE_COLLECTOR_FOLDER}"
+                                                PYSAMPLE_VERSION="${PROJECT_VERSION}")
 
 add_executable(pysample main.cpp)
 target_compile_definitions(pysample PRIVATE PYSAMPLE_VERSION="${PROJECT_VERSION}")

@@ -48,6 +48,18 @@ reporting::Variables variables_of(const cpython::FrameLocals& frame) {
   return variables;
 }
 
+void add_suspended(bool with_locals, reporting::Dump& dump) {
+  SuspendedCollector collector(dump, with_locals);
+  for (const reporting::DumpPart& part : parts_of(dump)) {
+    for (const analysis::Group& group : part.groups) {
+      const auto found =
+          capture::inspect(static_cast<pid_t>(group.first->process.pid), {.native = false});
+      if (const auto* target = std::get_if<std::shared_ptr<capture::Target>>(&found))
+        collector.add(*group.first, **target);
+    }
+  }
+}
+
 SuspendedCollector::SuspendedCollector(reporting::Dump& dump, bool with_locals)
     : dump_(dump), with_locals_(with_locals), start_(std::chrono::steady_clock::now()) {}
 
@@ -77,7 +89,7 @@ void SuspendedCollector::add(const analysis::ProcessSnapshot& process, capture::
   const cpython::Suspended found = cpython::read_suspended(target.space->memory(), target.runtime,
                                                            target.python, target.asyncio, request);
   for (const cpython::SuspendedGroup& group : found.groups)
-    dump_.suspended[process.process.pid].push_back(stack_to_report(group));
+    dump_.suspended[&process].push_back(stack_to_report(group));
   if (!found.is_complete) {
     add_warning(
         "some suspended tasks or greenlets may be missing, since not all of the program's objects "

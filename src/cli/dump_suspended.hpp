@@ -21,6 +21,10 @@ class SuspendedCollector {
   std::chrono::steady_clock::time_point start_;
 };
 
+// Does that for the first of each group of live processes. The search holds up none of their
+// threads.
+void add_suspended(bool with_locals, reporting::Dump& dump);
+
 reporting::Variables variables_of(const cpython::FrameLocals& frame);
 
 }  // namespace pysample::cli

@@ -49,6 +49,8 @@ std::string describe(const InputNotice& notice) {
     case Kind::NoTimes:
       return fmt::format("{} holds no times, only counts of samples; --rate HZ gives it seconds",
                          file);
+    case Kind::Clock:
+      return notice.detail;
     case Kind::TwoCounts:
       return fmt::format("{} has the counts of two runs on each line; using the second", file);
     case Kind::Estimated:
@@ -67,7 +69,9 @@ std::vector<std::string> describe_all(const importing::Inputs& inputs, Kind kind
     if (notice.kind == kind && ++count <= kShownOfAKind) lines.push_back(describe(notice));
   }
   if (count > kShownOfAKind) {
-    lines.push_back(fmt::format("likewise {}", counted(count - kShownOfAKind, "more file")));
+    lines.push_back(fmt::format(
+        "likewise {}",
+        counted(count - kShownOfAKind, kind == Kind::Clock ? "more host" : "more file")));
   }
   return lines;
 }
@@ -105,8 +109,8 @@ void print_notices(const importing::Inputs& inputs, bool shows_samples) {
                           Kind::Unfinished, Kind::Incomplete}) {
     for (const std::string& line : describe_all(inputs, kind)) warn(line);
   }
-  for (const Kind kind :
-       {Kind::Duplicate, Kind::Summary, Kind::Estimated, Kind::TwoCounts, Kind::NoTimes}) {
+  for (const Kind kind : {Kind::Duplicate, Kind::Summary, Kind::Estimated, Kind::TwoCounts,
+                          Kind::NoTimes, Kind::Clock}) {
     for (const std::string& line : describe_all(inputs, kind)) say(line);
   }
   if (!shows_samples && !describe_all(inputs, Kind::NoTimes).empty())

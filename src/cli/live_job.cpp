@@ -15,7 +15,7 @@ LiveJob::LiveJob(std::vector<std::string> command) : command_(std::move(command)
   };
 }
 
-std::vector<analysis::LiveRecording*> LiveJob::update() {
+const std::vector<analysis::LiveRecording*>& LiveJob::update() {
   std::vector<analysis::LiveRecording*> all;
   {
     const std::scoped_lock lock(mutex_);
@@ -26,7 +26,7 @@ std::vector<analysis::LiveRecording*> LiveJob::update() {
     const auto& placement = recording->reader().header().placement;
     return placement ? placement->rank : UINT32_MAX;
   });
-  return all;
+  return latest_ = std::move(all);
 }
 
 void LiveJob::keep(std::string problem) {

@@ -18,7 +18,9 @@ class LiveJob : public job::Listener {
 
   // Reads the new data, and returns the recordings that have a sample, ordered by rank. Only one
   // thread may call this.
-  std::vector<analysis::LiveRecording*> update();
+  const std::vector<analysis::LiveRecording*>& update();
+  // What the last call of `update` has returned.
+  [[nodiscard]] const std::vector<analysis::LiveRecording*>& latest() const { return latest_; }
   void say_problems();
 
   void started(const job::OutputFiles& /*files*/) override {}
@@ -35,6 +37,7 @@ class LiveJob : public job::Listener {
   std::vector<std::string> command_;
   std::mutex mutex_;
   std::deque<analysis::LiveRecording> recordings_;
+  std::vector<analysis::LiveRecording*> latest_;
   std::vector<std::string> problems_;
 };
 

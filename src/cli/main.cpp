@@ -13,6 +13,7 @@
 #include "dump.hpp"
 #include "messages.hpp"
 #include "record.hpp"
+#include "remote/helper.hpp"
 #include "report.hpp"
 #include "sweep.hpp"
 #include "top.hpp"
@@ -33,7 +34,7 @@ struct Command {
 constexpr std::array kCommands{
     Command{"record", run_record},   Command{"report", run_report}, Command{"dump", run_dump},
     Command{"diff", run_diff},       Command{"top", run_top},       Command{"flame", run_flame},
-    Command{"convert", run_convert}, Command{"sweep", run_sweep},
+    Command{"convert", run_convert}, Command{"sweep", run_sweep},   Command{"helper", run_helper},
 };
 
 constexpr std::string_view kHelp = R"(pysample: a sampling profiler for Python and MPI jobs
@@ -41,7 +42,7 @@ constexpr std::string_view kHelp = R"(pysample: a sampling profiler for Python a
 Usage:
   pysample record [options] (--pid PID | -- COMMAND...)   sample a program, one file per rank
   pysample report PATH... [--json | -o report.html]       say why it is slow
-  pysample dump --pid PID [--locals] [--json]             print the stacks now
+  pysample dump (--pid PID | --job ID) [--locals]         print the stacks now
   pysample top (--pid PID | -- COMMAND...)                watch it live
   pysample flame PATH... [-o flame.svg]                   draw a flame graph
   pysample convert PATH... [-f FORMAT] -o OUT             write it for another viewer
@@ -53,6 +54,7 @@ Examples:
   pysample record -o out.prof -- python x.py
   pysample record --pid 12345 -d 30
   mpiexec -np 16 pysample record -o profiles/ -- python x.py
+  pysample record --job 4711 -d 30 -o profiles/           a running Slurm job, also for top
   pysample report profiles/
   pysample flame profiles/ --by-rank
   pysample convert out.prof -o out.json

@@ -10,6 +10,7 @@
 #include "pysample/export/output_file.hpp"
 #include "record_messages.hpp"
 #include "refusals.hpp"
+#include "remote/job_recording.hpp"
 
 namespace pysample::cli {
 namespace {
@@ -107,6 +108,10 @@ int run_record(const std::vector<std::string>& args) {
   RecordMessages messages(*options);
   options->request.progress = messages.shows_progress();
   try {
+    if (options->job) {
+      record_job(*options->job, options->request, messages, {});
+      return messages.wrote_outputs() ? 0 : 1;
+    }
     if (options->pid != 0) {
       job::record_process(options->pid, options->request, messages);
       return messages.wrote_outputs() ? 0 : 1;

@@ -51,7 +51,7 @@ std::string next_step(Format format, const std::string& files) {
 
 RecordMessages::RecordMessages(const RecordOptions& options)
     : options_(options),
-      placement_(options.pid == 0 ? job::placement_of(::getpid()) : std::nullopt),
+      placement_(!options.command.empty() ? job::placement_of(::getpid()) : std::nullopt),
       status_(!options.command.empty()) {}
 
 bool RecordMessages::shows_progress() const {
@@ -77,8 +77,10 @@ void RecordMessages::started(const job::OutputFiles& files) {
 void RecordMessages::has_sampled() {
   if (const os::FileDescriptor ready(options_.ready_descriptor); ready)
     ::dprintf(ready.get(), "%s\n", first_output_.c_str());
-  if (options_.pid != 0 && !options_.request.duration) {
-    tell(fmt::format("sampling process {} until it ends; press Ctrl-C to stop", options_.pid));
+  if (options_.command.empty() && !options_.request.duration) {
+    tell(fmt::format(
+        "sampling {} until it ends; press Ctrl-C to stop",
+        options_.job ? "job " + options_.job->id : fmt::format("process {}", options_.pid)));
   }
 }
 

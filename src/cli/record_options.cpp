@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 constexpr double kDefaultRate = 100;
 
 constexpr std::string_view kRecordHelp =
-    R"(Usage: pysample record [options] (--pid PID | -- COMMAND...)
+    R"(Usage: pysample record [options] (--pid PID | --job ID | -- COMMAND...)
 
 Samples a Python program and its child processes: wall clock, all threads, Python and native
 stacks. Each MPI rank gets a file of its own, with job and rank in its name.
@@ -25,6 +25,7 @@ stacks. Each MPI rank gets a file of its own, with job and rank in its name.
 Examples:
   pysample record -o out.prof -- python x.py
   pysample record --pid 12345 -d 30 -o flame.svg
+  pysample record --job 4711 -d 30 -o profiles/                  a running Slurm job
   mpiexec -np 16 pysample record -o profiles/ -- python x.py
   pysample record -o profiles/ -- mpiexec -np 16 python x.py     the ranks on this host
 )";
@@ -33,6 +34,7 @@ po::options_description record_options() {
   po::options_description options("Options", kHelpColumns);
   auto add = options.add_options();
   add("pid,p", takes("PID"), "attach to this process, until it ends or Ctrl-C");
+  add_job_options(options);
   add("output,o", takes("OUT"), "the file to write, or DIR/ for default names in that folder");
   add("format,f", takes_many("FORMAT"), kFormatHelp);
   add("rate,r", takes("HZ"), "samples a second (default: 100, and fewer on crowded cores)");
@@ -99,16 +101,18 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
     throw UsageError("-o needs a file or a folder; `pysample convert` can then write to a pipe");
   }
   RecordOptions chosen;
-  chosen.pid = arguments->pid_or_command();
+  chosen.job = job_address_in(*arguments);
+  if (!chosen.job) chosen.pid = arguments->pid_or_command();
   chosen.command = arguments->operands();
   chosen.formats = choose_formats(arguments->texts("format"), output);
   chosen.view = parse_view(*arguments);
   chosen.quiet = arguments->has("quiet");
   chosen.collects_itt = !arguments->has("no-tasks");
   chosen.collects_nvtx = arguments->has("nvtx");
-  if (chosen.collects_nvtx && chosen.pid != 0) {
+  if (chosen.collects_nvtx && chosen.command.empty()) {
     throw UsageError(
-        "--nvtx loads a library as the program starts, so it needs a command; with --pid, leave it "
+        "--nvtx loads a library as the program starts, so it needs a command; with --pid or --job, "
+        "leave it "
         "out, and start the program with NVTX_INJECTION64_PATH set to libpysample_tasks.so");
   }
   chosen.ready_descriptor =
@@ -130,15 +134,17 @@ std::optional<RecordOptions> parse_record_options(const std::vector<std::string>
   if (arguments->has("no-gpu")) request.sampling.gpus = capture::Options::Gpus::Never;
   request.sampling.asyncio = arguments->has("async");
   request.sampling.expects_mpi_layer = arguments->has("mpi");
-  if (arguments->has("mpi") && chosen.pid != 0) {
+  if (arguments->has("mpi") && chosen.command.empty()) {
     throw UsageError(
-        "--mpi loads a library as the program starts, so it needs a command; with --pid, leave it "
+        "--mpi loads a library as the program starts, so it needs a command; with --pid or --job, "
+        "leave it "
         "out, and the operands of mpi4py's calls are still read");
   }
   request.sampling.expects_memory_layer = arguments->has("memory");
-  if (arguments->has("memory") && chosen.pid != 0) {
+  if (arguments->has("memory") && chosen.command.empty()) {
     throw UsageError(
-        "--memory loads a library as the program starts, so it needs a command; with --pid, leave "
+        "--memory loads a library as the program starts, so it needs a command; with --pid or "
+        "--job, leave "
         "it out, and the resident memory is still recorded");
   }
   if (arguments->has("duration") && arguments->text("duration") != "unlimited") {

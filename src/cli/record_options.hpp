@@ -7,11 +7,14 @@
 
 #include "outputs.hpp"
 #include "pysample/job/record.hpp"
+#include "remote/job_address.hpp"
 
 namespace pysample::cli {
 
 struct RecordOptions {
-  pid_t pid = 0;  // Or else there is a command.
+  // One of these three says what to record.
+  pid_t pid = 0;
+  std::optional<JobAddress> job;
   std::vector<std::string> command;
   job::Request request;
   std::vector<Format> formats;  // One for each suffix of the request's output.

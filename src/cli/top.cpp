@@ -6,6 +6,7 @@
 #include "live_job.hpp"
 #include "messages.hpp"
 #include "refusals.hpp"
+#include "remote/job_recording.hpp"
 #include "top/held_output.hpp"
 #include "top/top_view.hpp"
 
@@ -15,7 +16,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr std::string_view kTopHelp = R"(Usage: pysample top [options] (--pid PID | -- COMMAND...)
+constexpr std::string_view kTopHelp =
+    R"(Usage: pysample top [options] (--pid PID | --job ID | -- COMMAND...)
 
 Shows each rank's CPU, MPI share, memory and I/O, and the hot functions and lines, live. A launched
 program's output is held back until top ends, and the program runs on to its own end.
@@ -25,6 +27,7 @@ pick a rank, a picks all, r resets the hotspots.
 
 Examples:
   pysample top --pid $(pgrep -n mpiexec)
+  pysample top --job 4711
   pysample top -- mpiexec -np 4 python x.py
 )";
 
@@ -41,6 +44,10 @@ class Top final : public LiveJob {
   }
 
   [[nodiscard]] bool has_shown() const { return has_shown_; }
+  void note_silent(const std::set<std::string>& hosts) {
+    const std::scoped_lock lock(terminal_);
+    silent_hosts_ = hosts;
+  }
 
   void started(const job::OutputFiles& /*files*/) override {
     has_shown_ = true;
@@ -70,7 +77,7 @@ class Top final : public LiveJob {
       if (quit_ || suspended_) continue;
       bool has_changed = Clock::now() >= next;
       if (has_changed) {
-        view.update(recordings = update());
+        view.update(recordings = update(), silent_hosts_);
         next = Clock::now() + kRefresh;
       }
       for (int key = 0; (key = screen_.key()) != Screen::kNoKey; has_changed = true) {
@@ -85,6 +92,7 @@ class Top final : public LiveJob {
   Screen screen_;
   std::unique_ptr<HeldOutput> held_;
   std::mutex terminal_;
+  std::set<std::string> silent_hosts_;
   std::atomic<bool> quit_ = false, suspended_ = false, has_shown_ = false;
   std::jthread thread_;
 };
@@ -95,6 +103,7 @@ int run_top(const Words& args) {
   po::options_description options("Options", kHelpColumns);
   auto add = options.add_options();
   add("pid,p", takes("PID"), "attach to this process, or to mpiexec");
+  add_job_options(options);
   add("rate,r", takes("HZ"), "samples a second (default: 100)");
   add("gpu", "show the GPUs from the start, rather than once the program has opened one");
   add("no-native", "leave out native frames, and so the MPI share");
@@ -102,7 +111,8 @@ int run_top(const Words& args) {
   add("nonblocking", "never stop a thread: a running one then has no native frames");
   const auto arguments = Arguments::with_command(args, options, kTopHelp);
   if (!arguments) return 0;
-  const pid_t pid = arguments->pid_or_command();
+  const auto address = job_address_in(*arguments);
+  const pid_t pid = address ? 0 : arguments->pid_or_command();
   const double rate =
       arguments->number("rate", 1, 10'000, "1 to 10000 samples a second").value_or(100);
 
@@ -115,6 +125,10 @@ int run_top(const Words& args) {
     top.request.sampling.nonblocking = arguments->has("nonblocking");
     if (arguments->has("gpu")) top.request.sampling.gpus = capture::Options::Gpus::AtOnce;
     top.request.sampling.finds_children = !arguments->has("no-subprocesses");
+    if (address) {
+      record_job(*address, top.request, top, [&top](const auto& hosts) { top.note_silent(hosts); });
+      return top.has_shown() ? 0 : 1;
+    }
     if (pid != 0) {
       job::record_process(pid, top.request, top);
       return top.has_shown() ? 0 : 1;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "pysample/analysis/clocks.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/profile/text.hpp"
 
@@ -60,6 +61,7 @@ Inputs::Inputs(const std::vector<fs::path>& paths, analysis::View view, bool who
       add_file(path, false);
     }
   }
+  correct_clocks();
   select(whole_jobs);
 }
 
@@ -104,6 +106,35 @@ void Inputs::add_file(const fs::path& path, bool in_folder) {
     }
   } catch (const RecordingError& error) {
     if (expected) notices_.insert({InputNotice::Kind::Unreadable, path, error.what()});
+  }
+}
+
+// This comes before the view leaves out any rank, so that all views have the same times.
+void Inputs::correct_clocks() {
+  std::map<std::string, std::vector<ProfileFile*>> by_job;
+  for (ProfileFile& file : found_) {
+    if (file.is_recording() && file.header.placement)
+      by_job[file.header.placement->job].push_back(&file);
+  }
+  for (const auto& [job, files] : by_job) {
+    std::vector<profile::Header> headers;
+    for (const ProfileFile* file : files) headers.push_back(file->header);
+    const auto leads = analysis::estimate_clock_leads(headers, [&files = files](std::size_t index) {
+      try {
+        std::ifstream input = open_recording(files[index]->path);
+        RecordingReader reader(input);
+        return analysis::departures_of(reader);
+      } catch (const RecordingError&) {
+        return analysis::Departures();  // The user hears of it when the file is read again.
+      }
+    });
+    for (ProfileFile* file : files) {
+      profile::Header& header = file->header;
+      if (const auto lead = leads.find(header.host); lead != leads.end())
+        header.correct_clock(lead->second);
+      if (header.clock_lead != profile::Micros())
+        notices_.insert({InputNotice::Kind::Clock, {}, analysis::clock_sentence(header)});
+    }
   }
 }
 
@@ -162,6 +193,7 @@ void Inputs::read_recording(std::size_t index, const std::function<void(Recordin
   try_reading(index, [&](const fs::path& path) {
     std::ifstream input = open_recording(path);
     RecordingReader reader(input);
+    reader.take_clock_of(files_[index].header);
     read(reader);
     if (!reader.is_at_end()) return;
     const std::optional<profile::Ending>& ending = reader.ending();

@@ -33,6 +33,7 @@ constexpr Duration kCpuOfHost = 30ms;
 constexpr Duration kCpuOfLatePython = 100ms;
 constexpr Duration kChildrenReportInterval = 1s;
 constexpr Duration kOutsideSearchInterval = 100ms;
+constexpr Duration kJobSearchInterval = 1s;
 // Processes that remain after the program get this long to end, or to finish a double fork.
 constexpr Duration kSurvivorGrace = 100ms;
 constexpr Duration kSurvivorPoll = 10ms;
@@ -77,13 +78,18 @@ int importance(Reason reason) {
 
 }  // namespace
 
-Follower::Follower(pid_t root, const capture::Options& options, Parts parts)
+Follower::Follower(pid_t root, const std::string& job, const capture::Options& options, Parts parts)
     : root_(root),
       self_(::getpid()),
       options_(options),
       parts_(parts),
       root_ended_(root == self_),
       refused_{root, {Reason::Gone}} {
+  if (!job.empty()) {
+    job_.emplace(job);
+    search_outside(Clock::now());
+    return;
+  }
   watch(root, {}, Clock::now());
   if (!options.finds_children) return;
   outside_.emplace(root, options.own_child == root,
@@ -136,6 +142,10 @@ void Follower::expect_births() {
 }
 
 void Follower::search_outside(Clock::time_point now) {
+  if (job_) {
+    for (const pid_t pid : job_->new_roots()) watch_child(pid, nullptr, now);
+    next_search_ = now + kJobSearchInterval;
+  }
   if (!outside_) return;
   for (const OutsideSearch::Found& found : outside_->search()) {
     if (found.left_out) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "child_programs.hpp"
+#include "job_search.hpp"
 #include "outside_search.hpp"
 #include "pysample/job/record.hpp"
 #include "pysample/meters/meters.hpp"
@@ -32,7 +33,8 @@ class Follower {
     Recordings& recordings;
   };
 
-  Follower(pid_t root, const capture::Options& options, Parts parts);
+  // Follows `root`, or else the processes of the scheduler's `job`.
+  Follower(pid_t root, const std::string& job, const capture::Options& options, Parts parts);
 
   // Does what is due. Call it whenever the sampler has news, and at next_due().
   void update(const capture::News& news, Clock::time_point now);
@@ -114,6 +116,7 @@ class Follower {
   RefusedProcess refused_;
   Recording* root_recording_ = nullptr;
   std::optional<OutsideSearch> outside_;  // Empty if children are not wanted.
+  std::optional<JobSearch> job_;
   Clock::time_point last_search_ = Clock::now();
   Clock::time_point next_search_ = Clock::time_point::max();
   std::set<pid_t> spawned_;

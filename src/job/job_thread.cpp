@@ -125,7 +125,7 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
   std::optional<Follower> follower;
   try {
     follow(sampler,
-           follower.emplace(root_.pid, options,
+           follower.emplace(root_.pid, root_.job, options,
                             Follower::Parts{sampler, meters, children, recorder, recordings}),
            recordings);
     // A rank that fails, as it does by MPI_Abort, ends its whole job.
@@ -146,7 +146,8 @@ void JobThread::record(Recordings& recordings, Summary& summary) {
   if (follower) follower->report_last_of_children();
   recorder.finish(summary.complete, exit_of(root_));
   // When a job is cut short, its other processes are most likely about to end too.
-  if (follower && summary.complete && !has_crashed() && os::has_ended(root_.pid)) {
+  if (follower && summary.complete && !has_crashed() && root_.job.empty() &&
+      os::has_ended(root_.pid)) {
     const os::StallWatch::Work work(stalls_);
     follower->find_survivors();
     for (const LeftOut& processes : follower->take_left_out()) listener_.left_out(processes);

@@ -15,6 +15,7 @@ struct Root {
   pid_t pid = 0;
   bool launched = false;
   std::optional<profile::Placement> placement;
+  std::string job;  // In place of a pid: a scheduler's job, which has many roots.
 };
 
 // Starts the sampler and the recorder, and finds processes for them, until the root process ends,

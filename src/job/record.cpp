@@ -30,14 +30,6 @@ constexpr auto kStopPoll = 1000ms;
 constexpr auto kCloseStopPoll = 5ms;
 constexpr auto kCloseWatch = 500ms;
 
-// The sampler is quicker if it can keep several descriptors for each thread.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 // Checks that the output is writable. If the check made a folder, the destructor removes that
 // folder unless it holds a file.
 class CheckedOutput {
@@ -166,34 +158,15 @@ class Wrapper {
   JobThread sampling_;
 };
 
-}  // namespace
-
-Exit record_command(const std::vector<std::string>& command, const Request& request,
-                    Listener& listener) {
+void attach(const Root& root, const Request& request, Listener& listener) {
   reserve_standard_descriptors();
   Signals signals;
-  const auto placement = placement_of(::getpid());
   StallGuard stalls(listener);
-  const CheckedOutput output(request, placement, stalls);
-  const pid_t program = launch(command, signals);
-  install_crash_guard();
-  release_inherited_descriptors();
-  raise_descriptor_limit();
-  return Wrapper({program, true, placement}, command, signals, request, listener, stalls)
-      .supervise();
-}
-
-void record_process(pid_t pid, const Request& request, Listener& listener) {
-  reserve_standard_descriptors();
-  Signals signals;
-  const auto placement = placement_of(pid);
-  StallGuard stalls(listener);
-  const CheckedOutput output(request, placement, stalls);
+  const CheckedOutput output(request, root.placement, stalls);
   raise_descriptor_limit();
 
   std::atomic<bool> complete = true;
-  JobThread sampling({pid, false, placement}, request, listener, stalls.watch(),
-                     [&] { return complete.load(); });
+  JobThread sampling(root, request, listener, stalls.watch(), [&] { return complete.load(); });
   while (!sampling.done()) {
     os::reap_dead_tracees(0);
     if (stalls.should_give_up(sampling.is_stopping())) end_at_once({.status = EXIT_FAILURE});
@@ -218,6 +191,38 @@ void record_process(pid_t pid, const Request& request, Listener& listener) {
       }
     }
   }
+}
+
+}  // namespace
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Exit record_command(const std::vector<std::string>& command, const Request& request,
+                    Listener& listener) {
+  reserve_standard_descriptors();
+  Signals signals;
+  const auto placement = placement_of(::getpid());
+  StallGuard stalls(listener);
+  const CheckedOutput output(request, placement, stalls);
+  const pid_t program = launch(command, signals);
+  install_crash_guard();
+  release_inherited_descriptors();
+  raise_descriptor_limit();
+  return Wrapper({program, true, placement}, command, signals, request, listener, stalls)
+      .supervise();
+}
+
+void record_process(pid_t pid, const Request& request, Listener& listener) {
+  attach({pid, false, placement_of(pid)}, request, listener);
+}
+
+void record_job(const std::string& id, const Request& request, Listener& listener) {
+  attach({.job = id}, request, listener);
 }
 
 }  // namespace pysample::job

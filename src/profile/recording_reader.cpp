@@ -30,6 +30,7 @@ Header decode_header(Decoder fields) {
                                  fields.optional()};
   }
   header.samples_allocations = !fields.empty() && fields.flag();
+  if (!fields.empty()) header.clock_lead = Micros(static_cast<std::int64_t>(fields.changed(0)));
   return header;
 }
 
@@ -391,6 +392,10 @@ const CompiledChildren& RecordingReader::compiled_children() const {
 }
 const std::vector<Competitor>& RecordingReader::competitors() const { return state_->competitors; }
 const Header& RecordingReader::header() const { return state_->header; }
+void RecordingReader::take_clock_of(const Header& corrected) {
+  state_->header.start = corrected.start;
+  state_->header.clock_lead = corrected.clock_lead;
+}
 const Stacks& RecordingReader::stacks() const { return state_->stacks; }
 const std::vector<Attributes>& RecordingReader::attributes() const { return state_->attributes; }
 std::size_t RecordingReader::counter_count() const { return state_->counter_count; }

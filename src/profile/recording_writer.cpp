@@ -158,6 +158,8 @@ RecordingWriter::RecordingWriter(const Header& header, Sink sink)
     fields.optional(place->size).optional(place->local_rank);
   }
   fields.flag(header.samples_allocations);
+  if (header.clock_lead != Micros())
+    fields.change(0, static_cast<std::uint64_t>(header.clock_lead.count()));
   state_->write(Tag::Header, fields);
   state_->sink(chunk::opening());
   flush();

@@ -237,7 +237,7 @@ void write_comparison(const Comparison& comparison, const Gate* gate, std::size_
   const Study* study =
       is_shown_as_study(comparison) && comparison.study ? &*comparison.study : nullptr;
   page.paragraph(verdict(comparison, gate), "");
-  if (study == nullptr || !comparison.are_paired || comparison.runs.size() == 2)
+  if (study == nullptr || !comparison.is_sweep || comparison.runs.size() == 2)
     write_run_names(comparison, page);
   if (study != nullptr) write_study(*study, rows, page);
   page.heading(unit_heading(comparison));
@@ -254,7 +254,7 @@ void write_comparison(const Comparison& comparison, const Gate* gate, std::size_
   write_gpus(comparison, page);
   write_memory_changes(comparison, rows, page);
   if (study == nullptr) write_line_changes(comparison, rows, page);
-  if (study == nullptr || !comparison.are_paired) {
+  if (study == nullptr || !comparison.is_sweep) {
     write_functions(comparison, &FunctionChange::total, rows, page);
     write_functions(comparison, &FunctionChange::self, rows, page);
   }

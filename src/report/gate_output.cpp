@@ -25,7 +25,8 @@ std::string describe_check(const Gate::Check& check, const Comparison& compariso
   const auto& [likely, low, high, has_repeats] = check.growth;
   std::string text = fmt::format("{} {} by {:.1f}%", subject_of(check.limit, comparison),
                                  likely < 0 ? "fell" : "grew", 100 * std::abs(likely));
-  if (has_repeats) text += fmt::format(" ({:+.1f}% to {:+.1f}%)", 100 * low, 100 * high);
+  if (has_repeats)
+    text += fmt::format(" in the best runs ({:+.1f}% to {:+.1f}%)", 100 * low, 100 * high);
   const char* relation = check.verdict == Verdict::Fail   ? "which is above"
                          : check.verdict == Verdict::Pass ? "which is within"
                                                           : "which cannot be told from 0% or from";

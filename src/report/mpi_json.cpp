@@ -41,23 +41,32 @@ void add_waits(const analysis::Waits& waits, const Json& common, Json& result) {
   // ranks, though each may hold a few.
   constexpr std::size_t kMaxListedRanks = 300'000;
   constexpr std::size_t kLeastListLimit = 16;
+  const std::set<std::uint32_t> cycle(waits.cycle.begin(), waits.cycle.end());
   for (const analysis::RankWait& wait : waits.waits) {
     const std::size_t limit = std::max(kMaxListedRanks / waits.waits.size(), kLeastListLimit);
-    const profile::RankList* ranks = wait.waits_for.get();
+    Json ranks, count;
+    if (wait.waits_for) {
+      const bool lists_itself = wait.call.from_any_source && !wait.call.members.empty() &&
+                                std::ranges::binary_search(*wait.waits_for, wait.rank);
+      ranks = Json::array();
+      for (const std::uint32_t rank : *wait.waits_for) {
+        if (ranks.size() == limit) break;
+        if (!lists_itself || rank != wait.rank) ranks.push_back(rank);
+      }
+      count = wait.waits_for->size() - (lists_itself ? 1 : 0);
+    }
     Json& entry = result["waits"].emplace_back(common);
     entry.update({{"rank", wait.rank},
                   {"call", json_text(wait.call.function)},
                   {"method", json_text(wait.call.method)},
-                  {"waits_for", ranks != nullptr
-                                    ? Json(std::span(*ranks).first(std::min(ranks->size(), limit)))
-                                    : Json()},
-                  {"waits_for_count", ranks != nullptr ? Json(ranks->size()) : Json()},
+                  {"waits_for", ranks},
+                  {"waits_for_count", count},
                   {"tag", or_null(wait.call.tag)},
                   {"root", or_null(wait.call.root)},
                   {"bytes", or_null(wait.call.bytes)},
                   {"any_source", wait.call.from_any_source},
                   {"inferred", wait.is_inferred},
-                  {"in_cycle", std::ranges::count(waits.cycle, wait.rank) > 0},
+                  {"in_cycle", cycle.contains(wait.rank)},
                   {"file", json_text(wait.site.file)},
                   {"line", wait.site.file.empty() ? Json() : Json(wait.site.line)}});
   }

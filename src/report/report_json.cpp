@@ -51,6 +51,7 @@ Json process_json(const Job& job, const RankSummary& rank, const ProcessSummary&
   Json entry{{"rank", or_null(rank.rank())},
              {"job", job_id(job)},
              {"host", profile::valid_utf8(rank.header.host)},
+             {"clock_lead_s", profile::in_seconds(rank.header.clock_lead)},
              {"pid", process.process.pid},
              {"wall_s", rounded(process.time.total())}};
   entry = with_counters(std::move(entry), process.usage, rank.counter_count, true);
@@ -184,12 +185,10 @@ Json frames_json(std::span<const profile::Frame> stack, const VariablesAt& varia
   return frames;
 }
 
-Json group_json(const Group& group, const FindVariables& variables) {
+Json group_json(const Group& group) {
   Json threads = Json::array();
   for (const ThreadSnapshot& thread : group.first->threads) {
-    const auto own = [&](std::size_t index) {
-      return variables ? variables(thread, index) : nullptr;
-    };
+    const auto own = [&](std::size_t index) { return thread.variables_at(index); };
     threads.push_back({{"tid", thread.thread.tid},
                        {"name", profile::valid_utf8(thread.thread.name)},
                        {"state", state_name(thread.sample.state)},
@@ -198,6 +197,7 @@ Json group_json(const Group& group, const FindVariables& variables) {
   }
   return {{"ranks", group.ranks},
           {"pids", group.pids},
+          {"hosts", json_texts({group.hosts.begin(), group.hosts.end()})},
           {"summary", profile::valid_utf8(group.headline())},
           {"frames", threads[0]["frames"]},
           {"threads", threads}};
@@ -308,7 +308,7 @@ std::string report_json(const Report& report) {
       add_memory(job, rank, rank_count, result);
     }
     for (const Group& group : group_alike(job.last_places()))
-      result["groups"].emplace_back(group_json(group, {}))["job"] = job_id(job);
+      result["groups"].emplace_back(group_json(group))["job"] = job_id(job);
     for (const LoopSteps& loop : loop_rows(job))
       result["steps"].emplace_back(loop_json(loop))["job"] = job_id(job);
     add_waits(job.waits(), {{"job", job_id(job)}}, result);
@@ -334,14 +334,21 @@ std::string dump_json(const Dump& dump) {
   Json result{{"groups", Json::array()},
               {"waits", Json::array()},
               {"signal", dump.signal ? signal_json(*dump.signal) : Json()},
-              {"warnings", json_texts(dump.warnings)}};
-  for (const Group& group : dump.groups) {
-    Json& entry = result["groups"].emplace_back(group_json(group, dump.variables));
-    entry["suspended"] = Json::array();
-    for (const SuspendedStack& stack : dump.suspended_in(group))
-      entry["suspended"].push_back(suspended_json(stack));
+              {"warnings", json_texts(dump.warnings)},
+              {"silent_hosts", json_texts({dump.silent_hosts.begin(), dump.silent_hosts.end()})},
+              {"missing", Json::array()}};
+  for (const DumpPart& part : parts_of(dump)) {
+    for (const Group& group : part.groups) {
+      Json& entry = result["groups"].emplace_back(group_json(group));
+      entry["job"] = json_text(part.job);
+      entry["suspended"] = Json::array();
+      for (const SuspendedStack& stack : dump.suspended_in(group))
+        entry["suspended"].push_back(suspended_json(stack));
+    }
+    add_waits(part.waits, {{"job", json_text(part.job)}}, result);
+    if (!part.missing.empty())
+      result["missing"].push_back({{"job", json_text(part.job)}, {"ranks", part.missing}});
   }
-  add_waits(dump.waits, Json::object(), result);
   return result.dump(1) + '\n';
 }
 

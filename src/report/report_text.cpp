@@ -155,6 +155,13 @@ void write_totals(const Job& job, TextPage& page) {
                              bytes_text(job.total(Counter::BytesRead)),
                              bytes_text(job.total(Counter::BytesWritten)),
                              job.total(Counter::ContextSwitches), job.total(Counter::MajorFaults)));
+  std::set<std::string> clocks;
+  for (const RankSummary& rank : job.ranks) {
+    if (rank.header.clock_lead != profile::Micros())
+      clocks.insert(fmt::format("{} {:+.2f} s", rank.header.host,
+                                profile::in_seconds(rank.header.clock_lead)));
+  }
+  if (!clocks.empty()) page.paragraph("corrected for clocks that were off: " + names_text(clocks));
   write_peak(job, hosts.size(), page);
   write_slurm_use(job, page);
   page.paragraph(fmt::format(

@@ -1,87 +1,24 @@
-"""A real Slurm of one node, whose configuration, state and munge socket are temporary."""
+"""pysample in the jobs of a real Slurm with one node."""
 
-import contextlib
-import os
 import shlex
-import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from cluster.ranks import MPI_PROGRAM, RANKS, check_ranks
-from support.processes import Process, wait_until
-from support.tools import require
-
-CONFIGURATION = """
-ClusterName=test
-SlurmctldHost=localhost(127.0.0.1)
-SlurmUser=root
-AuthInfo=socket={folder}/munge.socket
-StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
-SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
-TmpFS={folder}
-MailProg=/bin/true
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
-SchedulerParameters=batch_sched_delay=0
-SlurmdParameters=config_overrides
-KillWait=5
-NodeName=localhost NodeAddr=127.0.0.1 CPUs={ranks}
-PartitionName=all Nodes=localhost Default=YES MaxTime=5 State=UP
-"""
-
-
-def ask(*command):
-    return subprocess.run(command, capture_output=True, text=True, timeout=60).stdout.strip()
+from cluster.slurm import ask, cluster, end_all_jobs, final_state
+from support.processes import wait_until
 
 
 @pytest.fixture(scope="module")
 def daemons():
-    if os.geteuid() != 0:
-        pytest.fail("slurmd needs root. Run: scripts/test-cluster", pytrace=False)
-    with contextlib.ExitStack() as teardown:
-        folder = Path(teardown.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
-        folder.chmod(0o755)  # munged insists
-        (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder, ranks=RANKS))
-        (folder / "munge.key").touch(0o600)
-        (folder / "munge.key").write_bytes(os.urandom(128))
-        environment = teardown.enter_context(pytest.MonkeyPatch.context())
-        for name in list(os.environ):
-            if name.startswith(("SLURM_", "SBATCH_")):
-                environment.delenv(name)
-        environment.setenv("SLURM_CONF", str(folder / "slurm.conf"))
-
-        def start_daemon(name, *options):
-            path = require(f"/usr/sbin/{name}", "scripts/install-packages cluster")
-            daemon = Process([path, *options], cwd=folder, stdout=None, stderr=None)
-            teardown.callback(daemon.close)
-
-        files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
-        start_daemon("munged", "--foreground", f"--socket={folder}/munge.socket", *files)
-        wait_until((folder / "munge.socket").exists, "munged")
-        start_daemon("slurmctld", "-D")
-        start_daemon("slurmd", "-D")
-        wait_until(lambda: ask("sinfo", "--noheader", "--format=%T") == "idle", "the node", 60)
+    with cluster(["localhost"], RANKS):
         yield
 
 
 @pytest.fixture(autouse=True)
 def empty_queue(daemons):
-    """A job is no descendant of its test, so only Slurm can end it."""
     yield
-    for job in ask("squeue", "--noheader", "--format=%A").split():
-        ask("scancel", job)
-        final_state(job)
-
-
-def final_state(job):
-    wait_until(lambda: not ask("squeue", "--noheader", f"--jobs={job}"), f"job {job} to end", 180)
-    return ask("squeue", "--noheader", f"--jobs={job}", "--states=all", "--format=%T")
+    end_all_jobs()
 
 
 @pytest.fixture

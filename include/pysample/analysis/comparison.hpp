@@ -92,7 +92,7 @@ struct Comparison {
   std::vector<PaceChange> paces;
   std::optional<MemoryChange> peak;  // Of the fullest host's resident memory.
   std::optional<Study> study;
-  bool are_paired = false;           // The runs' repeats were made in turn.
+  bool is_sweep = false;
   std::vector<MemoryChange> memory;  // As MemoryComparer gives it.
   // The stacks of all runs, with one frame for each function, and each run's own time in each.
   profile::Stacks stacks;

@@ -33,6 +33,8 @@ class LiveRecording {
   [[nodiscard]] const profile::RecordingReader& reader() const { return *reader_; }
   [[nodiscard]] std::vector<ProcessSnapshot> snapshots() const;  // As of the last tick.
   [[nodiscard]] Rates rates() const;
+  // When the rank came to where it is now, in seconds from the recording's start.
+  [[nodiscard]] double arrival() const;
   [[nodiscard]] const std::vector<GpuSummary>& gpus() const;  // The latest reading of each GPU.
   // Adds the samples since the start, or since `forget`.
   void add_to(CallTree& tree) const { tally_->add_to(tree); }

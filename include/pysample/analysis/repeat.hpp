@@ -39,11 +39,14 @@ std::vector<double> figures_of(std::span<const Repeat> repeats,
 // How much a figure has grown, as a share of its old value.
 struct Growth {
   double likely = 0;
-  // Each of these holds with a confidence of 95%. They equal `likely` without repeats.
+  // These come from the spread of the figures, by Student's t at 95%. They equal `likely` without
+  // repeats.
   double low = 0, high = 0;
   bool has_repeats = false;
 };
-// With `are_paired`, the two were run in turn, so that a machine's slow spell affects both.
-Growth growth_of(std::span<const double> before, std::span<const double> after, bool are_paired);
+// A busy machine only ever adds time, so this is the lowest third of the figures, and at least two.
+std::vector<double> least_disturbed(std::vector<double> values);
+// It compares the least disturbed figures.
+Growth growth_of(const std::vector<double>& before, const std::vector<double>& after);
 
 }  // namespace pysample::analysis

@@ -10,7 +10,8 @@ struct RankWait {
   std::uint32_t rank = 0;
   Site site;
   profile::MpiCall call;
-  // Null if it is not known. The ranks in one collective share one list.
+  // Null if it is not known. The ranks in one collective share one list, as do those that
+  // receive from any source. The list of the latter therefore has the waiter too.
   std::shared_ptr<const profile::RankList> waits_for;
   bool needs_all = false;    // Otherwise, any one of those ranks may end the call.
   bool is_inferred = false;  // Some of those ranks may not be needed.
@@ -23,6 +24,7 @@ struct Waits {
   std::vector<RankWait> waits;  // By rank.
   // Ranks that can never go on, each waiting for the next, and the last for the first.
   profile::RankList cycle;
+  std::string hosts_of_cycle;    // Such as "0 on n1, 4 on n2". Empty for a job on one host.
   bool is_cycle_certain = true;  // False if one of its waits may yet prove to be a transfer.
   // Where the ranks are that others wait for, and that wait for none.
   std::vector<std::string> absent;

@@ -24,7 +24,8 @@ struct InputNotice {
     Estimated,
     BadLines,
     TwoCounts,
-    NoTimes
+    NoTimes,
+    Clock
   };
 
   Kind kind = Kind::Unreadable;
@@ -61,6 +62,7 @@ class Inputs final : public analysis::Profiles {
  private:
   void add_file(const std::filesystem::path& path, bool in_folder);
   void add_folder(const std::filesystem::path& folder);
+  void correct_clocks();
   void select(bool whole_jobs);
   void note(InputNotice notice);
   // Turns a RecordingError into a notice.

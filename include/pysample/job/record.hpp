@@ -98,15 +98,22 @@ struct Exit {
   int signal = 0;  // If not 0, the signal that killed it.
 };
 
-// Both functions below take over the process's signals for good, so call only one of them, once,
-// with no other thread running. They throw filesystem_error at the start if the output cannot be
-// written.
+// The three functions below take over the process's signals for good, so call only one of them,
+// once, with no other thread running. They throw filesystem_error at the start if the output cannot
+// be written.
 
 // Runs `command` as if this process were not in between, until it ends. Throws LaunchError.
 Exit record_command(const std::vector<std::string>& command, const Request& request,
                     Listener& listener);
 // Returns when the process ends, the duration is over, or a signal asks for it.
 void record_process(pid_t pid, const Request& request, Listener& listener);
+// Records this host's processes of a scheduler's job, also those that start later. It returns when
+// the duration is over or a signal asks for it, or soon if there is no Python among them.
+void record_job(const std::string& id, const Request& request, Listener& listener);
+
+// The sampler is quicker if it can keep several descriptors for each thread, and each rank's file
+// needs one.
+void raise_descriptor_limit();
 
 // Ends this process by `signal`, without a core dump that could replace the program's.
 [[noreturn]] void die_by(int signal);

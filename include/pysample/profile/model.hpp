@@ -145,7 +145,13 @@ struct Header {
   bool nonblocking = false;
   std::optional<Placement> placement;
   bool samples_allocations = false;  // The program was launched with the memory layer.
+  // By how much the host's clock was ahead of the job's other hosts. `start` is corrected for it.
+  Micros clock_lead{};
 
+  void correct_clock(Micros lead) {
+    start -= lead;
+    clock_lead += lead;
+  }
   bool operator==(const Header&) const = default;
 };
 

@@ -47,6 +47,9 @@ class RecordingReader {
   // Whether the last call of `next` has returned nothing.
   [[nodiscard]] bool is_at_end() const;
 
+  // Moves the whole recording in time, to where a header with a corrected clock has it.
+  void take_clock_of(const Header& corrected);
+
   [[nodiscard]] const Header& header() const;
   [[nodiscard]] const Stacks& stacks() const;
   [[nodiscard]] const std::vector<Attributes>& attributes() const;  // By id.

@@ -195,10 +195,9 @@ void Comparer::choose_unit() {
 void Comparer::compare_repeats(const StudyOptions& options) {
   const std::vector<Run>& runs = result_.runs;
   if (std::ranges::any_of(runs, [](const Run& run) { return run.repeats.empty(); })) return;
-  result_.are_paired = !options.values.empty();
-  const Growth growth =
-      growth_of(figures_of(runs.front().repeats, &Repeat::wall),
-                figures_of(runs.back().repeats, &Repeat::wall), result_.are_paired);
+  result_.is_sweep = !options.values.empty();
+  const Growth growth = growth_of(figures_of(runs.front().repeats, &Repeat::wall),
+                                  figures_of(runs.back().repeats, &Repeat::wall));
   if (runs.front().repeats.size() > 1 && runs.back().repeats.size() > 1)
     result_.wall.is_clear = growth.low > kRerunShareOfWall || growth.high < -kRerunShareOfWall;
   MemoryChange& peak = result_.peak.emplace();

@@ -32,14 +32,15 @@ Gate::Check check(const Comparison& comparison, const Limit& limit, std::size_t 
   const Run& first = comparison.runs.front();
   std::vector<double> before = figures_for(first, limit, code);
   std::vector<double> after = figures_for(comparison.runs.back(), limit, code);
-  Gate::Check result{limit, spread_of(before).mean, spread_of(after).mean};
+  Gate::Check result{limit, spread_of(least_disturbed(before)).mean,
+                     spread_of(least_disturbed(after)).mean};
   const bool is_sampled =
       limit.figure == Limit::Figure::Task || limit.figure == Limit::Figure::Code;
   // What no sample has found may still have taken up to a tick.
   for (std::vector<double>* figures : {&before, &after}) {
     for (double& figure : *figures) figure = std::max(figure, is_sampled ? first.interval : 0);
   }
-  result.growth = growth_of(before, after, comparison.are_paired);
+  result.growth = growth_of(before, after);
   if (is_sampled && !result.growth.has_repeats) {
     const double error =
         kSamplingDeviations * std::sqrt((before[0] + after[0]) * first.interval) / before[0];

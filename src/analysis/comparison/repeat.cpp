@@ -94,23 +94,24 @@ std::vector<double> figures_of(std::span<const Repeat> repeats,
   return values;
 }
 
-Growth growth_of(std::span<const double> before, std::span<const double> after, bool are_paired) {
-  const std::vector<double> old_logs = logarithms(before);
-  std::vector<double> new_logs = logarithms(after);
+std::vector<double> least_disturbed(std::vector<double> values) {
+  std::ranges::sort(values);
+  values.resize(std::min(values.size(), std::max<std::size_t>(2, (values.size() + 2) / 3)));
+  return values;
+}
+
+Growth growth_of(const std::vector<double>& before, const std::vector<double>& after) {
+  const std::vector<double> old_logs = logarithms(least_disturbed(before)),
+                            new_logs = logarithms(least_disturbed(after));
   const Spread old_spread = spread_of(old_logs), new_spread = spread_of(new_logs);
   const double change = new_spread.mean - old_spread.mean;
-  const auto olds = static_cast<double>(before.size()), news = static_cast<double>(after.size());
+  const auto olds = static_cast<double>(old_logs.size()),
+             news = static_cast<double>(new_logs.size());
   if (olds + news < 3) return {std::expm1(change), std::expm1(change), std::expm1(change)};
-  double margin = 0;
-  if (are_paired && olds == news) {
-    std::ranges::transform(new_logs, old_logs, new_logs.begin(), std::minus());
-    margin = t_quantile(news - 1) * spread_of(new_logs).deviation.value_or(0) / std::sqrt(news);
-  } else {
-    const double variance = ((olds - 1) * std::pow(old_spread.deviation.value_or(0), 2) +
-                             (news - 1) * std::pow(new_spread.deviation.value_or(0), 2)) /
-                            (olds + news - 2);
-    margin = t_quantile(olds + news - 2) * std::sqrt(variance * (1 / olds + 1 / news));
-  }
+  const double variance = ((olds - 1) * std::pow(old_spread.deviation.value_or(0), 2) +
+                           (news - 1) * std::pow(new_spread.deviation.value_or(0), 2)) /
+                          (olds + news - 2);
+  const double margin = t_quantile(olds + news - 2) * std::sqrt(variance * (1 / olds + 1 / news));
   return {std::expm1(change), std::expm1(change - margin), std::expm1(change + margin), true};
 }
 

@@ -1,5 +1,6 @@
 // Time in which ranks, workers or the stages of a pipeline wait for each other.
 #include "finders.hpp"
+#include "pysample/analysis/repeat.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -36,6 +37,33 @@ Finding describe_late_worker(const Job& job, const Cause& cause) {
       "Give the workers equal parts, or cut the work into small tasks that any of them can take, "
       "with the long ones first.";
   return finding;
+}
+
+// Ranks that are late by their data are seldom just those of one host. So if all ranks of a host,
+// and no others, are slower at lines that all run, the host is the likely cause.
+void note_slow_host(const Job& job, std::span<const double> own, Finding& finding) {
+  // Each of its ranks must take this much longer than any rank of another host.
+  constexpr double kLeastSlowdown = 1.15;
+  const std::string& host = job.ranks[std::ranges::max_element(own) - own.begin()].header.host;
+  std::vector<double> there, elsewhere;
+  std::vector<std::uint32_t> ranks;
+  for (std::size_t index = 0; index < own.size(); ++index) {
+    const bool is_there = job.ranks[index].header.host == host;
+    (is_there ? there : elsewhere).push_back(own[index]);
+    if (is_there) ranks.push_back(job.ranks[index].rank().value_or(0));
+  }
+  if (there.size() < 2 || elsewhere.empty() ||
+      std::ranges::min(there) < kLeastSlowdown * std::ranges::max(elsewhere) ||
+      std::ranges::min(elsewhere) < kLeastShare * std::ranges::max(there))
+    return;
+  finding.message += fmt::format(
+      " The host {} is slow: all of its ranks ({}) take about {:.1f} times as long in these lines "
+      "as those of other hosts.",
+      host, ranges_text(ranks), spread_of(there).mean / spread_of(elsewhere).mean);
+  finding.remedy = fmt::format(
+      "Unless its ranks have more data, run without that host, as with `sbatch --exclude={}`, and "
+      "tell the administrators.",
+      host);
 }
 
 }  // namespace
@@ -87,6 +115,7 @@ Finding describe_late_work(const Job& job, const Cause& cause) {
               "even, look for a slower core or host."
             : "Spread that work over the ranks, move it out of the loop, or make it faster.";
   }
+  note_slow_host(job, own, finding);
   note_inference(job, cause, finding);
   note_unknown_time(job, cause, finding);
   return finding;

@@ -26,16 +26,24 @@ std::uint64_t count_of(const std::map<Key, profile::MpiCount>& counts, const Key
 
 class WaitFinder {
  public:
-  WaitFinder(const std::vector<const ProcessSnapshot*>& processes, const RankList& ended) {
+  WaitFinder(const std::vector<const ProcessSnapshot*>& processes, const RankList& ended)
+      : spans_hosts_(spans_hosts(processes)) {
     for (const std::uint32_t rank : ended) ranks_[rank];
     for (const ProcessSnapshot* process : processes) {
       if (process->rank) add(*process);
+    }
+    for (const auto& [number, rank] : ranks_) {
+      if (!rank.wait) continue;
+      for (const std::uint32_t peer : rank.wait->call.destinations)
+        senders_to_[peer].push_back(number);
+      if (rank.wait->call.has_unknown_peers) unknown_senders_.push_back(number);
     }
     if (!ranks_.empty()) world_size_ = std::max(world_size_, ranks_.rbegin()->first + 1);
   }
 
   Waits find() {
     Waits result;
+    result.waits.reserve(ranks_.size());
     for (auto& [number, rank] : ranks_) {
       if (!rank.wait) continue;
       RankWait& wait = *rank.wait;
@@ -52,6 +60,7 @@ class WaitFinder {
     result.is_cycle_certain = std::ranges::none_of(result.cycle, [&](std::uint32_t number) {
       return find_rank(number)->wait->may_be_transfer;
     });
+    if (spans_hosts_) result.hosts_of_cycle = hosts_of(result.cycle);
     result.absent = describe_absent();
     return result;
   }
@@ -140,11 +149,16 @@ class WaitFinder {
     wait.needs_all = is_known && !lets_ranks_leave(call);
   }
 
-  void resolve_any_source(RankWait& wait) const {
-    RankList others = profile::parse_rank_set(wait.call.members, world_size_);
-    std::erase(others, wait.rank);
-    wait.has_met = std::ranges::any_of(others, [&](auto other) { return meets(wait, other); });
-    wait.waits_for = std::make_shared<RankList>(std::move(others));
+  void resolve_any_source(RankWait& wait) {
+    auto& members = members_by_set_[wait.call.members];
+    if (!members)
+      members = std::make_shared<RankList>(profile::parse_rank_set(wait.call.members, world_size_));
+    const auto has_met = [&](std::uint32_t other) {
+      return meets(wait, other) && std::ranges::binary_search(*members, other);
+    };
+    wait.has_met = std::ranges::any_of(senders_to_[wait.rank], has_met) ||
+                   std::ranges::any_of(unknown_senders_, has_met);
+    wait.waits_for = members->size() > 1 ? members : std::make_shared<RankList>();
   }
 
   [[nodiscard]] bool meets(const RankWait& wait, std::uint32_t peer) const {
@@ -194,14 +208,36 @@ class WaitFinder {
         blocked.insert(number);
       }
     }
-    const auto is_blocked = [&](std::uint32_t number) { return blocked.contains(number); };
-    const auto may_go_on = [&](std::uint32_t number) {
-      const RankWait& wait = *find_rank(number)->wait;
-      return wait.needs_all || wait.waits_for->empty()
-                 ? std::ranges::none_of(*wait.waits_for, is_blocked)
-                 : !std::ranges::all_of(*wait.waits_for, is_blocked);
+    // The ranks with one list and one need go on together. Each such group counts how many more of
+    // the ranks in its list must be set aside until it is.
+    struct Waiters {
+      RankList ranks;
+      std::ptrdiff_t obstacles = 0;
     };
-    while (std::erase_if(blocked, may_go_on) > 0) {
+    std::map<std::pair<const RankList*, bool>, Waiters> groups;
+    for (const std::uint32_t number : blocked) {
+      const RankWait& wait = *find_rank(number)->wait;
+      groups[{wait.waits_for.get(), wait.needs_all}].ranks.push_back(number);
+    }
+    std::map<std::uint32_t, std::vector<Waiters*>> waiters_for;
+    RankList freed;
+    for (auto& [key, group] : groups) {
+      const auto [list, needs_all] = key;
+      for (const std::uint32_t number : *list) {
+        if (!blocked.contains(number)) continue;
+        waiters_for[number].push_back(&group);
+        ++group.obstacles;
+      }
+      if (!needs_all)
+        group.obstacles = !list->empty() && group.obstacles == std::ssize(*list) ? 1 : 0;
+      if (group.obstacles == 0) freed.insert(freed.end(), group.ranks.begin(), group.ranks.end());
+    }
+    for (std::size_t next = 0; next < freed.size(); ++next) {
+      blocked.erase(freed[next]);
+      for (Waiters* group : waiters_for[freed[next]]) {
+        if (--group->obstacles == 0)
+          freed.insert(freed.end(), group->ranks.begin(), group->ranks.end());
+      }
     }
     return blocked;
   }
@@ -214,10 +250,23 @@ class WaitFinder {
     std::uint32_t next = *blocked.begin();
     while (seen.insert(next).second) {
       path.push_back(next);
-      next = *std::ranges::find_if(*find_rank(next)->wait->waits_for,
-                                   [&](std::uint32_t other) { return blocked.contains(other); });
+      const RankWait& wait = *find_rank(next)->wait;
+      next = *std::ranges::find_if(*wait.waits_for, [&](std::uint32_t other) {
+        return blocked.contains(other) &&
+               (other != wait.rank || !wait.call.from_any_source || wait.waits_for->size() == 1);
+      });
     }
     return {std::ranges::find(path, next), path.end()};
+  }
+
+  [[nodiscard]] std::string hosts_of(const RankList& numbers) const {
+    std::map<std::string, RankList> by_host;
+    for (const std::uint32_t number : numbers)
+      by_host[find_rank(number)->process->host].push_back(number);
+    std::set<std::string> parts;
+    for (const auto& [host, ranks] : by_host)
+      parts.insert(fmt::format("{} on {}", listed("rank", ranks), host));
+    return names_text(parts);
   }
 
   [[nodiscard]] std::vector<std::string> describe_absent() const {
@@ -237,23 +286,29 @@ class WaitFinder {
     }
     std::vector<std::string> places;
     for (const Group& group : group_alike(processes)) {
-      places.push_back(fmt::format("{} {} in {}", listed("rank", group.ranks),
+      places.push_back(fmt::format("{} {} in {}{}", listed("rank", group.ranks),
                                    group.ranks.size() == 1 ? "is" : "are",
-                                   group.first->threads.front().site.name()));
+                                   group.first->threads.front().site.name(),
+                                   spans_hosts_ ? ", on " + names_text(group.hosts) : ""));
     }
     if (!ended.empty())
       places.push_back(listed("rank", ended) + (ended.size() == 1 ? " has ended" : " have ended"));
     return places;
   }
 
+  bool spans_hosts_;
   std::map<std::uint32_t, Rank> ranks_;
+  std::map<std::uint32_t, RankList> senders_to_;
+  RankList unknown_senders_;
+  std::map<std::string, std::shared_ptr<const RankList>> members_by_set_;
   std::uint32_t world_size_ = 0;
   // The ranks that a collective lacks, and whether some of its members have no snapshot.
   std::map<profile::Attributes, std::pair<std::shared_ptr<const RankList>, bool>> absent_by_call_;
 };
 
-// Such as " for rank 1, tag 7". Empty if nothing is known.
-std::string awaited_text(const RankWait& wait) {
+// Such as " for rank 1, tag 7". Empty if nothing is known. Half of a job may share one long list,
+// so `lists` keeps the text of each.
+std::string awaited_text(const RankWait& wait, std::map<const RankList*, std::string>& lists) {
   const MpiCall& call = wait.call;
   const std::string tag = call.tag ? fmt::format(", tag {}", *call.tag) : "";
   if (call.from_any_source) return " for any rank" + tag;
@@ -263,10 +318,11 @@ std::string awaited_text(const RankWait& wait) {
   // Communicators are told apart only by their ranks.
   if (wait.waits_for->empty())
     return wait.is_inferred ? "" : " with all its ranks, though perhaps on different communicators";
+  std::string& list = lists[wait.waits_for.get()];
+  if (list.empty()) list = listed("rank", *wait.waits_for);
   const bool is_one = wait.waits_for->size() == 1;
   return fmt::format("{} for {}{}{}", wait.is_inferred ? ", probably" : "",
-                     call.needs_only_one && !is_one ? "one of " : "",
-                     listed("rank", *wait.waits_for),
+                     call.needs_only_one && !is_one ? "one of " : "", list,
                      !call.is_collective || wait.is_inferred ? tag
                      : is_one                                ? ", which has not entered it"
                                                              : ", which have not entered it");
@@ -277,8 +333,9 @@ std::string awaited_text(const RankWait& wait) {
 std::vector<std::string> Waits::clauses(std::size_t limit) const {
   std::vector<std::pair<std::string, RankList>> groups;
   std::map<std::string, std::size_t> indices;
+  std::map<const RankList*, std::string> lists;
   for (const RankWait& wait : waits) {
-    const std::string awaited = awaited_text(wait);
+    const std::string awaited = awaited_text(wait, lists);
     if (awaited.empty()) continue;
     const std::string& name = wait.call.method.empty() ? wait.call.function : wait.call.method;
     std::string text = name.substr(name.find_first_of("._") + 1) + awaited;
@@ -313,8 +370,8 @@ std::string Waits::cycle_text() const {
 }
 
 std::string Waits::verdict() const {
-  return fmt::format("{} a deadlock: {}", is_cycle_certain ? "This is" : "If this lasts, it is",
-                     cycle_text());
+  return fmt::format("{} a deadlock: {}{}", is_cycle_certain ? "This is" : "If this lasts, it is",
+                     cycle_text(), hosts_of_cycle.empty() ? "" : ", with " + hosts_of_cycle);
 }
 
 Waits find_waits(const std::vector<const ProcessSnapshot*>& processes, const RankList& ended) {

@@ -71,6 +71,17 @@ std::string listed(std::string_view noun, std::vector<std::uint32_t> numbers) {
                      ranges);
 }
 
+std::string names_text(const std::set<std::string>& names) {
+  constexpr std::size_t kMaxNames = 6;
+  std::string text;
+  std::size_t count = 0;
+  for (const std::string& name : names) {
+    if (count == kMaxNames) return text + fmt::format(" and {} more", names.size() - count);
+    text += (count++ == 0 ? "" : ", ") + name;
+  }
+  return text;
+}
+
 std::string capitalised(std::string text) {
   if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
   return text;

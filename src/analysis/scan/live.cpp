@@ -73,6 +73,7 @@ class RecentActivity final : public Accumulator {
   }
 
   [[nodiscard]] double seconds_in_place() const { return final_wait_.present().seconds; }
+  [[nodiscard]] double arrival() const { return latest_ - seconds_in_place(); }
 
   std::vector<profile::Sample> last_samples;
   std::vector<GpuSummary> gpus;
@@ -147,6 +148,7 @@ std::vector<ProcessSnapshot> LiveRecording::snapshots() const {
                         recent_->seconds_in_place(), SIZE_MAX, SIZE_MAX);
 }
 LiveRecording::Rates LiveRecording::rates() const { return recent_->rates(); }
+double LiveRecording::arrival() const { return recent_->arrival(); }
 const std::vector<GpuSummary>& LiveRecording::gpus() const { return recent_->gpus; }
 
 }  // namespace pysample::analysis

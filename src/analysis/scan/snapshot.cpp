@@ -1,6 +1,7 @@
 #include "pysample/analysis/snapshot.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
@@ -12,7 +13,7 @@ namespace {
 
 using profile::FrameKind;
 
-std::multiset<std::string> grouping_key(const ProcessSnapshot& process) {
+std::size_t likeness_of(const ProcessSnapshot& process) {
   std::multiset<std::string> stacks;
   for (const ThreadSnapshot& thread : process.threads) {
     std::string text;
@@ -25,7 +26,7 @@ std::multiset<std::string> grouping_key(const ProcessSnapshot& process) {
     text += thread.site.call;
     if (!text.empty()) stacks.insert(std::move(text));
   }
-  return stacks;
+  return std::hash<std::string>()(fmt::to_string(fmt::join(stacks, "\n")));
 }
 
 }  // namespace
@@ -45,7 +46,9 @@ std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& read
     ProcessSnapshot& process = by_process[thread.process];
     if (process.threads.size() == max_threads) continue;
     if (placement)
-      std::tie(process.rank, process.world_size) = std::pair(placement->rank, placement->size);
+      std::tie(process.rank, process.world_size, process.job) =
+          std::tie(placement->rank, placement->size, placement->job);
+    process.host = reader.header().host;
     process.mpi_counts = counts;
     process.seconds_in_place = seconds_in_place;
     process.process = reader.processes()[thread.process];
@@ -59,7 +62,10 @@ std::vector<ProcessSnapshot> take_snapshots(const profile::RecordingReader& read
   }
   std::vector<ProcessSnapshot> snapshots;
   snapshots.reserve(by_process.size());
-  for (auto& entry : by_process) snapshots.push_back(std::move(entry.second));
+  for (auto& [id, process] : by_process) {
+    process.likeness = likeness_of(process);
+    snapshots.push_back(std::move(process));
+  }
   return snapshots;
 }
 
@@ -74,20 +80,27 @@ std::vector<Group> group_alike(std::vector<const ProcessSnapshot*> processes) {
   std::ranges::stable_sort(processes, {}, [](const ProcessSnapshot* process) {
     return process->rank.value_or(UINT32_MAX);
   });
-  std::map<std::pair<bool, std::multiset<std::string>>, std::size_t> indices;
+  std::map<std::pair<bool, std::size_t>, std::size_t> indices;
   std::vector<Group> groups;
   for (const ProcessSnapshot* process : processes) {
     const auto [entry, is_new] =
-        indices.try_emplace({process->rank.has_value(), grouping_key(*process)}, groups.size());
+        indices.try_emplace({process->rank.has_value(), process->likeness}, groups.size());
     if (is_new) groups.push_back({.first = process});
     Group& group = groups[entry->second];
     if (process->rank && (group.ranks.empty() || group.ranks.back() != process->rank))
       group.ranks.push_back(*process->rank);
     group.pids.push_back(process->process.pid);
+    group.hosts.insert(process->host);
   }
   std::ranges::stable_sort(groups, std::greater(),
                            [](const Group& group) { return group.pids.size(); });
   return groups;
+}
+
+bool spans_hosts(std::span<const ProcessSnapshot* const> processes) {
+  return std::ranges::any_of(processes, [&](const ProcessSnapshot* process) {
+    return process->host != processes[0]->host;
+  });
 }
 
 }  // namespace pysample::analysis

@@ -4,6 +4,8 @@
 
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/wording.hpp"
+#include "pysample/job/output_files.hpp"
+#include "pysample/profile/text.hpp"
 #include "pysample/report/text_page.hpp"
 
 namespace pysample::cli {
@@ -29,7 +31,8 @@ void add_table(const Rows& rows, std::size_t columns, std::size_t marked,
 
 }  // namespace
 
-void TopView::update(const Recordings& recordings) {
+void TopView::update(const Recordings& recordings, const std::set<std::string>& silent_hosts) {
+  silent_hosts_ = silent_hosts;
   if (!paused_) take(recordings);
 }
 
@@ -41,6 +44,8 @@ void TopView::take(const Recordings& recordings) {
     const auto& placement = recording->reader().header().placement;
     ranks_.push_back({recording, placement ? std::to_string(placement->rank) : "-",
                       recording->reader().processes().front().pid, recording->rates()});
+    hosts_.insert(recording->reader().header().host);
+    if (placement) launches_.insert(placement->job);
     for (const GpuSummary& gpu : recording->gpus()) join_into(gpus_, gpu);
     if (picked_ == nullptr || picked_ == recording) recording->add_to(hot_.tree);
   }
@@ -90,6 +95,8 @@ void TopView::add_ranks(std::size_t count, std::size_t columns,
   const auto picked = static_cast<std::size_t>(picked_index() + 1);
   const std::size_t first = picked > count ? picked - count : 0;
   Rows rows{{"rank", "pid", "CPU", "MPI", "no CPU", "memory", "I/O /s", "now in"}};
+  if (hosts_.size() > 1) rows[0].insert(rows[0].begin() + 1, "host");
+  if (launches_.size() > 1) rows[0].insert(rows[0].begin(), "launch");
   for (const auto& [recording, name, pid, rates] : std::span(ranks_).subspan(first, count)) {
     const Site& site = rates.site;
     rows.push_back({name, std::to_string(pid), percent_text(rates.cpu, 1),
@@ -100,6 +107,12 @@ void TopView::add_ranks(std::size_t count, std::size_t columns,
                     rates.has_exited    ? "(ended)"
                     : site.call.empty() ? site.name()
                                         : fmt::format("{} ({})", site.call, site.place())});
+    const profile::Header& header = recording->reader().header();
+    if (hosts_.size() > 1)
+      rows.back().insert(rows.back().begin() + 1, header.host.substr(0, header.host.find('.')));
+    if (launches_.size() > 1)
+      rows.back().insert(rows.back().begin(),
+                         header.placement ? job::short_job_id(header.placement->job) : "-");
   }
   add_table(rows, columns, picked - first, lines);
 }
@@ -153,7 +166,12 @@ std::vector<Screen::Line> TopView::lines(std::size_t rows, std::size_t columns) 
   std::vector<Screen::Line> lines{{fmt::format(
       "pysample top: {}, sorted by {}; hotspots of {}{}", counted(ranks_.size(), "rank"),
       kOrderNames.at(static_cast<std::size_t>(order_)), scope, paused_ ? "; PAUSED" : "")}};
-  const std::size_t room = std::max(rows, kFixedRows + kFewestDataRows) - kFixedRows;
+  if (!silent_hosts_.empty())
+    lines.push_back(
+        {profile::printable("NO ANSWER from " + names_text(silent_hosts_)).substr(0, columns - 1),
+         true});
+  const std::size_t fixed = kFixedRows + lines.size() - 1;
+  const std::size_t room = std::max(rows, fixed + kFewestDataRows) - fixed;
   const std::size_t rank_rows = std::min(ranks_.size(), std::max<std::size_t>(room / 2, 1));
   add_ranks(rank_rows, columns, lines);
   const std::size_t gpu_rows = std::min(gpus_.size(), (room - rank_rows) / 2);

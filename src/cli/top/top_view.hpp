@@ -11,7 +11,7 @@ class TopView {
  public:
   using Recordings = std::vector<analysis::LiveRecording*>;
 
-  void update(const Recordings& recordings);
+  void update(const Recordings& recordings, const std::set<std::string>& silent_hosts);
   void press(int key, const Recordings& recordings);
   [[nodiscard]] std::vector<Screen::Line> lines(std::size_t rows, std::size_t columns) const;
 
@@ -32,6 +32,7 @@ class TopView {
   void add_hotspots(std::size_t count, std::size_t columns, std::vector<Screen::Line>& lines) const;
 
   std::vector<Rank> ranks_;
+  std::set<std::string> hosts_, silent_hosts_, launches_;
   std::vector<analysis::GpuSummary> gpus_;
   analysis::Report hot_;
   const analysis::LiveRecording* picked_ = nullptr;

@@ -74,15 +74,15 @@ TEST_CASE("lines that an edit has moved are still the same lines") {
 
 TEST_CASE("the gate fails only on a growth that noise cannot explain") {
   const auto verdict = [](const std::vector<double>& before, const std::vector<double>& after) {
-    Comparison comparison{.runs = {{}, {}}, .are_paired = true};
+    Comparison comparison{.runs = {{}, {}}};
     for (const double wall : before) comparison.runs[0].repeats.push_back({wall});
     for (const double wall : after) comparison.runs[1].repeats.push_back({wall});
     return judge(comparison, std::vector{Limit{.percent = 10}}, "").verdict;
   };
-  // The machine slows down, which the pairs cancel.
-  CHECK(verdict({1, 1.5, 2}, {1.15, 1.73, 2.29}) == Gate::Verdict::Fail);
-  CHECK(verdict({1, 1.5, 2}, {1.01, 1.49, 2.02}) == Gate::Verdict::Pass);
-  CHECK(verdict({1, 1, 1}, {0.9, 1.6, 1}) == Gate::Verdict::TooNoisy);
+  // The machine has slow spells, which the fastest runs have escaped.
+  CHECK(verdict({1, 1.8, 1.01, 1.7}, {1.15, 1.16, 1.2, 2}) == Gate::Verdict::Fail);
+  CHECK(verdict({1, 1.01, 1.02, 1}, {1.8, 1.01, 1.7, 1}) == Gate::Verdict::Pass);
+  CHECK(verdict({1, 1.2, 1.5}, {0.9, 1.6, 1.4}) == Gate::Verdict::TooNoisy);
 }
 
 }  // namespace study_test
