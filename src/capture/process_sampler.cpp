@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include <algorithm>
 
 #include "pysample/os/descriptor_budget.hpp"
@@ -178,7 +180,11 @@ void ProcessSampler::lock_right_to_stop() {
   process_.may_stop = context_.options.shares_tracer;
   if (process_.may_stop) return;
   const auto stat = os::process_stat(pid()).value_or(os::Stat{});
-  auto right = os::lock_on_host(fmt::format("{}.{}", pid(), stat.start_ticks));
+  // Containers may share a network, and so the locks, while each has pids of its own.
+  std::error_code unknown;
+  auto right = os::lock_on_host(
+      fmt::format("{}.{}.{}", pid(), stat.start_ticks,
+                  std::filesystem::read_symlink("/proc/self/ns/pid", unknown).native()));
   process_.may_stop = right.has_value();
   if (right && os::can_keep(*right)) right_to_stop_ = std::move(*right);
   if (!right || os::status_field(pid(), "TracerPid").value_or("0") != "0")

@@ -29,6 +29,11 @@ const std::vector<analysis::LiveRecording*>& LiveJob::update() {
   return latest_ = std::move(all);
 }
 
+bool LiveJob::has_sampled_all() {
+  const std::scoped_lock lock(mutex_);
+  return latest_.size() == recordings_.size();
+}
+
 void LiveJob::keep(std::string problem) {
   const std::scoped_lock lock(mutex_);
   problems_.push_back(std::move(problem));

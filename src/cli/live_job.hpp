@@ -21,6 +21,8 @@ class LiveJob : public job::Listener {
   const std::vector<analysis::LiveRecording*>& update();
   // What the last call of `update` has returned.
   [[nodiscard]] const std::vector<analysis::LiveRecording*>& latest() const { return latest_; }
+  // Whether that has left out no recording.
+  bool has_sampled_all();
   void say_problems();
 
   void started(const job::OutputFiles& /*files*/) override {}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 # This is tests/e2e/conftest.py, since the present file is cluster.conftest.
-from conftest import binary, mpi, pysample, run, script, start  # noqa: F401
+from conftest import binary, mpi, pysample, report, run, script, start, tmux  # noqa: F401
 
 
 @pytest.fixture(scope="session", autouse=True)

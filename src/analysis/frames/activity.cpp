@@ -242,7 +242,11 @@ StackTraits Classifier::extend(const profile::StackNode& node) {
     traits.in_io_call = above.in_io_call || (has(kIoCall) && !above.talks_to_process);
     traits.in_file_upkeep = above.in_file_upkeep || has(kFileUpkeep);
     traits.fills_memory = above.fills_memory || has(kAllocation);
-    traits.moves_data = above.moves_data || (above.in_mpi && has(kCopy));
+    // Over TCP a rank waits in libevent's loop, which copies its list of sockets for each look.
+    traits.moves_data =
+        above.moves_data ||
+        (above.in_mpi && has(kCopy) &&
+         !stacks_.frames[stacks_.nodes[node.parent].frame].library.starts_with("libevent"));
     traits.waits_for_device = above.waits_for_device || has(kDeviceWait);
     traits.yields = above.yields || has(kYield);
     traits.in_timer = above.in_timer || has(kTimer);

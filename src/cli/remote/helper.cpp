@@ -26,6 +26,7 @@ constexpr std::string_view kHelperHelp = R"(Usage: pysample helper --job ID [opt
 constexpr auto kHelperBeat = 100ms;
 // Within this time each process has had some ticks, with its unwind tables loaded.
 constexpr auto kTimeForStacks = 400ms;
+constexpr auto kLongestTimeForStacks = 5s;
 
 // Samples the job's processes on this host, and tells of them on standard output.
 class Helper final : public StackReader {
@@ -50,6 +51,9 @@ class Helper final : public StackReader {
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
     send_alive();
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread yet.
+    if (const char* step = std::getenv("SLURM_STEP_ID"); step != nullptr && stops_with_input)
+      send(MessageKind::Step, step);
     {
       const std::jthread pulse([&](const std::stop_token& stop) { beat(stop, stops_with_input); });
       std::jthread stacks;
@@ -109,7 +113,11 @@ class Helper final : public StackReader {
   void answer(const std::stop_token& stop) try {
     while (!has_found_all_ && !stop.stop_requested()) std::this_thread::sleep_for(kHelperBeat / 10);
     std::this_thread::sleep_for(kTimeForStacks);
-    while (update().empty() && !stop.stop_requested()) std::this_thread::sleep_for(kHelperBeat);
+    const auto deadline = std::chrono::steady_clock::now() + kLongestTimeForStacks;
+    while (
+        (update().empty() || (!has_sampled_all() && std::chrono::steady_clock::now() < deadline)) &&
+        !stop.stop_requested())
+      std::this_thread::sleep_for(kHelperBeat);
     reporting::Dump dump = read();
     std::map<const analysis::LiveRecording*, double> arrivals;
     for (const auto* recording : latest()) arrivals[recording] = recording->arrival();

@@ -31,6 +31,7 @@ void Hosts::start() {
                  {job::own_program(), "helper", "--job=" + (slurm_ ? slurm_->id : address_.id)});
   command.insert(command.end(), options_.begin(), options_.end());
   hosts_.clear();
+  step_.reset();
   if (slurm_) {
     command.emplace_back("--step");
     for (const std::string& node : slurm_->nodes) hosts_[node];
@@ -82,6 +83,10 @@ void Hosts::take_message(const std::string& name, Host& host, std::string_view m
   const std::string_view content = message.substr(1);
   host.has_ended = kind == MessageKind::End;
   if (kind == MessageKind::Problem) return complain(content);
+  if (kind == MessageKind::Step) {
+    step_ = parse_number<std::uint32_t>(content);
+    return;
+  }
   if (kind != MessageKind::Alive) {
     try {
       take_(name, kind, content);
@@ -146,11 +151,19 @@ void Hosts::finish() {
   launcher_->close_input();
   // Another launcher need not pass on its input. Its helpers stop when their output is closed.
   if (!slurm_) return;
+  // srun passes nothing on while it waits for a host to start.
+  const bool has_started =
+      std::ranges::none_of(hosts_, [](const auto& entry) { return entry.second.pid.empty(); });
+  // scancel would wait for that host too, so it is left once the other helpers have ended.
+  std::optional<job::PipedCommand> scancel;
+  if (!has_started && step_ && !launcher_->has_ended())
+    scancel.emplace(ending_of_step(*slurm_, *step_), steers_slurm);
   const auto deadline = Clock::now() + address_.wait;
   while (Clock::now() < deadline &&
          !are_settled([](const std::string&, const Host& host) { return host.pid.empty(); }))
     listen();
-  while (Clock::now() < deadline && silent().size() == left_out_.size() && !launcher_->has_ended())
+  while (Clock::now() < deadline && has_started && silent().size() == left_out_.size() &&
+         !launcher_->has_ended())
     listen();
 }
 

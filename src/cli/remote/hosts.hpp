@@ -63,6 +63,7 @@ class Hosts {
   Words options_;
   Receiver take_;
   std::optional<SlurmJob> slurm_;
+  std::optional<std::uint32_t> step_;
   std::optional<job::PipedCommand> launcher_;
   std::map<std::string, Host> hosts_;
   std::set<std::string> left_out_;

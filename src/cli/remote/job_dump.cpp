@@ -30,7 +30,9 @@ void forget_broken_waits(const std::map<std::string, HostsNews>& news,
     const HostsNews& latest = news.at(process.host);
     const bool has_moved =
         latest.moved.find(" " + std::to_string(process.process.pid) + " ") != std::string::npos;
-    if (has_moved || latest.time < moment + kAgeOfNews) process.seconds_in_place = 0;
+    const bool has_stayed = !has_moved && latest.time >= moment + kAgeOfNews;
+    process.seconds_in_place =
+        has_stayed ? std::max(process.seconds_in_place, job::Seconds(kAgeOfNews).count()) : 0;
     if (has_moved && !process.threads.front().site.call.empty()) ++dump.moved;
   }
 }

@@ -101,18 +101,22 @@ SlurmJob find_slurm_job(const std::string& id) {
 Words overlapping_step(const SlurmJob& job) {
   // A step that asks for GPUs or memory of its own would wait until the job's steps give them up.
   return {"srun", "--jobid=" + job.id, "--overlap", "--gres=none", "--mem=0", "--mpi=none",
-          "--cpu-bind=none", fmt::format("--nodelist={}", fmt::join(job.nodes, ",")),
+          fmt::format("--nodelist={}", fmt::join(job.nodes, ",")),
           fmt::format("--nodes={}", job.nodes.size()), fmt::format("--ntasks={}", job.nodes.size()),
           "--ntasks-per-node=1",
           // One helper's end must not end the others.
           "--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--chdir=/", "--job-name=pysample"};
 }
 
+Words ending_of_step(const SlurmJob& job, std::uint32_t step) {
+  return {"scancel", "--signal=TERM", fmt::format("{}.{}", job.id, step)};
+}
+
 bool steers_slurm(std::string_view variable) {
   const bool finds_cluster =
       variable.starts_with("SLURM_CONF") || variable == "SLURM_CLUSTERS" || variable == "SLURM_JWT";
   return !finds_cluster && (variable.starts_with("SLURM_") || variable.starts_with("SRUN_") ||
-                            variable.starts_with("SQUEUE_"));
+                            variable.starts_with("SQUEUE_") || variable.starts_with("SCANCEL_"));
 }
 
 }  // namespace pysample::cli

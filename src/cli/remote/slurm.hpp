@@ -14,6 +14,8 @@ struct SlurmJob {
 SlurmJob find_slurm_job(const std::string& id);
 // The words that start one task on each of the nodes, beside the job's own.
 Words overlapping_step(const SlurmJob& job);
+// The words that send SIGTERM to the tasks of that one step.
+Words ending_of_step(const SlurmJob& job, std::uint32_t step);
 // Slurm's commands take options from these variables, which may be meant for another job.
 bool steers_slurm(std::string_view variable);
 

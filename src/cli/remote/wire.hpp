@@ -10,6 +10,7 @@ namespace pysample::cli {
 
 enum class MessageKind : char {
   Alive = 'h',      // pysample's version, a space, and the host's clock in microseconds.
+  Step = 'j',       // The number of the helpers' own step in the job.
   Problem = 'p',    // A sentence for the user.
   Stacks = 's',     // See stacks_message.hpp.
   Moved = 'm',      // The pids that are no longer where the stacks had them, between spaces.

@@ -224,6 +224,19 @@ TEST_CASE("counts tell a rank that has left a collective from one that has not c
   CHECK(inferred.waits.at(0).is_inferred);
 }
 
+TEST_CASE("libevent's copies while a rank waits over TCP are no progress") {
+  const Doing waiting = calling(receive_from(1));
+  const Frame copy{FrameKind::Native, "memcpy", "", "libc.so.6"};
+  const auto seconds_in_place = [&](const std::string& library) {
+    const Doing copying = waiting.in({FrameKind::Native, "poll_dispatch", "", library}).in(copy);
+    Rank rank = repeating({{9, waiting}, {1, copying}});
+    rank.ends_well = false;
+    return report_of({rank}).jobs.at(0).ranks.at(0).final_wait.seconds;
+  };
+  CHECK(seconds_in_place("libevent_core-2.1.so.7") == Approx(4));
+  CHECK(seconds_in_place("mca_btl_tcp.so") < 0.2);
+}
+
 TEST_CASE("ranks in different collectives wait for each other") {
   const Rank barrier = hanging_in(calling(collective("MPI_Barrier")));
   const Waits waits =
