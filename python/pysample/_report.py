@@ -42,6 +42,7 @@ class Process:
     rank: int | None
     job: str | None
     host: str
+    clock_lead_s: float
     pid: int
     wall_s: float
     user_s: float

@@ -57,12 +57,30 @@ Plan plan_of_sweep(const fs::path& folder, const Sweep& sweep) {
     plan.columns.push_back(std::move(column));
     plan.study.values.push_back(value);
   }
-  if (plan.columns.size() < 2)
-    throw UserError(
-        fmt::format("the sweep in {} has good runs of {}, and needs two; run its command again, or "
-                    "with more values",
-                    shell_word(folder.native()), counted(plan.columns.size(), "value")));
   return plan;
+}
+
+// A study goes from the smallest run to the largest, whereas a shell puts np16 before np4.
+void sort_by_size(Plan& plan) {
+  const bool is_sweep = !plan.study.values.empty();
+  if (!is_sweep && plan.columns.size() < 3) return;
+  std::map<double, std::size_t> by_size;
+  for (std::size_t index = 0; index < plan.columns.size(); ++index) {
+    double size = is_sweep ? parse_number<double>(plan.study.values[index]).value_or(0) : 0;
+    if (!is_sweep) {
+      const importing::Inputs inputs(plan.columns[index].paths, {});
+      for (const importing::ProfileFile& file : inputs.files())
+        size = std::max<double>(size, file.header.placement ? file.header.placement->rank + 1
+                                      : file.is_recording() ? 1
+                                                            : 0);
+    }
+    if (!(size > 0) || !by_size.try_emplace(size, index).second) return;
+  }
+  const Plan given = plan;
+  for (std::size_t place = 0; const auto& [size, index] : by_size) {
+    if (is_sweep) plan.study.values[place] = given.study.values[index];
+    plan.columns[place++] = given.columns[index];
+  }
 }
 
 Plan plan_of(const Arguments& arguments) {
@@ -75,6 +93,9 @@ Plan plan_of(const Arguments& arguments) {
       throw UsageError("name two runs: the old one and the new one; or the folder of a sweep");
     plan = plan_of_sweep(operands.front(), *sweep);
   }
+  if (!arguments.has("fail-above")) sort_by_size(plan);
+  if (arguments.has("size") || arguments.has("same-work"))
+    plan.study.is_size = arguments.has("size");
   plan.study.is_weak = arguments.has("weak");
   for (const std::string& text : arguments.texts("predict")) {
     const double value = parse_number<double>(text).value_or(0);
@@ -158,13 +179,35 @@ void check_limits(const analysis::Gate& gate) {
   }
 }
 
+bool wants_markdown(const OutputOptions& output, const Arguments& arguments) {
+  return arguments.has("markdown") || output.path.extension() == ".md";
+}
+
+// A version that always crashes leaves nothing to compare, but a gate must still give its answer.
+int refuse_short_sweep(const Plan& plan, bool is_gate, const OutputOptions& output,
+                       const Arguments& arguments) {
+  if (!is_gate || plan.failure.empty()) {
+    throw UserError(fmt::format(
+        "the sweep in {} has good runs of {}, and needs two; run its command again, or with more "
+        "values",
+        shell_word(arguments.operands().front()), counted(plan.columns.size(), "value")));
+  }
+  const analysis::Gate gate{.verdict = analysis::Gate::Verdict::Fail, .failure = plan.failure};
+  const std::string sentence = reporting::gate_sentence(gate, {});
+  if (output.form == OutputOptions::Form::Json)
+    write_text(output.path, reporting::lone_gate_json(gate));
+  if (wants_markdown(output, arguments))
+    write_text(output.path, reporting::comparison_markdown({}, &gate));
+  say(sentence);
+  return 1;
+}
+
 std::string text_of(const analysis::Comparison& comparison, const analysis::Gate* gate,
                     const OutputOptions& output, const Arguments& arguments) {
   if (output.form == OutputOptions::Form::Html)
     return reporting::comparison_html(comparison, gate, parse_view(arguments));
   if (output.form == OutputOptions::Form::Json) return reporting::comparison_json(comparison, gate);
-  if (arguments.has("markdown") || output.path.extension() == ".md")
-    return reporting::comparison_markdown(comparison, gate);
+  if (wants_markdown(output, arguments)) return reporting::comparison_markdown(comparison, gate);
   reporting::TextPage page = output.page();
   reporting::write_comparison(comparison, gate, output.rows, page);
   return page.text();
@@ -178,6 +221,8 @@ int run_diff(const Words& args) {
   add("predict", takes_many("VALUE"),
       "extrapolate to this number of ranks, or this value of the sweep's parameter");
   add("weak", "the problem grows in step with the ranks, threads or copies");
+  add("size", "the work grows with the sweep's value, as with a batch size");
+  add("same-work", "it does not");
   add("fail-above", takes_many("[WHAT=]PERCENT"),
       "exit with 1 if a run has failed, or if the last exceeds the first by more; WHAT is wall "
       "(the "
@@ -191,6 +236,7 @@ int run_diff(const Words& args) {
   if (limits.size() > analysis::kMaxCodeChanges)
     throw UsageError(fmt::format("give --fail-above at most {} times", analysis::kMaxCodeChanges));
   const Plan plan = plan_of(*arguments);
+  if (plan.columns.size() < 2) return refuse_short_sweep(plan, !limits.empty(), output, *arguments);
 
   analysis::Comparer comparer;
   for (std::size_t run = 0; run < plan.columns.size(); ++run) {

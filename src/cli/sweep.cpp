@@ -146,6 +146,9 @@ class Sweeper {
         throw UserError(fmt::format("{} holds a sweep of another command; give -o another folder",
                                     shell_word(folder_.native())));
       sweep_.runs = earlier->runs;
+      if (const auto count =
+              std::erase_if(sweep_.runs, [this](const auto& run) { return is_outdated(run); }))
+        say(fmt::format("the script has changed, so {} will be made again", counted(count, "run")));
     }
     if (std::error_code error; !fs::create_directories(folder_, error) && error)
       throw UserError(exporting::explain_write_error(folder_, error.value()));
@@ -163,6 +166,9 @@ class Sweeper {
           due.push_back({value, repeat});
       }
     }
+    if (due.empty())
+      say("all runs are there from before, so none is made; to measure anew, give -o another "
+          "folder");
     const std::size_t all = repeats * sweep_.values.size();
     std::set<std::string> warm;
     const auto start = capture::Clock::now();
@@ -188,6 +194,15 @@ class Sweeper {
  private:
   [[nodiscard]] std::string label_of(const Sweep::Run& run) const {
     return fmt::format("{} = {}, repeat {}", sweep_.parameter, shell_word(run.value), run.repeat);
+  }
+
+  [[nodiscard]] bool is_outdated(const Sweep::Run& run) const {
+    std::error_code unknown;
+    const auto made = fs::last_write_time(folder_ / run.folder, unknown);
+    return std::ranges::any_of(
+        command_for(sweep_, run.value, folder_), [&](const std::string& word) {
+          return word.ends_with(".py") && fs::last_write_time(word, unknown) > made;
+        });
   }
 
   // Making the folder claims its name. One that an interrupted run has left stays as it is.

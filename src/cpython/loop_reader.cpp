@@ -11,6 +11,7 @@ constexpr std::size_t kMaxIteratorKinds = 1024;
 constexpr std::size_t kMaxRuns = 256;
 // As for enumerate(zip(a, b)).
 constexpr int kMaxWrappingIterators = 3;
+constexpr int kTornStrides = 16;
 constexpr std::size_t kGlobalsSearched = 256;
 
 }  // namespace
@@ -46,11 +47,17 @@ std::optional<LoopReader::Counter> LoopReader::counter_of(os::Memory& memory, os
     return memory.pointer(iterator + layout_.object.header + index * sizeof(Address));
   };
   const auto number = [&](Address index) { return static_cast<std::int64_t>(field(index)); };
+  // An iterator that something else refers to may have been used before this loop. Without the GIL,
+  // an object's count of references ends where its second word does.
+  constexpr Address kHeaderWithGil = 16;
+  const bool is_own = layout_.object.header == kHeaderWithGil
+                          ? static_cast<std::uint32_t>(memory.pointer(iterator)) == 1
+                          : memory.pointer(iterator + sizeof(Address)) >> 32 == 1;
   switch (kind) {
     case Kind::Indexed:
-      return Counter{number(0)};
+      return Counter{number(0), 1, is_own};
     case Kind::Range:
-      if (layout_.object.range_has_index) return Counter{number(0)};
+      if (layout_.object.range_has_index) return Counter{number(0), 1, is_own};
       return Counter{number(0), number(1), false,
                      static_cast<std::int64_t>(field(0) + field(1) * field(2))};
     case Kind::Count:
@@ -121,12 +128,15 @@ void LoopReader::read(os::Memory& memory, os::Memory& live, std::span<const Runn
       const bool fits = distance % counter->stride == 0 && distance / counter->stride > 0;
       return fits ? static_cast<std::uint64_t>(distance / counter->stride) : 0;
     };
-    const std::uint64_t id =
-        (outer ^ iterator ^ static_cast<std::uint64_t>(counter->end)) * 0x9E3779B97F4A7C15 +
-        loop.line;
+    const std::uint64_t place = (outer ^ iterator) * 0x9E3779B97F4A7C15 + loop.line;
     Run& run = runs_[loop.iterator];
-    if (run.id != id || steps_from(run.origin) < run.step) {
-      run = {id, counter->begins_at_zero ? 0 : stated_origin(live, loop).value_or(counter->value)};
+    // A range's end is worked out from two fields, of which a thread may have changed only one yet.
+    const __int128_t strides_off = (__int128_t{counter->end} - run.end) / counter->stride;
+    const bool has_same_end = strides_off >= -kTornStrides && strides_off <= kTornStrides;
+    if (run.id != place || !has_same_end || steps_from(run.origin) < run.step) {
+      run = {place,
+             counter->begins_at_zero ? 0 : stated_origin(live, loop).value_or(counter->value), 0,
+             counter->end};
       // Without its origin, the loop is counted from here.
       if (steps_from(run.origin) == 0 && !counter->begins_at_zero)
         run.origin = static_cast<std::int64_t>(static_cast<std::uint64_t>(counter->value) -
@@ -134,6 +144,7 @@ void LoopReader::read(os::Memory& memory, os::Memory& live, std::span<const Runn
     }
     run.step = steps_from(run.origin);
     if (run.step == 0) continue;
+    const std::uint64_t id = place ^ static_cast<std::uint64_t>(run.end);
     positions.push_back({loop.function, loop.line, run.step, id});
     outer = id + run.step;
   }

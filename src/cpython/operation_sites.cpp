@@ -121,6 +121,21 @@ ForLoop::Argument source_of(std::span<const Step> steps, std::int64_t slot) {
   return {variable->space == Space::Local ? From::Local : From::Global, variable->index};
 }
 
+// A variable that the loop itself sets no longer holds what the loop has begun with.
+bool is_set_in(std::span<const Step> loop, const ForLoop::Argument& argument) {
+  using From = ForLoop::Argument::From;
+  if (argument.from != From::Local && argument.from != From::Global) return false;
+  const VariableId variable{argument.from == From::Local ? Space::Local : Space::Name,
+                            argument.index};
+  const std::int64_t end = loop.front().target;
+  for (const Step& step : loop.first(std::min<std::size_t>(loop.size(), kLongestLoop))) {
+    if (step.instruction.first >= end) break;
+    const auto assignment = assignment_by(step.instruction);
+    if (assignment && assignment->variable == variable) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 ForLoop for_loop_at(std::span<const Step> steps, std::size_t index) {
@@ -143,8 +158,11 @@ ForLoop for_loop_at(std::span<const Step> steps, std::size_t index) {
       loop.callee_name = static_cast<std::uint32_t>(name->index);
   }
   // Only the first two arguments can say where a count begins.
-  for (std::int64_t argument = 0; argument < std::min<std::int64_t>(count, 2); ++argument)
-    loop.arguments.push_back(source_of(operands, first + argument));
+  for (std::int64_t argument = 0; argument < std::min<std::int64_t>(count, 2); ++argument) {
+    const ForLoop::Argument source = source_of(operands, first + argument);
+    loop.arguments.push_back(is_set_in(steps.subspan(index), source) ? ForLoop::Argument()
+                                                                     : source);
+  }
   return loop;
 }
 

@@ -86,6 +86,10 @@ bool PipedCommand::read_lines(std::chrono::milliseconds limit,
          static_cast<std::size_t>(count) < kMostBytes / 2;
 }
 
+void PipedCommand::interrupt() const {
+  if (pid_ != 0) ::kill(-pid_, SIGINT);
+}
+
 bool PipedCommand::has_succeeded() {
   int status = 0;
   return ::waitpid(std::exchange(pid_, 0), &status, 0) > 0 && status == 0;

@@ -182,6 +182,12 @@ std::string comparison_json(const Comparison& comparison, const Gate* gate) {
   return to_json(comparison, gate).dump(1) + '\n';
 }
 
+std::string lone_gate_json(const Gate& gate) {
+  return Json{{"verdict", profile::valid_utf8(gate_sentence(gate, {}))}, {"gate", gate_json(gate)}}
+             .dump(1) +
+         '\n';
+}
+
 std::string comparison_html(const Comparison& comparison, const Gate* gate, const View& view) {
   Json data = to_json(comparison, gate);
   std::vector<double> before = comparison.stack_seconds.front();

@@ -27,6 +27,7 @@ std::string describe_check(const Gate::Check& check, const Comparison& compariso
                                  likely < 0 ? "fell" : "grew", 100 * std::abs(likely));
   if (has_repeats)
     text += fmt::format(" in the best runs ({:+.1f}% to {:+.1f}%)", 100 * low, 100 * high);
+  if (likely < 0 && check.verdict == Verdict::Pass) return text;
   const char* relation = check.verdict == Verdict::Fail   ? "which is above"
                          : check.verdict == Verdict::Pass ? "which is within"
                                                           : "which cannot be told from 0% or from";
@@ -67,6 +68,8 @@ std::string gate_sentence(const Gate& gate, const Comparison& comparison) {
 }
 
 std::string comparison_markdown(const Comparison& comparison, const Gate* gate) {
+  if (gate != nullptr && comparison.runs.empty())
+    return fmt::format("**{}**\n", markdown_text(gate_sentence(*gate, comparison)));
   std::string text = fmt::format("**{}**\n\n| | {} | {} | change |\n|---|--:|--:|--:|\n",
                                  markdown_text(verdict(comparison, gate)),
                                  markdown_text(comparison.runs.front().name),

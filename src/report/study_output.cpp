@@ -47,6 +47,11 @@ void write_values(const Study& study, TextPage& page) {
   if (study.adds_cores())
     note += study.is_weak ? " The problem is taken to grow in step with the cores."
                           : " The problem is taken to keep its size; if it grows, give --weak.";
+  if (!study.adds_cores() && study.values.front().number > 0) {
+    note += study.kind == Study::Kind::Size
+                ? " The work is taken to grow with the value; if it does not, give --same-work."
+                : " The work is taken to stay the same; if the value is a size, give --size.";
+  }
   page.paragraph(note);
 }
 

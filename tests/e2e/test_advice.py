@@ -12,11 +12,11 @@ from support.perf import WITH_AND_WITHOUT_PERF
 # Each function runs for the same time, whatever the machine's speed. A comment names the pattern
 # that its line should get, and the other functions only resemble those.
 START = """
-    import time
+    import itertools, time
     def rounds():
         end = time.monotonic() + 0.4
-        while time.monotonic() < end:
-            yield
+        for number in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
+            yield number
 """
 PLAIN = """
     class Log:

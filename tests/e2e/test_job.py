@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 
 import pytest
@@ -52,6 +53,15 @@ def test_only_that_jobs_processes_are_seen(pysample, report):
     pysample("record", *options, "-d", 0.5, "-o", "out.prof")
     [process] = report("out.prof")["processes"]
     assert (process["command"][-1], process["complete"]) == ("ours", True)
+
+
+@pytest.mark.usefixtures("two_jobs")
+def test_ctrl_c_keeps_the_ending(start, binary, report):
+    recorder = start([binary, "record", "--job", JOB, "--via", "env", "--wait", 2, "-o", "p/"])
+    assert "press Ctrl-C" in recorder.stderr.readline()
+    recorder.send_signal(signal.SIGINT)
+    assert "no answer" not in recorder.finish().stderr
+    assert [process["complete"] for process in report("p")["processes"]] == [True]
 
 
 @pytest.mark.parametrize("moved", ["9 ", "7 "])

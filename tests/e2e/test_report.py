@@ -142,6 +142,7 @@ def test_a_report_never_replaces_its_recording(pysample, tmp_path):
     assert "would be lost" in pysample("report", "in.prof", "-o", "in.prof", check=False).stderr
 
 
+@pytest.mark.alone
 def test_record_on_a_terminal_ends_with_the_short_form(start, binary, python):
     command = [binary, "record", python(), EXAMPLES / "gil_contention.py"]
     with Terminal(start, command) as screen:

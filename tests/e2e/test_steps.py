@@ -38,6 +38,29 @@ def test_counts_are_exact_even_for_steps_shorter_than_a_tick(
     assert counts == expected
 
 
+@pytest.mark.parametrize("version", ["3.9", "3.13", "3.14t"])
+def test_items_from_before_a_loop_are_none_of_its_steps(pysample, script, python, report, version):
+    program = script("""
+        import itertools, time
+        def used(count):
+            items = iter(list(range(1000)))
+            list(itertools.islice(items, 1000 - count))
+            return items
+        def resumed():
+            items = used(5)
+            for _ in enumerate(items): time.sleep(0.1)
+        def shared():
+            items = used(4)
+            for _ in items: time.sleep(0.1)
+        def reset(start=1000):
+            for _ in range(start, 1003): start = 0; time.sleep(0.15)
+        resumed(), shared(), reset()
+        """)
+    pysample("record", "-o", "out.prof", python(version), program)
+    counts = {loop["function"]: loop["count"] for loop in report("out.prof")["steps"]}
+    assert counts == {"resumed": 5, "shared": 4, "reset": 3}
+
+
 @pytest.mark.alone
 def test_the_trend_and_the_slowest_step_with_its_line(pysample, script, python, report):
     program = script("""

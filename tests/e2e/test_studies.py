@@ -51,6 +51,9 @@ def test_an_interrupted_sweep_goes_on(pysample, start, binary, script, python, t
     (tmp_path / "mended").touch()
     pysample(*words[:1], "--warmup", 1, *words[1:])
     assert logged(tmp_path) == ["x", "hang", "hang", "hang", "y", "y"]
+    assert "none is made" in pysample(*words).stderr
+    words[-2].touch()
+    assert "3 runs will be made again" in pysample(*words).stderr
     assert "another command" in pysample(*words, "more", check=False).stderr
 
 
@@ -98,10 +101,25 @@ def test_a_study_names_the_line_that_stops_scaling(pysample, script, mpi, diff):
     assert (study["values"], line["line"], line["growth"]) == ([1, 2, 4], 5, "linear")
     assert line["loss_s"] == pytest.approx(0.375, abs=0.06)
     assert line["predicted_s"] == pytest.approx([1.6], rel=0.2)
-    assert "#SBATCH --ntasks=16" in study["request"]
+    assert "#SBATCH --ntasks=16" in study["request"] and "nodes" not in str(study["request"])
+    assert diff("s/n=4.run1", "s/n=1.run1", "s/n=2.run1")["scaling"]["values"] == [1, 2, 4]
     apart = diff("s/n=1.run1", "s/n=4.run1", "--predict", 16)["scaling"]
     assert apart["lines"][0]["line"] == 5 and apart["predicted"][0]["wall_s"] is None
     assert "What to request" in pysample("diff", "s").stdout
+
+
+def test_a_version_that_always_crashes_gets_its_summary(pysample, script, python, diff, tmp_path):
+    pysample("sweep", "-L", "v", "x,crash", "-o", "s/", python(), script(NOTE), "{v}")
+    assert pysample("diff", "s", "--fail-above", 5, "-o", "s.md", check=False).returncode == 1
+    assert (tmp_path / "s.md").read_text().startswith("**Fail: the run with v = crash exited")
+    assert diff("s", "--fail-above", 5)["gate"]["verdict"] == "fail"
+
+
+def test_a_larger_batch_in_the_same_time_is_a_gain(pysample, script, python, diff):
+    program = script("import time\nfor _ in range(10): time.sleep(0.03)")
+    pysample("sweep", "-L", "batch", "64,16", "-o", "s/", python(), program, "{batch}")
+    assert [diff("s")["scaling"][key] for key in ("values", "best")] == [[16, 64], 64]
+    assert diff("s", "--same-work")["scaling"]["kind"] == "setting"
 
 
 def test_the_gate(pysample, script, python, report, diff, tmp_path):

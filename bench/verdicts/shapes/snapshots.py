@@ -1,4 +1,4 @@
-# truth: {"launch": {"mpiexec": 2}, "kind": "io", "ranks": [0], "function": "save_snapshot"}
+# truth: {"launch": {"mpiexec": 2}, "kind": "straggler", "pattern": "compression", "ranks": [0], "function": "save_snapshot"}
 # Now and then rank 0 compresses the whole field into a file, and rank 1 waits at the next reduction.
 import os
 

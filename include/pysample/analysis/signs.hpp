@@ -83,6 +83,7 @@ class SignReader {
     Part native = Part::Other;  // Of the innermost frame, if that is native.
     bool has_python : 1 = false;
     bool in_apply : 1 = false;
+    bool asks_for_codec = false;
     bool in_dask : 1 = false;
     bool in_task : 1 = false;
   };

@@ -57,13 +57,19 @@ class StepCounter {
 
  private:
   void close(std::uint64_t steps);
-  [[nodiscard]] std::vector<Stretch> all_stretches() const;
+  void add_unseen(std::uint64_t steps);
+  [[nodiscard]] std::vector<Stretch> in_order() const;
 
   std::uint64_t step_ = 0, earlier_runs_ = 0;
   bool is_open_ = false;
   double interval_ = 0, longest_ = 0;
-  Stretch present_, gathered_;
+  Stretch present_;
+  // For the usual length, long steps stand alone and the short ones between them are gathered.
   std::vector<Stretch> stretches_;
+  Stretch gathered_;
+  // For the trend, each stretch has steps that follow each other, whatever their lengths.
+  std::vector<Stretch> in_order_;
+  Stretch latest_;
 };
 
 // Of several threads or ranks together. The lengths are means, weighted by the counts.

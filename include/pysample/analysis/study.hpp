@@ -11,6 +11,7 @@ struct StudyOptions {
   std::vector<std::string> values;
   bool is_weak = false;  // The problem grows along with the ranks or workers.
   std::vector<double> predict;
+  std::optional<bool> is_size;  // The user's word on whether the work grows with the value.
 };
 
 struct Study {

@@ -48,6 +48,7 @@ class LoopReader {
     std::uint64_t id = 0;
     std::int64_t origin = 0;  // The counter's value before the first step.
     std::uint64_t step = 0;
+    std::int64_t end = 0;
   };
 
   Kind kind_of(os::Memory& memory, os::Memory& live, Address object);

@@ -22,6 +22,8 @@ class PipedCommand {
   [[nodiscard]] bool has_ended() const { return !output_; }
   // Nothing is ever written to the command's input, so its end is a sign to stop.
   void close_input() { input_ = {}; }
+  // Sends SIGINT to the command and its children, as Ctrl-C would.
+  void interrupt() const;
   // Once the output has ended: waits for the command.
   bool has_succeeded();
 

@@ -15,6 +15,8 @@ const char* verdict_name(analysis::Gate::Verdict verdict);
 void write_comparison(const analysis::Comparison& comparison, const analysis::Gate* gate,
                       std::size_t rows, TextPage& page);
 std::string comparison_json(const analysis::Comparison& comparison, const analysis::Gate* gate);
+// For a gate that has failed for lack of runs to compare.
+std::string lone_gate_json(const analysis::Gate& gate);
 std::string comparison_markdown(const analysis::Comparison& comparison, const analysis::Gate* gate);
 
 }  // namespace pysample::reporting

@@ -13,8 +13,9 @@ constexpr double kLeastShareOfLine = 0.5;
 constexpr double kLeastShareOfUpkeep = 0.4;
 // A program may well compile or join a few times.
 constexpr std::uint32_t kLeastCalls = 6;
-// Calls are short if this share of their samples has found a new one. Not every new one is seen.
-constexpr double kLeastShareOfNewCalls = 0.5;
+// Calls are short if this share of their samples has found a new one. Only half of the new ones may
+// be seen, since a loop's variable often takes turns at two addresses.
+constexpr double kLeastShareOfNewCalls = 0.3;
 // Making a set takes as long as several searches. In this time, a list is searched a hundred times.
 constexpr double kLeastSearchSecondsPerItem = 0.5e-6;
 // The collector holds others up if the path has this many times as much of it as a rank has.

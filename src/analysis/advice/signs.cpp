@@ -99,7 +99,15 @@ SignReader::Beneath SignReader::extend(profile::StackId stack) {
                 is_driven && result.driver == 0 ? classifier_.traits(parent).site : result.driver};
   }
   const bool overrides = is_collection(frame.sign) && result.sign != Sign::AskedCollection;
-  if (result.sign == Sign::None || overrides) result.sign = frame.sign;
+  // Whoever calls `zlib.compress` itself knows what that line does.
+  const std::string& name = reader_.stacks().frames[id].name;
+  if (reader_.stacks().frames[reader_.stacks().nodes[parent].frame].kind ==
+          profile::FrameKind::Python &&
+      !result.has_python && (name.ends_with("compress") || name.ends_with("compress>")))
+    result.asks_for_codec = true;
+  const bool is_asked = result.asks_for_codec &&
+                        (frame.sign == Sign::Compression || frame.sign == Sign::Decompression);
+  if ((result.sign == Sign::None && !is_asked) || overrides) result.sign = frame.sign;
   result.native = is_python ? Part::Other : frame.part;
   if (!is_python) return result;
   result.has_python = true;

@@ -179,16 +179,24 @@ Study::Request request_for(std::span<const Run> runs, const Study& study) {
       study.kind == Study::Kind::RankCount && number > 0 ? number / value.number : 1;
   const double ranks = std::round(static_cast<double>(repeat.ranks) * more_ranks);
   const double cores =
-      study.kind == Study::Kind::Workers ? number : std::round(repeat.busy_threads);
+      std::max(1.0, study.kind == Study::Kind::Workers ? number : std::round(repeat.busy_threads));
   const auto minutes = std::llround(std::ceil(kTimeMargin * seconds / 60));
   const auto add = [&](const std::string& option) {
     request.lines.push_back("#SBATCH --" + option);
   };
-  // The memory is that of one host, so the ranks must be placed as they were.
-  add(fmt::format("nodes={}", repeat.hosts));
+  // The memory is that of one host, so the ranks must be placed as they were. More ranks than were
+  // measured may need more hosts, which is for the scheduler to say.
+  const bool has_more_ranks = std::ranges::all_of(
+      runs, [&](const Run& run) { return ranks > static_cast<double>(run.repeats.front().ranks); });
+  const double mebibytes = kMemoryMargin * bytes / (1 << 20);
+  if (!has_more_ranks) add(fmt::format("nodes={}", repeat.hosts));
   add(fmt::format("ntasks={:.0f}", ranks));
-  add(fmt::format("cpus-per-task={:.0f}", std::max(1.0, cores)));
-  add(fmt::format("mem={:.0f}M", std::max(1.0, std::ceil(kMemoryMargin * bytes / (1 << 20)))));
+  add(fmt::format("cpus-per-task={:.0f}", cores));
+  add(has_more_ranks
+          ? fmt::format("mem-per-cpu={:.0f}M",
+                        std::max(1.0, std::ceil(mebibytes * static_cast<double>(repeat.hosts) /
+                                                ranks / cores)))
+          : fmt::format("mem={:.0f}M", std::max(1.0, std::ceil(mebibytes))));
   add(fmt::format("time={:02}:{:02}:00", minutes / 60, minutes % 60));
   return request;
 }

@@ -1,5 +1,6 @@
 #include "study.hpp"
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <charconv>
 
 #include "findings/evidence.hpp"
@@ -63,7 +64,7 @@ class StudyMaker {
                     return loop != nullptr && loop->site == first->site;
                   });
                 });
-    study_.kind = find_kind();
+    study_.kind = find_kind(options.is_size);
     study_.is_weak = options.is_weak && study_.adds_cores();
   }
 
@@ -104,12 +105,16 @@ class StudyMaker {
   }
 
   // The sweep does not say what its parameter means, but the runs show what it has changed.
-  [[nodiscard]] Study::Kind find_kind() const {
+  [[nodiscard]] Study::Kind find_kind(std::optional<bool> is_size) const {
     const auto ranks = [](const Run& run) { return run.repeats.front().ranks; };
     if (std::ranges::any_of(runs_, [&](const Run& run) { return ranks(run) != ranks(runs_[0]); }))
       return Study::Kind::RankCount;
     if (values_[high_].number == values_[low_].number) return Study::Kind::Setting;
+    if (is_size) return *is_size ? Study::Kind::Size : Study::Kind::Setting;
     if (values_[low_].number >= 1 && sets_threads()) return Study::Kind::Workers;
+    // A GPU with room to spare takes no longer for a larger batch, so only the name tells of that.
+    if (boost::icontains(study_.parameter, "batch") || boost::icontains(study_.parameter, "size"))
+      return Study::Kind::Size;
     const double rise = rise_of([](const Repeat& repeat) { return repeat.wall - repeat.startup; });
     return rise > 1 + kLeastShare || rise_of_steps() < 1 - kLeastShare ? Study::Kind::Size
                                                                        : Study::Kind::Setting;

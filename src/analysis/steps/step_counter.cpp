@@ -44,11 +44,11 @@ void StepCounter::begin(std::uint64_t step, bool begins_run, bool counts_earlier
   if (begins_run || step_ == 0 || step < step_) {
     end();
     earlier_runs_ += step_;
-    if (counts_earlier) gathered_.count += step - 1;
+    if (counts_earlier) add_unseen(step - 1);
   } else if (is_open_) {
     close(step - step_);
   } else {
-    gathered_.count += std::max(step - 1, step_) - step_;
+    add_unseen(std::max(step - 1, step_) - step_);
   }
   step_ = step;
   is_open_ = true;
@@ -61,6 +61,11 @@ void StepCounter::add(double start, double seconds, double interval) {
   interval_ = interval;
 }
 
+void StepCounter::add_unseen(std::uint64_t steps) {
+  gathered_.count += steps;
+  latest_.count += steps;
+}
+
 void StepCounter::end() {
   if (std::exchange(is_open_, false)) close(1);
 }
@@ -69,7 +74,10 @@ void StepCounter::end() {
 void StepCounter::close(std::uint64_t steps) {
   if (steps == 0) return;
   longest_ = std::max(longest_, present_.seconds);
-  gathered_.count += steps - 1;
+  join(latest_, present_);
+  if (latest_.seconds >= kTicksOfStretch * interval_)
+    in_order_.push_back(std::exchange(latest_, {}));
+  add_unseen(steps - 1);
   if (present_.seconds >= kTicksOfStretch * interval_) {
     stretches_.push_back(present_);
     return;
@@ -79,16 +87,18 @@ void StepCounter::close(std::uint64_t steps) {
     stretches_.push_back(std::exchange(gathered_, {}));
 }
 
-std::vector<Stretch> StepCounter::all_stretches() const {
-  std::vector<Stretch> all = stretches_;
-  if (gathered_.count > 0) all.push_back(gathered_);
-  if (gathered_.seconds == 0 && gathered_.count > 0) all.back().first = UINT64_MAX;
-  std::ranges::stable_sort(all, {}, &Stretch::first);
+std::vector<Stretch> StepCounter::in_order() const {
+  std::vector<Stretch> all = in_order_;
+  if (latest_.count > 0) join(all.empty() ? all.emplace_back() : all.back(), latest_);
   return all;
 }
 
 Pace StepCounter::pace() const {
-  const std::vector<Stretch> all = all_stretches();
+  const std::vector<Stretch> all = in_order();
+  std::vector<Stretch> by_length = stretches_;
+  // Steps that no tick has found have still taken some time.
+  by_length.push_back(
+      {.count = gathered_.count, .seconds = std::max(gathered_.seconds, interval_ / 2)});
   Pace pace;
   for (const Stretch& stretch : all) {
     pace.count += stretch.count;
@@ -96,7 +106,7 @@ Pace StepCounter::pace() const {
   }
   const auto count = static_cast<double>(pace.count);
   const double ends = std::max(kShareOfEnds * count, std::min(3.0, count / 2));
-  pace.median = median_length(all, 0, count);
+  pace.median = median_length(by_length, 0, count);
   pace.first = median_length(all, 0, ends);
   pace.last = median_length(all, count - ends, count);
   if (longest_ >= kTicksOfKnownStep * interval_) pace.longest = longest_;
@@ -104,7 +114,7 @@ Pace StepCounter::pace() const {
 }
 
 std::vector<Stretch> StepCounter::curve() const {
-  std::vector<Stretch> all = all_stretches(), points;
+  std::vector<Stretch> all = in_order(), points;
   std::erase_if(all, [](const Stretch& stretch) { return stretch.seconds == 0; });
   const std::size_t each = (all.size() + kMaxCurvePoints - 1) / kMaxCurvePoints;
   for (std::size_t index = 0; index < all.size(); ++index) {

@@ -48,6 +48,8 @@ class StepTracker final : public Accumulator {
       followed.counter.end();
       const profile::Frame& frame = reader_.stacks().frames[key.second];
       Pace pace = followed.counter.pace();
+      // A program that pysample has launched has made no step before its recording.
+      if (was_launched && !scan_.view().from) pace.count += followed.steps_before_ticks;
       if (followed.is_task) {
         const double unseen = static_cast<double>(followed.first_step - 1) * pace.median;
         if (!scan_.view().from && (was_launched || unseen < kTicksOfUnseenTasks * interval_))
@@ -70,7 +72,7 @@ class StepTracker final : public Accumulator {
     profile::ThreadId thread = 0;
     bool is_task = false;
     bool is_counted = true;
-    std::uint64_t first_step = 0;
+    std::uint64_t first_step = 0, steps_before_ticks = 0;
     StepCounter counter;
     SiteSeconds in_step;
     std::vector<double> in_loop;                           // Seconds by site.
@@ -89,6 +91,7 @@ class StepTracker final : public Accumulator {
       return;
     }
     if (followed.first_step == 0) followed.first_step = position.step;
+    if (position.begins_run && !has_had_tick_) followed.steps_before_ticks = position.step - 1;
     followed.counter.begin(position.step, position.begins_run,
                            position.begins_run && has_had_tick_);
     open_.push_back(&followed);

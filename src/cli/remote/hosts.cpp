@@ -149,20 +149,20 @@ bool Hosts::restart_without_silent() {
 
 void Hosts::finish() {
   launcher_->close_input();
-  // Another launcher need not pass on its input. Its helpers stop when their output is closed.
-  if (!slurm_) return;
+  // Another launcher need not pass on its input.
+  if (!slurm_) launcher_->interrupt();
   // srun passes nothing on while it waits for a host to start.
   const bool has_started =
       std::ranges::none_of(hosts_, [](const auto& entry) { return entry.second.pid.empty(); });
   // scancel would wait for that host too, so it is left once the other helpers have ended.
   std::optional<job::PipedCommand> scancel;
-  if (!has_started && step_ && !launcher_->has_ended())
+  if (!has_started && slurm_ && step_ && !launcher_->has_ended())
     scancel.emplace(ending_of_step(*slurm_, *step_), steers_slurm);
   const auto deadline = Clock::now() + address_.wait;
   while (Clock::now() < deadline &&
          !are_settled([](const std::string&, const Host& host) { return host.pid.empty(); }))
     listen();
-  while (Clock::now() < deadline && has_started && silent().size() == left_out_.size() &&
+  while (Clock::now() < deadline && slurm_ && has_started && silent().size() == left_out_.size() &&
          !launcher_->has_ended())
     listen();
 }
@@ -192,9 +192,10 @@ std::string Hosts::explain_nothing() const {
   Words lines = problems();
   const std::set<std::string> names = silent();
   if (!names.empty() || hosts_.empty()) {
-    lines.push_back(
-        fmt::format("no answer from {}; check that the job runs, or allow more time with --wait",
-                    names.empty() ? "any host" : analysis::names_text(names)));
+    lines.push_back(fmt::format(
+        "no answer from {}; {}", names.empty() ? "any host" : analysis::names_text(names),
+        launcher_->has_ended() ? "the launcher has ended, so check it and that the job runs"
+                               : "allow more time with --wait"));
   } else if (lines.empty()) {
     lines.push_back(
         fmt::format("job {} runs no Python on its {} at present; try again once it does",

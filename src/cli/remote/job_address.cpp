@@ -5,6 +5,18 @@
 #include "../messages.hpp"
 
 namespace pysample::cli {
+namespace {
+
+Words words_of_launcher(const std::string& text) {
+  try {
+    return po::split_unix(text);
+  } catch (const std::runtime_error& error) {
+    throw UsageError(std::string("--via cannot be split into words: ") + error.what() +
+                     "; write a backslash as \\\\");
+  }
+}
+
+}  // namespace
 
 void add_job_options(po::options_description& options) {
   auto add = options.add_options();
@@ -23,12 +35,12 @@ std::optional<JobAddress> job_address_in(const Arguments& arguments) {
   if (arguments.has("pid") || arguments.has("core") || !arguments.operands().empty())
     throw UsageError("--job names the program, so leave out any process, core file or command");
   JobAddress address{
-      arguments.text("job"), po::split_unix(arguments.text("via")),
+      arguments.text("job"), words_of_launcher(arguments.text("via")),
       job::Seconds(arguments.number("wait", 1, 3600, "1 to 3600 seconds").value_or(kDefaultWait))};
   // A launcher such as ssh hands its words to a shell.
   const bool is_plain = std::ranges::all_of(address.id, [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
-           std::string_view("_+.-").find(static_cast<char>(letter)) != std::string::npos;
+           std::string_view("_+.-[]").find(static_cast<char>(letter)) != std::string::npos;
   });
   if (address.id.empty() || address.id.starts_with('-') || !is_plain)
     throw UsageError("--job takes one job's id, such as 4711 or 4711_3; `squeue --me` lists yours");

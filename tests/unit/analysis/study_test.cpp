@@ -43,6 +43,18 @@ TEST_CASE("steps that no tick has found are counted, and a long one does not ben
   CHECK_FALSE(pace.has_trend());
 }
 
+TEST_CASE("a slow step that comes at regular times is no trend") {
+  StepCounter counter;
+  for (std::uint64_t step = 10; step <= 100; step += 10) {
+    counter.begin(step, step == 10, true);
+    counter.add(0.01 * static_cast<double>(step), 0.1, 0.01);
+  }
+  counter.end();
+  CHECK(counter.pace().count == 100);
+  CHECK(counter.pace().median > 0);
+  CHECK_FALSE(counter.pace().has_trend());
+}
+
 Comparison compared(const std::vector<std::vector<Rank>>& runs, const StudyOptions& options = {}) {
   Comparer comparer;
   for (const std::vector<Rank>& ranks : runs) comparer.add("run", report_of(ranks), 0);
