@@ -26,6 +26,8 @@ constexpr std::array kTerms{
 constexpr std::size_t kMaxTerms = 3;
 // Models whose scores differ by less than this cannot be told apart.
 constexpr double kPlausibleScore = 4;
+// With larger squared errors than this, even the best model does not describe the figure.
+constexpr double kMostMisfit = 20;
 
 // Solves the equations, of which each row ends with its right-hand side. They are those of least
 // squares, so they need no pivoting.
@@ -69,7 +71,8 @@ void Fit::try_model(std::span<const FitPoint> points, const std::vector<std::siz
     model.terms.emplace_back(terms[index], factors[index]);
     model.score += kTerms.at(terms[index]).cost;
   }
-  for (const auto& [x, y, error] : points) model.score += std::pow((model.at(x) - y) / error, 2);
+  for (const auto& [x, y, error] : points) model.misfit += std::pow((model.at(x) - y) / error, 2);
+  model.score += model.misfit;
   models_.push_back(std::move(model));
 }
 
@@ -102,6 +105,7 @@ Prediction::Range Fit::at(double x) const {
 }
 
 std::string Fit::growth_at(double x) const {
+  if (models_.front().misfit > kMostMisfit) return {};
   const auto size = [x](const auto& term) { return term.second * kTerms.at(term.first).at(x); };
   return kTerms.at(std::ranges::max(models_.front().terms, {}, size).first).name;
 }

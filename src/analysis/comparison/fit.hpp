@@ -24,13 +24,13 @@ class Fit {
 
   // The range covers all the models that fit about as well as the best.
   [[nodiscard]] Prediction::Range at(double x) const;
-  // The name of the best model's largest term at `x`, such as "quadratic".
+  // The name of the best model's largest term at `x`, such as "quadratic". Empty if none fits.
   [[nodiscard]] std::string growth_at(double x) const;
 
  private:
   struct Model {
     std::vector<std::pair<std::size_t, double>> terms;  // Each with its factor.
-    double score = 0;
+    double score = 0, misfit = 0;
 
     [[nodiscard]] double at(double x) const;
   };
