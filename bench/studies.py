@@ -63,7 +63,8 @@ def answer(binary: str, *words: str | Path) -> Any:
 
 def score_scaling(binary: str, python: str, folder: Path, runs: int) -> bool:
     program = folder / "solver.py"
-    program.write_text(SOLVER)
+    if not program.exists():  # A newer script would have its kept runs made again.
+        program.write_text(SOLVER)
     right, errors = 0, []
     for number, terms in enumerate(TERMS):
         command = ["mpiexec", "--oversubscribe", "-n", "{n}", "{record}", python, str(program)]
@@ -85,7 +86,8 @@ def score_scaling(binary: str, python: str, folder: Path, runs: int) -> bool:
 
 def score_gate(binary: str, python: str, folder: Path, runs: int) -> bool:
     program = folder / "worker.py"
-    program.write_text(WORKER)
+    if not program.exists():
+        program.write_text(WORKER)
     failures = {}
     for values, count in ("1,1.0", 40), ("1,1.15", 20):
         studies = [folder / f"{values}-{number}" for number in range(count)]
