@@ -6,6 +6,7 @@ import { report } from "../tests/e2e/browser/chromium.mjs";
 await report(async (page, file) => {
   await page.goto(pathToFileURL(file).href);
   await page.locator(".box").first().waitFor();
-  const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
+  const painted = () =>
+    new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
   return { seconds: (await page.evaluate(painted)) / 1000 };
 });

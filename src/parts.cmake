@@ -25,13 +25,18 @@ function(pysample_part name)
   target_compile_definitions(pysample_${name} PRIVATE PYSAMPLE_VERSION="${PROJECT_VERSION}")
 endfunction()
 
+include(${PROJECT_SOURCE_DIR}/src/link_script.cmake)
+
 # Makes each file in the current folder's assets/ a string for the part: flame_graph.js becomes
 # `assets::kFlameGraphJs` in the header flame_graph_js.hpp.
 function(pysample_embed_assets part namespace)
-  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/assets assets/*)
-  foreach(file IN LISTS files)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS assets/${file})
-    file(READ assets/${file} content)
+  foreach(file IN LISTS ARGN)
+    if(file MATCHES "[.]js$")
+      pysample_link_script(${CMAKE_CURRENT_SOURCE_DIR}/assets/${file} content)
+    else()
+      set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS assets/${file})
+      file(READ assets/${file} content)
+    endif()
     string(MAKE_C_IDENTIFIER ${file} header)
     string(REPLACE "_" ";" words ${header})
     set(constant k)

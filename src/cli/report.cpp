@@ -97,7 +97,7 @@ int run_report(const Words& args) {
         "stacks as JSON");
   const std::vector<analysis::CodeChange> changes = parse_changes(*arguments);
   if (!changes.empty() && (as_tree || output.form == OutputOptions::Form::Html))
-    throw UsageError("--what-if gives text or JSON, and no tree or page");
+    throw UsageError("--what-if gives text or JSON, and no tree or page; the page has its own");
   analysis::View view = parse_input_view(*arguments);
   if (!as_tree) view.by_rank = view.by_thread = false;
 

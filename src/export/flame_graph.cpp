@@ -8,17 +8,13 @@
 #include <cstring>
 #include <numeric>
 
-#include "dom_js.hpp"
 #include "flame_graph_css.hpp"
-#include "flame_graph_js.hpp"
 #include "flame_svg_css.hpp"
 #include "flame_svg_js.hpp"
-#include "flame_tree_js.hpp"
 #include "pysample/analysis/labels.hpp"
 #include "pysample/analysis/wording.hpp"
 #include "pysample/export/stacks_json.hpp"
 #include "pysample/profile/text.hpp"
-#include "state_js.hpp"
 
 namespace pysample::exporting {
 namespace {
@@ -193,11 +189,6 @@ std::string script_data(const CallTree& tree, const std::vector<Weight>& totals,
 
 }  // namespace
 
-std::string flame_graph_script() {
-  return fmt::format("{}{}{}{}", assets::kDomJs, assets::kStateJs, assets::kFlameTreeJs,
-                     assets::kFlameGraphJs);
-}
-
 std::string_view flame_graph_style() { return assets::kFlameGraphCss; }
 
 void write_flame_graph(const CallTree& tree, const FlameGraphHeading& heading, const Sink& sink) {
@@ -232,8 +223,8 @@ void write_flame_graph(const CallTree& tree, const FlameGraphHeading& heading, c
     write_box(box, box.node == profile::kEmptyStack ? all : tree.frame(box.node), totals[box.node],
               whole, tree, sink);
   }
-  sink(fmt::format("</svg>\n</g>\n<script><![CDATA[\n{}{}]]></script>\n</svg>\n",
-                   flame_graph_script(), assets::kFlameSvgJs));
+  sink(fmt::format("</svg>\n</g>\n<script><![CDATA[\n{}]]></script>\n</svg>\n",
+                   assets::kFlameSvgJs));
 }
 
 }  // namespace pysample::exporting

@@ -198,7 +198,7 @@ std::string comparison_html(const Comparison& comparison, const Gate* gate, cons
   data["hasMergedCalls"] = stacks.nodes.size() < comparison.stacks.nodes.size();
   for (const double seconds : before) data["before"].push_back(rounded(seconds));
   for (const double seconds : after) data["after"].push_back(rounded(seconds));
-  return html_page("Comparison", data, {assets::kDiffJs});
+  return html_page("Comparison", data, assets::kDiffJs);
 }
 
 }  // namespace pysample::reporting

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "json.hpp"
-#include "page_js.hpp"
 #include "pysample/export/flame_graph.hpp"
 #include "pysample/export/stacks_json.hpp"
 #include "style_css.hpp"
@@ -13,10 +12,9 @@ namespace pysample::reporting {
 // A page with more stacks than this would be large, and slow to draw.
 inline constexpr std::size_t kMaxPageNodes = 50'000;
 
-// The scripts build all that is seen from `data`, and set its strings only as text.
-inline std::string html_page(const std::string& title, const Json& data,
-                             std::initializer_list<std::string_view> scripts) {
-  std::string page = fmt::format(R"(<!DOCTYPE html>
+// The script builds all that is seen from `data`, and sets its strings only as text.
+inline std::string html_page(const std::string& title, const Json& data, std::string_view script) {
+  return fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -31,12 +29,12 @@ inline std::string html_page(const std::string& title, const Json& data,
 <noscript>This page needs JavaScript. `pysample report` prints the same as text.</noscript>
 <script id="data" type="application/json">{}</script>
 <script>
-{}{})",
-                                 profile::xml_text(title), exporting::flame_graph_style(),
-                                 assets::kStyleCss, profile::script_safe(data.dump()),
-                                 exporting::flame_graph_script(), assets::kPageJs);
-  for (const std::string_view script : scripts) page += script;
-  return page + "</script>\n</body>\n</html>\n";
+{}</script>
+</body>
+</html>
+)",
+                     profile::xml_text(title), exporting::flame_graph_style(), assets::kStyleCss,
+                     profile::script_safe(data.dump()), script);
 }
 
 }  // namespace pysample::reporting

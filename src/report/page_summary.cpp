@@ -5,6 +5,7 @@
 #include "mpi_json.hpp"
 #include "packed_numbers.hpp"
 #include "pysample/analysis/wording.hpp"
+#include "steps_output.hpp"
 
 namespace pysample::reporting {
 namespace {
@@ -65,7 +66,8 @@ Json messages_json(const Job& job) {
   for (const auto& cell : cells) {
     for (const double value : cell) matrix.add_rounded(value);
   }
-  result.update({{"ranks", ranks}, {"block", block}, {"matrix", matrix.text()}});
+  result.update(
+      {{"pairCount", pairs.size()}, {"ranks", ranks}, {"block", block}, {"matrix", matrix.text()}});
   return result;
 }
 
@@ -114,6 +116,51 @@ Json page_findings_json(const Report& report) {
                         {"line", finding.site.line}});
   }
   return findings;
+}
+
+Json page_what_if_json(const Report& report) {
+  Json choices = Json::array();
+  for (const WhatIfChoice& choice : report.what_if_choices) {
+    Json& entry = choices.emplace_back(Json{{"name", profile::printable(choice.name)},
+                                            {"site", site_json(choice.site)},
+                                            {"isLine", choice.is_line}});
+    for (const auto& [factor, prediction, next] : choice.outcomes) {
+      const auto& range = prediction.range;
+      entry["outcomes"].push_back(
+          {{"factor", factor},
+           {"wall", rounded(prediction.wall)},
+           {"range", range ? Json{rounded(range->likely), rounded(range->low), rounded(range->high)}
+                           : Json()},
+           {"note", profile::printable(prediction.note)},
+           {"next", profile::printable(next)}});
+    }
+  }
+  return choices;
+}
+
+Json page_loops_json(const Report& report) {
+  Json loops = Json::array();
+  for (const Job& job : jobs_on_page(report)) {
+    for (const LoopSteps& loop : loop_rows(job)) {
+      Json& entry = loops.emplace_back(with_pace({{"site", site_json(loop.site)},
+                                                  {"job", job.index},
+                                                  {"curve", Json::array()},
+                                                  {"slowest", Json::array()}},
+                                                 loop.pace));
+      entry["hasTrend"] = loop.pace.has_trend();
+      for (const Stretch& stretch : loop.curve)
+        entry["curve"].push_back({{"count", stretch.count},
+                                  {"start", rounded(stretch.start)},
+                                  {"seconds", rounded(stretch.seconds)}});
+      for (const SlowStep& step : loop.slowest)
+        entry["slowest"].push_back({{"index", step.index},
+                                    {"start", rounded(step.start)},
+                                    {"seconds", rounded(step.seconds)},
+                                    {"site", site_json(step.site)},
+                                    {"rank", or_null(step.rank)}});
+    }
+  }
+  return loops;
 }
 
 Json page_mpi_json(const Report& report) {

@@ -10,6 +10,8 @@ namespace pysample::reporting {
 Json site_json(const analysis::Site& site);
 Json job_summaries_json(const analysis::Report& report);
 Json page_findings_json(const analysis::Report& report);
+Json page_what_if_json(const analysis::Report& report);
+Json page_loops_json(const analysis::Report& report);
 Json page_mpi_json(const analysis::Report& report);
 
 }  // namespace pysample::reporting

@@ -1,13 +1,10 @@
 #include <fmt/ranges.h>
 
-#include <bit>
 #include <cmath>
 #include <set>
 
 #include "html_page.hpp"
-#include "matrix_js.hpp"
-#include "model_js.hpp"
-#include "mpi_js.hpp"
+#include "page_names.hpp"
 #include "page_rows.hpp"
 #include "page_sources.hpp"
 #include "page_summary.hpp"
@@ -17,13 +14,6 @@
 #include "pysample/analysis/wording.hpp"
 #include "pysample/report/html.hpp"
 #include "report_js.hpp"
-#include "selection_js.hpp"
-#include "source_js.hpp"
-#include "summary_js.hpp"
-#include "tables_js.hpp"
-#include "timeline_drawing_js.hpp"
-#include "timeline_js.hpp"
-#include "timeline_lanes_js.hpp"
 
 namespace pysample::reporting {
 namespace {
@@ -60,8 +50,10 @@ class ReportPageBuilder final : public ReportPage {
         rows_.push_back({&rank, job.index});
       }
     }
-    shape_ = rows_.empty() ? TimelineBins::Shape{.seconds = 1} : choose_shape();
-    data_.update({{"start", shape_.start}, {"seconds", shape_.seconds}, {"bins", shape_.bins}});
+    shape_ = rows_.empty() ? TimelineBins::Shape() : choose_shape();
+    data_.update({{"startMicros", shape_.start.count()},
+                  {"binMicros", shape_.width.count()},
+                  {"bins", shape_.bins}});
     tables_.assign(worker_count(profiles_), report.tree.table());
   }
 
@@ -72,17 +64,23 @@ class ReportPageBuilder final : public ReportPage {
       Row& row = rows_[index];
       row.json = recording_row_json(*row.rank, row.job, binned, shape_, task_numbers_);
       row.threads_left_out = binned.threads_left_out;
-      row.slices = binned.slices;
+      row.json["path"] = path_text(*row.rank, shape_, places_);
+      row.bins_in_slice = binned.bins_in_slice;
       row.has_merged_stacks = binned.has_merged_stacks;
       if (index < kMaxRanksWithGpus) row.gpus = std::move(binned.gpus);
     };
     scan.add(bin_timeline(scan, shape_, {tree_.stacks(), table, find_stack}, keep));
+    if (rank.allocations)
+      scan.add(follow_lines_memory(scan, *rank.allocations, shape_,
+                                   rows_[row_by_path_.at(rank.path)].memory));
   }
 
   std::string html(const Report& report, bool with_sources) override {
     add_recordings();
     add_others();
-    add_names(report);
+    data_.update(names_json(tree_, report, profiles_));
+    data_["whatIf"] = page_what_if_json(report);
+    data_["loops"] = page_loops_json(report);
     data_["jobs"] = job_summaries_json(report);
     data_["jobCount"] = report.jobs.size();
     data_["findings"] = page_findings_json(report);
@@ -91,10 +89,7 @@ class ReportPageBuilder final : public ReportPage {
     data_["verdict"] = profile::printable(report.summary);
     data_["sources"] = with_sources ? sources_json(tree_, profiles_) : Json::object();
     data_["merged"] = notes_;
-    using namespace assets;
-    return html_page(title_, data_,
-                     {kModelJs, kSelectionJs, kSummaryJs, kTimelineLanesJs, kTimelineDrawingJs,
-                      kTimelineJs, kTablesJs, kMatrixJs, kMpiJs, kSourceJs, kReportJs});
+    return html_page(title_, data_, assets::kReportJs);
   }
 
  private:
@@ -103,7 +98,8 @@ class ReportPageBuilder final : public ReportPage {
     const RankSummary* rank = nullptr;
     std::size_t job = 0;
     Json json;  // Null if the file has become unreadable since the first pass.
-    std::size_t threads_left_out = 0, slices = 1;
+    std::size_t threads_left_out = 0, bins_in_slice = 1;
+    LinesMemory memory;
     bool has_merged_stacks = false;
     std::map<std::string, std::vector<profile::GpuValues>> gpus;
   };
@@ -131,9 +127,7 @@ class ReportPageBuilder final : public ReportPage {
              {"sampleSeconds", tree_.lacks_times ? Json(kNominalSampleSeconds) : Json()},
              {"rows", Json::array()},
              {"stacks", Json::parse(exporting::stacks_json(tree_.stacks(), report.own))}};
-    for (const char* key : {"activities", "functions", "functionOf", "lines", "sites", "siteOf",
-                            "tasks", "gpuCurves"})
-      data_[key] = Json::array();
+    for (const char* key : {"activities", "tasks", "gpuCurves"}) data_[key] = Json::array();
     for (const ActivityName& name : kActivityNames)
       data_["activities"].push_back({{"key", name.key}, {"label", name.label}});
     for (const TaskRow& task : task_rows(report.jobs)) {
@@ -146,28 +140,33 @@ class ReportPageBuilder final : public ReportPage {
 
   [[nodiscard]] std::string describe_view() const {
     const View& view = profiles_.view();
-    const bool chooses_stacks = view.cpu_only || view.gil_only || !view.threads.empty() ||
-                                !view.tasks.empty() || !view.focus.empty() || view.filters_frames();
     std::string text = capitalised(view.describe()) + (rows_.size() > 1 ? " and ranks." : ".");
-    if (chooses_stacks && !rows_.empty())
+    if (view.chooses_stacks() && !rows_.empty())
       text += " Of these options, only ranks and times narrow the summary and the findings.";
     return text;
   }
 
   [[nodiscard]] TimelineBins::Shape choose_shape() const {
     const std::size_t rows = rows_.size();
-    TimelineBins::Shape shape{.start = INFINITY};
-    double end = 0, interval = 1e-6;
+    double start = INFINITY, end = 0, interval = 0;
     for (const Row& row : rows_) {
-      shape.start = std::min(shape.start, row.rank->start);
+      start = std::min(start, row.rank->start);
       end = std::max(end, row.rank->end);
-      interval = std::max(interval, row.rank->interval());
+      interval = std::max(interval, profile::in_seconds(row.rank->header.interval));
     }
-    shape.seconds = std::max(end - shape.start, 1e-6);
-    const auto samples = static_cast<std::size_t>(std::min(shape.seconds / interval, 1e6));
     const std::size_t room = std::max(kMaxLaneBins / rows / kUsualThreadLanes,
                                       std::min(kMaxLaneBins / rows, kLeastBins));
-    shape.bins = std::bit_floor(std::clamp<std::size_t>(std::min(room, 2 * samples), 1, kMaxBins));
+    const double least_width =
+        std::max(interval, (end - start) / static_cast<double>(std::min(room, kMaxBins)));
+    TimelineBins::Shape shape;
+    // The widths are 1, 2, 5, 10, 20 and so on.
+    for (int step = 0; profile::in_seconds(shape.width) < least_width; ++step)
+      shape.width = step % 3 == 1 ? shape.width * 5 / 2 : shape.width * 2;
+    const auto micros = [](double seconds) {
+      return profile::Micros(std::llround(std::max(0.0, seconds) * 1e6));
+    };
+    shape.start = micros(start) / shape.width * shape.width;
+    shape.bins = static_cast<std::size_t>((micros(end) - shape.start) / shape.width) + 1;
     shape.max_cells = std::max<std::size_t>(kMaxCells / rows, kLeastCells);
     shape.max_threads = std::min<std::size_t>(kMaxLaneBins / rows / shape.bins, kMaxThreadLanes);
     if (shape.max_threads < 2) shape.max_threads = 0;
@@ -183,7 +182,9 @@ class ReportPageBuilder final : public ReportPage {
 
   void add_recordings() {
     for (Row& row : rows_) {
-      if (!row.json.is_null()) data_["rows"].push_back(std::move(row.json));
+      if (row.json.is_null()) continue;
+      if (row.rank->allocations) row.json["allocations"] = lines_memory_json(row.memory);
+      data_["rows"].push_back(std::move(row.json));
     }
     if (!rows_.empty()) note_merged_detail();
     std::set<std::pair<std::string, std::string>> shown;
@@ -223,18 +224,19 @@ class ReportPageBuilder final : public ReportPage {
   }
 
   void note_merged_detail() {
-    const std::size_t slices = std::ranges::min(rows_, {}, &Row::slices).slices;
-    notes_.push_back(fmt::format("The timeline is in bins of {:.3g} s.",
-                                 shape_.seconds / static_cast<double>(shape_.bins)));
-    if (slices < shape_.bins)
+    const std::size_t bins_in_slice =
+        std::ranges::max_element(rows_, {}, &Row::bins_in_slice)->bins_in_slice;
+    const double width = profile::in_seconds(shape_.width);
+    notes_.push_back(fmt::format("The timeline is in bins of {:g} s.", width));
+    if (bins_in_slice > 1)
       notes_.push_back(fmt::format(
-          "Stacks are merged over up to {:.3g} s, so a shorter range takes a share of that.",
-          shape_.seconds / static_cast<double>(slices)));
+          "Stacks are merged over up to {:g} s, so a shorter range takes a share of that.",
+          width * static_cast<double>(std::min(bins_in_slice, shape_.bins))));
     if (std::ranges::any_of(rows_, &Row::has_merged_stacks))
       notes_.emplace_back("Each rank's rarest stacks count for their callers.");
     if (shape_.max_threads == 0)
       notes_.emplace_back("With this many ranks, threads have no rows; choose fewer with --rank.");
-    if (std::ranges::max(rows_, {}, &Row::threads_left_out).threads_left_out > 0)
+    if (std::ranges::max_element(rows_, {}, &Row::threads_left_out)->threads_left_out > 0)
       notes_.push_back(
           fmt::format("Only each rank's {} busiest threads have rows.", shape_.max_threads));
   }
@@ -248,33 +250,8 @@ class ReportPageBuilder final : public ReportPage {
         if (!tree.self(node).empty())
           sums[place(mapper.copy(node, profile::kEmptyStack), table)] += tree.self(node).seconds;
       }
-      data_["rows"].push_back(untimed_row_json(label, sums));
+      data_["rows"].push_back(untimed_row_json(label, sums, shape_.bins));
     });
-  }
-
-  void add_names(const Report& report) {
-    // Only cProfile counts calls. In a recording's graph they are samples.
-    std::map<FunctionKey, std::uint64_t> calls;
-    if (tree_.estimated && report.jobs.empty()) {
-      for (const Function& function : report.graph.functions())
-        calls[function.key] = function.cost.calls;
-    }
-    for (const profile::Frame& frame : tree_.stacks().frames)
-      data_["lines"].push_back({{"file", profile::valid_utf8(frame.file)}, {"line", frame.line}});
-    std::map<FunctionKey, std::size_t> ids;
-    for (const FunctionKey& key : function_keys(tree_.stacks().frames)) {
-      const auto [entry, is_new] = ids.try_emplace(key, ids.size());
-      if (is_new)
-        data_["functions"].push_back({{"label", profile::printable(short_label(key))},
-                                      {"file", profile::valid_utf8(key.file)},
-                                      {"line", key.line},
-                                      {"calls", calls.contains(key) ? Json(calls[key]) : Json()}});
-      data_["functionOf"].push_back(entry->second);
-    }
-    Classifier classifier(tree_.stacks(), profiles_.view().own);
-    for (StackId node = 0; node < tree_.size(); ++node)
-      data_["siteOf"].push_back(classifier.traits(node).site);
-    for (const Site& site : classifier.sites()) data_["sites"].push_back(site_json(site));
   }
 
   Profiles& profiles_;

@@ -27,6 +27,7 @@ import pytest
 from support.collapsed import read_collapsed
 from support.interpreters import build_shared_python, find_python
 from support.mpi import find_mpi
+from support.pages import paged_job, read  # noqa: F401
 from support.processes import SLOWDOWN, TIME_LIMIT, Process, wait_until
 from support.tmux import Tmux
 from support.tools import ROOT, node_package, pysample_binary, system_tool

@@ -6,66 +6,14 @@ import re
 import pytest
 
 from conftest import BROWSER_SCRIPTS
-from support.recordings import BCAST, GEMM, MAIN, POLL, RUNNING, SLEEPING, recording
+from support.pages import SAVE, SEARCH, SOLVE, ZOOMED, box, library, samples, tab, toggle
+from support.recordings import BCAST, GEMM, MAIN, recording
 from support.tools import EXAMPLES, node_package, system_tool
 
-SOLVE, SAVE = (0, "solve", "x.py", "", 11, 10), (0, "save", "x.py", "", 21, 20)
-WRITE = (3, "<built-in method posix.write>", "", "", 0, 0)
 COLLECT = (4, "[garbage collection]", "", "", 0, 0)
-ZOOMED, SEARCH = '[data-key="zoomed box"]', "input[data-key=search]"
 
 
-def library(name):
-    return (0, name, f"/env/lib/python3.12/site-packages/keras/{name}.py", "", 5, 1)
-
-
-def box(label):
-    return f'.box[data-label^="{label}"]'
-
-
-def tab(name):
-    return ("click", f'[role=tab]:has-text("{name}")')
-
-
-def toggle(label):
-    return ("click", f'label:has-text("{label}")')
-
-
-def samples(*pairs):
-    return [(stack, RUNNING) for stack, count in pairs for _ in range(count)]
-
-
-@pytest.fixture
-def read(browse, tmp_path):
-    """read(file, *steps) gives what the steps that look at the page saw. See browser/steps.mjs."""
-
-    def take_steps(file, *steps):
-        steps = [[step] if isinstance(step, str) else step for step in steps]
-        result = browse("steps.mjs", json.dumps([["open", str(tmp_path / file)], *steps]))
-        assert result["problems"] == []
-        return result["seen"]
-
-    return take_steps
-
-
-@pytest.fixture
-def job(pysample, tmp_path):
-    """Sixteen ranks of 2 s. Rank 2 solves for 1.6 s, while the others wait after 0.4 s."""
-    (tmp_path / "x.py").write_text("".join(f"line {number}\n" for number in range(1, 30)))
-    for folder, slow in ("p", 120), ("faster", 30):
-        (tmp_path / folder).mkdir()
-        for rank in range(16):
-            late = ([MAIN, SOLVE], slow) if rank == 2 else ([MAIN, BCAST, POLL], slow)
-            main = samples(([MAIN, SOLVE, GEMM], 40), late, ([MAIN, SAVE, WRITE], 40))
-            threads = {"MainThread": main, "blas": samples(([GEMM], len(main)))[:10]}
-            threads["blas"] += [([POLL], SLEEPING)] * (len(main) - 10)
-            (tmp_path / folder / f"{rank}.prof").write_bytes(recording(threads, rank=rank))
-    pysample("report", "p", "-o", "report.html")
-    pysample("diff", "p", "faster", "-o", "diff.html")
-    pysample("flame", "p")
-
-
-def test_the_address_keeps_everything(job, read):
+def test_the_address_keeps_everything(paged_job, read):
     look = [("value", "#ranks"), ("text", "#total"), ("text", ZOOMED), ("value", SEARCH)]
     first, chosen, *later = zip(
         *[iter(read(
@@ -81,13 +29,13 @@ def test_the_address_keeps_everything(job, read):
 
 
 @pytest.mark.parametrize("file", ["diff.html", "flame.svg"])
-def test_the_other_pages_keep_their_state_too(job, read, file):
+def test_the_other_pages_keep_their_state_too(paged_job, read, file):
     steps = [("click", box("solve")), ("type", SEARCH, "gemm"), "reload", ("value", SEARCH)]
     query, zoomed, root = read(file, *steps, ("text", ZOOMED), "back", "back", ("text", ZOOMED))
     assert query == "gemm" and zoomed.startswith("solve") and root.startswith("all")
 
 
-def test_a_zoom_outlives_toggles_tabs_and_filters(job, read):
+def test_a_zoom_outlives_toggles_tabs_and_filters(paged_job, read):
     changes = [
         [toggle("Native frames")],
         [toggle("Fold libraries")],
@@ -122,7 +70,7 @@ def test_unknown_time_shows_as_ranges_and_a_note(pysample, read, tmp_path):
     assert {row[-1] for row in split if row[-2] == "unclear"} == {"MPI", "unknown"}
 
 
-def test_the_summary_and_the_mpi_view(job, read, report):
+def test_the_summary_and_the_mpi_view(paged_job, read, report):
     summary, split, chain = read(
         "report.html", ("text", "#summary"), tab("MPI"), ("table", "#split"), ("text", ".chains li")
     )
@@ -155,7 +103,7 @@ def test_messages_by_size_and_by_pair(run, binary, pysample, mpi, script, read):
     assert re.search(r"rank 2 in MPI_Recv.*for a rank that waits itself.*for rank 0", chains)
 
 
-def test_the_timeline_zooms_and_names_the_function(job, read):
+def test_the_timeline_zooms_and_names_the_function(paged_job, read):
     tip = [("hover", "#lanes", 200, 60), ("text", "#tip")]
     whole, zoomed, reloaded, labels, total, legend = read(
         "report.html", *tip, ("type", "#from", "1.7"), ("click", "#zoom-in"), *tip, "reload", *tip,
@@ -188,7 +136,7 @@ def test_processes_are_named_and_filter(pysample, script, python, read):
     assert "task (pool.py:2)" in boxes and total.endswith("over 1 chosen thread")
 
 
-def test_the_source_splits_lines_and_shows_their_spread(job, read):
+def test_the_source_splits_lines_and_shows_their_spread(paged_job, read):
     splits, lines = read(
         "report.html",
         tab("Source"),
@@ -251,7 +199,7 @@ def test_the_svg_has_a_keyboard_and_keeps_its_controls(graphs, read):
     assert read("main.svg", ("focus", ZOOMED), keys, "focused") == ["rare (y.py:3)"]
 
 
-def test_the_keyboard_reaches_the_timeline_and_the_curves(job, read):
+def test_the_keyboard_reaches_the_timeline_and_the_curves(paged_job, read):
     ranks, to, tip, curves = read(
         "report.html", ("focus", "#lanes"), ("press", "ArrowDown", "ArrowDown", "Enter"),
         ("value", "#ranks"), ("press", *["Shift+ArrowRight"] * 5), ("value", "#to"),
@@ -261,7 +209,7 @@ def test_the_keyboard_reaches_the_timeline_and_the_curves(job, read):
 
 
 @pytest.mark.parametrize("width", [1366, 700])
-def test_results_open_on_screen_and_keep_the_focus(job, pysample, read, tmp_path, width):
+def test_results_open_on_screen_and_keep_the_focus(paged_job, pysample, read, tmp_path, width):
     size = ("resize", width, 600)
     line, focus = read(
         "report.html", size, ("click", ".finding"), ("is_on_screen", "tr.picked"), "focused"
@@ -277,7 +225,7 @@ def test_results_open_on_screen_and_keep_the_focus(job, pysample, read, tmp_path
     assert row.endswith("f41 (x.py:41)") and detail and title == "f59 (x.py:59)"
 
 
-def test_impossible_choices_are_refused_in_words(job, read):
+def test_impossible_choices_are_refused_in_words(paged_job, read):
     said = [("text", "#problem"), ("text", "#total")]
     backwards, total, absent, unchanged = read(
         "report.html", ("type", "#from", "1.5"), ("type", "#to", "0.3"), *said,
@@ -287,7 +235,7 @@ def test_impossible_choices_are_refused_in_words(job, read):
     assert absent == "There is no rank 99. The ranks are 0-15."
 
 
-def test_each_page_says_what_it_shows(job, pysample, read, tmp_path):
+def test_each_page_says_what_it_shows(paged_job, pysample, read, tmp_path):
     for rank in range(16):
         again = recording({"MainThread": samples(([MAIN], 200))}, rank=rank, job="8")
         (tmp_path / "p" / f"again{rank}.prof").write_bytes(again)
@@ -344,22 +292,22 @@ def test_a_cprofile_page_has_calls_and_no_times_on_lines(run, pysample, python, 
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
-def test_no_view_has_a_serious_fault_or_breaks_a_word(job, read, tmp_path, theme):
+def test_no_view_has_a_serious_fault_or_breaks_a_word(paged_job, read, tmp_path, theme):
     start = [
         ("resize", 700, 900),
         *[("click", "#theme")] * (theme == "dark"),
         ("type", SEARCH, "gemm"),
     ]
     checks = ["serious_faults", "broken_words", "overflows"]
-    views = ["Flame graph", "Functions", "Bottom-up", "MPI", "Source"]
+    views = ["Flame graph", "Functions", "Bottom-up", "MPI", "Source", "What if"]
     steps = [step for name in views for step in (tab(name), *checks)]
     seen = read(
         "report.html", *start, *steps, ("open", str(tmp_path / "diff.html")), *start, *checks
     )
-    assert seen == [[], [], False] * 6
+    assert seen == [[], [], False] * 7
 
 
-def test_the_main_paths_in_firefox(job, run, tmp_path):
+def test_the_main_paths_in_firefox(paged_job, run, tmp_path):
     node_package("puppeteer-core")
     command = [system_tool("node"), BROWSER_SCRIPTS / "firefox.mjs", system_tool("firefox-esr")]
     files = [tmp_path / name for name in ("report.html", "diff.html", "flame.svg")]
@@ -368,3 +316,4 @@ def test_the_main_paths_in_firefox(job, run, tmp_path):
     assert [label.split()[0] for label in seen["zoomed"]] == ["solve"] * 3
     assert seen["ranks"] == ["1", ""]
     assert "MPI_Bcast" in seen["tabs"]["MPI"] and "line 11" in seen["tabs"]["Source"]
+    assert "predicted wall time" in seen["tabs"]["What if"]

@@ -41,6 +41,18 @@ using StackAllocations = std::map<profile::StackId, profile::Allocated>;
 std::unique_ptr<Accumulator> tally_allocations(
     Scan& scan, std::function<void(const StackAllocations&, RankAllocations)> receive);
 
+// What a view that ended after each of some readings would give for each line.
+struct AllocationHistory {
+  std::size_t bin = 0;
+  std::map<Site, profile::Allocated> lines;
+};
+// `bin_of` numbers the stretches of time, of which each gets at most one entry, for its end. Where
+// there would be more than `most`, or they would take long to work out, some are passed over.
+std::unique_ptr<Accumulator> follow_allocations(Scan& scan,
+                                                std::function<std::size_t(profile::Micros)> bin_of,
+                                                std::size_t bins, std::size_t most,
+                                                std::function<void(AllocationHistory)> receive);
+
 // All recordings merged, through the view. The tree's weights are the figure's bytes.
 CallTree read_allocation_tree(Profiles& profiles, profile::AllocatedFigure figure);
 

@@ -59,6 +59,12 @@ struct FinalWait {
 };
 
 // A rank, or a program without a launcher, with its children.
+// A time for which a rank is on the critical path, in one stack of the report's tree.
+struct PathStretch {
+  double from = 0, to = 0;
+  profile::StackId node = profile::kEmptyStack;
+};
+
 struct RankSummary {
   profile::Header header;
   std::string path, label;
@@ -87,7 +93,8 @@ struct RankSummary {
   std::map<std::string, double> tasks;
   std::map<std::string, Pace> task_paces;  // An older recording has none.
   std::vector<LoopSteps> loops;
-  std::map<std::string, double> phases;  // Seconds, by the classifier's names.
+  std::vector<PathStretch> critical_path;  // The latest first. Only a page's report has it.
+  std::map<std::string, double> phases;    // Seconds, by the classifier's names.
   // The seconds for which each compiled child stood for the rank, and the CPU time of them all.
   std::map<std::string, double> compiled_children;
   double compiled_children_cpu = 0;

@@ -147,6 +147,7 @@ struct Report {
   // The longest lines on the critical path, and then busy lines that are off it.
   std::vector<CriticalLine> critical_lines;
   std::optional<Prediction> what_if;
+  std::vector<WhatIfChoice> what_if_choices;  // Only for a page, which cannot replay.
 };
 
 // How much a job has used of what Slurm gave it on its hosts.
@@ -171,7 +172,10 @@ std::vector<CallRow> call_rows(std::span<const Job> jobs, Activity activity);  /
 std::vector<std::pair<std::string, profile::MpiCount>> count_rows(const profile::MpiCounts& counts);
 std::vector<WaitChain> wait_chains(const Ledger& ledger);
 std::vector<MessageRow> message_rows(const Job& job);
-// Each stack counts for its Site, so a line has the time of the libraries that it calls.
+// The site that each stack counts for. A worker process that runs only a library's code counts for
+// the user's line above it.
+std::vector<SiteId> line_sites(const profile::Stacks& stacks, Classifier& classifier);
+// Each stack counts for that site, so a line has the time of the libraries that it calls.
 std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own = {});
 std::vector<TaskRow> task_rows(std::span<const Job> jobs);
 // Each loop is as on the rank that has made the most steps.

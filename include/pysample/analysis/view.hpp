@@ -51,6 +51,11 @@ struct View {
 
   // Whether some samples of a chosen recording are left out.
   [[nodiscard]] bool filters_samples() const;
+  // Whether it does more than choose ranks and times.
+  [[nodiscard]] bool chooses_stacks() const {
+    return cpu_only || gil_only || !threads.empty() || !tasks.empty() || !focus.empty() ||
+           filters_frames();
+  }
   // Whether the view asks for ranks, threads, tasks, states or times, which other files lack.
   [[nodiscard]] bool needs_recording() const;
   // Whether some frames of the stacks are left out.

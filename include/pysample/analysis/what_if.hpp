@@ -26,6 +26,20 @@ struct Prediction {
   std::vector<std::string> unseen_names;  // Those of the changes that no sample has.
 };
 
+// A function or a line of the user's, with what each of a few factors would do.
+struct WhatIfChoice {
+  struct Outcome {
+    double factor = 0;
+    Prediction prediction;
+    std::string next_bottleneck;
+  };
+
+  std::string name;  // As for `CodeChange`.
+  Site site;
+  bool is_line = false;
+  std::vector<Outcome> outcomes;
+};
+
 struct CriticalLine {
   Site site;
   double seconds = 0;  // On the critical path; or the line's busy time, if it is off the path.

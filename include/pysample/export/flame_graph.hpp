@@ -19,8 +19,7 @@ struct FlameGraphHeading {
 void write_flame_graph(const analysis::CallTree& tree, const FlameGraphHeading& heading,
                        const Sink& sink);
 
-// The HTML pages draw their flame graphs with the SVG's own script and style.
-std::string flame_graph_script();
+// The HTML pages draw their flame graphs with the SVG's own style.
 std::string_view flame_graph_style();
 
 }  // namespace pysample::exporting

@@ -340,7 +340,7 @@ void book_job(const JobRun& run, const std::vector<CellShares>& shares,
   }
 }
 
-void mark_critical_path(JobRun& run) {
+void mark_critical_path(JobRun& run, bool keeps_stretches) {
   for (RunRecording& recording : run.recordings)
     recording.critical_cells.resize(recording.timeline.states.size());
   const std::span<RunRecording> job = run.jobs().front();
@@ -353,6 +353,16 @@ void mark_critical_path(JobRun& run) {
     const LaneId awaited = run.lanes[path]->moment(cell).awaited;
     const Lane& lane = *run.lanes[is_lane(awaited) ? awaited : path];
     ++run.recordings[lane.recording].critical_cells[lane.moment(cell).state];
+    if (!keeps_stretches) continue;
+    std::vector<PathStretch>& stretches = run.recordings[lane.recording].summary().critical_path;
+    const PathStretch stretch{static_cast<double>(cell + 1) * run.step,
+                              static_cast<double>(cell + 2) * run.step, lane.at(cell).node};
+    if (!stretches.empty() && stretches.back().node == stretch.node &&
+        stretches.back().from == stretch.to) {
+      stretches.back().from = stretch.from;
+    } else {
+      stretches.push_back(stretch);
+    }
   }
   for (const RunRecording& recording : run.recordings) {
     for (std::size_t id = 0; id < recording.critical_cells.size(); ++id) {
@@ -366,7 +376,7 @@ void mark_critical_path(JobRun& run) {
 
 }  // namespace
 
-void keep_books(JobRun& run) {
+void keep_books(JobRun& run, bool keeps_path) {
   const auto without_transfer = [](const State& state) {
     return state.is_in_call() && state.resource != Resource::Io ? 0.0 : 1.0;
   };
@@ -377,7 +387,7 @@ void keep_books(JobRun& run) {
   shares.reserve(run.recordings.size());
   for (const RunRecording& recording : run.recordings) shares.emplace_back(run, recording);
   for (const std::span<RunRecording> job : run.jobs()) book_job(run, shares, job);
-  mark_critical_path(run);
+  mark_critical_path(run, keeps_path);
   const double gain = replaying.valid() ? replaying.get() : 0;
   for (const std::span<RunRecording> job : run.jobs())
     job.front().job->gain_without_transfer = gain;

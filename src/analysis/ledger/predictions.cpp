@@ -147,6 +147,8 @@ std::string hidden_limit(const JobRun& run) {
   return {};
 }
 
+}  // namespace
+
 Prediction predict_run(const JobRun& run, std::span<const CodeChange> changes) {
   Prediction result{.wall = run.job().real_seconds(), .note = reason_to_decline(run)};
   if (!result.note.empty()) return result;
@@ -197,7 +199,27 @@ Prediction predict_run(const JobRun& run, std::span<const CodeChange> changes) {
   return result;
 }
 
-}  // namespace
+std::string describe_bottleneck_after(const JobRun& run, double factor, double gain) {
+  const std::vector<double> before = critical_time(run);
+  std::vector<double> after = before;
+  LineSet code(after.size());
+  double expected = 0;
+  for (const RunRecording& recording : run.recordings) {
+    for (std::size_t id = 1; id < recording.critical_cells.size(); ++id) {
+      const State& state = recording.timeline.states[id];
+      if (state.changes == 0) continue;
+      const double saved = recording.critical_cells[id] * run.step * (1 - factor);
+      code[state.line] = true;
+      after[state.line] -= saved;
+      expected += saved;
+    }
+  }
+  // A gain that falls short of the code's time on the path shows that the path has moved.
+  if (expected - gain >= kLeastShare * run.job().real_seconds())
+    return describe_next_bottleneck(run, code, before);
+  const Site& site = (*run.lines)[std::ranges::max_element(after) - after.begin()].site;
+  return site.file.empty() ? "start-up" : site.name();
+}
 
 void add_savings(const std::vector<JobRun>& runs, std::vector<Finding>& findings) {
   std::map<std::size_t, std::pair<const JobRun*, const Job*>> by_index;

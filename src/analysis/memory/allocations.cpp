@@ -88,6 +88,14 @@ class AllocationTally final : public Accumulator {
     receive_(stacks, std::move(rank));
   }
 
+  [[nodiscard]] std::size_t stack_count() const { return stack_count_; }
+  std::map<Site, Allocated> lines_so_far() {
+    std::map<Site, Allocated> lines;
+    for (const auto& [stack, allocated] : sum_over_processes())
+      lines[line_of(stack).site] += allocated;
+    return lines;
+  }
+
  private:
   struct Line {
     Site site;
@@ -321,7 +329,48 @@ class AllocationTally final : public Accumulator {
   LevelCurve curve_;
 };
 
+class AllocationFollower final : public Accumulator {
+ public:
+  AllocationFollower(Scan& scan, std::function<std::size_t(Micros)> bin_of, std::size_t bins,
+                     std::size_t most, std::function<void(AllocationHistory)> receive)
+      : tally_(scan, {}),
+        bin_of_(std::move(bin_of)),
+        bins_(bins),
+        most_(most),
+        receive_(std::move(receive)) {}
+
+  void add_tick(const profile::Tick& tick, Micros time) override { tally_.add_tick(tick, time); }
+  void add_readings(Micros time, bool is_in_view) override {
+    // All entries together may visit this many stacks.
+    constexpr std::size_t kMostVisits = 4'000'000;
+    const std::size_t entries =
+        std::clamp<std::size_t>(kMostVisits / (tally_.stack_count() + 1), 1, most_);
+    const std::size_t bin = bin_of_(time), apart = (bins_ + entries - 1) / entries;
+    if (latest_ && bin / apart != *latest_ / apart) finish();
+    tally_.add_readings(time, is_in_view);
+    latest_ = bin;
+  }
+  void finish() override {
+    if (latest_) receive_({*latest_, tally_.lines_so_far()});
+  }
+
+ private:
+  AllocationTally tally_;
+  std::function<std::size_t(Micros)> bin_of_;
+  std::size_t bins_, most_;
+  std::function<void(AllocationHistory)> receive_;
+  std::optional<std::size_t> latest_;  // The bin of the latest readings.
+};
+
 }  // namespace
+
+std::unique_ptr<Accumulator> follow_allocations(Scan& scan,
+                                                std::function<std::size_t(Micros)> bin_of,
+                                                std::size_t bins, std::size_t most,
+                                                std::function<void(AllocationHistory)> receive) {
+  return std::make_unique<AllocationFollower>(scan, std::move(bin_of), bins,
+                                              std::max<std::size_t>(most, 1), std::move(receive));
+}
 
 Allocated RankAllocations::total() const {
   Allocated sum;

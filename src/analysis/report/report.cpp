@@ -355,21 +355,26 @@ std::vector<MessageRow> message_rows(const Job& job) {
   return rows;
 }
 
+std::vector<SiteId> line_sites(const profile::Stacks& stacks, Classifier& classifier) {
+  std::vector<SiteId> user_sites(stacks.nodes.size()), sites(stacks.nodes.size());
+  for (profile::StackId node = 1; node < sites.size(); ++node) {
+    const StackTraits& traits = classifier.traits(node);
+    user_sites[node] = traits.has_user_code ? traits.site : user_sites[stacks.nodes[node].parent];
+    sites[node] = user_sites[node] != 0 ? user_sites[node] : traits.site;
+  }
+  return sites;
+}
+
 std::vector<LineRow> line_rows(const CallTree& tree, const OwnPackages& own) {
   Classifier classifier(tree.stacks(), own);
   // By site, and by the note that ends the stack, such as "[import numpy]".
   std::map<std::pair<SiteId, std::string_view>, Weight> by_site;
-  // A worker process that runs only a library's code counts for the user's line above it.
-  std::vector<SiteId> user_sites(tree.size());
+  const std::vector<SiteId> sites = line_sites(tree.stacks(), classifier);
   for (profile::StackId node = 1; node < tree.size(); ++node) {
-    const StackTraits& traits = classifier.traits(node);
-    const SiteId user_site = user_sites[node] =
-        traits.has_user_code ? traits.site : user_sites[tree.stacks().nodes[node].parent];
     if (tree.self(node).empty()) continue;
     const profile::Frame& frame = tree.frame(node);
     const bool has_note = frame.kind == profile::FrameKind::Marker;
-    by_site[{user_site != 0 ? user_site : traits.site,
-             has_note ? std::string_view(frame.name) : ""}] += tree.self(node);
+    by_site[{sites[node], has_note ? std::string_view(frame.name) : ""}] += tree.self(node);
   }
   LineSums<Weight> by_line;
   for (const auto& [key, weight] : by_site) {

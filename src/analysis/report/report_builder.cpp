@@ -9,6 +9,7 @@
 #include "ledger/predictions.hpp"
 #include "ledger/thread_follower.hpp"
 #include "pysample/analysis/source_files.hpp"
+#include "pysample/analysis/stack_mapper.hpp"
 #include "pysample/analysis/stack_tally.hpp"
 #include "steps/step_tracker.hpp"
 
@@ -67,10 +68,11 @@ class ReportBuilder {
     find_own_packages();
     form_runs(scan_first());
     for (JobRun& run : runs_) {
-      keep_books(run);
+      keep_books(run, options_.second_pass != nullptr);
       add_seconds_in_changes(run, options_.changes.size());
     }
     if (options_.with_findings) draw_conclusions();
+    if (options_.second_pass != nullptr) prepare_for_page();
     runs_.clear();
     report_.tree = merged(std::move(trees_));
     add_measured_others(profiles_, report_.tree, report_.graph);
@@ -180,6 +182,27 @@ class ReportBuilder {
     if (report_.findings.empty()) report_.summary = describe_without_findings(report_.jobs);
     if (lines.valid()) report_.critical_lines = lines.get();
     if (!options_.changes.empty()) report_.what_if = predict(runs_, options_.changes);
+  }
+
+  void prepare_for_page() {
+    // The choices come from the tree's stacks, so it must have all of them.
+    const View& view = profiles_.view();
+    if (!runs_.empty() && !view.chooses_stacks() && view.ranks.empty())
+      report_.what_if_choices = what_if_choices(runs_, report_.own);
+    // The first tree keeps its nodes when the others are merged into it.
+    for (CallTree& tree : std::span(trees_).subspan(1)) {
+      StackMapper mapper(tree.stacks(), trees_.front().table(),
+                         [](const profile::Frame& frame) { return frame; });
+      for (const JobRun& run : runs_) {
+        for (const RunRecording& recording : run.recordings) {
+          if (recording.timeline.tree != &tree) continue;
+          for (PathStretch& stretch : recording.summary().critical_path) {
+            if (stretch.node != profile::kEmptyStack)
+              stretch.node = mapper.copy(stretch.node, profile::kEmptyStack);
+          }
+        }
+      }
+    }
   }
 
   // A job that has none of those ranks keeps its place, since findings and rows refer to jobs by

@@ -30,7 +30,8 @@ constexpr double kLongestReading = 0.5;
 
 void sum_equal(std::vector<Cell>& cells) {
   const auto key_of = [](const Cell& cell) {
-    return std::tuple(pair_key(cell.slice, cell.stack), cell.lane, cell.activity);
+    return std::tuple(pair_key(cell.slice, cell.stack), cell.lane, cell.activity, cell.waits,
+                      cell.is_left_out);
   };
   std::ranges::sort(cells, {}, key_of);
   std::size_t kept = 0;
@@ -46,10 +47,11 @@ void sum_equal(std::vector<Cell>& cells) {
 
 // Leaves at most `limit` cells: first by making the slices longer, and then by cutting the inner
 // frames off the rarest stacks.
-void shrink(TimelineBins& binned, std::size_t limit, const profile::Stacks& shared) {
+void shrink(TimelineBins& binned, std::size_t bins, std::size_t limit,
+            const profile::Stacks& shared) {
   std::vector<Cell>& cells = binned.cells;
-  for (sum_equal(cells); cells.size() > limit && binned.slices > 1; sum_equal(cells)) {
-    binned.slices /= 2;
+  for (sum_equal(cells); cells.size() > limit && binned.bins_in_slice < bins; sum_equal(cells)) {
+    binned.bins_in_slice *= 2;
     for (Cell& cell : cells) cell.slice /= 2;
   }
   for (std::size_t before = 0; cells.size() > limit && cells.size() != before;) {
@@ -74,9 +76,8 @@ class TimelineBinner final : public Accumulator {
         shape_(shape),
         shared_(std::move(shared)),
         receive_(std::move(receive)),
-        width_(shape.seconds / static_cast<double>(shape.bins)) {
+        width_(profile::in_seconds(shape.width)) {
     binned_.lead.bins.resize(shape.bins);
-    binned_.slices = shape.bins;
     for (auto& curve : binned_.curves) curve.resize(shape.bins);
   }
 
@@ -85,18 +86,18 @@ class TimelineBinner final : public Accumulator {
     const double time = profile::in_seconds(tick_time);
     const double weight = profile::in_seconds(tick.weight);
     const LeadSample& lead = scan_.lead();
-    spread(time - weight, time, [&](std::size_t bin, double seconds) {
+    shape_.spread(time - weight, time, [&](std::size_t bin, double seconds) {
       binned_.lead.bins[bin][lead.activity] += seconds;
       if (lead.traits.tasks != profile::kEmptyStack)
         task_seconds_[{bin, lead.traits.tasks}] += seconds;
     });
     for (const profile::GpuReading& reading : tick.gpu_readings) {
       auto& bins = binned_.gpus.try_emplace(reading.device.uuid, shape_.bins).first->second;
-      spread(std::max(gpus_read_at_, time - kLongestGpuReading), time,
-             [&](std::size_t at, double) { bins[at] = reading.values; });
+      shape_.spread(std::max(gpus_read_at_, time - kLongestGpuReading), time,
+                    [&](std::size_t at, double) { bins[at] = reading.values; });
     }
     if (!tick.gpu_readings.empty() || gpus_read_at_ == 0) gpus_read_at_ = time;
-    const std::size_t bin = bin_at(time - weight / 2);
+    const std::size_t bin = shape_.bin_at(tick_time);
     if (bin != open_bin_) close_bin();
     open_bin_ = bin;
     for (const HotspotShaper::ShapeId shape : shaper_.shapes_of(tick)) {
@@ -109,8 +110,8 @@ class TimelineBinner final : public Accumulator {
       if (shape_.max_threads == 0 || sample.thread >= kMaxFollowedThreads) continue;
       std::vector<Split>& bins = lanes_.try_emplace(sample.thread, shape_.bins).first->second;
       const Activity activity = activity_of(sample, scan_.classifier().traits(sample));
-      spread(time - weight, time,
-             [&](std::size_t at, double seconds) { bins[at][activity] += seconds; });
+      shape_.spread(time - weight, time,
+                    [&](std::size_t at, double seconds) { bins[at][activity] += seconds; });
     }
   }
 
@@ -122,29 +123,31 @@ class TimelineBinner final : public Accumulator {
       const double last = std::exchange(entry->second, time);
       if (!read_at_) continue;
       const double from = std::max(is_first ? 0 : last, time - kLongestReading);
-      spread(from, time, [&](std::size_t bin, double seconds) {
+      shape_.spread(from, time, [&](std::size_t bin, double seconds) {
         const double share = seconds / (time - from) / width_;
-        binned_.curves[TimelineBins::kCpu][bin] += change.cpu_seconds * share;
-        binned_.curves[TimelineBins::kIo][bin] +=
-            (change.bytes_read + change.bytes_written) * share;
+        add_to_curves(change.process, TimelineBins::kCpu, bin, change.cpu_seconds * share);
+        add_to_curves(change.process, TimelineBins::kIo, bin,
+                      (change.bytes_read + change.bytes_written) * share);
       });
     }
-    spread(read_at_.value_or(time), time, [&](std::size_t bin, double seconds) {
+    shape_.spread(read_at_.value_or(time), time, [&](std::size_t bin, double seconds) {
       binned_.curves[TimelineBins::kMemory][bin] += resident_ * seconds / width_;
+      for (const auto& [process, bytes] : resident_by_process_)
+        add_to_curves(process, TimelineBins::kMemory, bin, bytes * seconds / width_);
     });
     resident_ = profile::resident_bytes(reader_.resources());
-    for (const auto& [usage, limits] : reader_.resources())
-      cores_ = std::max(cores_, limits.available_cores);
+    resident_by_process_.clear();
+    for (profile::ProcessId id = 0;
+         id < std::min<std::size_t>(reader_.resources().size(), kMaxFollowedThreads); ++id) {
+      const profile::Usage& usage = reader_.resources()[id].usage;
+      if (usage[Counter::HasExited] == 0)
+        resident_by_process_.emplace_back(id, profile::resident_memory_of(usage).total());
+    }
     read_at_ = time;
   }
 
   void finish() override {
     close_bin();
-    // The kernel counts CPU time in steps of 10 ms, so a short bin can seem to have more than is
-    // there.
-    for (auto& cpu : binned_.curves[TimelineBins::kCpu]) {
-      if (cores_ > 0 && cpu > cores_) cpu = cores_;
-    }
     if (lanes_.size() > 1) choose_threads();
     // Until here, each cell has a shape in place of its stack.
     std::erase_if(binned_.cells, [&](const Cell& cell) { return !shaper_.is_in_view(cell.stack); });
@@ -153,12 +156,16 @@ class TimelineBinner final : public Accumulator {
       std::optional<profile::StackId>& stack = stacks[cell.stack];
       if (!stack) stack = shared_.find(shaper_.add_to_table(cell.stack));
       cell.activity = shaper_.activity(cell.stack);
+      cell.waits = shaper_.waits(cell.stack);
+      cell.is_left_out = shaper_.is_left_out(cell.stack);
       if (const auto lane = lane_numbers_.find(shaper_.thread(cell.stack));
           lane != lane_numbers_.end())
         cell.lane = lane->second;
       cell.stack = *stack;
     }
-    shrink(binned_, shape_.max_cells, shared_.stacks);
+    std::erase_if(binned_.cells,
+                  [](const Cell& cell) { return cell.is_left_out && cell.lane == 0; });
+    shrink(binned_, shape_.bins, shape_.max_cells, shared_.stacks);
     name_tasks();
     receive_(std::move(binned_));
   }
@@ -197,23 +204,20 @@ class TimelineBinner final : public Accumulator {
           {fmt::format("{} {}", thread.name, thread.tid), std::move(lanes_[id]),
            reader_.processes().size() > 1 ? process_role(reader_.processes(), thread.process)
                                           : ""});
+      if (const std::string& name = binned_.threads.back().process; !name.empty())
+        binned_.process_curves.try_emplace(name, process_curves_[thread.process]);
       lane_numbers_[id] = static_cast<std::uint16_t>(binned_.threads.size());
     }
   }
 
-  [[nodiscard]] std::size_t bin_at(double time) const {
-    return static_cast<std::size_t>(
-        std::clamp((time - shape_.start) / width_, 0.0, static_cast<double>(shape_.bins - 1)));
-  }
-
-  // Calls `add` with each bin that overlaps this time, and the seconds of the overlap.
-  template <typename Add>
-  void spread(double from, double to, Add add) const {
-    for (std::size_t bin = bin_at(from); bin <= bin_at(to); ++bin) {
-      const double left = shape_.start + static_cast<double>(bin) * width_;
-      const double seconds = std::min(to, left + width_) - std::max(from, left);
-      if (seconds > 0) add(bin, seconds);
-    }
+  // Adds to the curve of the whole recording, and to that of the process if it may get a lane.
+  void add_to_curves(profile::ProcessId process, TimelineBins::Curve curve, std::size_t bin,
+                     double amount) {
+    if (curve != TimelineBins::kMemory) binned_.curves.at(curve)[bin] += amount;
+    if (shape_.max_threads == 0 || process >= kMaxFollowedThreads) return;
+    std::vector<double>& values = process_curves_[process].at(curve);
+    values.resize(shape_.bins);
+    values[bin] += amount;
   }
 
   void close_bin() {
@@ -242,7 +246,8 @@ class TimelineBinner final : public Accumulator {
   UsageChanges changes_{reader_};
   std::map<profile::ProcessId, double> read_at_by_process_;
   double resident_ = 0;
-  std::uint32_t cores_ = 0;
+  std::vector<std::pair<profile::ProcessId, double>> resident_by_process_;
+  std::map<profile::ProcessId, TimelineBins::Curves> process_curves_;
   std::optional<double> read_at_;
   double gpus_read_at_ = 0;
 };

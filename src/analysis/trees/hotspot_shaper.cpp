@@ -51,7 +51,7 @@ void HotspotShaper::find_shapes(const profile::Tick& tick) {
         .is_held_up = sample.state != profile::ThreadState::Running,
         .is_unknown = activity == Activity::Unknown,
         .activity = activity};
-    if (is_main && has_busy_threads) continue;
+    key.is_left_out = is_main && has_busy_threads;
     if (is_main && lead.is_compiled_child) {
       key.child = child_number();
       key.waits = key.is_held_up = false;
@@ -59,13 +59,15 @@ void HotspotShaper::find_shapes(const profile::Tick& tick) {
     }
     if (!is_main && !traits.has_user_code) {
       const bool is_idle = sample.state == profile::ThreadState::Sleeping && !traits.in_io_library;
-      if (is_idle && !chooses_samples_) continue;
+      key.is_left_out = is_idle && !chooses_samples_;
       if (is_in_call && !traits.in_mpi) key.caller = main->stack;
       // A compiler's threads belong to the compiling that the main thread waits for.
       if (key.caller != profile::kEmptyStack && outer.phase != 0 && !traits.has_python)
         key.stack = std::exchange(key.caller, profile::kEmptyStack);
     }
-    by_thread_[sample.thread] = present_.emplace_back(id_of(key));
+    if (key.is_left_out && !keeps_inner_frames_) continue;
+    present_.push_back(id_of(key));
+    if (!key.is_left_out) by_thread_[sample.thread] = present_.back();
   }
 }
 
@@ -155,6 +157,8 @@ void HotspotTally::add_tick(const profile::Tick& tick, profile::Micros /*time*/)
 }
 
 Weight HotspotTally::weight_of(HotspotShaper::ShapeId shape) const {
+  // Such a stack needs a node in the tree, but no time.
+  if (shaper_.is_left_out(shape)) return {.samples = sums_[shape].samples};
   Weight weight{profile::in_seconds(sums_[shape].time), sums_[shape].samples};
   if (shaper_.waits(shape) || shaper_.is_unknown(shape)) {
     (shaper_.waits(shape) ? weight.waiting : weight.unknown) = weight.seconds;

@@ -15,7 +15,8 @@ class HotspotShaper {
  public:
   using ShapeId = std::uint32_t;  // They count from 0, in the order of their first samples.
 
-  // With `keeps_inner_frames`, work keeps its innermost frames even if a user would not know them.
+  // With `keeps_inner_frames`, work keeps its innermost frames even if a user would not know them,
+  // and the samples that a report shows only with `--thread` get shapes too.
   // Each of the first `threads_apart` threads has shapes of its own, and the others share theirs.
   HotspotShaper(Scan& scan, profile::StackTable& table, bool keeps_inner_frames,
                 profile::ThreadId threads_apart = 0)
@@ -35,6 +36,7 @@ class HotspotShaper {
   [[nodiscard]] bool waits(ShapeId shape) const {
     return keys_[shape].waits || keys_[shape].is_held_up;
   }
+  [[nodiscard]] bool is_left_out(ShapeId shape) const { return keys_[shape].is_left_out; }
   [[nodiscard]] bool is_unknown(ShapeId shape) const { return keys_[shape].is_unknown; }
   [[nodiscard]] bool is_native(ShapeId shape) const {
     return keys_[shape].child != 0 || classifier_.traits(keys_[shape].stack).in_native;
@@ -55,6 +57,7 @@ class HotspotShaper {
     bool waits = false;
     bool is_held_up = false;  // It is in the middle of work or of start-up, and not on a CPU.
     bool is_unknown = false;
+    bool is_left_out = false;  // It counts only if its thread is chosen.
     Activity activity{};
     bool operator==(const Key&) const = default;
   };

@@ -1,6 +1,4 @@
 // Trees of frames, and how they are searched.
-"use strict";
-/* exported frameMatcher, buildTree, invertTree, pathOf, branchAt */
 
 /**
  * @typedef {object} Frame
@@ -34,10 +32,12 @@
  * @param {Frame[]} frames
  * @returns {(frame: Frame) => boolean}
  */
-function frameMatcher(query, frames) {
+export function frameMatcher(query, frames) {
   if (!query) return () => false;
-  const texts = (/** @type {Frame} */ frame) => (query.includes("/") ? [frame.label, frame.name] : [frame.label, frame.library]);
-  const hasText = (/** @type {Frame} */ frame) => texts(frame).some((text) => text.toLowerCase().includes(query.toLowerCase()));
+  const texts = (/** @type {Frame} */ frame) =>
+    query.includes("/") ? [frame.label, frame.name] : [frame.label, frame.library];
+  const hasText = (/** @type {Frame} */ frame) =>
+    texts(frame).some((text) => text.toLowerCase().includes(query.toLowerCase()));
   // As a regular expression, a note such as [garbage collection] would match nearly every name.
   if (query.startsWith("[") || frames.some(hasText)) return hasText;
   try {
@@ -49,10 +49,24 @@ function frameMatcher(query, frames) {
 }
 
 /** @type {(id: number, label: string) => Frame} */
-const noteFrame = (id, label) => ({ id, label, name: label, library: "", kind: "note", native: false, user: false });
+const noteFrame = (id, label) => ({
+  id,
+  label,
+  name: label,
+  library: "",
+  kind: "note",
+  native: false,
+  user: false,
+});
 
 /** @type {(frame: Frame, parent: Branch | null, sets: number) => Branch} */
-const newBranch = (frame, parent, sets) => ({ frame, parent, values: Array(sets).fill(0), own: Array(sets).fill(0), children: new Map() });
+const newBranch = (frame, parent, sets) => ({
+  frame,
+  parent,
+  values: Array(sets).fill(0),
+  own: Array(sets).fill(0),
+  children: new Map(),
+});
 
 /** @type {(parent: Branch, frame: Frame) => Branch} */
 const descend = (parent, frame) => {
@@ -65,7 +79,8 @@ const descend = (parent, frame) => {
 const addAmounts = (branch, amounts) =>
   amounts.forEach((amount, set) => {
     branch.own[set] += amount;
-    for (let /** @type {Branch | null} */ above = branch; above; above = above.parent) above.values[set] += amount;
+    for (let /** @type {Branch | null} */ above = branch; above; above = above.parent)
+      above.values[set] += amount;
   });
 
 /**
@@ -76,11 +91,12 @@ const addAmounts = (branch, amounts) =>
  * @param {{native: boolean, fold: boolean, keeps: (frame: Frame) => boolean}} how
  * @returns {Branch}
  */
-function buildTree({ frames, parents, frameOf, hotspotOf }, weights, how) {
+export function buildTree({ frames, parents, frameOf, hotspotOf }, weights, how) {
   const root = newBranch(noteFrame(-1, "all"), null, weights.length);
   const isKept = frames.map((frame) => frame.kind === "mpi" || how.keeps(frame));
   const isUsed = parents.map((_, node) => weights.some((weight) => weight[node] > 0));
-  for (let node = parents.length - 1; node > 0; node--) if (isUsed[node]) isUsed[parents[node]] = true;
+  for (let node = parents.length - 1; node > 0; node--)
+    if (isUsed[node]) isUsed[parents[node]] = true;
 
   // For each stack: its branch, where its innermost frame is, and how many frames were folded since.
   /** @type {{branch: Branch, zone: "outside" | "user" | "library", folded: number}[]} */
@@ -97,8 +113,13 @@ function buildTree({ frames, parents, frameOf, hotspotOf }, weights, how) {
     } else {
       if (above.folded) above.branch.isFolded = true;
       // A note, or a decorator's wrapper, does not say which function was called.
-      const entersLibrary = above.zone === "user" && frame.kind !== "note" && !frame.label.includes("<locals>");
-      places.push({ branch: descend(above.branch, frame), zone: frame.user ? "user" : entersLibrary ? "library" : above.zone, folded: 0 });
+      const entersLibrary =
+        above.zone === "user" && frame.kind !== "note" && !frame.label.includes("<locals>");
+      places.push({
+        branch: descend(above.branch, frame),
+        zone: frame.user ? "user" : entersLibrary ? "library" : above.zone,
+        folded: 0,
+      });
     }
 
     const amounts = weights.map((weight) => weight[node]);
@@ -107,7 +128,12 @@ function buildTree({ frames, parents, frameOf, hotspotOf }, weights, how) {
     const hotspot = hotspotOf[node];
     const endsInFold = isFolded[hotspot] && places[hotspot].branch === branch;
     if (folded > Number(endsInFold)) branch.isFolded = true;
-    const leaf = branch === root ? noteFrame(-2, "[no Python frames]") : endsInFold ? frames[frameOf[hotspot]] : null;
+    const leaf =
+      branch === root
+        ? noteFrame(-2, "[no Python frames]")
+        : endsInFold
+          ? frames[frameOf[hotspot]]
+          : null;
     addAmounts(leaf ? descend(branch, leaf) : branch, amounts);
   }
   return root;
@@ -118,7 +144,7 @@ function buildTree({ frames, parents, frameOf, hotspotOf }, weights, how) {
  * @param {Branch} tree
  * @param {(frame: Frame) => Frame} asLeaf
  */
-function invertTree(tree, asLeaf) {
+export function invertTree(tree, asLeaf) {
   const MAX_CALLERS = 64;
   const root = newBranch(tree.frame, null, tree.values.length);
   const pending = [tree];
@@ -126,7 +152,11 @@ function invertTree(tree, asLeaf) {
     for (const child of next.children.values()) pending.push(child);
     if (!next.parent || !next.own.some((amount) => amount > 0)) continue;
     let branch = descend(root, asLeaf(next.frame));
-    for (let caller = next.parent, depth = 1; caller.parent && depth < MAX_CALLERS; caller = caller.parent, depth++) {
+    for (
+      let caller = next.parent, depth = 1;
+      caller.parent && depth < MAX_CALLERS;
+      caller = caller.parent, depth++
+    ) {
       branch = descend(branch, caller.frame);
     }
     addAmounts(branch, next.own);
@@ -135,7 +165,7 @@ function invertTree(tree, asLeaf) {
 }
 
 /** @param {Branch} branch */
-function pathOf(branch) {
+export function pathOf(branch) {
   const ids = [];
   for (; branch.parent; branch = branch.parent) ids.unshift(branch.frame.id);
   return ids.join(".");
@@ -146,7 +176,7 @@ function pathOf(branch) {
  * @param {Branch} root
  * @param {string} path
  */
-function branchAt(root, path) {
+export function branchAt(root, path) {
   let branch = root;
   for (const id of path ? path.split(".").map(Number) : []) {
     // The search is breadth first, and the loop also visits the branches that it appends.

@@ -1,18 +1,19 @@
 // All that a reader can choose. It is kept in the address, and every control and view is drawn from
 // it, so a reload, Back, Forward and a copied link all show the same.
-"use strict";
-/* global el, keepingFocus */
-/* exported state, checkbox, searchField, choice */
+import { el, keepingFocus } from "./dom.js";
 
-const state = (() => {
+export const state = (() => {
   const fromAddress = () => new URLSearchParams(location.hash.slice(1));
   let values = fromAddress();
   /** @type {(() => void)[]} */
   const listeners = [];
-  const draw = (/** @type {string | undefined} */ focus = undefined) => keepingFocus(() => listeners.forEach((listener) => listener()), focus);
+  let latestSeries = "";
+  const draw = (/** @type {string | undefined} */ focus = undefined) =>
+    keepingFocus(() => listeners.forEach((listener) => listener()), focus);
 
   addEventListener("hashchange", () => {
     values = fromAddress();
+    latestSeries = "";
     draw();
   });
 
@@ -20,22 +21,30 @@ const state = (() => {
     /** @type {(key: string, otherwise?: string) => string} */
     text: (key, otherwise = "") => values.get(key) ?? otherwise,
     /** @type {(key: string, otherwise: number) => number} */
-    number: (key, otherwise) => (Number.isFinite(parseFloat(values.get(key) ?? "")) ? parseFloat(values.get(key) ?? "") : otherwise),
+    number: (key, otherwise) =>
+      Number.isFinite(parseFloat(values.get(key) ?? ""))
+        ? parseFloat(values.get(key) ?? "")
+        : otherwise,
     /** @type {(key: string, otherwise?: boolean) => boolean} */
     flag: (key, otherwise = false) => (values.has(key) ? values.get(key) === "true" : otherwise),
 
     /**
      * @param {Record<string, string | number | boolean>} changes An empty text removes its key.
-     * @param {{replace?: boolean, focus?: string}} how With `replace`, Back skips the present state.
+     * @param {{replace?: boolean, series?: string, focus?: string}} how With `replace`, Back skips the
+     *   present state. Changes in a row with one `series`, as by arrow keys, are one step of the history.
      */
-    set(changes, { replace = false, focus } = {}) {
+    set(changes, { replace = false, series = "", focus } = {}) {
       const before = values.toString();
+      const goesOn = series !== "" && series === latestSeries;
       for (const [key, value] of Object.entries(changes)) {
         if (value === "") values.delete(key);
         else values.set(key, String(value));
       }
       try {
-        if (values.toString() !== before) history[replace ? "replaceState" : "pushState"](null, "", `#${values}`);
+        if (values.toString() !== before) {
+          if (!replace) latestSeries = series;
+          history[replace || goesOn ? "replaceState" : "pushState"](null, "", `#${values}`);
+        }
       } catch {
         // A page in a notebook's frame has no address of its own, and works on without one.
       }
@@ -53,7 +62,7 @@ const state = (() => {
 // Each of these controls stands for one key of the state.
 
 /** @type {(label: string, key: string, otherwise?: boolean) => HTMLElement} */
-const checkbox = (label, key, otherwise = false) => {
+export const checkbox = (label, key, otherwise = false) => {
   const change = () => state.set({ [key]: box.checked === otherwise ? "" : box.checked });
   const box = el("input", { type: "checkbox", autocomplete: "off", "data-key": key, change });
   state.onChange(() => (box.checked = state.flag(key, otherwise)));
@@ -61,10 +70,17 @@ const checkbox = (label, key, otherwise = false) => {
 };
 
 /** @type {(label: string, key: string) => HTMLInputElement} */
-const searchField = (label, key) => {
+export const searchField = (label, key) => {
   // All the letters of one query are one step of the history.
   const input = () => state.set({ [key]: field.value }, { replace: state.text(key) !== "" });
-  const field = el("input", { type: "search", autocomplete: "off", placeholder: label, "aria-label": label, "data-key": key, input });
+  const field = el("input", {
+    type: "search",
+    autocomplete: "off",
+    placeholder: label,
+    "aria-label": label,
+    "data-key": key,
+    input,
+  });
   state.onChange(() => {
     if (field.value !== state.text(key)) field.value = state.text(key);
   });
@@ -72,9 +88,13 @@ const searchField = (label, key) => {
 };
 
 /** @type {(label: string, key: string, options: string[]) => HTMLElement} The first option is the default. */
-const choice = (label, key, options) => {
+export const choice = (label, key, options) => {
   const change = () => state.set({ [key]: list.selectedIndex ? list.value : "" });
-  const list = el("select", { autocomplete: "off", "data-key": key, change }, ...options.map((option) => el("option", {}, option)));
+  const list = el(
+    "select",
+    { autocomplete: "off", "data-key": key, change },
+    ...options.map((option) => el("option", {}, option)),
+  );
   state.onChange(() => (list.selectedIndex = Math.max(0, options.indexOf(state.text(key)))));
   return el("label", {}, `${label} `, list);
 };

@@ -1,7 +1,6 @@
 // The report's data.
-"use strict";
-/* global pageData */
-/* exported data, rows, unpack, forEachCell, walkStacks, functionAt, colourOf */
+import { pageData } from "../../export/assets/dom.js";
+/** @import { Stacks } from "../../export/assets/flame_tree.js" */
 
 /**
  * @typedef {{label: string, file: string, line: number}} Place
@@ -14,10 +13,34 @@
  * @property {string} lane By bin, the share of each activity. Empty for a file that has no times.
  * @property {{label: string, process: string, lane: string}[]} threads By process.
  * @property {string} [tasks] By bin: 0, or the number of a task from 1.
- * @property {{file: string, line: number, bytes: number[]}[]} [allocations] Held at the peak, held at the end, and allocated.
+ * @property {{file: string, line: number, history: string}[]} [allocations] Each entry of a history is a
+ *   bin and, as of its end, the bytes held at the peak, held now, and allocated.
+ * @property {string} [host]
+ * @property {number} [cores] Of that host.
  * @property {string[]} curves
- * @property {number} slices
- * @property {string} cells Each is a slice of time, a stack, a thread with an activity, and microseconds.
+ * @property {Record<string, string[]>} [processCurves]
+ * @property {number} binsInSlice
+ * @property {string} cells Each is a slice of time, a stack, a kind as `forEachCell` reads it, and microseconds.
+ * @property {string} [path] Its part of the critical path. Each entry is a bin, a stack and microseconds.
+ *
+ * @typedef {object} WhatIf
+ * @property {string} name
+ * @property {Site} site
+ * @property {boolean} isLine
+ * @property {{factor: number, wall: number, range: number[] | null, note: string, next: string}[]} outcomes
+ *   A range is the likely wall time, the lowest and the highest.
+ *
+ * @typedef {object} Loop
+ * @property {Site} site
+ * @property {number} job
+ * @property {number} count
+ * @property {number} seconds
+ * @property {number} median_s
+ * @property {number} first_s
+ * @property {number} last_s
+ * @property {boolean} hasTrend
+ * @property {{count: number, start: number, seconds: number}[]} curve
+ * @property {{index: number, start: number, seconds: number, site: Site, rank: number | null}[]} slowest
  *
  * @typedef {object} Finding
  * @property {string} kind
@@ -55,6 +78,7 @@
  * @property {boolean} complete
  * @property {{least: number, most: number, count: number, bytes: number}[]} sizes
  * @property {number[][]} pairs Each is a sender, a receiver, a count and bytes.
+ * @property {number} pairCount Of all pairs, also those that are not listed.
  * @property {number} ranks
  * @property {number} block How many ranks a cell of the matrix stands for, on each side.
  * @property {string} matrix A count and bytes for each cell, sender by sender.
@@ -67,17 +91,22 @@
  * @property {string[]} merged
  * @property {boolean} estimated
  * @property {number | null} sampleSeconds What stands for one sample, if the files hold no times.
- * @property {number} start
- * @property {number} seconds
+ * @property {number} startMicros
+ * @property {number} binMicros
  * @property {number} bins
  * @property {{key: string, label: string}[]} activities
  * @property {PackedRow[]} rows
  * @property {Stacks} stacks
  * @property {{file: string, line: number}[]} lines By frame.
- * @property {(Place & {calls: number | null})[]} functions
+ * @property {Place[]} functions
+ * @property {{id: number, self: number, total: number, calls: number, callers: number[][]}[] | null} measured
+ *   The functions of cProfile files. Each caller is a place in `functions`, with its seconds.
  * @property {number[]} functionOf By frame.
  * @property {Site[]} sites
  * @property {number[]} siteOf By stack.
+ * @property {number[]} lineSiteOf By stack: the site of the line that it counts for.
+ * @property {WhatIf[]} whatIf
+ * @property {Loop[]} loops
  * @property {Finding[]} findings
  * @property {string} verdict What is said if there are no findings.
  * @property {{calls: MpiCall[], jobs: {chains: Chain[], messages: Messages | null}[]}} mpi
@@ -87,10 +116,10 @@
  */
 
 /** @type {ReportData} */
-const data = pageData();
+export const data = pageData();
 
 /** @param {string} text Unsigned LEB128 numbers, in base64. */
-function unpack(text) {
+export function unpack(text) {
   const packed = atob(text);
   const numbers = new Float64Array(packed.length);
   let count = 0;
@@ -106,7 +135,12 @@ function unpack(text) {
   return numbers.slice(0, count);
 }
 
-const rows = data.rows.map((row, index) => ({ ...row, index, cells: unpack(row.cells) }));
+export const rows = data.rows.map((row, index) => ({
+  ...row,
+  index,
+  cells: unpack(row.cells),
+  path: unpack(row.path ?? ""),
+}));
 /** @typedef {(typeof rows)[number]} Row */
 
 /**
@@ -114,23 +148,39 @@ const rows = data.rows.map((row, index) => ({ ...row, index, cells: unpack(row.c
  * @param {Row} row
  * @param {Set<number> | null} threads Places in `row.threads`, or null for all threads.
  * @param {{from: number, to: number}} range
- * @param {(stack: number, seconds: number, activity: number, left: number, right: number) => void} visit
+ * @param {(stack: number, seconds: number, activity: number, waits: boolean, left: number, right: number) => void} visit
  */
-function forEachCell({ lane, cells, slices }, threads, { from, to }, visit) {
+export function forEachCell({ lane, cells, binsInSlice }, threads, { from, to }, visit) {
   // No part of a file without times can be said to lie within a range.
   if (!lane && to - from < data.bins) return;
-  const [width, kinds] = [data.bins / slices, data.activities.length];
+  const kinds = data.activities.length;
   for (let at = 0; at < cells.length; at += 4) {
-    const left = cells[at] * width;
-    const share = (Math.min(to, left + width) - Math.max(from, left)) / width;
-    if (share > 0 && (!threads || threads.has(Math.floor(cells[at + 2] / kinds) - 1))) {
-      visit(cells[at + 1], (share * cells[at + 3]) / 1e6, cells[at + 2] % kinds, left, left + width);
+    const left = cells[at] * binsInSlice;
+    const right = Math.min(data.bins, left + binsInSlice);
+    const share = (Math.min(to, right) - Math.max(from, left)) / (right - left);
+    // The lowest bit says that it waits, and the next that it counts only if its thread is chosen.
+    const flags = Math.floor(cells[at + 2] / kinds);
+    if (share > 0 && (threads ? threads.has((flags >> 2) - 1) : !(flags & 2))) {
+      visit(
+        cells[at + 1],
+        (share * cells[at + 3]) / 1e6,
+        cells[at + 2] % kinds,
+        Boolean(flags & 1),
+        left,
+        right,
+      );
     }
   }
 }
 
+/** @type {(row: Row, visit: (bin: number, stack: number, seconds: number) => void) => void} */
+export const forEachOnPath = ({ path }, visit) => {
+  for (let at = 0; at < path.length; at += 3) visit(path[at], path[at + 1], path[at + 2] / 1e6);
+};
+
 /** @param {number} stack The result is a place in `data.functions`, or -1 for the empty stack. */
-const functionAt = (stack) => (stack === 0 ? -1 : data.functionOf[data.stacks.frameOf[stack]]);
+export const functionAt = (stack) =>
+  stack === 0 ? -1 : data.functionOf[data.stacks.frameOf[stack]];
 
 /**
  * Calls `visit` for each stack with time, callers first, with the seconds beneath it and whether it
@@ -140,7 +190,7 @@ const functionAt = (stack) => (stack === 0 ? -1 : data.functionOf[data.stacks.fr
  * @param {(node: number) => Key} keyOf
  * @param {(key: Key, node: number, total: number, isOutermost: boolean) => void} visit
  */
-function walkStacks(weights, keyOf, visit) {
+export function walkStacks(weights, keyOf, visit) {
   const { parents } = data.stacks;
   const totals = Float64Array.from(weights);
   /** @type {number[][]} */
@@ -163,6 +213,6 @@ function walkStacks(weights, keyOf, visit) {
 }
 
 /** @param {string} name Of a variable in style.css, for drawing on a canvas. */
-function colourOf(name) {
+export function colourOf(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }

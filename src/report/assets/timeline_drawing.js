@@ -1,7 +1,9 @@
 // Draws the timeline's lanes and curves on their canvases.
-"use strict";
-/* global el, data, colourOf, timeAt, addShares, isLaneChosen */
-/* exported GUTTER, drawLanes, drawCurves */
+import { el } from "../../export/assets/dom.js";
+import { colourOf, data } from "./model.js";
+import { timeAt } from "./selection.js";
+import { addShares, isLaneChosen, pathShares } from "./timeline_lanes.js";
+/** @import { Lane } from "./timeline_lanes.js" */
 
 /**
  * @typedef {{label: string, show: (value: number) => string, values: ArrayLike<number>, top?: number}} Curve
@@ -13,7 +15,7 @@
  * @property {{lane: number, bin: number} | null} cursor Where the keyboard is.
  */
 
-const GUTTER = 160; // The width of the labels.
+export const GUTTER = 160; // The width of the labels.
 
 /** @type {(canvas: HTMLCanvasElement, width: number, height: number) => CanvasRenderingContext2D} */
 const clearedPen = (canvas, width, height) => {
@@ -21,7 +23,11 @@ const clearedPen = (canvas, width, height) => {
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   pen.scale(devicePixelRatio, devicePixelRatio);
-  return Object.assign(pen, { font: "12px system-ui, sans-serif", textBaseline: "middle", imageSmoothingEnabled: false });
+  return Object.assign(pen, {
+    font: "12px system-ui, sans-serif",
+    textBaseline: "middle",
+    imageSmoothingEnabled: false,
+  });
 };
 
 /** @type {(pen: CanvasRenderingContext2D, colour: string, left: number, top: number, width: number, height: number, alpha?: number) => void} */
@@ -33,7 +39,9 @@ const DIMMING = 0.72;
 
 /** @type {(pen: CanvasRenderingContext2D, scene: Scene, height: number) => void} */
 const drawRangeAndCursor = (pen, { range, xOf, width, cursor }, height) => {
-  const [left, right] = [range.from, range.to].map((bin) => Math.max(GUTTER, Math.min(width, xOf(bin)))).sort((a, b) => a - b);
+  const [left, right] = [range.from, range.to]
+    .map((bin) => Math.max(GUTTER, Math.min(width, xOf(bin))))
+    .sort((a, b) => a - b);
   fillBox(pen, colourOf("card"), GUTTER, 0, left - GUTTER, height, DIMMING);
   fillBox(pen, colourOf("card"), right, 0, width - right, height, DIMMING);
   if (cursor) fillBox(pen, colourOf("ink"), xOf(cursor.bin + 0.5) - 1, 0, 2, height);
@@ -46,7 +54,8 @@ const drawRangeAndCursor = (pen, { range, xOf, width, cursor }, height) => {
 const pictureOf = (lanes, laneHeight, { span, width }) => {
   const FULL = 127; // The share that stands for a whole bin: kWholeBin in page_rows.cpp.
   const TASK_COLOURS = [0x8dd3c7, 0xfdb462, 0xbebada, 0xb3de69, 0xfccde5, 0x80b1d3];
-  const pixelOf = (/** @type {number} */ hex) => new Uint32Array(Uint8Array.of(hex >> 16, hex >> 8, hex, 255).buffer)[0];
+  const pixelOf = (/** @type {number} */ hex) =>
+    new Uint32Array(Uint8Array.of(hex >> 16, hex >> 8, hex, 255).buffer)[0];
   const palette = data.activities.map(({ key }) => pixelOf(parseInt(colourOf(key).slice(1), 16)));
   const bins = span.to - span.from;
   const columns = Math.max(1, Math.min(bins, Math.floor(width - GUTTER)));
@@ -56,14 +65,23 @@ const pictureOf = (lanes, laneHeight, { span, width }) => {
   const sums = palette.map(() => 0);
   lanes.forEach(({ shares, tasks }, index) => {
     for (let column = 0; column < columns; column++) {
-      const [from, to] = [column, column + 1].map((edge) => span.from + Math.floor((edge * bins) / columns));
-      const taskPixel = tasks?.[from] ? pixelOf(TASK_COLOURS[tasks[from] % TASK_COLOURS.length]) : 0;
+      const [from, to] = [column, column + 1].map(
+        (edge) => span.from + Math.floor((edge * bins) / columns),
+      );
+      const taskPixel = tasks?.[from]
+        ? pixelOf(TASK_COLOURS[tasks[from] % TASK_COLOURS.length])
+        : 0;
       addShares(shares, from, to, sums.fill(0));
       for (let y = 0, kind = 0, filled = sums[0]; y < height; y++) {
         // A lane of one or two pixels is dithered, so that a small share still shows.
-        const level = ((y + (height > 2 ? 0.5 : (column * 0.618 + index * 0.377) % 1)) / height) * FULL * (to - from);
+        const level =
+          ((y + (height > 2 ? 0.5 : (column * 0.618 + index * 0.377) % 1)) / height) *
+          FULL *
+          (to - from);
         while (filled <= level && ++kind < sums.length) filled += sums[kind];
-        pixels[(index * laneHeight + height - 1 - y) * columns + column] = tasks ? taskPixel : (palette[kind] ?? 0);
+        pixels[(index * laneHeight + height - 1 - y) * columns + column] = tasks
+          ? taskPixel
+          : (palette[kind] ?? 0);
       }
     }
   });
@@ -72,10 +90,30 @@ const pictureOf = (lanes, laneHeight, { span, width }) => {
   return picture;
 };
 
+/** @type {(pen: CanvasRenderingContext2D, shares: Float64Array | undefined, top: number, laneHeight: number, scene: Scene) => void} */
+const drawPath = (pen, shares, top, laneHeight, { span, xOf }) => {
+  if (!shares) return;
+  const [colour, height] = [colourOf("path"), Math.max(1, Math.floor(laneHeight / 6))];
+  for (let bin = span.from; bin < span.to; bin++) {
+    const left = Math.round(xOf(bin));
+    if (shares[bin] > 0)
+      fillBox(
+        pen,
+        colour,
+        left,
+        top,
+        Math.round(xOf(bin + 1)) - left,
+        height,
+        Math.min(1, shares[bin]),
+      );
+  }
+};
+
 /** @type {(pen: CanvasRenderingContext2D, text: string, room: number) => string} A label keeps its end, which tells it from the others. */
 const fitted = (pen, text, room) => {
   let cut = Math.max(0, text.length - 60);
-  while (cut < text.length && pen.measureText((cut ? "…" : "") + text.slice(cut)).width > room) cut++;
+  while (cut < text.length && pen.measureText((cut ? "…" : "") + text.slice(cut)).width > room)
+    cut++;
   return (cut ? "…" : "") + text.slice(cut);
 };
 
@@ -83,11 +121,17 @@ const fitted = (pen, text, room) => {
  * Only the lanes from `first` on that fit in `height` are drawn. Gives the labels that it has drawn.
  * @type {(canvas: HTMLCanvasElement, all: Lane[], layout: {first: number, laneHeight: number, height: number}, scene: Scene) => string[]}
  */
-const drawLanes = (canvas, all, { first, laneHeight, height }, scene) => {
+export const drawLanes = (canvas, all, { first, laneHeight, height }, scene) => {
   const { span, xOf, width, cursor } = scene;
   const lanes = all.slice(first, first + Math.ceil(height / laneHeight));
   const pen = clearedPen(canvas, width, height);
-  pen.drawImage(pictureOf(lanes, laneHeight, scene), GUTTER, 0, width - GUTTER, lanes.length * laneHeight);
+  pen.drawImage(
+    pictureOf(lanes, laneHeight, scene),
+    GUTTER,
+    0,
+    width - GUTTER,
+    lanes.length * laneHeight,
+  );
   const [ink, card, every] = [colourOf("ink"), colourOf("card"), Math.ceil(14 / laneHeight)];
   const labels = /** @type {string[]} */ ([]);
   lanes.forEach((lane, index) => {
@@ -98,23 +142,35 @@ const drawLanes = (canvas, all, { first, laneHeight, height }, scene) => {
       // Where lanes are thinner than a label, a mark shows which lane the label is of.
       if (every > 1) fillBox(pen, ink, GUTTER - 6, top, 6, 1);
       pen.fillStyle = ink;
-      pen.fillText(fitted(pen, label, GUTTER - 8 - 10 * depth), 10 * depth, Math.max(top + laneHeight / 2, 6));
+      pen.fillText(
+        fitted(pen, label, GUTTER - 8 - 10 * depth),
+        10 * depth,
+        Math.max(top + laneHeight / 2, 6),
+      );
     }
     pen.fillStyle = "#10161c";
     for (let from = span.from, to = from; tasks && laneHeight > 12 && from < span.to; from = to) {
       while (to < span.to && tasks[to] === tasks[from]) to++;
       const name = data.tasks[tasks[from] - 1]?.name;
-      if (name && pen.measureText(name).width + 4 < xOf(to) - xOf(from)) pen.fillText(name, xOf(from) + 2, top + laneHeight / 2 - 1);
+      if (name && pen.measureText(name).width + 4 < xOf(to) - xOf(from))
+        pen.fillText(name, xOf(from) + 2, top + laneHeight / 2 - 1);
     }
+    if (!depth) drawPath(pen, pathShares(lane.row), top, laneHeight, scene);
     if (!isLaneChosen(lane)) fillBox(pen, card, GUTTER, top, width, laneHeight, DIMMING);
-    if (cursor?.lane === first + index) Object.assign(pen, { strokeStyle: ink }).strokeRect(0.5, top + 0.5, width - 1, Math.max(1, laneHeight - 2));
+    if (cursor?.lane === first + index)
+      Object.assign(pen, { strokeStyle: ink }).strokeRect(
+        0.5,
+        top + 0.5,
+        width - 1,
+        Math.max(1, laneHeight - 2),
+      );
   });
   drawRangeAndCursor(pen, scene, height);
   return labels;
 };
 
 /** @type {(canvas: HTMLCanvasElement, curves: Curve[], scene: Scene) => void} */
-const drawCurves = (canvas, curves, scene) => {
+export const drawCurves = (canvas, curves, scene) => {
   const [AXIS_HEIGHT, CURVE_HEIGHT] = [20, 38];
   const { span, xOf, width } = scene;
   const height = AXIS_HEIGHT + curves.length * CURVE_HEIGHT;
@@ -124,7 +180,7 @@ const drawCurves = (canvas, curves, scene) => {
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
   for (let count = Math.ceil(start / step); count * step < end; count++) {
-    const x = xOf(((count * step - data.start) / data.seconds) * data.bins);
+    const x = xOf((1e6 * count * step - data.startMicros) / data.binMicros);
     fillBox(pen, colourOf("faint"), x, 0, 1, 12);
     pen.fillText(`${+(count * step).toPrecision(6)} s`, x + 4, 10);
   }
@@ -132,11 +188,22 @@ const drawCurves = (canvas, curves, scene) => {
     const bottom = AXIS_HEIGHT + (index + 1) * CURVE_HEIGHT - 2;
     const most = Math.max(0, ...Array.from(values).slice(span.from, span.to));
     Object.assign(pen, { fillStyle: colourOf("ink") }).fillText(label, 0, bottom - 24, GUTTER - 8);
-    Object.assign(pen, { fillStyle: colourOf("faint") }).fillText(`up to ${show(most)}`, 0, bottom - 9, GUTTER - 8);
+    Object.assign(pen, { fillStyle: colourOf("faint") }).fillText(
+      `up to ${show(most)}`,
+      0,
+      bottom - 9,
+      GUTTER - 8,
+    );
     fillBox(pen, colourOf("line"), GUTTER, bottom, width, 1);
     pen.beginPath();
     for (let bin = span.from; bin < span.to; bin++) {
-      if (values[bin] > 0) pen.rect(xOf(bin), bottom, xOf(bin + 1) - xOf(bin), (-(CURVE_HEIGHT - 8) * values[bin]) / (top || most));
+      if (values[bin] > 0)
+        pen.rect(
+          xOf(bin),
+          bottom,
+          xOf(bin + 1) - xOf(bin),
+          (-(CURVE_HEIGHT - 8) * values[bin]) / (top || most),
+        );
     }
     Object.assign(pen, { fillStyle: colourOf("accent"), globalAlpha: 0.55 }).fill();
     pen.globalAlpha = 1;

@@ -24,5 +24,7 @@ export async function report(visit) {
 }
 
 export function tableIn(page, where) {
-  return page.$$eval(`${where} tbody tr`, (rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));
+  return page.$$eval(`${where} tbody tr`, (rows) =>
+    rows.map((row) => [...row.cells].map((cell) => cell.textContent)),
+  );
 }

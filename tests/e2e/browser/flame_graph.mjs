@@ -5,7 +5,10 @@ import { report } from "./chromium.mjs";
 await report(async (page, file) => {
   await page.goto(pathToFileURL(file).href);
   const box = (text) => page.locator(".box", { hasText: text }).first();
-  const share = async (text) => ((await box(text).count()) ? box(text).evaluate((element) => parseFloat(element.style.width) / 100) : 0);
+  const share = async (text) =>
+    (await box(text).count())
+      ? box(text).evaluate((element) => parseFloat(element.style.width) / 100)
+      : 0;
   const shares = async () => ({ sleep: await share("time.sleep"), work: await share(/^work /) });
 
   const seen = { before: await shares(), found: {} };
@@ -25,6 +28,8 @@ await report(async (page, file) => {
   await page.keyboard.press("Escape");
   seen.dimAfterEscape = await page.locator(".dim").count();
   seen.injected = (await page.locator("#injected").count()) > 0;
-  seen.legendColours = await page.$$eval(".swatch", (keys) => keys.map((key) => getComputedStyle(key).backgroundColor));
+  seen.legendColours = await page.$$eval(".swatch", (keys) =>
+    keys.map((key) => getComputedStyle(key).backgroundColor),
+  );
   return seen;
 });

@@ -7,8 +7,15 @@ await report(async (page, file) => {
   await page.goto(pathToFileURL(file).href);
   const table = (where) => tableIn(page, where);
   const open = (name) => page.getByRole("tab", { name }).click();
-  const boxes = () => page.$$eval(".box", (all) => all.map((box) => [box.dataset.label, parseFloat(box.style.width), box.style.top]));
-  const seen = { tabs: await page.getByRole("tab").allTextContents(), text: await page.innerText("body"), flame: await boxes() };
+  const boxes = () =>
+    page.$$eval(".box", (all) =>
+      all.map((box) => [box.dataset.label, parseFloat(box.style.width), box.style.top]),
+    );
+  const seen = {
+    tabs: await page.getByRole("tab").allTextContents(),
+    text: await page.innerText("body"),
+    flame: await boxes(),
+  };
 
   await page.locator(".box").nth(1).dispatchEvent("click");
   await page.keyboard.press("ArrowDown");
@@ -55,16 +62,29 @@ await report(async (page, file) => {
   seen.chains = await page.locator(".chains li").allInnerTexts();
   const lanes = await page.locator("#lanes").boundingBox();
   await page.locator("#lanes").click({ position: { x: lanes.width / 2, y: 5 } });
-  const ranks = async () => ((await page.locator("#ranks").count()) ? page.inputValue("#ranks") : null);
-  seen.firstRank = { ranks: await ranks(), mpi: await table("#calls"), legend: await page.innerText("#legend") };
+  const ranks = async () =>
+    (await page.locator("#ranks").count()) ? page.inputValue("#ranks") : null;
+  seen.firstRank = {
+    ranks: await ranks(),
+    mpi: await table("#calls"),
+    legend: await page.innerText("#legend"),
+  };
   await page.click("#everything");
   await page.locator("#lanes").hover({ position: { x: lanes.width * 0.6, y: 5 } });
   await page.mouse.down();
   await page.locator("#lanes").hover({ position: { x: lanes.width * 0.8, y: 5 } });
   await page.mouse.up();
-  seen.range = { from: +(await page.inputValue("#from")), to: +(await page.inputValue("#to")), mpi: await table("#calls") };
+  seen.range = {
+    from: +(await page.inputValue("#from")),
+    to: +(await page.inputValue("#to")),
+    mpi: await table("#calls"),
+  };
   if (!(await page.locator(".finding", { hasText: "straggler" }).count())) return seen;
   await page.locator(".finding", { hasText: "straggler" }).click();
-  seen.finding = { ranks: await ranks(), from: +(await page.inputValue("#from")), line: await page.innerText("tr.picked") };
+  seen.finding = {
+    ranks: await ranks(),
+    from: +(await page.inputValue("#from")),
+    line: await page.innerText("tr.picked"),
+  };
   return seen;
 });

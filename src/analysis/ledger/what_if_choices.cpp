@@ -1,0 +1,118 @@
+// A page cannot replay a run, so it gets the answers for the likeliest questions beforehand.
+#include <fmt/format.h>
+
+#include <set>
+
+#include "frames/library_waits.hpp"
+#include "in_parts.hpp"
+#include "predictions.hpp"
+
+namespace pysample::analysis {
+namespace {
+
+constexpr std::size_t kMostChoices = 24, kLeastChoices = 3;
+// The replays for all choices may pass over this many cells, which takes about a second.
+constexpr double kCellsForChoices = 2e7;
+constexpr std::array kChoiceFactors{0.9, 0.75, 0.5, 0.25, 0.1, 0.0};
+constexpr std::array kFactorsOfLargeRun{0.5, 0.0};
+constexpr double kLeastShareOfChoice = 0.02;
+
+using Trees = std::set<const CallTree*>;
+
+// By the time on the critical path, or off it that of an average recording.
+std::vector<WhatIfChoice> longest_code(const JobRun& run, const Trees& trees,
+                                       const OwnPackages& own) {
+  std::map<std::string, std::pair<Weight, WhatIfChoice>> by_name;
+  for (const CallTree* tree : trees) {
+    const std::vector<Weight> totals = tree->totals();
+    for (profile::StackId node = 1; node < tree->size(); ++node) {
+      const profile::Frame& frame = tree->frame(node);
+      if (frame.kind != profile::FrameKind::Python || !is_user_code(frame, own)) continue;
+      const auto add = [&](const std::string& name, std::uint32_t line, bool is_line) {
+        by_name
+            .try_emplace(name, Weight(),
+                         WhatIfChoice{name, {frame.name, frame.file, line}, is_line})
+            .first->second.first += totals[node];
+      };
+      add(fmt::format("{}:{}", frame.file, frame.line), frame.line, true);
+      if (!frame.name.ends_with('>')) add(frame.name, frame.first_line, false);
+    }
+  }
+  std::vector<std::pair<double, WhatIfChoice>> ranked;
+  for (auto& [name, entry] : by_name) {
+    const Weight& weight = entry.first;
+    const double seconds =
+        std::max(weight.critical,
+                 (weight.seconds - weight.waiting) / static_cast<double>(run.recordings.size()));
+    if (seconds >= kLeastShareOfChoice * run.job().real_seconds())
+      ranked.emplace_back(seconds, std::move(entry.second));
+  }
+  // A caller has at least the time of what it calls, and says less of what to change.
+  std::map<std::pair<std::string, std::uint32_t>, double> own_seconds;
+  for (const RunRecording& recording : run.recordings) {
+    for (std::size_t id = 1; id < recording.critical_cells.size(); ++id) {
+      const Site& site = (*run.lines)[recording.timeline.states[id].line].site;
+      own_seconds[{site.file, site.line}] += recording.critical_cells[id] * run.step;
+      own_seconds[{site.function, 0}] += recording.critical_cells[id] * run.step;
+    }
+  }
+  for (auto& [seconds, choice] : ranked)
+    seconds = seconds / 4 + (choice.is_line ? own_seconds[{choice.site.file, choice.site.line}]
+                                            : own_seconds[{choice.site.function, 0}]);
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.first; });
+  std::vector<WhatIfChoice> choices;
+  for (auto& [seconds, choice] : ranked) choices.push_back(std::move(choice));
+  return choices;
+}
+
+void mark_states(JobRun& run, const Trees& trees, const CodeChange& change) {
+  std::map<const CallTree*, std::vector<bool>> marks;
+  for (const CallTree* tree : trees) {
+    std::vector<bool> is_named, starts_child;
+    for (const profile::Frame& frame : tree->stacks().frames) {
+      const LibraryWait* row = find_library_wait(frame);
+      is_named.push_back(change.names(frame));
+      // A forked worker still has its parent's frames, but is not running them.
+      starts_child.push_back(row != nullptr && (row->roles & kChildStart) != 0);
+    }
+    std::vector<bool>& marked = marks[tree] = {false};
+    for (const auto [parent, frame] : std::span(tree->stacks().nodes).subspan(1))
+      marked.push_back(is_named[frame] || (marked[parent] && !starts_child[frame]));
+  }
+  for (RunRecording& recording : run.recordings) {
+    const std::vector<bool>& marked = marks[recording.timeline.tree];
+    for (State& state : recording.timeline.states) state.changes = marked[state.node] ? 1 : 0;
+  }
+}
+
+}  // namespace
+
+std::vector<WhatIfChoice> what_if_choices(std::vector<JobRun>& runs, const OwnPackages& own) {
+  JobRun& run = *std::ranges::max_element(
+      runs, {}, [](const JobRun& one) { return one.job().real_seconds(); });
+  Trees trees;
+  for (const RunRecording& recording : run.recordings) trees.insert(recording.timeline.tree);
+  double cells = 1;
+  for (const Lane* lane : run.lanes) cells += static_cast<double>(lane->moments.size());
+  const auto outcomes = static_cast<std::size_t>(kCellsForChoices / cells);
+  const std::span<const double> factors = outcomes >= 2 * kLeastChoices * kChoiceFactors.size()
+                                              ? std::span<const double>(kChoiceFactors)
+                                              : kFactorsOfLargeRun;
+  std::vector<WhatIfChoice> choices = longest_code(run, trees, own);
+  choices.resize(
+      std::min(choices.size(), std::clamp(outcomes / factors.size(), kLeastChoices, kMostChoices)));
+  for (WhatIfChoice& choice : choices) {
+    mark_states(run, trees, {choice.name});
+    choice.outcomes.resize(factors.size());
+    in_parts(factors.size(), [&](std::size_t index) {
+      auto& [factor, prediction, next] = choice.outcomes[index];
+      factor = factors[index];
+      prediction = predict_run(run, std::array{CodeChange{choice.name, factor}});
+      if (prediction.range)
+        next = describe_bottleneck_after(run, factor, prediction.wall - prediction.range->likely);
+    });
+  }
+  return choices;
+}
+
+}  // namespace pysample::analysis

@@ -1,0 +1,36 @@
+# A page is one file, and an SVG cannot load modules. So each module becomes a function that returns
+# its exports, and these are put one after the other. Only two forms are known, each at the start of a
+# line: `import { a, b } from "./x.js";` and `export const` or `export function`.
+
+# Appends the module to `script` after those that it imports, unless it is among `linked`.
+function(pysample_add_module path)
+  get_filename_component(name ${path} NAME_WE)
+  if(name IN_LIST linked)
+    return()
+  endif()
+  list(APPEND linked ${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  get_filename_component(folder ${path} DIRECTORY)
+  set(import "\nimport ({[^}]*}) from \"([./a-z]*/([a-z_]+)[.]js)\"")
+  string(REGEX MATCHALL "${import}" imports "${text}")
+  foreach(line IN LISTS imports)
+    string(REGEX MATCH "${import}" line "${line}")
+    get_filename_component(other ${CMAKE_MATCH_2} ABSOLUTE BASE_DIR ${folder})
+    pysample_add_module(${other})
+  endforeach()
+  string(REGEX MATCHALL "\nexport (const|function) [A-Za-z_]+" exports "${text}")
+  list(TRANSFORM exports REPLACE ".* " "")
+  list(JOIN exports ", " exports)
+  string(REGEX REPLACE "${import}" "\nconst \\1 = \\3_module" text "${text}")
+  string(REPLACE "\nexport " "\n" text "${text}")
+  set(script "${script}const ${name}_module = (() => {\n${text}return { ${exports} };\n})();\n" PARENT_SCOPE)
+  set(linked ${linked} PARENT_SCOPE)
+endfunction()
+
+function(pysample_link_script entry result)
+  set(script "\"use strict\";\n")
+  set(linked "")
+  pysample_add_module(${entry})
+  set(${result} "${script}" PARENT_SCOPE)
+endfunction()
