@@ -80,7 +80,7 @@ void write_losses(const Study& study, std::size_t count, TextPage& page) {
     TextPage::Row& row = rows.emplace_back();
     std::ranges::transform(line.seconds, std::back_inserter(row), seconds_cell);
     row.insert(row.end(),
-               {fmt::format("{:+.2f}", line.loss), line.growth,
+               {fmt::format("{:+.2f}", std::abs(line.loss) < 0.005 ? 0.0 : line.loss), line.growth,
                 line.site.file.empty() ? line.site.function : line.site.name_with_callee()});
   }
   page.table(rows, rows[0].size() - 2);

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.pages import SEARCH, SOLVE, ZOOMED, box, samples, tab, toggle
-from support.recordings import BCAST, MAIN, recording
+from support.recordings import BCAST, MAIN, SLEEPING, recording
 
 CHECKS = ["serious_faults", "broken_words", "overflows"]
 
@@ -62,7 +62,7 @@ def test_advice_steps_and_memory_of_a_real_run(pysample, script, python, report,
     assert float(start) == pytest.approx(slowest["start_s"], abs=0.011)
     assert float(end) - float(start) == pytest.approx(slowest["seconds"], abs=0.021)
     assert pressed == ["true"] and faults == [[], [], False] * 2
-    assert whole.startswith("From 0 B") and whole.endswith("at most 76 MiB")
+    assert re.fullmatch(r"From (0 B|9.5 MiB) to 76 MiB, and at most 76 MiB", whole)
     assert re.fullmatch(r"From [1-5]\d MiB to [45]\d MiB.*", part)
 
 
@@ -112,6 +112,18 @@ def test_the_curves_are_those_of_the_chosen_process(pysample, script, python, re
     )
     assert "all processes" in of_both and "CPU 0.0 cores" not in both
     assert re.search(r"are of \D+ \d+, with", of_helper) and "CPU 0.0 cores" in helper
+
+
+def test_rare_readings_leave_no_gap_in_a_busy_curve(pysample, read, tmp_path):
+    ticks = [([MAIN], SLEEPING)] * 200 + samples(([MAIN, SOLVE], 201))
+    made = recording({"main": ticks}, cpu={0: 1, 299: 10**6, 399: 10**6})
+    (tmp_path / "in.prof").write_bytes(made)
+    pysample("report", "in.prof", "-o", "report.html")
+    steps = [
+        step for x in (500, 770, 1030) for step in (("hover", "#curves", x, 30), ("text", "#tip"))
+    ]
+    cores = [re.search(r"CPU (\S+)", tip)[1] for tip in read("report.html", *steps)]
+    assert cores == ["0.0", "1.0", "1.0"]
 
 
 def test_each_tooltip_names_a_function_where_ticks_are_sparse(pysample, script, python, read):

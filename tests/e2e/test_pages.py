@@ -267,7 +267,9 @@ def test_the_comparison(pysample, read, tmp_path):
         ("type", SEARCH, "added"), ("text", "#matched"), ("type", SEARCH, ""),
         ("attributes", box("noisy"), "style"), ("attributes", box("grows"), "style"),
     )  # fmt: skip
-    assert on_top and [row[2] for row in falling] == ["+2.50 s", "+2.00 s", "+0.08 s", "-3.00 s"]
+    # The caller of them all has changed only in its total.
+    changes = ["+2.50 s", "+2.00 s", "+0.08 s", "0.00 s", "-3.00 s"]
+    assert on_top and [row[2] for row in falling] == changes
     assert rising == falling[::-1] and [row[2] for row in filtered] == ["0.00 s"]
     assert gone.startswith("3.00 s → 0.00 s") and added.startswith("0.00 s → 2.00 s")
     assert "rgb(228, 228, 228)" in noisy and "rgb(228, 228, 228)" not in grows

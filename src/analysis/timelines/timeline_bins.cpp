@@ -24,8 +24,8 @@ constexpr double kTaskShareDivisor = 10;
 // A GPU reading covers at most this many seconds. GPUs are read more often than that, so the rest
 // of a longer gap gets no figures.
 constexpr double kLongestGpuReading = 1;
-// A reading of the counters covers at most this many seconds. An idle process has no readings, so
-// whatever a reading shows after a long gap has happened at the end of the gap.
+// An idle process has no readings. So what a reading shows after a long gap has happened since a
+// sample first saw the process awake, or else within this many seconds.
 constexpr double kLongestReading = 0.5;
 
 void sum_equal(std::vector<Cell>& cells) {
@@ -106,6 +106,8 @@ class TimelineBinner final : public Accumulator {
       open_[shape] += tick.weight.count();
     }
     for (const profile::Sample& sample : tick.samples) {
+      if (sample.state != profile::ThreadState::Sleeping)
+        awake_since_.try_emplace(reader_.threads()[sample.thread].process, time - weight);
       if (!scan_.keeps(sample) || !scan_.view().keeps(reader_.threads()[sample.thread])) continue;
       if (shape_.max_threads == 0 || sample.thread >= kMaxFollowedThreads) continue;
       std::vector<Split>& bins = lanes_.try_emplace(sample.thread, shape_.bins).first->second;
@@ -121,8 +123,10 @@ class TimelineBinner final : public Accumulator {
     for (const UsageChanges::Change& change : changes_.update()) {
       const auto [entry, is_first] = read_at_by_process_.try_emplace(change.process, time);
       const double last = std::exchange(entry->second, time);
+      const auto awake = awake_since_.extract(change.process);
       if (!read_at_) continue;
-      const double from = std::max(is_first ? 0 : last, time - kLongestReading);
+      const double from = std::max(is_first ? 0 : last,
+                                   std::min(time - kLongestReading, awake ? awake.mapped() : time));
       shape_.spread(from, time, [&](std::size_t bin, double seconds) {
         const double share = seconds / (time - from) / width_;
         add_to_curves(change.process, TimelineBins::kCpu, bin, change.cpu_seconds * share);
@@ -244,7 +248,7 @@ class TimelineBinner final : public Accumulator {
   std::vector<std::uint64_t> open_;  // By shape.
   std::vector<HotspotShaper::ShapeId> touched_;
   UsageChanges changes_{reader_};
-  std::map<profile::ProcessId, double> read_at_by_process_;
+  std::map<profile::ProcessId, double> read_at_by_process_, awake_since_;
   double resident_ = 0;
   std::vector<std::pair<profile::ProcessId, double>> resident_by_process_;
   std::map<profile::ProcessId, TimelineBins::Curves> process_curves_;

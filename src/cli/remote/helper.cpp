@@ -67,9 +67,9 @@ class Helper final : public StackReader {
   // The first progress comes once all the processes that there are have been looked at.
   void progress(const job::Progress& /*progress*/) override { has_found_all_ = true; }
   void refused(const job::RefusedProcess& process) override {
-    using Reason = capture::Refusal::Reason;
+    const auto reason = process.refusal.reason;
     // A job need not run Python on each of its hosts.
-    if (process.refusal.reason != Reason::NotPython && process.refusal.reason != Reason::Gone)
+    if (reason != capture::Refusal::Reason::NotPython && reason != capture::Refusal::Reason::Gone)
       send(MessageKind::Problem, explain(process, {}));
   }
   void notice(const capture::Notice& notice) override {

@@ -31,7 +31,7 @@ export const svg = (tag, attributes, ...children) => {
 };
 
 let amountText = (/** @type {number} */ value) =>
-  `${value.toFixed(Math.abs(value) < 1000 ? 2 : 0)} s`;
+  `${(Math.abs(value) < 0.005 ? 0 : value).toFixed(Math.abs(value) < 1000 ? 2 : 0)} s`;
 
 /** @param {number} value */
 export function seconds(value) {

@@ -9,10 +9,11 @@ import { el, svg } from "../../export/assets/dom.js";
 /** @type {(series: Series, nameOf: (x: number) => string, axis: string) => HTMLElement} The x axis is logarithmic. */
 export const chart = ({ title, show, measured, ideal, predicted }, nameOf, axis) => {
   const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [400, 220, 58, 22, 10, 38];
+  const OVERSHOOT = 1.03; // A point may lie this far above the last line of the grid.
   const points = [...measured, ...predicted];
   const [least, most] = [Math.min, Math.max].map((end) => end(...points.map(({ x }) => x)));
   // The ideal may be far above all that was measured, and then runs off the top.
-  const highest = Math.max(...points.map(({ high }) => high));
+  const highest = Math.max(...points.map(({ high }) => high)) / OVERSHOOT;
   const rough =
     Math.max(highest, Math.min(2 * highest, Math.max(0, ...ideal.map(([, y]) => y)))) / 4 || 1;
   const power = 10 ** Math.floor(Math.log10(rough));

@@ -154,7 +154,10 @@ function figureTable() {
     ...(runs[0].peak_rss_bytes === null
       ? []
       : [{ label: "peak memory", cells: runs.map((run) => bytes(run.peak_rss_bytes ?? 0)) }]),
-    ...[...comparison.steps, ...comparison.tasks].map(({ name, runs: paces }) => ({
+    ...[
+      ...comparison.steps.map((loop) => ({ ...loop, name: `loop in ${loop.name}` })),
+      ...comparison.tasks,
+    ].map(({ name, runs: paces }) => ({
       label: name,
       cells: paces.map(({ count, median_s }) =>
         count ? `${count} × ${duration(median_s ?? 0)}` : "",
@@ -295,7 +298,7 @@ startPage(
     "section",
     {},
     heading(title),
-    el("div", { class: runs.length > 2 ? "" : "beside even" }, splitHolder, figureHolder),
+    el("div", { class: runs.length > 2 ? "apart" : "beside even" }, splitHolder, figureHolder),
   ),
   ...(comparison.memory
     ? [el("section", {}, heading("Memory held at the peak"), memoryHolder)]

@@ -81,11 +81,12 @@ function valueTable(study) {
         (spread(index) === null ? "" : ` ± ${exact(spread(index) ?? 0)}`),
     });
   }
-  columns.push({
-    title: "Note",
-    key: (index) => String(study.starved[index]),
-    show: (index) => (study.starved[index] ? "waits for cores, and is left out of the fit" : ""),
-  });
+  if (study.starved.includes(true))
+    columns.push({
+      title: "Note",
+      key: (index) => String(study.starved[index]),
+      show: (index) => (study.starved[index] ? "waits for cores, and is left out of the fit" : ""),
+    });
   return sortableTable(
     "values",
     columns,

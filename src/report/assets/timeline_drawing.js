@@ -93,19 +93,15 @@ const pictureOf = (lanes, laneHeight, { span, width }) => {
 /** @type {(pen: CanvasRenderingContext2D, shares: Float64Array | undefined, top: number, laneHeight: number, scene: Scene) => void} */
 const drawPath = (pen, shares, top, laneHeight, { span, xOf }) => {
   if (!shares) return;
-  const [colour, height] = [colourOf("path"), Math.max(1, Math.floor(laneHeight / 6))];
+  const [colour, card] = [colourOf("path"), colourOf("card")];
+  const height = Math.max(1, Math.floor(laneHeight / 6));
   for (let bin = span.from; bin < span.to; bin++) {
     const left = Math.round(xOf(bin));
-    if (shares[bin] > 0)
-      fillBox(
-        pen,
-        colour,
-        left,
-        top,
-        Math.round(xOf(bin + 1)) - left,
-        height,
-        Math.min(1, shares[bin]),
-      );
+    const [width, alpha] = [Math.round(xOf(bin + 1)) - left, Math.min(1, shares[bin])];
+    if (!alpha) continue;
+    // A gap sets the mark off from the lane, whose colour may be close to its own.
+    if (height > 1) fillBox(pen, card, left, top, width, height + 1, alpha);
+    fillBox(pen, colour, left, top, width, height, alpha);
   }
 };
 

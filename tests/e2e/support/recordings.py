@@ -39,8 +39,11 @@ def chunk(records):
     return struct.pack("<III", len(packed), len(records), zlib.crc32(packed)) + packed
 
 
-def recording(threads=THREADS, rank=None, job="7", start=0, finished=True):
-    """A recording with a tick every 10 ms, each in a chunk of its own."""
+def recording(threads=THREADS, rank=None, job="7", start=0, finished=True, cpu=None):
+    """A recording with a tick every 10 ms, each in a chunk of its own.
+
+    `cpu` has, by tick, the microseconds of CPU time that a reading then adds.
+    """
     place = [0] if rank is None else [1, "test", job, rank, 0, 0]
     records = encode(16, encode("0.1.0", "node", 10**15 + start, 10_000, 1, 0, *place))
     records += encode(18, encode(100, 1, "3.12.0", encode("python")))
@@ -48,7 +51,7 @@ def recording(threads=THREADS, rank=None, job="7", start=0, finished=True):
         records += encode(19, encode(number, 0, 100 + number, name))
     result = SIGNATURE + struct.pack("<I", 1) + chunk(records)
     stacks = 0
-    for samples in zip(*threads.values(), strict=True):
+    for tick, samples in enumerate(zip(*threads.values(), strict=True)):
         records = changes = b""
         for number, (frames, flags) in enumerate(samples):
             for depth, frame in enumerate(frames):
@@ -56,4 +59,6 @@ def recording(threads=THREADS, rank=None, job="7", start=0, finished=True):
                 stacks += 1
             changes += encode(number, stacks, flags)
         result += chunk(records + encode(1, 10_000, len(samples)) + changes)
+        if cpu and tick in cpu:
+            result += chunk(encode(22, encode(0, 2 * cpu[tick], *[0] * 14)))
     return result + (chunk(encode(21, encode(1, 0))) if finished else b"")
