@@ -19,6 +19,7 @@ def measure(folder: str, *words: str) -> str:
     result = subprocess.run(
         command, cwd=folder, capture_output=True, check=True, preexec_fn=few_descriptors
     )
+    assert b"warning" not in result.stderr, result.stderr
     seconds, kibibytes = map(float, result.stderr.splitlines()[-1].split())
     return f"{seconds:.1f} s, {kibibytes / 1024:.0f} MiB"
 

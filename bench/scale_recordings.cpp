@@ -1,9 +1,10 @@
 // usage: scale_recordings FOLDER RANKS SECONDS RECORDING...
 // Makes a large job from a small real one: each rank replays one of the recordings in a loop, with
-// its stacks, states, readings and gaps between ticks.
+// its stacks, states, steps, readings and gaps between ticks.
 #include <fmt/format.h>
 
 #include <fstream>
+#include <utility>
 
 #include "pysample/export/prof_file.hpp"
 #include "pysample/import/profile_file.hpp"
@@ -19,6 +20,7 @@ struct Model {
   struct Step {
     Micros weight;
     std::vector<Sample> samples;
+    std::vector<Position> positions;
     std::optional<Usage> usage;
   };
   Header header;
@@ -36,7 +38,9 @@ Model read_model(const char* path) {
   RecordingReader reader(input);
   std::vector<Model::Step> steps;
   while (const auto tick = reader.next()) {
-    steps.push_back({tick->weight, {tick->samples.begin(), tick->samples.end()}});
+    steps.push_back({tick->weight,
+                     {tick->samples.begin(), tick->samples.end()},
+                     {tick->positions.begin(), tick->positions.end()}});
     if (tick->follows_readings) steps.back().usage = reader.resources().front().usage;
   }
   return {reader.header(),
@@ -66,7 +70,9 @@ void write_rank(const Model& model, const Header& header, Micros length, std::ui
     MpiCall call = mpi_call_of(attributes);
     move_peers(call.sources);
     move_peers(call.destinations);
-    writer.intern(to_attributes(call));
+    Attributes moved = to_attributes(call);
+    moved.insert(attributes.begin(), attributes.end());
+    writer.intern(moved);
   }
   writer.set_limits(writer.add_process(model.process), model.limits);
   for (const Thread& thread : model.threads) writer.add_thread({0, thread.tid, thread.name});
@@ -74,10 +80,16 @@ void write_rank(const Model& model, const Header& header, Micros length, std::ui
   // The first and the last tenth are start-up and shutdown.
   const std::size_t margin = model.steps.size() / 10;
   Micros time{};
+  std::map<FrameId, std::uint64_t> steps;
   for (std::size_t count = 0; time < length; ++count) {
     const Model::Step& step =
         model.steps[count < margin ? count : margin + (count - margin) % (8 * margin)];
     for (const Sample& sample : step.samples) writer.set_sample(sample);
+    for (Position position : step.positions) {
+      position.begins_run = position.step < std::exchange(steps[position.frame], position.step) ||
+                            position.begins_run;
+      writer.set_position(position);
+    }
     writer.tick(time += step.weight);
     if (step.usage) writer.set_usage(0, *step.usage);
     if (count % kTicksInChunk == 0) writer.flush();
