@@ -21,7 +21,8 @@ std::vector<profile::Position> PositionTracker::changes(std::span<const Reading>
     auto known = std::ranges::find(known_, reading->frame,
                                    [](const Known& other) { return other.latest.frame; });
     if (known == known_.end() && known_.size() == kMaxKnown) continue;
-    if (known == known_.end()) known = known_.insert(known, {{reading->frame}});
+    if (known == known_.end())
+      known = known_.insert(known, Known{.latest = {.frame = reading->frame}});
     if (known->is_too_short()) continue;
     const Reading before = std::exchange(known->latest, *reading);
     const bool was_open = std::exchange(known->is_open, true);

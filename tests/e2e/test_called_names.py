@@ -133,7 +133,8 @@ def test_code_that_a_library_generates_counts_for_the_calling_line(callees, tmp_
     library.parent.mkdir()
     library.write_text(
         "def make(file):\n"
-        "    exec(compile('def kernel():\\n  for i in range(99999): pass', file, 'exec'), globals())\n"
+        "    text = 'def kernel():\\n  for i in range(99999): pass'\n"
+        "    exec(compile(text, file, 'exec'), globals())\n"
         "    return lambda kernel=kernel: kernel()\n"
     )
     source = """

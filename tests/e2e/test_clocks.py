@@ -1,4 +1,4 @@
-"""Hosts whose clocks differ, or that are slow. One real run is relabelled as that of three hosts."""
+"""Hosts whose clocks differ, or that are slow. One real run is relabelled as three hosts'."""
 
 import struct
 import zlib

@@ -152,7 +152,8 @@ def test_pairs_that_are_left_out_are_counted(run, binary, pysample, mpi, script,
         from mpi4py import MPI
         world = MPI.COMM_WORLD
         for shift in range(world.size):
-            world.sendrecv(0, (world.rank + shift) % world.size, source=(world.rank - shift) % world.size)
+            right, left = (world.rank + shift) % world.size, (world.rank - shift) % world.size
+            world.sendrecv(0, right, source=left)
         """)
     stack = mpi("openmpi4")
     run([*stack.mpiexec(15), binary, "record", "--mpi", "-o", "p/", stack.python, program])

@@ -173,8 +173,9 @@ Sign main_piecewise_sign(std::span<const Line* const> lines) {
   for (const Sign sign : {Sign::Iterrows, Sign::RowApply, Sign::Vectorize}) {
     if (seconds_of(sign) > 0) return sign;
   }
-  return std::ranges::max({Sign::RowIndex, Sign::Elements, Sign::TensorElements, Sign::SmallArrays},
-                          {}, seconds_of);
+  constexpr std::array kOthers{Sign::RowIndex, Sign::Elements, Sign::TensorElements,
+                               Sign::SmallArrays};
+  return *std::ranges::max_element(kOthers, {}, seconds_of);
 }
 
 Advice advice_for(std::vector<const Line*> lines, Sign fault) {

@@ -6,7 +6,6 @@ namespace pysample::analysis {
 namespace {
 
 using profile::Operation;
-using Kind = Operation::Kind;
 using Operand = Operation::Operand;
 
 // Up to this many elements, a call of NumPy or PyTorch takes longer than the work that it does.
@@ -157,7 +156,7 @@ Sign SignReader::sign_of_frames(const Beneath& stack, const StackTraits& traits,
 Sign SignReader::sign_of_growth(const Described& described, const Beneath& stack,
                                 const Site& site) {
   const Operation& operation = described.first;
-  if (operation.kind != Kind::Add) {
+  if (operation.kind != Operation::Kind::Add) {
     if (!joins_arrays(site.callee)) return Sign::None;
     const bool is_array =
         operation.operand == Operand::Array || operation.operand == Operand::Tensor;
@@ -173,8 +172,8 @@ Sign SignReader::sign_of_growth(const Described& described, const Beneath& stack
 // For an operator or a function of Python's own.
 Sign SignReader::sign_of_builtin(const Described& described) {
   const auto& [operation, callee] = described;
-  const bool searches =
-      operation.kind == Kind::Contains || is_any_of(callee.name, {"index", "count", "remove"});
+  const bool searches = operation.kind == Operation::Kind::Contains ||
+                        is_any_of(callee.name, {"index", "count", "remove"});
   if (searches && operation.operand == Operand::List && operation.size >= kLongSequence)
     return Sign::ListSearch;
   if (operation.operand == Operand::Text && is_any_of(callee.name, {"eval", "exec", "compile"})) {
@@ -204,7 +203,7 @@ Sign SignReader::sign_of_arrays(const Described& described, const Beneath& stack
   const bool is_theirs =
       stack.has_python
           ? stack.python == (is_torch ? Part::TorchWrapper : Part::Numpy)
-          : operation.kind != Kind::Call || callee.package == "numpy" ||
+          : operation.kind != Operation::Kind::Call || callee.package == "numpy" ||
                 callee.package == "torch" ||
                 (callee.package.empty() && !callee.name.empty() && operation.size <= 1);
   // NumPy lets go of the GIL for any work that takes long, and PyTorch for all of it.

@@ -61,6 +61,7 @@ std::vector<WhatIfChoice> longest_code(const JobRun& run, const Trees& trees,
                                             : own_seconds[{choice.site.function, 0}]);
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.first; });
   std::vector<WhatIfChoice> choices;
+  choices.reserve(ranked.size());
   for (auto& [seconds, choice] : ranked) choices.push_back(std::move(choice));
   return choices;
 }
