@@ -37,7 +37,9 @@ struct Plan {
   };
   std::vector<Column> columns;
   analysis::StudyOptions study;
-  std::string failure;  // Of a run that the sweep has left out.
+  std::vector<std::string> failures;  // Of the runs that the sweep has left out.
+
+  [[nodiscard]] std::string failure() const { return failures.empty() ? "" : failures.back(); }
 };
 
 Plan plan_of_sweep(const fs::path& folder, const Sweep& sweep) {
@@ -49,8 +51,8 @@ Plan plan_of_sweep(const fs::path& folder, const Sweep& sweep) {
       if (run.failure.empty()) {
         column.paths.push_back(folder / run.folder);
       } else {
-        plan.failure = fmt::format("the run with {} {}", column.name, run.failure);
-        warn(plan.failure + ", and is left out");
+        plan.failures.push_back(fmt::format("the run with {} {}", column.name, run.failure));
+        warn(plan.failure() + ", and is left out");
       }
     }
     if (column.paths.empty()) continue;
@@ -186,13 +188,13 @@ bool wants_markdown(const OutputOptions& output, const Arguments& arguments) {
 // A version that always crashes leaves nothing to compare, but a gate must still give its answer.
 int refuse_short_sweep(const Plan& plan, bool is_gate, const OutputOptions& output,
                        const Arguments& arguments) {
-  if (!is_gate || plan.failure.empty()) {
+  if (!is_gate || plan.failure().empty()) {
     throw UserError(fmt::format(
         "the sweep in {} has good runs of {}, and needs two; run its command again, or with more "
         "values",
         shell_word(arguments.operands().front()), counted(plan.columns.size(), "value")));
   }
-  const analysis::Gate gate{.verdict = analysis::Gate::Verdict::Fail, .failure = plan.failure};
+  const analysis::Gate gate{.verdict = analysis::Gate::Verdict::Fail, .failure = plan.failure()};
   const std::string sentence = reporting::gate_sentence(gate, {});
   if (output.form == OutputOptions::Form::Json)
     write_text(output.path, reporting::lone_gate_json(gate));
@@ -225,8 +227,7 @@ int run_diff(const Words& args) {
   add("same-work", "it does not");
   add("fail-above", takes_many("[WHAT=]PERCENT"),
       "exit with 1 if a run has failed, or if the last exceeds the first by more; WHAT is wall "
-      "(the "
-      "default), memory, a function, FILE:LINE or task:NAME");
+      "(the default), memory, a function, FILE:LINE or task:NAME");
   add("markdown", "print a short summary for a pull request, as -o summary.md does");
   const auto arguments = Arguments::with_paths(args, options.add(input_options()), kDiffHelp);
   if (!arguments) return 0;
@@ -244,9 +245,10 @@ int run_diff(const Words& args) {
     view.by_rank = view.by_thread = false;
     add_run(comparer, plan.columns[run], view, limits, output);
   }
-  const analysis::Comparison comparison = comparer.finish(plan.study);
+  analysis::Comparison comparison = comparer.finish(plan.study);
+  comparison.left_out = plan.failures;
   check_runs(comparison, plan, limits);
-  const analysis::Gate gate = analysis::judge(comparison, limits, plan.failure);
+  const analysis::Gate gate = analysis::judge(comparison, limits, plan.failure());
   check_limits(gate);
   write_text(output.path,
              text_of(comparison, limits.empty() ? nullptr : &gate, output, *arguments));

@@ -114,11 +114,14 @@ Json to_json(const Comparison& comparison, const Gate* gate) {
               {"tasks", Json::array()},
               {"unit", kUnitNames.at(static_cast<std::size_t>(comparison.unit))},
               {"runs", Json::array()},
+              {"left_out", Json::array()},
               {"wall", change_json(comparison.wall)},
               {"categories", Json::array()},
               {"functions", Json::array()}};
   for (std::size_t index = 0; index < comparison.runs.size(); ++index)
     result["runs"].push_back(run_json(comparison, index));
+  for (const std::string& run : comparison.left_out)
+    result["left_out"].push_back(profile::printable(run));
   for (const auto& [site, change] :
        std::span(comparison.lines).first(std::min(comparison.lines.size(), kMaxFunctions)))
     result["lines"].push_back(with_site(change_json(change), site));

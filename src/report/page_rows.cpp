@@ -74,23 +74,26 @@ Json recording_row_json(const RankSummary& summary, std::size_t job, const Timel
   return row;
 }
 
-std::string path_text(const RankSummary& summary, const TimelineBins::Shape& shape,
-                      std::span<const profile::StackId> places) {
-  std::map<std::pair<std::size_t, profile::StackId>, double> sums;
-  for (const auto& [from, to, node] : summary.critical_path) {
-    // The path's last moment may lie past the last bin.
-    double left = to - from;
-    shape.spread(from, to, [&, stack = places[node]](std::size_t bin, double seconds) {
-      sums[{bin, stack}] += seconds;
+std::string path_text(const RankSummary& summary, const TimelineBins& binned,
+                      const TimelineBins::Shape& shape, std::span<const profile::StackId> places) {
+  std::map<profile::ThreadId, std::size_t> lanes;
+  for (const TimelineBins::Lane& lane : binned.threads)
+    lanes.emplace(lane.thread, lanes.size() + 1);
+  // By bin, stack and lane.
+  std::map<std::array<std::size_t, 3>, double> sums;
+  for (const PathStretch& stretch : summary.critical_path) {
+    double left = stretch.to - stretch.from;
+    const auto add = [&](std::size_t bin, double seconds) {
+      sums[{bin, places[stretch.node], lanes[stretch.thread]}] += seconds;
       left -= seconds;
-    });
-    if (left > 1e-6)
-      sums[{shape.bin_at(profile::Micros(std::llround(to * 1e6))), places[node]}] += left;
+    };
+    shape.spread(stretch.from, stretch.to, add);
+    // The path's last moment may lie past the last bin.
+    if (left > 1e-6) add(shape.bin_at(profile::Micros(std::llround(stretch.to * 1e6))), left);
   }
   PackedNumbers numbers;
   for (const auto& [key, seconds] : sums) {
-    numbers.add(key.first);
-    numbers.add(key.second);
+    for (const std::size_t number : key) numbers.add(number);
     numbers.add_rounded(seconds * 1e6);
   }
   return numbers.text();

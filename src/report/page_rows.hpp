@@ -16,7 +16,7 @@ Json recording_row_json(const analysis::RankSummary& summary, std::size_t job,
                         const analysis::TimelineBins::Shape& shape,
                         const TaskNumbers& task_numbers);
 // The rank's part of the critical path. `places` has the page's node for each of the report's.
-std::string path_text(const analysis::RankSummary& summary,
+std::string path_text(const analysis::RankSummary& summary, const analysis::TimelineBins& binned,
                       const analysis::TimelineBins::Shape& shape,
                       std::span<const profile::StackId> places);
 

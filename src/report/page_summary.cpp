@@ -121,9 +121,8 @@ Json page_findings_json(const Report& report) {
 Json page_what_if_json(const Report& report) {
   Json choices = Json::array();
   for (const WhatIfChoice& choice : report.what_if_choices) {
-    Json& entry = choices.emplace_back(Json{{"name", profile::printable(choice.name)},
-                                            {"site", site_json(choice.site)},
-                                            {"isLine", choice.is_line}});
+    Json& entry =
+        choices.emplace_back(Json{{"site", site_json(choice.site)}, {"isLine", choice.is_line}});
     for (const auto& [factor, prediction, next] : choice.outcomes) {
       const auto& range = prediction.range;
       entry["outcomes"].push_back(
@@ -149,7 +148,8 @@ Json page_loops_json(const Report& report) {
                                                  loop.pace));
       entry["hasTrend"] = loop.pace.has_trend();
       for (const Stretch& stretch : loop.curve)
-        entry["curve"].push_back({{"count", stretch.count},
+        entry["curve"].push_back({{"first", stretch.first},
+                                  {"count", stretch.count},
                                   {"start", rounded(stretch.start)},
                                   {"seconds", rounded(stretch.seconds)}});
       for (const SlowStep& step : loop.slowest)

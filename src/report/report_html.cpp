@@ -64,7 +64,7 @@ class ReportPageBuilder final : public ReportPage {
       Row& row = rows_[index];
       row.json = recording_row_json(*row.rank, row.job, binned, shape_, task_numbers_);
       row.threads_left_out = binned.threads_left_out;
-      row.json["path"] = path_text(*row.rank, shape_, places_);
+      row.json["path"] = path_text(*row.rank, binned, shape_, places_);
       row.bins_in_slice = binned.bins_in_slice;
       row.has_merged_stacks = binned.has_merged_stacks;
       if (index < kMaxRanksWithGpus) row.gpus = std::move(binned.gpus);

@@ -38,6 +38,33 @@ def test_the_critical_path_is_marked_and_filters(paged_job, read, report):
     assert f"{truth['critical_s']:.2f} s" in solve
 
 
+def test_what_if_tells_functions_of_one_name_apart(pysample, read, tmp_path):
+    first, second = ((0, "run", name, "", 3, 2) for name in ("a.py", "b.py"))
+    ticks = samples(([MAIN, first], 100), ([MAIN, second], 60))
+    (tmp_path / "in.prof").write_bytes(recording({"main": ticks}))
+    pysample("report", "in.prof", "-o", "report.html")
+    [choices] = read("report.html", tab("What if"), ("texts", "#code option"))
+    steps = [
+        step
+        for name in ("a.py", "b.py")
+        for step in (
+            ("choose", "#code", choices.index(f"function run ({name}:2)")),
+            ("text", "#prediction"),
+        )
+    ]
+    of_first, of_second = read("report.html", tab("What if"), *steps)
+    assert "0.50 sgained" in of_first and "0.30 sgained" in of_second
+
+
+def test_the_critical_path_follows_the_chosen_thread(paged_job, read, tmp_path):
+    def with_thread(place):
+        return ("go_to", tmp_path / "report.html", f"threads=2.{place}&critical=true")
+
+    labels = ("attributes", ".box", "data-label")
+    main, helper = read("report.html", with_thread(0), labels, with_thread(1), labels)
+    assert "solve" in str(main) and helper == []
+
+
 def test_advice_steps_and_memory_of_a_real_run(pysample, script, python, report, read):
     program = script("""
         import time
@@ -94,6 +121,15 @@ def test_a_studys_page(pysample, read, tmp_path, theme):
     )
     assert "about 0.90 s" in prediction and request.splitlines() == truth["scaling"]["request"]
     assert faults == [[], [], False]
+
+
+def test_a_studys_page_names_a_failed_run_and_the_lines(pysample, script, python, read):
+    program = script("import sys, time\ntime.sleep(0.2)\nsys.exit(sys.argv[1] == 'c')")
+    pysample("sweep", "-L", "v", "a,b,c", "-o", "s/", python(), program, "{v}")
+    pysample("diff", "s", "-o", "diff.html")
+    head, lines = read("diff.html", ("text", "#shown"), ("table", "#changed-lines"))
+    assert "Left out: the run with v = c" in head
+    assert any(row[-1] == f"<module> ({program.name}:2)" for row in lines)
 
 
 def test_the_curves_are_those_of_the_chosen_process(pysample, script, python, read):

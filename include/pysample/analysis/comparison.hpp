@@ -93,7 +93,8 @@ struct Comparison {
   std::optional<MemoryChange> peak;  // Of the fullest host's resident memory.
   std::optional<Study> study;
   bool is_sweep = false;
-  std::vector<MemoryChange> memory;  // As MemoryComparer gives it.
+  std::vector<std::string> left_out;  // Says for each failed run of a sweep what has happened.
+  std::vector<MemoryChange> memory;   // As MemoryComparer gives it.
   // The stacks of all runs, with one frame for each function, and each run's own time in each.
   profile::Stacks stacks;
   std::vector<std::vector<double>> stack_seconds;

@@ -58,13 +58,14 @@ struct FinalWait {
   double seconds = 0;
 };
 
-// A rank, or a program without a launcher, with its children.
-// A time for which a rank is on the critical path, in one stack of the report's tree.
+// A time for which a thread is on the critical path, in one stack of the report's tree.
 struct PathStretch {
   double from = 0, to = 0;
   profile::StackId node = profile::kEmptyStack;
+  profile::ThreadId thread = 0;
 };
 
+// A rank, or a program without a launcher, with its children.
 struct RankSummary {
   profile::Header header;
   std::string path, label;

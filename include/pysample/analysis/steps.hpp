@@ -70,6 +70,7 @@ class StepCounter {
   // For the trend, each stretch has steps that follow each other, whatever their lengths.
   std::vector<Stretch> in_order_;
   Stretch latest_;
+  std::vector<Stretch> curve_;
 };
 
 // Of several threads or ranks together. The lengths are means, weighted by the counts.

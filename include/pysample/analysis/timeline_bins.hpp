@@ -40,6 +40,7 @@ struct TimelineBins {
     std::string name;
     std::vector<Split> bins;
     std::string process;  // Empty if the recording has only one.
+    profile::ThreadId thread = 0;
   };
   // The time of one activity in one stack, in one slice of the run.
   struct Cell {

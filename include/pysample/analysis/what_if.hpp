@@ -34,7 +34,6 @@ struct WhatIfChoice {
     std::string next_bottleneck;
   };
 
-  std::string name;  // As for `CodeChange`.
   Site site;
   bool is_line = false;
   std::vector<Outcome> outcomes;

@@ -25,6 +25,7 @@ constexpr double kUneven = 1.3;
 struct Line {
   Site site;
   double seconds = 0;
+  double awake = 0;  // The part of `seconds` in which it runs, or waits for a core.
   std::array<double, kSignCount> by_sign{};
   LineSigns facts;
   bool collects_unevenly = false;  // The path has far more of its collections than a rank has.
@@ -66,6 +67,7 @@ Lines lines_on_path(const JobRun& run, const Job& job) {
       if (line.seconds == 0 || line.site.function == "<lambda>" || !line.site.call.empty())
         line.site = site;
       line.seconds += seconds;
+      line.awake += state.is_runnable ? seconds : 0;
       line.by_sign.at(static_cast<std::size_t>(state.sign)) += seconds;
     }
   }
@@ -80,7 +82,7 @@ Lines lines_on_path(const JobRun& run, const Job& job) {
     line.collects_unevenly = ranks > 1 && line.of(Sign::Collection) >
                                               kUneven * line.seen(Sign::Collection).seconds / ranks;
     if (line.facts.running > 0)
-      line.by_sign.back() = line.seconds * line.seen(Sign::PageFaults).seconds / line.facts.running;
+      line.by_sign.back() = line.awake * line.seen(Sign::PageFaults).seconds / line.facts.running;
   }
   return lines;
 }

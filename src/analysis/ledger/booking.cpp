@@ -356,9 +356,10 @@ void mark_critical_path(JobRun& run, bool keeps_stretches) {
     if (!keeps_stretches) continue;
     std::vector<PathStretch>& stretches = run.recordings[lane.recording].summary().critical_path;
     const PathStretch stretch{static_cast<double>(cell + 1) * run.step,
-                              static_cast<double>(cell + 2) * run.step, lane.at(cell).node};
+                              static_cast<double>(cell + 2) * run.step, lane.at(cell).node,
+                              lane.thread};
     if (!stretches.empty() && stretches.back().node == stretch.node &&
-        stretches.back().from == stretch.to) {
+        stretches.back().thread == stretch.thread && stretches.back().from == stretch.to) {
       stretches.back().from = stretch.from;
     } else {
       stretches.push_back(stretch);

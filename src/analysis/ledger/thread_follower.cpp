@@ -164,6 +164,7 @@ class ThreadFollower final : public Accumulator {
     has_new_call_ =
         has_new_call_ || (sample.thread == last_.thread && sample.call_parity != last_.call_parity);
     last_ = sample;
+    timeline_.lanes.front().thread = main.thread;
     State state = state_of(sample, traits);
     if (is_call) {
       state.kind = State::Kind::InCall;
@@ -202,7 +203,7 @@ class ThreadFollower final : public Accumulator {
       if (!traits.has_user_code && main_site != 0) state.site = main_site;
       if (followed.lane == 0 && (is_worker || state.kind != State::Kind::Idle)) {
         followed.lane = static_cast<std::uint32_t>(timeline_.lanes.size());
-        timeline_.lanes.emplace_back();
+        timeline_.lanes.emplace_back().thread = sample.thread;
       }
       if (followed.lane != 0) {
         timeline_.lanes[followed.lane].has_user_code |= traits.has_user_code;

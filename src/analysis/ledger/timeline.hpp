@@ -70,6 +70,7 @@ struct Lane {
   Cell first = 0;
   std::vector<Moment> moments;
   const State* states = nullptr;  // Those of its timeline.
+  profile::ThreadId thread = 0;
   bool has_user_code = false;
   bool is_in_pool = false;  // It takes whichever task is next.
 

@@ -18,28 +18,32 @@ constexpr std::array kFactorsOfLargeRun{0.5, 0.0};
 constexpr double kLeastShareOfChoice = 0.02;
 
 using Trees = std::set<const CallTree*>;
+// A function has its file and name, and a line its file and number.
+using Code = std::tuple<std::string, std::string, std::uint32_t>;
+
+Code code_of(const Site& site, bool is_line) {
+  return {site.file, is_line ? "" : site.function, is_line ? site.line : 0};
+}
 
 // By the time on the critical path, or off it that of an average recording.
 std::vector<WhatIfChoice> longest_code(const JobRun& run, const Trees& trees,
                                        const OwnPackages& own) {
-  std::map<std::string, std::pair<Weight, WhatIfChoice>> by_name;
+  std::map<Code, std::pair<Weight, WhatIfChoice>> by_code;
   for (const CallTree* tree : trees) {
     const std::vector<Weight> totals = tree->totals();
     for (profile::StackId node = 1; node < tree->size(); ++node) {
       const profile::Frame& frame = tree->frame(node);
       if (frame.kind != profile::FrameKind::Python || !is_user_code(frame, own)) continue;
-      const auto add = [&](const std::string& name, std::uint32_t line, bool is_line) {
-        by_name
-            .try_emplace(name, Weight(),
-                         WhatIfChoice{name, {frame.name, frame.file, line}, is_line})
+      const auto add = [&](const WhatIfChoice& choice) {
+        by_code.try_emplace(code_of(choice.site, choice.is_line), Weight(), choice)
             .first->second.first += totals[node];
       };
-      add(fmt::format("{}:{}", frame.file, frame.line), frame.line, true);
-      if (!frame.name.ends_with('>')) add(frame.name, frame.first_line, false);
+      add({{frame.name, frame.file, frame.line}, true});
+      if (!frame.name.ends_with('>')) add({{frame.name, frame.file, frame.first_line}, false});
     }
   }
   std::vector<std::pair<double, WhatIfChoice>> ranked;
-  for (auto& [name, entry] : by_name) {
+  for (auto& [code, entry] : by_code) {
     const Weight& weight = entry.first;
     const double seconds =
         std::max(weight.critical,
@@ -48,17 +52,16 @@ std::vector<WhatIfChoice> longest_code(const JobRun& run, const Trees& trees,
       ranked.emplace_back(seconds, std::move(entry.second));
   }
   // A caller has at least the time of what it calls, and says less of what to change.
-  std::map<std::pair<std::string, std::uint32_t>, double> own_seconds;
+  std::map<Code, double> own_seconds;
   for (const RunRecording& recording : run.recordings) {
     for (std::size_t id = 1; id < recording.critical_cells.size(); ++id) {
       const Site& site = (*run.lines)[recording.timeline.states[id].line].site;
-      own_seconds[{site.file, site.line}] += recording.critical_cells[id] * run.step;
-      own_seconds[{site.function, 0}] += recording.critical_cells[id] * run.step;
+      for (const bool is_line : {true, false})
+        own_seconds[code_of(site, is_line)] += recording.critical_cells[id] * run.step;
     }
   }
   for (auto& [seconds, choice] : ranked)
-    seconds = seconds / 4 + (choice.is_line ? own_seconds[{choice.site.file, choice.site.line}]
-                                            : own_seconds[{choice.site.function, 0}]);
+    seconds = seconds / 4 + own_seconds[code_of(choice.site, choice.is_line)];
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.first; });
   std::vector<WhatIfChoice> choices;
   choices.reserve(ranked.size());
@@ -66,13 +69,14 @@ std::vector<WhatIfChoice> longest_code(const JobRun& run, const Trees& trees,
   return choices;
 }
 
-void mark_states(JobRun& run, const Trees& trees, const CodeChange& change) {
+void mark_states(JobRun& run, const Trees& trees, const WhatIfChoice& choice) {
+  const Code code = code_of(choice.site, choice.is_line);
   std::map<const CallTree*, std::vector<bool>> marks;
   for (const CallTree* tree : trees) {
     std::vector<bool> is_named, starts_child;
     for (const profile::Frame& frame : tree->stacks().frames) {
       const LibraryWait* row = find_library_wait(frame);
-      is_named.push_back(change.names(frame));
+      is_named.push_back(code_of({frame.name, frame.file, frame.line}, choice.is_line) == code);
       // A forked worker still has its parent's frames, but is not running them.
       starts_child.push_back(row != nullptr && (row->roles & kChildStart) != 0);
     }
@@ -103,12 +107,14 @@ std::vector<WhatIfChoice> what_if_choices(std::vector<JobRun>& runs, const OwnPa
   choices.resize(
       std::min(choices.size(), std::clamp(outcomes / factors.size(), kLeastChoices, kMostChoices)));
   for (WhatIfChoice& choice : choices) {
-    mark_states(run, trees, {choice.name});
+    mark_states(run, trees, choice);
     choice.outcomes.resize(factors.size());
     in_parts(factors.size(), [&](std::size_t index) {
       auto& [factor, prediction, next] = choice.outcomes[index];
       factor = factors[index];
-      prediction = predict_run(run, std::array{CodeChange{choice.name, factor}});
+      prediction = predict_run(run, std::array{CodeChange{.factor = factor}});
+      if (runs.size() > 1)
+        prediction.note += fmt::format(" This is for job {}, the longest.", run.job().index + 1);
       if (prediction.range)
         next = describe_bottleneck_after(run, factor, prediction.wall - prediction.range->likely);
     });

@@ -9,7 +9,8 @@ constexpr double kTicksOfStretch = 5;
 constexpr double kTicksOfKnownStep = 2.5;
 // The start and the end of a loop are this share of its steps each.
 constexpr double kShareOfEnds = 0.1;
-constexpr std::size_t kMaxCurvePoints = 200;
+// The short steps of a curve are gathered into at most this many points.
+constexpr double kCurvePoints = 200;
 
 // The median length of the steps from `first` to before `end`, in the order of their stretches.
 double median_length(std::span<const Stretch> stretches, double first, double end) {
@@ -36,6 +37,16 @@ void join(Stretch& stretch, const Stretch& more) {
     std::tie(stretch.first, stretch.start) = std::tie(more.first, more.start);
   stretch.count += more.count;
   stretch.seconds += more.seconds;
+}
+
+// Stretches of under `least` seconds are gathered, and a longer one stands alone.
+void add_point(std::vector<Stretch>& curve, const Stretch& more, double least) {
+  if (curve.empty() || std::max(curve.back().seconds, more.seconds) >= least) {
+    curve.push_back(more);
+  } else {
+    curve.back().count = more.first + more.count - curve.back().first;
+    curve.back().seconds += more.seconds;
+  }
 }
 
 }  // namespace
@@ -74,6 +85,13 @@ void StepCounter::end() {
 void StepCounter::close(std::uint64_t steps) {
   if (steps == 0) return;
   longest_ = std::max(longest_, present_.seconds);
+  if (present_.seconds > 0) {
+    const double least = kTicksOfKnownStep * interval_;
+    Stretch point = present_;
+    // The steps that no tick has found are too short to be a part of a long one.
+    if (point.seconds < least) point.count = steps;
+    add_point(curve_, point, least);
+  }
   join(latest_, present_);
   if (latest_.seconds >= kTicksOfStretch * interval_)
     in_order_.push_back(std::exchange(latest_, {}));
@@ -114,13 +132,10 @@ Pace StepCounter::pace() const {
 }
 
 std::vector<Stretch> StepCounter::curve() const {
-  std::vector<Stretch> all = in_order(), points;
-  std::erase_if(all, [](const Stretch& stretch) { return stretch.seconds == 0; });
-  const std::size_t each = (all.size() + kMaxCurvePoints - 1) / kMaxCurvePoints;
-  for (std::size_t index = 0; index < all.size(); ++index) {
-    if (index % each == 0) points.emplace_back();
-    join(points.back(), all[index]);
-  }
+  double seconds = 0;
+  for (const Stretch& stretch : curve_) seconds += stretch.seconds;
+  std::vector<Stretch> points;
+  for (const Stretch& stretch : curve_) add_point(points, stretch, seconds / kCurvePoints);
   return points;
 }
 

@@ -206,8 +206,8 @@ class TimelineBinner final : public Accumulator {
       const profile::Thread& thread = reader_.threads()[id];
       binned_.threads.push_back(
           {fmt::format("{} {}", thread.name, thread.tid), std::move(lanes_[id]),
-           reader_.processes().size() > 1 ? process_role(reader_.processes(), thread.process)
-                                          : ""});
+           reader_.processes().size() > 1 ? process_role(reader_.processes(), thread.process) : "",
+           id});
       if (const std::string& name = binned_.threads.back().process; !name.empty())
         binned_.process_curves.try_emplace(name, process_curves_[thread.process]);
       lane_numbers_[id] = static_cast<std::uint16_t>(binned_.threads.size());

@@ -9,11 +9,13 @@ import { el, svg } from "../../export/assets/dom.js";
 /** @type {(series: Series, nameOf: (x: number) => string, axis: string) => HTMLElement} The x axis is logarithmic. */
 export const chart = ({ title, show, measured, ideal, predicted }, nameOf, axis) => {
   const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [400, 220, 58, 22, 10, 38];
+  const CHARACTER = 7;
   const OVERSHOOT = 1.03; // A point may lie this far above the last line of the grid.
   const points = [...measured, ...predicted];
   const [least, most] = [Math.min, Math.max].map((end) => end(...points.map(({ x }) => x)));
-  // The ideal may be far above all that was measured, and then runs off the top.
-  const highest = Math.max(...points.map(({ high }) => high)) / OVERSHOOT;
+  // The ideal, or a prediction's range, may be far above the points, and then runs off the top.
+  const reach = 2 * Math.max(...points.map(({ y }) => y));
+  const highest = Math.min(reach, Math.max(...points.map(({ high }) => high))) / OVERSHOOT;
   const rough =
     Math.max(highest, Math.min(2 * highest, Math.max(0, ...ideal.map(([, y]) => y)))) / 4 || 1;
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -45,9 +47,21 @@ export const chart = ({ title, show, measured, ideal, predicted }, nameOf, axis)
     svg("line", { class: "grid", x1: LEFT, x2: WIDTH - RIGHT, y1: yOf(y), y2: yOf(y) }),
     svg("text", { x: LEFT - 6, y: yOf(y) + 4, "text-anchor": "end" }, show(y)),
   ]);
-  const labels = points.map(({ x }) =>
-    svg("text", { x: xOf(x), y: HEIGHT - BOTTOM + 16, "text-anchor": "middle" }, nameOf(x)),
-  );
+  // A label is left out if it would touch the one to its right, and is kept within the picture.
+  let free = WIDTH;
+  const labels = [...points]
+    .sort((a, b) => b.x - a.x)
+    .flatMap(({ x }) => {
+      const half = (CHARACTER * nameOf(x).length) / 2;
+      const middle = Math.max(half, Math.min(WIDTH - half, xOf(x)));
+      if (middle + half > free) return [];
+      free = middle - half - CHARACTER;
+      return svg(
+        "text",
+        { x: middle, y: HEIGHT - BOTTOM + 16, "text-anchor": "middle" },
+        nameOf(x),
+      );
+    });
   const description = `${title} by ${axis}: ${points.map(({ x, y }) => `${show(y)} at ${nameOf(x)}`).join(", ")}`;
   const picture = svg(
     "svg",

@@ -3,15 +3,15 @@ import { bytes, duration, el, pageData, seconds, showAmountsAs } from "../../exp
 import { flameGraph } from "../../export/assets/flame_graph.js";
 import { choice, searchField, state } from "../../export/assets/state.js";
 import { heading, pageHeader, sortableTable, startPage } from "./page.js";
-import { studySections } from "./study.js";
+import { lineLabel, studySections } from "./study.js";
 /** @import { Column } from "./page.js" */
 /** @import { Branch, Stacks } from "../../export/assets/flame_tree.js" */
-/** @import { Study } from "./study.js" */
+/** @import { Line, Study } from "./study.js" */
 
 /**
  * @typedef {{values: number[], change: number, significant: boolean, unclear?: boolean}} Change
  * @typedef {{label: string, change: Change}} Item
- * @typedef {{path: string, ranks: number, jobs: number, estimated: boolean, gpu: Record<string, number | null> | null, efficiency: Record<string, number | null>, peak_rss_bytes: number | null}} Run
+ * @typedef {{path: string, ranks: number, jobs: number, estimated: boolean, failure: string | null, gpu: Record<string, number | null> | null, efficiency: Record<string, number | null>, peak_rss_bytes: number | null}} Run
  * @typedef {{label: string, peak_bytes: number[], change_bytes: number, significant: boolean}} MemoryChange
  * @typedef {{name: string, runs: {count: number | null, median_s: number | null}[]}} Paces
  * @type {{
@@ -19,7 +19,7 @@ import { studySections } from "./study.js";
  *   categories: (Change & {label: string})[], functions: {label: string, self: Change, total: Change}[],
  *   stacks: Stacks, before: number[], after: number[], hasMergedCalls: boolean,
  *   memory: Omit<MemoryChange, "label"> | null, allocations: MemoryChange[], scaling: Study | null,
- *   steps: Paces[], tasks: Paces[],
+ *   steps: Paces[], tasks: Paces[], lines: (Change & Line)[], left_out: string[],
  * }}
  */
 const comparison = pageData();
@@ -56,6 +56,8 @@ const describeRun = ({ path, ranks, jobs, estimated }, index) => {
 
 /** @param {Change} change */
 function judgement({ change: step, significant, unclear }) {
+  // A run that fails early is not faster.
+  if (runs.some(({ failure }) => failure)) return "";
   if (!significant) return el("span", { class: "faint" }, unclear ? "unclear" : "noise");
   return el("span", { class: step < 0 ? "faster" : "slower" }, step < 0 ? fell : rose);
 }
@@ -266,12 +268,11 @@ const split = [
   { label: hasTimes ? "wall time" : "in all", change: wall },
   ...comparison.categories.map((change) => ({ label: change.label, change })),
 ];
-const [splitHolder, figureHolder, functionHolder, memoryHolder] = [
-  el("div"),
-  el("div"),
-  el("div"),
-  el("div"),
-];
+const lines = comparison.lines.map((change) => ({ label: lineLabel(change), change }));
+const [splitHolder, figureHolder, functionHolder, lineHolder, memoryHolder] = Array.from(
+  { length: 5 },
+  () => el("div", { class: "named-last" }),
+);
 const functionHeading = heading(
   "Functions",
   "Total includes what a function calls.",
@@ -281,6 +282,7 @@ state.onChange(() => {
   splitHolder.replaceChildren(changeTable("split", "Part", split));
   figureHolder.replaceChildren(figureTable(), runs.some((run) => run.gpu) ? gpuTable() : "");
   functionHolder.replaceChildren(functionTable());
+  lineHolder.replaceChildren(changeTable("changed-lines", "Line", lines));
   memoryHolder.replaceChildren(memoryTable());
   graph.draw([comparison.before, comparison.after]);
 });
@@ -291,9 +293,16 @@ const title = {
 }[unit];
 const key = `Blue got ${fell} and orange ${rose}, from the first run to the last. Grey is within the noise.${comparison.hasMergedCalls ? " The shortest calls count for their callers." : ""}`;
 startPage(
-  pageHeader(comparison.verdict, [...runs.map(describeRun), `Shown: ${comparison.view}.`]),
+  pageHeader(comparison.verdict, [
+    ...(scaling ? [runs.map(describeRun).join("; ")] : runs.map(describeRun)),
+    ...comparison.left_out.map((run) => `Left out: ${run}.`),
+    `Shown: ${comparison.view}.`,
+  ]),
   ...(scaling && (scaling.kind !== "setting" || runs.length > 2) ? studySections(scaling) : []),
   el("section", {}, functionHeading, functionHolder),
+  lines.length
+    ? el("section", {}, heading("Lines", "With the libraries that each calls."), lineHolder)
+    : "",
   el(
     "section",
     {},

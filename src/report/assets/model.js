@@ -21,10 +21,10 @@ import { pageData } from "../../export/assets/dom.js";
  * @property {Record<string, string[]>} [processCurves]
  * @property {number} binsInSlice
  * @property {string} cells Each is a slice of time, a stack, a kind as `forEachCell` reads it, and microseconds.
- * @property {string} [path] Its part of the critical path. Each entry is a bin, a stack and microseconds.
+ * @property {string} [path] Its part of the critical path. Each entry is a bin, a stack, a place in `threads`
+ *   plus 1, and microseconds.
  *
  * @typedef {object} WhatIf
- * @property {string} name
  * @property {Site} site
  * @property {boolean} isLine
  * @property {{factor: number, wall: number, range: number[] | null, note: string, next: string}[]} outcomes
@@ -39,7 +39,7 @@ import { pageData } from "../../export/assets/dom.js";
  * @property {number} first_s
  * @property {number} last_s
  * @property {boolean} hasTrend
- * @property {{count: number, start: number, seconds: number}[]} curve
+ * @property {{first: number, count: number, start: number, seconds: number}[]} curve
  * @property {{index: number, start: number, seconds: number, site: Site, rank: number | null}[]} slowest
  *
  * @typedef {object} Finding
@@ -173,9 +173,11 @@ export function forEachCell({ lane, cells, binsInSlice }, threads, { from, to },
   }
 }
 
-/** @type {(row: Row, visit: (bin: number, stack: number, seconds: number) => void) => void} */
-export const forEachOnPath = ({ path }, visit) => {
-  for (let at = 0; at < path.length; at += 3) visit(path[at], path[at + 1], path[at + 2] / 1e6);
+/** @type {(row: Row, threads: Set<number> | null, visit: (bin: number, stack: number, seconds: number) => void) => void} */
+export const forEachOnPath = ({ path }, threads, visit) => {
+  for (let at = 0; at < path.length; at += 4)
+    if (!threads || threads.has(path[at + 2] - 1))
+      visit(path[at], path[at + 1], path[at + 3] / 1e6);
 };
 
 /** @param {number} stack The result is a place in `data.functions`, or -1 for the empty stack. */

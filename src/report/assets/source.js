@@ -12,6 +12,9 @@ import { selection, weigh } from "./selection.js";
 
 /** @typedef {{own: number, total: number, activities: number[], byRow: Map<Row, number>}} LineTime */
 
+// In a narrow window, these leave their room to the source.
+const MINOR_COLUMNS = ["Total", "Own, by rank", "At the end", "Allocated"];
+
 /** @param {string} file */
 function timesByLine(file) {
   /** @type {Map<number, LineTime>} */
@@ -112,7 +115,7 @@ function listing(file) {
         ["Total", ({ total }) => amountCell(total)],
       ];
   if (columns.length && rows.every((row) => row.lane))
-    columns.push(["Split of own", (time) => splitCell(time, most)]);
+    columns.push(["Split", (time) => splitCell(time, most)]);
   if (columns.length && count > 1)
     columns.push(["Own, by rank", (time) => spreadCell(time, count)]);
   const memory = memoryByLine(file);
@@ -128,6 +131,10 @@ function listing(file) {
     ...times.keys(),
     ...functions.map(({ id }) => data.functions[id].line),
   ]);
+  const titles = [...columns.map(([title]) => title), ...memoryColumns, "Line", "Source"];
+  /** @type {(cell: HTMLElement, column: number) => unknown} */
+  const markMinor = (cell, column) =>
+    cell.classList.toggle("minor", MINOR_COLUMNS.includes(titles[column]));
   const body = el("tbody");
   for (const number of [...numbers].sort((a, b) => a - b)) {
     const time = times.get(number);
@@ -155,6 +162,7 @@ function listing(file) {
       el("td", { class: "number" }, link),
       el("td", { class: "text" }, lines[number - 1] ?? ""),
     ];
+    cells.forEach(markMinor);
     body.append(el("tr", { class: number === picked ? "picked" : "" }, ...cells));
     body.append(
       ...data.findings
@@ -162,9 +170,8 @@ function listing(file) {
         .map((finding) => adviceRow(finding, cells.length)),
     );
   }
-  const head = [...columns.map(([title]) => title), ...memoryColumns, "Line", "Source"].map(
-    (title) => el("th", {}, title),
-  );
+  const head = titles.map((title) => el("th", {}, title));
+  head.forEach(markMinor);
   return el(
     "div",
     { id: "source", class: "code", tabindex: 0, role: "region", "aria-label": file },
@@ -187,7 +194,7 @@ export function sourceView() {
     ? "cProfile times whole functions, not lines."
     : "A line's own time includes the libraries that it calls; its total also your functions. The split has the timeline's colours.";
   const memoryHint = rows.some((row) => row.allocations)
-    ? " Memory is as of the range's end, on the selected rank with the most."
+    ? " Memory is as of the range's end, for all processes of the selected rank with the most."
     : "";
   const body = el("div");
 

@@ -20,21 +20,19 @@ function isSelected(stretch) {
 }
 
 /** @type {(loop: Loop, number: number) => HTMLElement[]} */
-const stepBars = ({ curve, count }, number) => {
+const stepBars = ({ curve }, number) => {
   const [start, end] = [
     curve[0].start,
     Math.max(...curve.map((stretch) => stretch.start + stretch.seconds)),
   ];
   const longest = Math.max(...curve.map((stretch) => stretch.seconds / stretch.count));
   const picked = Math.max(0, curve.findIndex(isSelected));
-  let first = curve.reduce((unseen, stretch) => unseen - stretch.count, count);
   const bars = curve.map((stretch, index) => {
-    const each = stretch.seconds / stretch.count;
+    const [{ first }, each] = [stretch, stretch.seconds / stretch.count];
     const text =
       stretch.count === 1
         ? `Step ${first}: ${duration(each)}`
         : `Steps ${first} to ${first + stretch.count - 1}: ${duration(each)} each`;
-    first += stretch.count;
     const keydown = (/** @type {KeyboardEvent} */ event) =>
       bars[index + ({ ArrowLeft: -1, ArrowRight: 1 }[event.key] ?? 0)]?.focus();
     const showText = () =>
@@ -121,7 +119,7 @@ export function stepView() {
   const hint = el(
     "p",
     { class: "faint" },
-    "Click a bar to select its time for the other tabs. Short steps share a bar.",
+    "Click a bar to select its time for the other tabs. Steps that few samples have seen share a bar.",
   );
   return { element, draw: () => element.replaceChildren(hint, ...data.loops.map(loopPart)) };
 }

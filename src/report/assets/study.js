@@ -6,15 +6,20 @@ import { heading, sortableTable, stackedBar } from "./page.js";
 /** @import { Column } from "./page.js" */
 
 /**
+ * @typedef {{function: string, file: string | null, line: number | null}} Line
  * @typedef {"wall_s" | "speedup" | "efficiency" | "throughput"} Figure
  * @typedef {Record<Figure | `${Figure}_spread`, (number | null)[]> & {
  *   parameter: string, kind: string, values: (number | string)[], throughput_unit: string,
  *   ideal_s: number[], startup_s: number[], core_wait_s: number[], starved: boolean[],
  *   request: string[], request_for: string | null,
  *   predicted: {value: number, wall_s: number | null, low_s: number, high_s: number, note: string | null}[],
- *   lines: {function: string, file: string, line: number, seconds: number[], loss_s: number, growth: string | null}[],
+ *   lines: (Line & {seconds: number[], loss_s: number, growth: string | null, predicted_s: (number | null)[]})[],
  * }} Study As in `diff --json`.
  */
+
+/** @param {Line} line */
+export const lineLabel = ({ function: name, file, line }) =>
+  file ? `${name} (${file.split("/").pop()}:${line})` : name;
 
 const plain = (/** @type {number} */ value) => String(+value.toPrecision(3));
 /** @type {Record<Figure, {title: string, show: (value: number) => string}>} */
@@ -96,12 +101,13 @@ function valueTable(study) {
 
 /** @param {Study} study */
 function lossParts(study) {
+  const LEAST_SHARE_FOR_FULL_BAR = 0.1;
   const COLOURS = ["mpi", "native", "python", "io", "gil", "gpu"];
   const { values, ideal_s, parameter } = study;
   const lossesOf = (/** @type {number[]} */ times) =>
     times.map((time, index) => time - (times[0] * ideal_s[index]) / ideal_s[0]);
   const lines = study.lines.map((line) => ({
-    label: `${line.function} (${line.file.split("/").pop()}:${line.line})`,
+    label: lineLabel(line),
     times: line.seconds,
     growth: line.growth ?? "",
   }));
@@ -114,9 +120,14 @@ function lossParts(study) {
     .filter(({ times }) => times.some((time) => time >= 0.005))
     .sort((a, b) => b.losses[values.length - 1] - a.losses[values.length - 1])
     .map((part, index) => ({ ...part, colour: COLOURS[index] ?? "unknown" }));
-  const lossAt = (/** @type {number} */ index) =>
-    parts.reduce((sum, { losses }) => sum + Math.max(0, losses[index]), 0);
-  const most = Math.max(1e-9, ...values.map((_, index) => lossAt(index)));
+  const lossAt = (/** @type {number} */ index) => (study.wall_s[index] ?? 0) - ideal_s[index];
+  // The bars have only the lines that lose. Losses that are mere noise get short ones.
+  const most = Math.max(
+    LEAST_SHARE_FOR_FULL_BAR * Math.max(...ideal_s),
+    ...values.map((_, index) =>
+      parts.reduce((sum, { losses }) => sum + Math.max(0, losses[index]), 0),
+    ),
+  );
 
   /** @type {Column<number>[]} */
   const bars = [
@@ -160,14 +171,17 @@ function lossParts(study) {
   return [
     sortableTable("losses", bars, values.map((_, index) => index).slice(1)),
     el("br"),
-    sortableTable("lines", columns, parts, 8),
+    el("div", { class: "named-last" }, sortableTable("lines", columns, parts, 8)),
   ];
 }
 
 /** @param {Study} study */
 export function studySections(study) {
   const { parameter, predicted, request, request_for } = study;
-  const predictions = predicted.map(({ value, wall_s, low_s, high_s, note }) => {
+  const predictions = predicted.map(({ value, wall_s, low_s, high_s, note }, index) => {
+    const [longest] = study.lines
+      .filter((line) => line.predicted_s[index])
+      .sort((a, b) => Number(b.predicted_s[index]) - Number(a.predicted_s[index]));
     const time =
       wall_s === null
         ? "unknown"
@@ -176,6 +190,9 @@ export function studySections(study) {
       "p",
       { class: "prediction" },
       el("strong", {}, `Predicted for ${parameter} = ${value}: ${time}. `),
+      longest
+        ? `The longest line is then ${lineLabel(longest)}, with ${seconds(Number(longest.predicted_s[index]))}. `
+        : "",
       note ?? "",
     );
   });

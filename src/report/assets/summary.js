@@ -73,6 +73,7 @@ const findingButton = (finding, index) => {
     "span",
     {},
     el("strong", {}, finding.pattern ? `${finding.kind} (${finding.pattern})` : finding.kind),
+    data.jobCount > 1 && finding.jobs.length === 1 ? ` in job ${finding.jobs[0] + 1}` : "",
     el("br"),
     el("span", { class: "saving" }, finding.saving > 0 && finding.kind !== "stuck" ? saving : ""),
   );

@@ -57,13 +57,14 @@ export function flameView() {
   return { element: el("div", {}, graph.element, empty), draw };
 }
 
-/** The seconds for which the selected ranks are on the critical path, by stack. */
+/** The seconds for which the selected ranks and threads are on the critical path, by stack. */
 function weightsOnPath() {
   const { from, to } = selection();
   const weights = new Float64Array(data.stacks.parents.length);
   for (const row of selectedRows())
     forEachOnPath(
       row,
+      selection().chosen.get(row) ?? null,
       (bin, stack, time) => (weights[stack] += bin >= from && bin < to ? time : 0),
     );
   return weights;

@@ -18,7 +18,8 @@ import {
 /** @import { Lane } from "./timeline_lanes.js" */
 
 /** @type {(lane: Lane, bin: number) => string} */
-const describeLane = ({ row, label, depth, threads, shares, tasks }, bin) => {
+const describeLane = (lane, bin) => {
+  const { row, label, depth, threads, shares, tasks } = lane;
   /** @type {Map<number, number>} */
   const times = new Map();
   const sums = addShares(shares, bin, bin + 1);
@@ -41,7 +42,7 @@ const describeLane = ({ row, label, depth, threads, shares, tasks }, bin) => {
     `${depth ? `${row.label}, ` : ""}${label} at ${seconds(timeAt(bin))}`,
     tasks?.[bin] && `Task ${data.tasks[tasks[bin] - 1].name}`,
     places.length && `Mostly in ${places.join(" > ")}`,
-    !depth && pathShares(row)?.[bin] && "On the critical path",
+    pathShares(lane)?.[bin] && "On the critical path",
     ...data.activities.map(
       (activity, kind) => sums[kind] && `${activity.label} ${percent(sums[kind], whole)}`,
     ),

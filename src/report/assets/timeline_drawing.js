@@ -151,7 +151,7 @@ export const drawLanes = (canvas, all, { first, laneHeight, height }, scene) => 
       if (name && pen.measureText(name).width + 4 < xOf(to) - xOf(from))
         pen.fillText(name, xOf(from) + 2, top + laneHeight / 2 - 1);
     }
-    if (!depth) drawPath(pen, pathShares(lane.row), top, laneHeight, scene);
+    drawPath(pen, pathShares(lane), top, laneHeight, scene);
     if (!isLaneChosen(lane)) fillBox(pen, card, GUTTER, top, width, laneHeight, DIMMING);
     if (cursor?.lane === first + index)
       Object.assign(pen, { strokeStyle: ink }).strokeRect(

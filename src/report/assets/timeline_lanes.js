@@ -90,15 +90,23 @@ export function currentLanes() {
   return lanes;
 }
 
-/** @type {Map<Row, Float64Array>} */
+/** @type {Map<Lane, Float64Array>} */
 const sharesOnPath = new Map();
-for (const row of timedRows.filter(({ path }) => path.length)) {
-  const shares = new Float64Array(data.bins);
-  forEachOnPath(row, (bin, _, time) => (shares[bin] += (1e6 * time) / data.binMicros));
-  sharesOnPath.set(row, shares);
+
+/** @param {Lane} lane Gives the share of each bin for which the lane is on the critical path. */
+export function pathShares(lane) {
+  if (lane.tasks || !lane.row.path.length) return undefined;
+  if (!sharesOnPath.has(lane)) {
+    const shares = new Float64Array(data.bins);
+    forEachOnPath(
+      lane.row,
+      lane.threads && new Set(lane.threads),
+      (bin, _, time) => (shares[bin] += (1e6 * time) / data.binMicros),
+    );
+    sharesOnPath.set(lane, shares);
+  }
+  return sharesOnPath.get(lane);
 }
-/** @param {Row} row Gives the share of each bin for which the row is on the critical path, if it ever is. */
-export const pathShares = (row) => sharesOnPath.get(row);
 
 /** @param {Lane} lane */
 export function isLaneChosen({ row, threads }) {

@@ -75,7 +75,7 @@ export function whatIfView() {
     speed,
   );
   const hint =
-    "This is for the whole run, and includes what the code calls. For other code or factors, use `pysample report --what-if NAME=0.5`.";
+    "The change includes what the code calls, whatever is selected. For other code or factors, use `pysample report --what-if NAME=0.5`.";
   return {
     element: el("div", { id: "what-if" }, controls, result, el("p", { class: "faint" }, hint)),
     draw,

@@ -131,6 +131,16 @@ TEST_CASE("page faults are those of temporaries only if the peak does not rise w
   CHECK(line.native + line.system == Approx(line.seconds));
 }
 
+TEST_CASE("a line that mostly sleeps does not lose its time to page faults") {
+  Rank rank = repeating(
+      {{2, indexing(5, 1 << 20)}, {8, computing("step", 5).while_in(ThreadState::Sleeping)}});
+  rank.use = [](int, Usage& usage) {
+    usage[Counter::SystemTime] += 1500;
+    usage[Counter::MinorFaults] += 500;
+  };
+  CHECK(patterns_of({rank}).empty());
+}
+
 TEST_CASE("ranks that collect garbage at different steps are told so, and not to even out work") {
   const auto rank = [](bool is_first) {
     const Doing work = computing("step", 5);

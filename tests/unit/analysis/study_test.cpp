@@ -43,6 +43,20 @@ TEST_CASE("steps that no tick has found are counted, and a long one does not ben
   CHECK_FALSE(pace.has_trend());
 }
 
+TEST_CASE("a slow step has its own point in the curve, under its own number") {
+  StepCounter counter;
+  for (std::uint64_t step = 101; step <= 2000; ++step) {
+    counter.begin(step, false, false);
+    counter.add(0, step == 500 ? 0.3 : 0.01, 0.01);
+  }
+  counter.end();
+  const std::vector<Stretch> curve = counter.curve();
+  const Stretch slowest = std::ranges::max(curve, {}, &Stretch::seconds);
+  CHECK((slowest.first == 499 && slowest.count == 1));
+  CHECK((curve.front().first == 100 && curve.back().first + curve.back().count == 2000));
+  CHECK(curve.size() < 250);
+}
+
 TEST_CASE("a slow step that comes at regular times is no trend") {
   StepCounter counter;
   for (std::uint64_t step = 10; step <= 100; step += 10) {
