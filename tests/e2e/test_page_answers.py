@@ -152,7 +152,7 @@ def test_the_curves_are_those_of_the_chosen_process(pysample, script, python, re
 
 def test_rare_readings_leave_no_gap_in_a_busy_curve(pysample, read, tmp_path):
     ticks = [([MAIN], SLEEPING)] * 200 + samples(([MAIN, SOLVE], 201))
-    made = recording({"main": ticks}, cpu={0: 1, 299: 10**6, 399: 10**6})
+    made = recording({"main": ticks}, cpu={0: 1, 280: 0, 299: 10**6, 399: 10**6})
     (tmp_path / "in.prof").write_bytes(made)
     pysample("report", "in.prof", "-o", "report.html")
     steps = [

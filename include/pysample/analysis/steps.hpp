@@ -71,6 +71,7 @@ class StepCounter {
   std::vector<Stretch> in_order_;
   Stretch latest_;
   std::vector<Stretch> curve_;
+  std::uint64_t unseen_ = 0;  // The steps since the curve's last point.
 };
 
 // Of several threads or ranks together. The lengths are means, weighted by the counts.

@@ -357,7 +357,7 @@ void mark_critical_path(JobRun& run, bool keeps_stretches) {
     std::vector<PathStretch>& stretches = run.recordings[lane.recording].summary().critical_path;
     const PathStretch stretch{static_cast<double>(cell + 1) * run.step,
                               static_cast<double>(cell + 2) * run.step, lane.at(cell).node,
-                              lane.thread};
+                              lane.thread.value_or(lane.at(cell).main_thread)};
     if (!stretches.empty() && stretches.back().node == stretch.node &&
         stretches.back().thread == stretch.thread && stretches.back().from == stretch.to) {
       stretches.back().from = stretch.from;

@@ -164,8 +164,8 @@ class ThreadFollower final : public Accumulator {
     has_new_call_ =
         has_new_call_ || (sample.thread == last_.thread && sample.call_parity != last_.call_parity);
     last_ = sample;
-    timeline_.lanes.front().thread = main.thread;
     State state = state_of(sample, traits);
+    state.main_thread = sample.thread;
     if (is_call) {
       state.kind = State::Kind::InCall;
       state.call = call_of(sample, traits);

@@ -32,6 +32,7 @@ struct State {
   bool in_loop_callback : 1 = false;
   bool has_compiled_child : 1 = false;  // It waits while a child that is not Python computes.
   profile::ProcessId process = 0;
+  profile::ThreadId main_thread = 0;  // In the main lane, the thread that the state is of.
   SiteId site = 0;
   std::uint32_t call = 0;     // For InCall: the index in `RankTimeline::calls`.
   std::uint32_t changes = 0;  // A bit for each of the report's code changes that its stack has.
@@ -69,8 +70,8 @@ struct Lane {
 
   Cell first = 0;
   std::vector<Moment> moments;
-  const State* states = nullptr;  // Those of its timeline.
-  profile::ThreadId thread = 0;
+  const State* states = nullptr;            // Those of its timeline.
+  std::optional<profile::ThreadId> thread;  // The main lane passes from one thread to another.
   bool has_user_code = false;
   bool is_in_pool = false;  // It takes whichever task is next.
 

@@ -75,6 +75,7 @@ void StepCounter::add(double start, double seconds, double interval) {
 void StepCounter::add_unseen(std::uint64_t steps) {
   gathered_.count += steps;
   latest_.count += steps;
+  unseen_ += steps;
 }
 
 void StepCounter::end() {
@@ -87,10 +88,11 @@ void StepCounter::close(std::uint64_t steps) {
   longest_ = std::max(longest_, present_.seconds);
   if (present_.seconds > 0) {
     const double least = kTicksOfKnownStep * interval_;
-    Stretch point = present_;
     // The steps that no tick has found are too short to be a part of a long one.
-    if (point.seconds < least) point.count = steps;
-    add_point(curve_, point, least);
+    const std::uint64_t unseen = present_.seconds < least ? unseen_ : 0;
+    add_point(curve_, {present_.first - unseen, unseen + 1, present_.start, present_.seconds},
+              least);
+    unseen_ = 0;
   }
   join(latest_, present_);
   if (latest_.seconds >= kTicksOfStretch * interval_)

@@ -121,6 +121,8 @@ class TimelineBinner final : public Accumulator {
     const double time = profile::in_seconds(reading_time);
     // Each process is read at its own times.
     for (const UsageChanges::Change& change : changes_.update()) {
+      // A record may only bring the memory up to date, and then says nothing of the other counters.
+      if (change.cpu_seconds == 0 && change.bytes_read + change.bytes_written == 0) continue;
       const auto [entry, is_first] = read_at_by_process_.try_emplace(change.process, time);
       const double last = std::exchange(entry->second, time);
       const auto awake = awake_since_.extract(change.process);

@@ -15,9 +15,11 @@ export const chart = ({ title, show, measured, ideal, predicted }, nameOf, axis)
   const [least, most] = [Math.min, Math.max].map((end) => end(...points.map(({ x }) => x)));
   // The ideal, or a prediction's range, may be far above the points, and then runs off the top.
   const reach = 2 * Math.max(...points.map(({ y }) => y));
-  const highest = Math.min(reach, Math.max(...points.map(({ high }) => high))) / OVERSHOOT;
+  const highest = Math.min(reach, Math.max(...points.map(({ high }) => high)));
   const rough =
-    Math.max(highest, Math.min(2 * highest, Math.max(0, ...ideal.map(([, y]) => y)))) / 4 || 1;
+    Math.max(highest, Math.min(2 * highest, Math.max(0, ...ideal.map(([, y]) => y)))) /
+      OVERSHOOT /
+      4 || 1;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 2.5, 5].find((factor) => factor * power >= rough) ?? 10);
   const steps = Math.ceil((4 * rough) / step - 1e-9);

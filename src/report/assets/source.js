@@ -13,7 +13,7 @@ import { selection, weigh } from "./selection.js";
 /** @typedef {{own: number, total: number, activities: number[], byRow: Map<Row, number>}} LineTime */
 
 // In a narrow window, these leave their room to the source.
-const MINOR_COLUMNS = ["Total", "Own, by rank", "At the end", "Allocated"];
+const MINOR_COLUMNS = ["Split", "Own, by rank", "At the end", "Allocated"];
 
 /** @param {string} file */
 function timesByLine(file) {

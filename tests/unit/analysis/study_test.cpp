@@ -40,6 +40,8 @@ TEST_CASE("steps that no tick has found are counted, and a long one does not ben
   CHECK(pace.count == step);
   CHECK(pace.median == Approx(0.0025).epsilon(0.05));
   CHECK(pace.longest.value_or(0) == Approx(0.51));
+  const Stretch last = counter.curve().back();
+  CHECK(last.seconds / static_cast<double>(last.count) == Approx(0.0025));
   CHECK_FALSE(pace.has_trend());
 }
 
