@@ -175,7 +175,8 @@ def browse(run):
 
     def run_script(name, *arguments):
         node_package("playwright-core")
-        command = [system_tool("node"), BROWSER_SCRIPTS / name, system_tool("chromium")]
+        browser = system_tool("chromium-headless-shell")
+        command = [system_tool("node"), BROWSER_SCRIPTS / name, browser]
         return json.loads(run([*command, *arguments]).stdout)
 
     return run_script

@@ -572,12 +572,11 @@ def test_a_line_that_has_only_moved_is_no_change(pysample, python, tmp_path):
 
 
 @pytest.mark.usefixtures("two_runs")
-def test_the_pages(pysample, browse, tmp_path):
+def test_the_pages(pysample, read, tmp_path):
     pysample("flame", "old.prof", "--memory")
     pysample("report", "old.prof", "-o", "report.html")
     pysample("diff", "old.prof", "new.prof", "-o", "diff.html")
     steps = [
-        ["open", str(tmp_path / "flame.svg")],
         ["text", '.box[data-label^="load"]'],
         ["open", str(tmp_path / "report.html")],
         ["click", '[role=tab]:has-text("Source")'],
@@ -585,9 +584,7 @@ def test_the_pages(pysample, browse, tmp_path):
         ["open", str(tmp_path / "diff.html")],
         ["text", 'section:has-text("Memory held") tr:has-text("load")'],
     ]
-    result = browse("steps.mjs", json.dumps(steps))
-    box, source, change = result["seen"]
-    assert result["problems"] == []
+    box, source, change = read("flame.svg", *steps)
     assert "30 MiB" in box and "10 MiB30 MiB" in source and "+50 MiBmore" in change
 
 

@@ -1,11 +1,14 @@
 import { chromium } from "playwright-core";
 
 // Runs `visit` on a new page of the Chromium named on the command line, and prints what it saw as
-// JSON, along with any script error or attempt to use the network.
-export async function report(visit) {
+// JSON, along with any script error or attempt to use the network. Emulating a GPU doubles the CPU
+// time, so only a viewer that needs WebGL gets one.
+export async function report(visit, { needsWebGl = false } = {}) {
   const browser = await chromium.launch({
     executablePath: process.argv[2],
-    args: ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"],
+    args: needsWebGl
+      ? ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+      : ["--disable-gpu", "--disable-software-rasterizer"],
   });
   try {
     const page = await browser.newPage({ viewport: { width: 1280, height: 720 }, offline: true });

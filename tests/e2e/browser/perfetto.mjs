@@ -7,7 +7,7 @@ const THREADS = `
   from thread join process using (upid) left join thread_track using (utid)
   left join slice on slice.track_id = thread_track.id where pid != 0 group by utid`;
 
-await report(async (page, folder, file) => {
+async function look(page, folder, file) {
   // The viewer needs an origin. Its requests are answered from the folder, and reach no server.
   const origin = "http://perfetto.test";
   await page.route("**", (route) => {
@@ -27,4 +27,6 @@ await report(async (page, folder, file) => {
     return rows;
   }, THREADS);
   return { threads };
-});
+}
+
+await report(look, { needsWebGl: true });

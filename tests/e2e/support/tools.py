@@ -25,7 +25,7 @@ def pysample_binary():
 
 
 def system_tool(name):
-    """A program on PATH, such as "chromium" or "node"."""
+    """A program on PATH, such as "gdb" or "node"."""
     path = shutil.which(name)
     if path is None:
         pytest.fail(f"{name} is not on PATH. Run: scripts/install-packages test", pytrace=False)
