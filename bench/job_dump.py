@@ -43,10 +43,10 @@ def answer(host: int, shape: Callable[[int], Place]) -> str:
     for rank in range(host * RANKS_OF_HOST, (host + 1) * RANKS_OF_HOST):
         line, call = shape(rank)
         thread = {"tid": rank, "name": "MainThread", "state": [0, False, False], "mpi": call}
-        thread["site"] = ["solve", "/home/user/solver.py", line, call.get("mpi.function", "")]
+        thread["site"] = ["solve", "/project/solver.py", line, call.get("mpi.function", "")]
         if line not in seen:
             seen.add(line)
-            frames = [[0, f"level{depth}", "/home/user/solver.py", "", line] for depth in range(30)]
+            frames = [[0, f"level{depth}", "/project/solver.py", "", line] for depth in range(30)]
             thread |= {"frames": frames, "variables": []}
         process = {"pid": rank, "likeness": line, "seconds": 0.4, "threads": [thread]}
         processes.append({**process, "rank": rank, "size": RANKS, "job": "1.0"})
