@@ -39,6 +39,10 @@ def test_every_view_of_16_ranks_agrees_with_the_json(pysample, report, page, mpi
     seen, truth = page("p"), report("p")
 
     assert truth["findings"][0]["message"] in seen["text"]
+    for function in truth["functions"][:5]:
+        name = function["function"].replace("<built-in", "{built-in")[:12]
+        shown = [[number(r[0]), number(r[-2])] for r in seen["functions"] if r[-1].startswith(name)]
+        assert pytest.approx([function["self_s"], function["total_s"]], abs=0.006) in shown
     assert seen["byTotal"][0][-1].startswith("<module>") and "Callers" in seen["detail"]
 
     top = truth["mpi"][0]
