@@ -105,6 +105,10 @@ bool CodeCache::check_or_load(os::Memory& memory, Address address, Entry& entry)
   // Lasting code skips the comparison of its name, file and line table, which would copy up to
   // three more pages.
   if (entry.code.is_lasting && !is_checking_all()) return true;
+  // Equal pointers prove nothing, since the strings' addresses are reused too, but a serial number
+  // does. Even then the strings are compared once: the entry may come from a copy that was taken
+  // while the program ran, and that was thrown away for that reason.
+  if (is_known && shape.serial != kAbsent && entry.checks > 1) return true;
   if (is_known && std::all_of(entry.evidence.begin(), entry.evidence.end(), still_holds)) {
     return true;
   }
@@ -126,9 +130,7 @@ bool CodeCache::load(os::Memory& memory, const Identity& identity, Entry& entry)
   entry.code.lines = LineTable(layout_.line_format,
                                memory.bytes(lines->range.start, lines->range.size()), first_line);
 
-  // Without a serial number, equal pointers prove nothing: the strings' addresses are reused too.
   entry.evidence.clear();
-  if (layout_.code.serial != kAbsent) return true;
   for (const auto& content : {content_of_str(memory, layout_, identity[kName]),
                               content_of_str(memory, layout_, identity[kFile]), lines}) {
     if (!content) return false;

@@ -58,7 +58,7 @@ class CodeCache {
   // In stacks. It is prime, so that full checks rotate among threads that are read in turn.
   static constexpr std::uint64_t kFullCheckEvery = 127;
   using Identity = std::array<std::uint64_t, 6>;
-  // Bytes that must stay the same for an entry to be valid, in versions without co_version.
+  // Bytes that must stay the same for an entry to be valid.
   struct Evidence {
     Address address = 0;
     std::string bytes;

@@ -31,6 +31,7 @@ class FakePython {
   Address add_type(const std::string& name, Address call = 0, std::uint64_t flags = 0);
   Address add_object(Address type);
   Address add_str(const std::string& text);
+  void write_str(Address object, const std::string& text);
   Address add_instance(const std::string& attribute, Address value);
   // A built-in function of a module, or a method that is bound to `self`.
   Address add_built_in(const std::string& name, Address function, Address self = 0);
@@ -72,7 +73,6 @@ class FakePython {
   Address named_type(const std::string& name, Address call = 0);
   Address add_bytes(const std::string& bytes);
   Address add_c_string(const std::string& text);
-  void write_str(Address object, const std::string& text);
   void link(Thread& thread, Address frame);
 
   int minor_;

@@ -122,6 +122,20 @@ TEST_CASE("a new code object at an old address gets its own name") {
   CHECK(names_of(before) == Names{"old"});
 }
 
+TEST_CASE("a name from a torn copy does not stay with the code object") {
+  FakePython python(GENERATE(8, 11, 12));
+  auto thread = python.add_thread(kParent);
+  const Address code = python.add_code("new");
+  python.call_from_c(thread, code);
+  // The name's page was copied before the code object was made, and the object's page after.
+  const Address name = python.memory.pointer(code + python.layout.code.name);
+  python.write_str(name, "old");
+  REQUIRE(names_of(python.read(kParent)) == Names{"old"});
+
+  python.write_str(name, "new");
+  CHECK(names_of(python.read(kParent)) == Names{"new"});
+}
+
 TEST_CASE("even trusted code is checked again in the end") {
   FakePython python(GENERATE(8, 11, 12));
   auto thread = python.add_thread(kParent);
