@@ -1,9 +1,11 @@
 #include "pysample/job/record.hpp"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -11,6 +13,7 @@
 #include "crash_guard.hpp"
 #include "job_thread.hpp"
 #include "pysample/job/placement.hpp"
+#include "pysample/os/file_descriptor.hpp"
 #include "pysample/os/tracer.hpp"
 #include "signal_relay.hpp"
 #include "signal_sentinel.hpp"
@@ -200,6 +203,11 @@ void raise_descriptor_limit() {
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &limit);
+  // In a process with several threads, each doubling of the table of descriptors waits for all
+  // cores, which costs the sampler a tick or more. So one high descriptor makes the table grow now.
+  constexpr rlim_t kTableSize = 4096;
+  const auto highest = static_cast<int>(std::min(limit.rlim_cur, kTableSize) - 1);
+  const os::FileDescriptor high(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, highest));
 }
 
 Exit record_command(const std::vector<std::string>& command, const Request& request,

@@ -112,7 +112,7 @@ void record_process(pid_t pid, const Request& request, Listener& listener);
 void record_job(const std::string& id, const Request& request, Listener& listener);
 
 // The sampler is quicker if it can keep several descriptors for each thread, and each rank's file
-// needs one.
+// needs one. Call this before other threads start.
 void raise_descriptor_limit();
 
 // Ends this process by `signal`, without a core dump that could replace the program's.
