@@ -28,24 +28,38 @@ NAMED = """
             for _ in range(10_000): pass
 """
 
+# Nothing but the busy thread runs once that has started, so no later event can reveal it.
 BUSY_AFTER_IDLE = f"""{NAMED}
+    def work_until(event):
+        while not event.is_set(): work(0.01)
+
     for number in range(int(sys.argv[1])):
         work(0.02)
         over = threading.Event()
-        idle = [start_thread(over.wait) for _ in range(200)]
-        start_thread(named(f"busy_{{number}}", lambda: work(0.3))).join()
+        threads = [start_thread(over.wait) for _ in range(200)]
+        threads.append(start_thread(named(f"busy_{{number}}", lambda: work_until(over))))
+        input()
         over.set()
-        for thread in idle: thread.join()
+        for thread in threads: thread.join()
 """
 
 
-def test_the_one_busy_thread_among_many_new_ones_is_sampled(record, python, script):
-    """PYSAMPLE_RUNS=100 makes a soak test of it."""
+def test_the_one_busy_thread_among_many_new_ones_is_sampled(
+    start, binary, pysample, python, script, tmp_path
+):
+    """PYSAMPLE_RUNS=100 makes a soak test of it.
+
+    On crowded cores the kernel can keep pysample waiting for a third of a second, so each busy
+    thread stays until it has been sampled.
+    """
     program, rounds = script(BUSY_AFTER_IDLE), 2
-    for _ in range(int(os.environ.get("PYSAMPLE_RUNS", 4))):
-        stacks = record(python(), program, rounds)
+    for attempt in range(int(os.environ.get("PYSAMPLE_RUNS", 4))):
+        profile = tmp_path / f"{attempt}.prof"
+        job = start([binary, "record", "-o", profile, python(), program, rounds])
         for number in range(rounds):
-            assert stacks.having(f"busy_{number}", "work"), f"round {number} lost its busy thread"
+            wait_for_samples(pysample, profile, [(f"busy_{number}", "work")])
+            job.send_line()
+        job.finish()
 
 
 MANY_THREADS = f"""{NAMED}

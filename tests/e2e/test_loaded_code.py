@@ -9,20 +9,21 @@ from support.tools import conda_tool, system_tool
 
 LIBRARIES = 3000
 SOURCE = """
-    static __attribute__((noinline)) void work_NUMBER(void) {
-      for (volatile int i = 0; i < 1000000; ++i);
+    static __attribute__((noinline)) void work_NUMBER(int millions) {
+      for (volatile int i = 0; i < millions * 1000000; ++i);
     }
-    void enter(void) { work_NUMBER(); __asm__(""); }
+    void enter(int millions) { work_NUMBER(millions); __asm__(""); }
 """
 BUILD_ID = b"build id of a NUMBER"
 # Each copy has its own number in its file name, its build id, its function's name and the name of
-# the Python function that calls it.
+# the Python function that calls it. Most copies are gone before a slow pysample can name them, so
+# each thousandth runs 500 times as long.
 PROGRAM = """
     import _ctypes, ctypes, pathlib, sys, types
     original = pathlib.Path("original.so").read_bytes()
-    def call(path):
+    def call(path, millions):
         library = ctypes.CDLL(path)
-        library.enter()
+        library.enter(millions)
         _ctypes.dlclose(library._handle)
     callers = []
     for count in range(int(sys.argv[1])):
@@ -32,7 +33,7 @@ PROGRAM = """
         name = f"call_{number}"
         code = call.__code__.replace(co_name=name, co_qualname=name)
         callers.append(types.FunctionType(code, globals()))
-        callers[-1](str(copy))
+        callers[-1](str(copy), 500 if count % 1000 == 999 else 1)
 """
 
 
@@ -48,7 +49,7 @@ def test_thousands_of_libraries_keep_their_own_names(record, run, script, python
         if stack.names[-1].startswith("work_"):
             named |= numbers
     # Unloaded libraries are forgotten a few hundred at a time, and naming must go on after that.
-    assert [number for number in named if int(number) > LIBRARIES / 2]
+    assert named >= {f"{count:06}" for count in range(999, LIBRARIES, 1000)}
 
 
 def test_dump_names_numba_functions(pysample, target):

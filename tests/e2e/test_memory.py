@@ -338,7 +338,8 @@ def test_libraries_with_allocators_of_their_own(profile, pysample, script, libra
                 frame = {expression}  # mark: frame
             kept.append(frame)
             later[step * 250_000 : (step + 1) * 250_000] = 1  # mark: fills
-            time.sleep(0.1)  # A leak must show in each fifth of the run, and readings can be rare.
+            # A leak must show in each fifth of the run, and readings can be 0.8 s apart.
+            time.sleep(0.2)
     """)
     result, _ = profile(conda_tool("frames", "python"), program)
     lines = by_mark(result["allocations"])
