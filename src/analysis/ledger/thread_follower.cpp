@@ -5,6 +5,7 @@
 
 #include "frames/library_waits.hpp"
 #include "mpi/call_rules.hpp"
+#include "stack_marks.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -96,11 +97,6 @@ class ThreadFollower final : public Accumulator {
   }
 
  private:
-  struct FrameChanges {
-    std::uint32_t bits = 0;
-    bool starts_child =
-        false;  // A forked worker still has its parent's frames, but is not running them.
-  };
   struct Followed {
     std::uint32_t lane = 0;  // 0 until the thread has a lane.
     Sample sample;           // The next two say what `state` was worked out from.
@@ -267,21 +263,14 @@ class ThreadFollower final : public Accumulator {
   }
 
   std::uint32_t changes_in(profile::StackId stack) {
-    if (changes_.empty()) return 0;
-    const profile::Stacks& stacks = reader_.stacks();
-    for (const profile::Frame& frame : std::span(stacks.frames).subspan(changes_by_frame_.size())) {
-      const LibraryWait* row = find_library_wait(frame);
-      FrameChanges& own = changes_by_frame_.emplace_back();
-      own.starts_child = row != nullptr && (row->roles & kChildStart) != 0;
-      for (std::size_t index = 0; index < changes_.size(); ++index)
-        own.bits |= changes_[index].names(frame) ? 1U << index : 0;
-    }
-    while (changes_by_stack_.size() <= stack) {
-      const auto [parent, frame] = stacks.nodes[changes_by_stack_.size()];
-      const auto [bits, starts_child] = changes_by_frame_[frame];
-      changes_by_stack_.push_back(bits | (starts_child ? 0 : changes_by_stack_[parent]));
-    }
-    return changes_by_stack_[stack];
+    return changes_.empty() ? 0 : change_marks_.of(reader_.stacks(), stack);
+  }
+
+  [[nodiscard]] std::uint32_t changes_that_name(const profile::Frame& frame) const {
+    std::uint32_t bits = 0;
+    for (std::size_t index = 0; index < changes_.size(); ++index)
+      bits |= changes_[index].names(frame) ? 1U << index : 0;
+    return bits;
   }
 
   void note_drivers(profile::StackId stack) {
@@ -334,8 +323,7 @@ class ThreadFollower final : public Accumulator {
   std::pair<std::uint64_t, std::uint32_t> latest_call_{UINT64_MAX, 0};  // An entry of that.
   std::map<profile::Attributes, std::uint32_t> distinct_calls_;
   std::vector<std::uint32_t> state_by_shape_;
-  std::vector<FrameChanges> changes_by_frame_;
-  std::vector<std::uint32_t> changes_by_stack_{0};
+  StackMarks change_marks_{[this](const auto& frame) { return changes_that_name(frame); }};
   std::vector<bool> is_above_wait_;  // By stack.
   std::set<std::pair<std::string, std::string>> drivers_;
 

@@ -3,9 +3,9 @@
 
 #include <set>
 
-#include "frames/library_waits.hpp"
 #include "in_parts.hpp"
 #include "predictions.hpp"
+#include "stack_marks.hpp"
 
 namespace pysample::analysis {
 namespace {
@@ -69,24 +69,17 @@ std::vector<WhatIfChoice> longest_code(const JobRun& run, const Trees& trees,
   return choices;
 }
 
-void mark_states(JobRun& run, const Trees& trees, const WhatIfChoice& choice) {
+void mark_states(JobRun& run, const WhatIfChoice& choice) {
   const Code code = code_of(choice.site, choice.is_line);
-  std::map<const CallTree*, std::vector<bool>> marks;
-  for (const CallTree* tree : trees) {
-    std::vector<bool> is_named, starts_child;
-    for (const profile::Frame& frame : tree->stacks().frames) {
-      const LibraryWait* row = find_library_wait(frame);
-      is_named.push_back(code_of({frame.name, frame.file, frame.line}, choice.is_line) == code);
-      // A forked worker still has its parent's frames, but is not running them.
-      starts_child.push_back(row != nullptr && (row->roles & kChildStart) != 0);
-    }
-    std::vector<bool>& marked = marks[tree] = {false};
-    for (const auto [parent, frame] : std::span(tree->stacks().nodes).subspan(1))
-      marked.push_back(is_named[frame] || (marked[parent] && !starts_child[frame]));
-  }
+  const auto is_chosen = [&](const profile::Frame& frame) {
+    return code_of({frame.name, frame.file, frame.line}, choice.is_line) == code;
+  };
+  std::map<const CallTree*, StackMarks> by_tree;
   for (RunRecording& recording : run.recordings) {
-    const std::vector<bool>& marked = marks[recording.timeline.tree];
-    for (State& state : recording.timeline.states) state.changes = marked[state.node] ? 1 : 0;
+    const CallTree* tree = recording.timeline.tree;
+    StackMarks& marks = by_tree.try_emplace(tree, is_chosen).first->second;
+    for (State& state : recording.timeline.states)
+      state.changes = marks.of(tree->stacks(), state.node);
   }
 }
 
@@ -107,7 +100,7 @@ std::vector<WhatIfChoice> what_if_choices(std::vector<JobRun>& runs, const OwnPa
   choices.resize(
       std::min(choices.size(), std::clamp(outcomes / factors.size(), kLeastChoices, kMostChoices)));
   for (WhatIfChoice& choice : choices) {
-    mark_states(run, trees, choice);
+    mark_states(run, choice);
     choice.outcomes.resize(factors.size());
     in_parts(factors.size(), [&](std::size_t index) {
       auto& [factor, prediction, next] = choice.outcomes[index];
