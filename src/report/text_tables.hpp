@@ -6,8 +6,11 @@
 #include <span>
 
 #include "pysample/analysis/report.hpp"
+#include "pysample/report/text_page.hpp"
 
 namespace pysample::reporting {
+
+using Rows = std::vector<TextPage::Row>;
 
 // This keeps a report of many jobs to a few screens.
 inline constexpr std::size_t kMaxJobSections = 8;
@@ -19,6 +22,13 @@ std::span<const T> first_of(const std::vector<T>& all, std::size_t count) {
 
 inline std::string seconds_cell(double seconds) {
   return fmt::format("{:.{}f}", seconds, seconds < 100 ? 2 : 0);
+}
+
+// A column of unknown time is shown only if that time does not round to 0%.
+inline bool is_worth_a_column(double unknown, double whole) { return unknown > 0.005 * whole; }
+
+inline void drop_column(Rows& rows, std::ptrdiff_t column) {
+  for (TextPage::Row& row : rows) row.erase(row.begin() + column);
 }
 
 // Such as "MPI_Recv at x.py:12".

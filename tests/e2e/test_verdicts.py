@@ -78,7 +78,9 @@ def test_the_text_marks_a_busy_line_that_nothing_waits_for(pysample, report):
 def test_the_text_is_short_unless_all_tables_are_wanted(pysample):
     short, full = (pysample("report", STORED / "close_second", *o).stdout for o in ([], ["--full"]))
     assert "is then the slowest" in " ".join(short.split()) and "serialisation" in short
-    assert full.count("\n") > short.count("\n") and "--full has all tables" in short
+    for only_in_full in ("Waiting for a late rank, moving data", "MPI_Finalize"):
+        assert only_in_full in full and only_in_full not in short
+    assert "--full has all tables" in short
     assert " 2 worker " in pysample("report", STORED / "pool_tail").stdout
 
 
