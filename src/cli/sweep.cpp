@@ -1,6 +1,7 @@
 #include "sweep.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
@@ -146,6 +147,7 @@ class Sweeper {
         throw UserError(fmt::format("{} holds a sweep of another command; give -o another folder",
                                     shell_word(folder_.native())));
       sweep_.runs = earlier->runs;
+      tell_of_unlisted_values();
       if (const auto count =
               std::erase_if(sweep_.runs, [this](const auto& run) { return is_outdated(run); }))
         say(fmt::format("the script has changed, so {} will be made again", counted(count, "run")));
@@ -194,6 +196,20 @@ class Sweeper {
  private:
   [[nodiscard]] std::string label_of(const Sweep::Run& run) const {
     return fmt::format("{} = {}, repeat {}", sweep_.parameter, shell_word(run.value), run.repeat);
+  }
+
+  void tell_of_unlisted_values() const {
+    Words unlisted;
+    for (const Sweep::Run& run : sweep_.runs) {
+      const std::string word = shell_word(run.value);
+      if (run.failure.empty() && std::ranges::count(sweep_.values, run.value) == 0 &&
+          std::ranges::count(unlisted, word) == 0)
+        unlisted.push_back(word);
+    }
+    if (unlisted.empty()) return;
+    say(fmt::format(
+        "the runs with {} = {} are kept, but `diff` takes only the values of the last -L",
+        sweep_.parameter, fmt::join(unlisted, ", ")));
   }
 
   [[nodiscard]] bool is_outdated(const Sweep::Run& run) const {

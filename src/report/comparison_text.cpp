@@ -29,6 +29,12 @@ bool is_shown_as_study(const Comparison& comparison) {
   return comparison.study && (comparison.runs.size() > 2 || comparison.study->values[0].number > 0);
 }
 
+// A change that rounds to nothing has no direction, and so gets no sign.
+std::string signed_text(double change, int digits) {
+  const std::string text = fmt::format("{:+.{}f}", change, digits);
+  return text.find_first_of("123456789") != std::string::npos ? text : text.substr(1);
+}
+
 class Table {
  public:
   Table(const Comparison& comparison, const char* title)
@@ -45,8 +51,7 @@ class Table {
     TextPage::Row& row = rows_.emplace_back();
     const int digits = unit_ == Comparison::Unit::Seconds ? 2 : 0;
     for (const double value : change.seconds) row.push_back(fmt::format("{:.{}f}", value, digits));
-    if (is_pair_)
-      row.insert(row.end(), {fmt::format("{:+.{}f}", change.step(), digits), judgement(change)});
+    if (is_pair_) row.insert(row.end(), {signed_text(change.step(), digits), judgement(change)});
     row.push_back(std::move(name));
   }
 
@@ -239,6 +244,8 @@ void write_comparison(const Comparison& comparison, const Gate* gate, std::size_
   page.paragraph(verdict(comparison, gate), "");
   if (study == nullptr || !comparison.is_sweep || comparison.runs.size() == 2)
     write_run_names(comparison, page);
+  for (const std::string& run : comparison.left_out)
+    page.paragraph(fmt::format("Left out: {}.", run));
   if (study != nullptr) write_study(*study, rows, page);
   page.heading(unit_heading(comparison));
   Table table(comparison, "");

@@ -41,6 +41,7 @@ def test_functions_match_across_lines_and_paths(pysample, diff, write):
     text = pysample("diff", *runs).stdout
     assert re.search(r"3.00 +1.00 +-2.00 +FASTER +solve", text) and "48% less time" in text
     assert re.search(r"\+0.07 +noise +save", text)
+    assert re.search(r"1.00 +1.00 +0.00 +noise +save", pysample("diff", runs[0], runs[0]).stdout)
 
 
 def compare(diff, tmp_path, *runs):

@@ -39,6 +39,7 @@ def test_values_take_turns_as_words_and_failures_are_left_out(
     compared = diff("s")
     assert compared["scaling"]["values"] == ["x", odd]
     assert [len(each["repeats_s"]) for each in compared["runs"]] == [2, 2]
+    assert "Left out: the run with v = crash exited with status 3." in pysample("diff", "s").stdout
     assert pysample("diff", "s", "--fail-above", 1000, check=False).returncode == 1
 
 
@@ -51,6 +52,8 @@ def test_an_interrupted_sweep_goes_on(pysample, start, binary, script, python, t
     (tmp_path / "mended").touch()
     pysample(*words[:1], "--warmup", 1, *words[1:])
     assert logged(tmp_path) == ["x", "hang", "hang", "hang", "y", "y"]
+    assert "none is made" in pysample(*words).stderr
+    assert "the runs with v = x, y are kept" in pysample(*words[:3], "hang", *words[4:]).stderr
     assert "none is made" in pysample(*words).stderr
     words[-2].touch()
     assert "3 runs will be made again" in pysample(*words).stderr
