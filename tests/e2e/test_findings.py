@@ -53,6 +53,24 @@ def test_a_single_process(findings, python, example, kind, function, words):
     assert findings(*command, "--healthy") == []
 
 
+@pytest.mark.parametrize(
+    ("workers", "threads", "remedy"),
+    [(4, 1, "Start at most 1 worker,"), (1, 4, "Set OMP_NUM_THREADS")],
+)
+def test_the_remedy_for_a_crowded_core(findings, python, script, workers, threads, remedy):
+    program = script(f"""
+        import hashlib, multiprocessing, multiprocessing.pool, time
+        def stretch(end):
+            while time.monotonic() < end: hashlib.pbkdf2_hmac("sha256", b"", b"", 20_000)
+        def work(end):
+            multiprocessing.pool.ThreadPool({threads}).map(stretch, [end] * {threads})
+        multiprocessing.Pool({workers}).map(work, [time.monotonic() + 2] * {workers})
+    """)
+    one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    found = only(findings(*one_core, python(), program), "too-many-threads")
+    assert found["remedy"].startswith(remedy)
+
+
 @pytest.fixture
 def balanced(script):
     """slow_rank.py --healthy, refining by the clock: a slower core would make a true straggler."""

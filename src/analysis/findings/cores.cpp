@@ -84,8 +84,8 @@ void describe_too_many_threads(const Ranks& ranks, double cores_each, Finding& f
       "cores.",
       std::max(1, static_cast<int>(cores_each)));
   if (is_pool)
-    finding.remedy =
-        fmt::format("Start at most {:.0f} worker processes, or allow more cores.", cores_each);
+    finding.remedy = fmt::format("Start at most {}, or allow more cores.",
+                                 counted(std::max(1L, std::lround(cores_each)), "worker"));
 }
 
 // `ranks` are those of all the finding's jobs.
