@@ -10,12 +10,15 @@ struct Pace {
   std::uint64_t count = 0;
   double seconds = 0;  // Of all steps together.
   double median = 0;
-  double first = 0, last = 0;     // A usual step at the start, and at the end.
+  double first = 0, last = 0;  // A usual step at the start, and at the end.
+  double scatter = 0;  // The interquartile range of the steps, at the end where it is wider.
   std::optional<double> longest;  // Empty if all were too short for the samples to tell.
 
   [[nodiscard]] bool has_trend() const {
     constexpr double kClearFactor = 1.3;
-    return std::max(first, last) > kClearFactor * std::min(first, last);
+    constexpr std::uint64_t kLeastSteps = 6;  // Three for each end.
+    const auto [less, more] = std::minmax(first, last);
+    return count >= kLeastSteps && more > kClearFactor * less && more - less > scatter;
   }
 };
 

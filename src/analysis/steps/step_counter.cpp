@@ -12,8 +12,9 @@ constexpr double kShareOfEnds = 0.1;
 // The short steps of a curve are gathered into at most this many points.
 constexpr double kCurvePoints = 200;
 
-// The median length of the steps from `first` to before `end`, in the order of their stretches.
-double median_length(std::span<const Stretch> stretches, double first, double end) {
+// A quantile of the lengths of the steps from `first` to before `end`, in the order of their
+// stretches.
+double length_at(double quantile, std::span<const Stretch> stretches, double first, double end) {
   std::vector<std::pair<double, double>> lengths;
   double at = 0, all = 0;
   for (const Stretch& stretch : stretches) {
@@ -27,7 +28,7 @@ double median_length(std::span<const Stretch> stretches, double first, double en
   std::ranges::sort(lengths);
   double below = 0;
   for (const auto& [length, count] : lengths) {
-    if ((below += count) >= all / 2) return length;
+    if ((below += count) >= quantile * all) return length;
   }
   return 0;
 }
@@ -126,9 +127,13 @@ Pace StepCounter::pace() const {
   }
   const auto count = static_cast<double>(pace.count);
   const double ends = std::max(kShareOfEnds * count, std::min(3.0, count / 2));
-  pace.median = median_length(by_length, 0, count);
-  pace.first = median_length(all, 0, ends);
-  pace.last = median_length(all, count - ends, count);
+  pace.median = length_at(0.5, by_length, 0, count);
+  pace.first = length_at(0.5, all, 0, ends);
+  pace.last = length_at(0.5, all, count - ends, count);
+  for (const double start : {0.0, count - ends}) {
+    pace.scatter = std::max(pace.scatter, length_at(0.75, all, start, start + ends) -
+                                              length_at(0.25, all, start, start + ends));
+  }
   if (longest_ >= kTicksOfKnownStep * interval_) pace.longest = longest_;
   return pace;
 }
@@ -147,7 +152,7 @@ Pace combined(std::span<const Pace> paces) {
   for (const Pace& pace : paces) {
     sum.seconds += pace.seconds;
     sum.longest = std::max(sum.longest, pace.longest);
-    for (const auto length : {&Pace::median, &Pace::first, &Pace::last})
+    for (const auto length : {&Pace::median, &Pace::first, &Pace::last, &Pace::scatter})
       sum.*length += pace.*length * static_cast<double>(pace.count) /
                      static_cast<double>(std::max<std::uint64_t>(sum.count, 1));
   }

@@ -71,6 +71,23 @@ TEST_CASE("a slow step that comes at regular times is no trend") {
   CHECK_FALSE(counter.pace().has_trend());
 }
 
+TEST_CASE("a trend needs enough steps, and must stand out from their scatter") {
+  const auto has_trend = [](const std::vector<double>& lengths) {
+    StepCounter counter;
+    for (std::uint64_t step = 0; const double seconds : lengths) {
+      ++step;
+      counter.begin(step, step == 1, true);
+      counter.add(0, seconds, 0.01);
+    }
+    counter.end();
+    return counter.pace().has_trend();
+  };
+  CHECK(has_trend({1, 2, 3, 4, 5, 6}));
+  CHECK(has_trend({1, 1, 1, 1, 1, 1, 1, 1, 1, 3, 3, 3}));
+  CHECK_FALSE(has_trend({3, 1}));
+  CHECK_FALSE(has_trend({1, 1, 9, 3, 1, 1, 9, 3, 1, 1, 9, 3}));
+}
+
 Comparison compared(const std::vector<std::vector<Rank>>& runs, const StudyOptions& options = {}) {
   Comparer comparer;
   for (const std::vector<Rank>& ranks : runs) comparer.add("run", report_of(ranks), 0);
