@@ -9,7 +9,7 @@ const char* phrase_for_loss(Resource resource) {
   switch (resource) {
     case Resource::Setup:
     case Resource::Startup:
-      return "in start-up";
+      return "in start-up and shutdown";
     case Resource::Core:
       return "without a CPU";
     case Resource::Io:
