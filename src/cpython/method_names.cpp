@@ -168,6 +168,15 @@ void add_method(std::unordered_map<Address, Method>& methods, Address function, 
   }
 }
 
+// Cython makes a variant of a function for each choice of its fused types, and names it as in
+// __pyx_fuse_0_1relax.
+std::string without_variant(std::string name) {
+  constexpr std::string_view kPrefix = "__pyx_fuse_";
+  if (!name.starts_with(kPrefix)) return name;
+  const std::size_t letter = name.find_first_not_of("0123456789_", kPrefix.size());
+  return name.substr(std::max(name.find_last_of("0123456789", letter) + 1, kPrefix.size()));
+}
+
 MethodName spell(const Method& method, const native::Module& module, bool is_python_itself) {
   const std::string& owner = method.owner.name;
   if (method.owner.is_type && !is_python_itself) {
@@ -209,7 +218,8 @@ std::unordered_map<Address, MethodName> find_method_names(os::Memory& memory,
       owner = {};
     }
     const Address function = data[index + 1];
-    std::string name = module.has_code_at(function) ? data.name_at(index) : std::string();
+    std::string name =
+        module.has_code_at(function) ? without_variant(data.name_at(index)) : std::string();
     if (name.empty()) continue;
     add_method(methods, function - module.bias,
                {std::move(name), owner, (data[index + 2] & kClassOrStatic) != 0});

@@ -101,6 +101,23 @@ def test_cython_lines_are_not_taken_from_another_c_file(cythonize, profile_kerne
     assert {function for function, _, _ in places(profile_kernel()["lines"])} == {"<module>"}
 
 
+def test_a_variant_of_a_fused_function_has_the_functions_name(attach, run, script):
+    source = """
+        cimport cython
+
+        def _relax(cython.floating value, cython.integral step):
+            print("ready")
+            while value:
+                value = value * 31 % 1000003 + step
+    """
+    run([venv_tool("cython"), "-3", script(source, "solver.pyx").name])
+    flags = ["-s", "-shared", "-fPIC", "-I" + sysconfig.get_path("include")]
+    run([system_tool("cc"), *flags, "solver.c", "-lm", "-o", "solver.so"])
+    stacks = attach("import solver\nsolver._relax(1.0, 1)", python=sys.executable)
+    assert stacks.having("<module>", "{built-in method solver._relax}")
+    assert not [name for stack in stacks for name in stack.names if "fuse" in name]
+
+
 def test_mypyc_names_are_decoded(attach, run, script):
     source = """
         class Grid:
