@@ -1,6 +1,7 @@
 """`dump`: stacks now, grouped ranks and local variables."""
 
 import json
+import re
 
 import pytest
 
@@ -130,11 +131,18 @@ def test_ranks_are_grouped_even_while_they_are_recorded(start, binary, pysample,
     wait_until(
         lambda: [group["ranks"] for group in dump(job.pid)] == [[0, 2, 3], [1]], "groups", 20
     )
-    lines = pysample("dump", "--pid", job.pid).stdout.splitlines()
-    assert lines[0] == "ranks 0, 2, 3 in MPI_Barrier at deadlock.py:19"
-    # Without perf events the look may get no native frames, and then the method names the call.
-    calls = ["MPI_Mprobe"] if perf_is_allowed() else ["MPI_Mprobe", "MPI_Recv"]
-    assert lines[1] in [f"rank 1 in {call} at deadlock.py:18" for call in calls]
+    # A look that gets no native frames names the call by its method. That is usual without perf
+    # events, and happens now and then on crowded cores.
+    wanted = ["MPI_Mprobe"] if perf_is_allowed() else ["MPI_Mprobe", "MPI_Recv"]
+
+    def names_the_call():
+        lines = pysample("dump", "--pid", job.pid).stdout.splitlines()
+        assert lines[0] == "ranks 0, 2, 3 in MPI_Barrier at deadlock.py:19"
+        call = re.fullmatch(r"rank 1 in (MPI_Mprobe|MPI_Recv) at deadlock.py:18", lines[1])
+        assert call, lines[1]
+        return call[1] in wanted
+
+    wait_until(names_the_call, "the call within recv", 20)
 
 
 def test_a_rank_that_has_left_early(start, dump, mpi, script):

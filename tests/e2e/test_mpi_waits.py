@@ -44,11 +44,14 @@ if r == 2: c.Ssend([bytearray(10), MPI.BYTE], 0)
     job = hang(source, 3, expected, name)
     assert [wait["method"] for wait in hang.waits] == ["Comm.Recv", "Comm.recv", "Comm.Ssend"]
     assert [wait["bytes"] for wait in hang.waits] == [800, None, 10]
-    text = wait_until(
-        lambda: "deadlock" in (text := pysample("dump", "--pid", job.pid).stdout) and text, "it", 30
-    )
+
+    # A dump that could not read the size of a message says only "If this lasts".
+    def certain_dump():
+        text = pysample("dump", "--pid", job.pid).stdout
+        return "This is a deadlock: 0 -> 1 -> 2 -> 0" in text and text
+
+    text = wait_until(certain_dump, "the deadlock", 30)
     assert "rank 0 waits in Recv for rank 1, tag 7, at program1.py:3" in text
-    assert "This is a deadlock: 0 -> 1 -> 2 -> 0" in text
 
 
 def test_the_ranks_that_never_entered_a_collective(hang, pysample):
@@ -150,11 +153,15 @@ def test_diff_gives_the_speed_up(run, binary, pysample, mpi, script):
 
 
 SYNCHRONISING = """
+import json
 window, ring = MPI.Win.Allocate(8, comm=c), c.Create_cart([2], periods=[True])
 other = c.Get_group().Incl([1 - r])
 file = MPI.File.Open(c, "data", MPI.MODE_CREATE | MPI.MODE_WRONLY)
+arrivals, departures = [], []
 def late():
+    departures.append(time.monotonic())
     if r == 1: time.sleep(0.4)
+    arrivals.append(time.monotonic())
 late(); window.Fence()
 late(); ring.Neighbor_allgather(np.zeros(1), np.zeros(2))
 late(); c.Create_graph([1, 2], [1, 0])
@@ -164,6 +171,8 @@ late()
 if r == 0: window.Post(other); window.Wait()
 if r == 1: window.Start(other); window.Complete()
 late(); window.Free()
+times = c.gather(list(zip(arrivals, [*departures[1:], time.monotonic()])))
+if r == 0: print(json.dumps(times))
 """
 
 
@@ -172,10 +181,12 @@ late(); window.Free()
 def test_every_call_that_synchronises_is_a_wait(run, binary, report, mpi, script, name, options):
     stack = mpi(name)
     record = [binary, "record", *options, "-r", 100, "-o", "job/", stack.python]
-    run([*stack.mpiexec(2), *record, script(PRELUDE + SYNCHRONISING)])
+    times = json.loads(run([*stack.mpiexec(2), *record, script(PRELUDE + SYNCHRONISING)]).stdout)
     waits = {row["call"]: row["wait_s"] for row in report("job")["mpi"] if row["seconds"] > 0.2}
     calls = (
         "Win_fence Neighbor_allgather Graph_create Comm_create_group File_close Win_wait Win_free"
     )
-    expected = {f"MPI_{call}": 0.4 for call in calls.split()}
-    assert {call: waits.get(call) for call in expected} == pytest.approx(expected, abs=0.12)
+    # On quiet cores both bounds are 0.4 s. On crowded ones, the ranks also wait within the call.
+    for call, (came, left), (came_late, left_late) in zip(calls.split(), *times, strict=True):
+        least, most = came_late - came, (left - came) + (left_late - came_late)
+        assert least - 0.12 < waits[f"MPI_{call}"] < most + 0.12, call

@@ -8,7 +8,7 @@ import pytest
 from jupyter_client.manager import run_kernel
 
 from support.processes import wait_until
-from support.tools import EXAMPLES, ROOT
+from support.tools import ROOT
 
 pytestmark = pytest.mark.usefixtures("package")
 
@@ -128,23 +128,21 @@ def test_each_rank_gets_its_file(run, script, mpi, report):
     assert result["mpi"][0]["call"] == "MPI_Barrier"
 
 
-def test_load_gives_what_the_json_has(run, binary, mpi, report, tmp_path, monkeypatch):
-    stack = mpi("openmpi4")
-    program = [stack.python, EXAMPLES / "slow_rank.py"]
-    run([*stack.mpiexec(2), binary, "record", "-o", "p/", *program])
+def test_load_gives_what_the_json_has(report, tmp_path, monkeypatch):
+    job = ROOT / "tests/data/verdicts/moving_front"
     monkeypatch.syspath_prepend(ROOT / "python")
     import pysample
 
-    loaded, truth = pysample.load(tmp_path / "p"), report("p")
+    loaded, truth = pysample.load(job), report(job)
     assert [each.kind for each in loaded.findings] == [each["kind"] for each in truth["findings"]]
-    assert "straggler" in str(loaded) and loaded.mpi[0].call == "MPI_Gather"
+    assert "straggler" in str(loaded) and loaded.mpi[0].call == "MPI_Bcast"
     assert list(pandas.DataFrame(loaded.ranks)["mpi_s"]) == [
         each["mpi_s"] for each in truth["processes"]
     ]
     assert pandas.DataFrame(loaded.rows())["self_s"].sum() == pytest.approx(
         loaded.to_pstats().total_tt, abs=0.05
     )
-    assert [each.rank for each in pysample.load(tmp_path / "p", options=["--rank=1"]).ranks] == [1]
+    assert [each.rank for each in pysample.load(job, options=["--rank=1"]).ranks] == [1]
     with pytest.raises(pysample.Error, match="missing"):
         pysample.load(tmp_path / "missing")
 
