@@ -1,5 +1,6 @@
 """pysample in the jobs of a real Slurm with one node."""
 
+import json
 import shlex
 
 import pytest
@@ -51,6 +52,21 @@ def test_srun(run, pysample, rank_command, tmp_path, name):
     assert result.stderr.count("pysample: wrote") == 1, "only one rank talks"
     job = max(map(int, ask("squeue", "--noheader", "--states=all", "--format=%A").split()))
     check_ranks(pysample, tmp_path / "profiles", f"{job}-0")
+
+
+def test_a_sweep_within_an_allocation(run, pysample, binary, mpi, script):
+    program = script("""
+        import time
+        from mpi4py import MPI
+        time.sleep(2 / MPI.COMM_WORLD.size)
+        MPI.COMM_WORLD.Barrier()
+    """)
+    step = [*SRUN["mpich"], "--ntasks={n}", "{record}", "--", mpi("mpich").python, program]
+    sweep = [binary, "sweep", "-L", "n", "1,2", "-o", "study/", "--", *step]
+    run(["salloc", "--ntasks=2", *sweep])
+    study = json.loads(pysample("diff", "--json", "study/").stdout)
+    assert [each["ranks"] for each in study["runs"]] == [1, 2]
+    assert study["scaling"]["request"][0].startswith("#SBATCH")
 
 
 def test_each_step_has_its_own_files(sbatch, binary, mpi, tmp_path):
