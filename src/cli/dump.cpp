@@ -38,6 +38,7 @@ Examples:
 // Only the last sample is printed. The earlier ticks give time to find children and to load unwind
 // tables.
 constexpr auto kDuration = 120ms;
+constexpr std::uint64_t kLeastTicks = 4;
 
 reporting::DumpSignal signal_to_report(const os::CoreSignal& signal) {
   // These are the signals that make a core. Old C libraries have no function for their names.
@@ -107,8 +108,13 @@ int run_dump(const Words& args) {
     dump = reader.read();
     if (!dump.processes.empty()) add_facts_of_core(core, with_locals, dump);
   } else {
+    reader.request.least_ticks = kLeastTicks;
     job::record_process(arguments->pid_or_command(), reader.request, reader);
     dump = reader.read();
+    if (!reader.has_sampled_all())
+      dump.warnings.emplace_back(
+          "some processes are left out, since they ended or could not be read in time; run dump "
+          "again");
     add_suspended(with_locals, dump);
   }
   reader.say_problems();

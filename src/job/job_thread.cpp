@@ -18,6 +18,8 @@ constexpr auto kProgressInterval = 500ms;
 // How long an attached process has to show a Python: it may have been started a moment ago.
 constexpr auto kWaitForPython = 2s;
 constexpr auto kWaitForInitialisation = 10s;
+// There are no more ticks if all the processes have ended.
+constexpr auto kWaitForTicks = 3s;
 // The sampler wakes this thread for most changes, so this only bounds the delay of the rare others.
 constexpr auto kLongestSleep = 1s;
 // A key press sets Request::cancelled without waking this thread, so the flag is polled.
@@ -173,13 +175,15 @@ void JobThread::follow(capture::Sampler& sampler, Follower& follower,
       has_sampled = true;
       listener_.has_sampled();
     }
-    if (should_end(follower, recordings, now)) break;
+    const bool needs_ticks = awaits_ticks(sampler, recordings);
+    if (should_end(follower, recordings, !needs_ticks, now)) break;
     for (const LeftOut& processes : follower.take_left_out()) listener_.left_out(processes);
     if (!refusal_told && is_final(follower.refused(), root_.pid)) {
       refusal_told = true;
       listener_.refused(follower.refused());
     }
-    auto wake_at = std::min(follower.next_due(), next_check(recordings, now));
+    auto wake_at = std::min(follower.next_due(), needs_ticks ? now + request_.sampling.interval / 2
+                                                             : next_check(recordings, now));
     if (request_.progress && recordings.first_start()) {
       if (now >= next_progress) {
         next_progress = now + kProgressInterval;
@@ -203,13 +207,21 @@ Clock::time_point JobThread::next_check(const Recordings& recordings, Clock::tim
   return now + std::chrono::ceil<Clock::duration>(wait);
 }
 
+bool JobThread::awaits_ticks(const capture::Sampler& sampler, const Recordings& recordings) {
+  if (request_.least_ticks == 0 || !recordings.first_start()) return false;
+  const std::uint64_t ticks = sampler.counts().ticks;
+  if (!found_) found_ = {Clock::now(), ticks};
+  return ticks < found_->second + request_.least_ticks &&
+         Clock::now() < found_->first + kWaitForTicks;
+}
+
 bool JobThread::should_end(const Follower& follower, const Recordings& recordings,
-                           Clock::time_point now) const {
+                           bool may_time_out, Clock::time_point now) const {
   if (root_.launched && peek_exit(root_.pid)) return true;
   if (follower.root_ended() || recordings.all_failed()) return true;
   if (request_.cancelled != nullptr && *request_.cancelled) return true;
   if (const auto start = recordings.first_start()) {
-    return request_.duration && now - *start >= *request_.duration;
+    return may_time_out && request_.duration && now - *start >= *request_.duration;
   }
   if (root_.launched) return false;
   const RefusedProcess& refused = follower.refused();

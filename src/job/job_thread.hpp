@@ -42,7 +42,8 @@ class JobThread {
   void run();
   void record(Recordings& recordings, Summary& summary);
   void follow(capture::Sampler& sampler, Follower& follower, const Recordings& recordings);
-  bool should_end(const Follower& follower, const Recordings& recordings,
+  bool awaits_ticks(const capture::Sampler& sampler, const Recordings& recordings);
+  bool should_end(const Follower& follower, const Recordings& recordings, bool may_time_out,
                   capture::Clock::time_point now) const;
   [[nodiscard]] capture::Clock::time_point next_check(const Recordings& recordings,
                                                       capture::Clock::time_point now) const;
@@ -55,6 +56,8 @@ class JobThread {
   os::StallWatch& stalls_;
   const std::function<bool()> is_complete_;
   const capture::Clock::time_point created_ = capture::Clock::now();
+  // When the first search that found a Python ended, and how many ticks there had been by then.
+  std::optional<std::pair<capture::Clock::time_point, std::uint64_t>> found_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -8,7 +8,7 @@ import pytest
 from support.interpreters import CPYTHONS
 from support.mpi import MPI_STACKS
 from support.processes import wait_until
-from support.tools import EXAMPLES
+from support.tools import EXAMPLES, system_tool
 from support.without_perf import perf_is_allowed
 
 VARIABLES = """
@@ -143,6 +143,27 @@ def test_ranks_are_grouped_even_while_they_are_recorded(start, binary, pysample,
         return call[1] in wanted
 
     wait_until(names_the_call, "the call within recv", 20)
+
+
+SLOW_SEARCH = """
+    #include <fcntl.h>
+    #include <unistd.h>
+    ssize_t readlink(const char* path, char* target, size_t size) {
+      usleep(150000);
+      return readlinkat(AT_FDCWD, path, target, size);
+    }
+"""
+
+
+def test_no_rank_is_left_out_when_finding_them_is_slow(start, run, binary, python, script):
+    """On crowded cores, the search for the ranks can outlast the time that a dump samples for."""
+    run([system_tool("cc"), "-shared", "-fPIC", script(SLOW_SEARCH, "slow.c"), "-o", "slow.so"])
+    program = script("import os, time; os.write(1, b'ready\\n'); time.sleep(600)")
+    launcher = 'for rank in 0 1 2; do PMI_RANK=$rank PMI_SIZE=3 "$@" & done; wait'
+    job = start(["sh", "-c", launcher, "sh", python(), program])
+    assert [job.read_line() for _ in range(3)] == ["ready"] * 3
+    result = run(["env", "LD_PRELOAD=./slow.so", binary, "dump", "--json", "--pid", job.pid])
+    assert [group["ranks"] for group in json.loads(result.stdout)["groups"]] == [[0, 1, 2]]
 
 
 def test_a_rank_that_has_left_early(start, dump, mpi, script):

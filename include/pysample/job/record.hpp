@@ -24,6 +24,9 @@ struct Request {
   capture::Options sampling;
   bool has_budget = false;          // Whether the rate may be lowered on crowded cores.
   std::optional<Seconds> duration;  // Counted from the first Python found.
+  // The duration is drawn out until the processes that were found at first have had this many
+  // ticks. On crowded cores, finding them can take longer than a short duration.
+  std::uint64_t least_ticks = 0;
   // Whether to record a process with this rank, or with no rank.
   std::function<bool(const std::optional<profile::Placement>&)> wants = [](auto&) { return true; };
   bool progress = false;  // Whether Listener::progress is wanted.
