@@ -95,6 +95,8 @@ def test_each_python_shows_its_operands(pysample, script, python, report, versio
     assert advised(report("out.prof")) == marked(program)
 
 
+# With many lines in one run, one that waits for a core soon has too little evidence for advice.
+@pytest.mark.alone
 @WITH_AND_WITHOUT_PERF
 @pytest.mark.parametrize("numpy", [1, 2])
 def test_arrays(run, binary, script, python, report, wrapper, numpy):
@@ -104,10 +106,11 @@ def test_arrays(run, binary, script, python, report, wrapper, numpy):
     assert advised(report("out.prof")) == marked(program)
 
 
+@pytest.mark.alone
 def test_frames_and_compression(pysample, script, report):
     program = script(START + PANDAS)
     pysample("record", "-r", 250, "-o", "out.prof", sys.executable, program)
-    # The import's time depends on the load, and would decide what is a tenth of the run.
+    # The import's time depends on the machine, and would decide what is a tenth of the run.
     import_ends = report("out.prof")["jobs"][0]["real_s"] - 2
     result = report("out.prof", f"--from={max(import_ends, 0)}")
     assert advised(result) == marked(program)
