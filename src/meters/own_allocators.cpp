@@ -68,7 +68,7 @@ BytesByLibrary resident_in(std::string_view smaps,
 
 bool OwnAllocators::is_due(Clock::time_point now) const {
   if (!has_reservations_ || now < earliest_walk_) return false;
-  const auto [less, more] = std::minmax({resources::private_bytes_of(pid_), private_bytes_});
+  const auto [less, more] = std::minmax({resources::resident_bytes_of(pid_).own, private_bytes_});
   return more - less > kLeastResidentChange;
 }
 
@@ -77,7 +77,7 @@ BytesByLibrary OwnAllocators::measure(std::span<const collector::Reservation> re
   has_reservations_ = !reservations.empty();
   has_inherited_ = has_inherited_ && has_reservations_;
   if (!is_due(now)) return {};
-  private_bytes_ = resources::private_bytes_of(pid_);
+  private_bytes_ = resources::resident_bytes_of(pid_).own;
   const auto start = os::cpu_time_of_this_thread();
   BytesByLibrary resident = resident_in(os::read_proc(pid_, "smaps").value_or(""), reservations);
   if (std::exchange(has_inherited_, false)) inherited_ = resident;

@@ -61,11 +61,12 @@ void ProcessMeter::read_memory(profile::Usage& usage) const {
   read_labelled(status, "RssShmem:", usage[Counter::SharedMemoryKiB]);
 }
 
-std::uint64_t private_bytes_of(pid_t pid) {
+ResidentBytes resident_bytes_of(pid_t pid) {
   std::istringstream pages(os::read_proc(pid, "statm").value_or(""));
   std::uint64_t size = 0, resident = 0, mapped = 0;
   pages >> size >> resident >> mapped;
-  return (resident - std::min(resident, mapped)) * static_cast<std::uint64_t>(::getpagesize());
+  const auto page = static_cast<std::uint64_t>(::getpagesize());
+  return {(resident - std::min(resident, mapped)) * page, mapped * page};
 }
 
 std::uint64_t final_peak_kib(pid_t child) {

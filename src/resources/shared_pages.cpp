@@ -44,6 +44,14 @@ std::optional<PageShares> shares_in(std::string_view text) {
   return shares;
 }
 
+// The processes are measured one after the other. A page that one of them maps or unmaps meanwhile
+// can count for it, and also in full for the others. So it is left to them until the next walk.
+void drop_pages_in_motion(PageShares& shares) {
+  std::uint64_t& share =
+      shares.of_shared_memory > shares.of_files ? shares.of_shared_memory : shares.of_files;
+  share -= std::min(share, shares.mapped_meanwhile);
+}
+
 double mapped_kib(const profile::Usage& usage) {
   return usage(Counter::FileKiB) + usage(Counter::SharedMemoryKiB);
 }
@@ -66,13 +74,18 @@ void drop_freed_pages(const PageShares& shares, profile::Usage& usage) {
 }  // namespace
 
 std::vector<std::optional<PageShares>> measure_shares(const std::vector<pid_t>& pids) {
+  std::vector<ResidentBytes> before(pids.size());
+  std::ranges::transform(pids, before.begin(), resident_bytes_of);
   std::vector<std::optional<PageShares>> all;
   all.reserve(pids.size());
   for (const pid_t pid : pids)
     all.push_back(shares_in(os::read_proc(pid, "smaps_rollup").value_or("")));
-  // A process that has ended meanwhile has left its share to those that were walked later.
-  for (std::size_t index = 0; index + 1 < pids.size(); ++index) {
-    if (private_bytes_of(pids[index]) == 0) all[index].reset();
+  for (std::size_t index = 0; index < pids.size() && pids.size() > 1; ++index) {
+    const ResidentBytes after = resident_bytes_of(pids[index]);
+    const auto [less, more] = std::minmax(before[index].mapped, after.mapped);
+    if (auto& shares = all[index]) shares->mapped_meanwhile = (more - less) >> 10;
+    // A process that has ended meanwhile has left its share to those that were walked later.
+    if (index + 1 < pids.size() && after.own == 0) all[index].reset();
   }
   return all;
 }
@@ -177,6 +190,7 @@ void SharedPages::walk(const std::function<bool(const Process&)>& is_wanted) {
             shares->of_files * process.usage[Counter::SharedMemoryKiB] / mapped;
         process.shares.of_files -= process.shares.of_shared_memory;
       }
+      drop_pages_in_motion(process.shares);
       process.is_usage_older = true;
     } else if (std::ranges::any_of(measured, [](const auto& other) { return other.has_value(); })) {
       // The process has ended, and the others have its pages.

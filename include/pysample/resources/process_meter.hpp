@@ -29,9 +29,11 @@ class ProcessMeter {
   os::KernelFile stat_, status_, io_, throttling_;
 };
 
-// The resident memory that is neither mapped from a file nor shared memory. 0 once the process
-// exits.
-std::uint64_t private_bytes_of(pid_t pid);
+struct ResidentBytes {
+  std::uint64_t own = 0;     // Its private memory, which is 0 once the process exits.
+  std::uint64_t mapped = 0;  // Mapped files and shared memory.
+};
+ResidentBytes resident_bytes_of(pid_t pid);
 
 // The peak resident memory of a child that has ended and is not yet reaped, including the
 // descendants that the child waited for. It is 0 until the child has ended.

@@ -17,6 +17,7 @@ struct PageShares {
   std::uint64_t of_shared_memory = 0, of_files = 0;  // What stays with it.
   bool has_kinds = true;                             // Before Linux 5.3, `of_files` has both.
   std::uint64_t all_mapped = 0, all_private = 0;     // What it had at that moment.
+  std::uint64_t mapped_meanwhile = 0;  // Or unmapped, while all the processes were measured.
 };
 
 // In the order of the pids. A process's entry is empty if it has ended, and before Linux 4.14.

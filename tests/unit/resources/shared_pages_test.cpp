@@ -93,3 +93,21 @@ TEST_CASE("what a process frees just before its walk is nobody's share") {
   CHECK(usage[Counter::SharedMemoryKiB] == usage[Counter::ShareOfSharedMemoryKiB]);
   CHECK(usage[Counter::ResidentKiB] == 35);
 }
+
+TEST_CASE("pages that a process maps between two measurements count once") {
+  // The first process has an array to itself when it is measured. Then the second maps all of it.
+  SharedPages pages(false, [](const std::vector<pid_t>&) {
+    return std::vector<std::optional<PageShares>>{
+        PageShares{.of_shared_memory = 200, .all_mapped = 200},
+        PageShares{.of_shared_memory = 100, .all_mapped = 200, .mapped_meanwhile = 200}};
+  });
+  Usage first, second;
+  first[Counter::ResidentKiB] = first[Counter::SharedMemoryKiB] = 200;
+  const SharedPages::Clock::time_point now{1h};
+  pages.add(&first, 1, first, SharedPages::Origin::Exec, now);
+  pages.add(&second, 2, second, SharedPages::Origin::Exec, now);
+  REQUIRE(pages.update(&first, first, now));
+  pages.copy_shares(&first, first);
+  pages.copy_shares(&second, second);
+  CHECK(first[Counter::ShareOfSharedMemoryKiB] + second[Counter::ShareOfSharedMemoryKiB] == 200);
+}
