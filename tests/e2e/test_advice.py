@@ -111,8 +111,7 @@ def test_frames_and_compression(pysample, script, report):
     program = script(START + PANDAS)
     pysample("record", "-r", 250, "-o", "out.prof", sys.executable, program)
     # The import's time depends on the machine, and would decide what is a tenth of the run.
-    import_ends = report("out.prof")["jobs"][0]["real_s"] - 2
-    result = report("out.prof", f"--from={max(import_ends, 0)}")
+    result = report("out.prof", "--from", report("out.prof")["jobs"][0]["startup_s"])
     assert advised(result) == marked(program)
     assert "io" not in [each["kind"] for each in result["findings"]]
 

@@ -27,6 +27,7 @@ struct Line {
   double seconds = 0;
   double awake = 0;  // The part of `seconds` in which it runs, or waits for a core.
   std::array<double, kSignCount> by_sign{};
+  double driven = 0;  // The seconds of the faulty lines that it runs for each row or element.
   LineSigns facts;
   bool collects_unevenly = false;  // The path has far more of its collections than a rank has.
 
@@ -147,10 +148,21 @@ Sign fault_of(const Line& line) {
     if (!is_piecewise(sign) && seconds > least * line.seconds && is_fault(line, sign)) return sign;
   }
   const bool is_in_loop = piecewise > 0 || line.facts.driver;
-  if (is_in_loop && piecewise + line.of(Sign::Interpreting) > kLeastShareOfLine * line.seconds)
+  const double in_loop = piecewise + line.of(Sign::Interpreting) + line.driven;
+  if (is_in_loop && in_loop > kLeastShareOfLine * (line.seconds + line.driven))
     return Sign::Elements;
   // All ranks wait for such collections, so they cost more than their share of the line.
   return line.collects_unevenly ? Sign::Collection : Sign::None;
+}
+
+// A line such as that of `apply` is the one to change, though most of the loop's time counts at the
+// lines of the function that it is given.
+void add_driven_time(Lines& lines) {
+  for (const auto& [place, line] : lines) {
+    const auto driver = line.facts.driver ? lines.find(*line.facts.driver) : lines.end();
+    if (driver != lines.end() && is_piecewise(fault_of(line)))
+      driver->second.driven += line.seconds;
+  }
 }
 
 // Lines with one fault make one piece of advice if they have the same key.
@@ -246,7 +258,8 @@ Finding finding_for(const Advice& advice, const Job& job) {
 }
 
 void advise(const JobRun& run, const Job& job, Findings& findings) {
-  const Lines lines = lines_on_path(run, job);
+  Lines lines = lines_on_path(run, job);
+  add_driven_time(lines);
   const double path = run.job().real_seconds();
   const auto is_of_job = [&](const Finding& finding) {
     return finding.pattern.empty() && finding.jobs == std::vector{job.index};

@@ -63,6 +63,19 @@ TEST_CASE("a line that mostly does something else gets no advice") {
         "element-loop:5");
 }
 
+TEST_CASE("the line of an apply is judged together with the function that it runs") {
+  const auto with_other_work = [](int ticks) {
+    const Doing line = computing("step", 5);
+    const Doing apply = line.in(library_frame("apply_series_generator", "pandas/core/apply.py"));
+    return patterns_of(
+        {repeating({{4, apply.in(library_frame("series_generator", "pandas/core/apply.py"))},
+                    {10, apply.in(user_frame("product", 2))},
+                    {ticks, line.in(library_frame("wrap_results", "pandas/core/apply.py"))}})});
+  };
+  CHECK(with_other_work(6) == "row-loop:5");
+  CHECK(with_other_work(26).empty());
+}
+
 TEST_CASE("an unknown function may work for long on small arguments") {
   const Operation call{5, Kind::Call, Operand::Array, 4};
   CHECK(patterns_of({repeating({{1, operating(call, {"solve", "mine"})}})}).empty());
