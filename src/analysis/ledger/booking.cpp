@@ -272,13 +272,29 @@ class Bookkeeper {
     return run_.is_main(id) && is_done_in_turns(account) ? Resource::Turns : Resource::LateWork;
   }
 
+  // How much of the path's extra time in the lines of start-up has made it late. Start-up is the
+  // same work for all, so more time in one of its lines only counts if no other makes up for it.
+  [[nodiscard]] double late_share_of_startup() const {
+    double more = 0, net = 0;
+    for (const Account account : used_) {
+      if (!is_startup(resource_of(account))) continue;
+      const double extra = tallies_[account].path - tallies_[account].own;
+      more += std::max(extra, 0.0);
+      net += extra;
+    }
+    return net > 0 ? net / more : 0;
+  }
+
   void settle(LaneId id) {
     std::map<Account, double> owed;
     double excess = 0;
+    const double startup_share = late_share_of_startup();
     for (const Account account : used_) {
       const Tally& line = tallies_[account];
       add_row(kNoLine, line_of(account), resource_of(account), line.booked);
-      if (line.path > line.own) excess += owed[account] = line.path - line.own;
+      const double share = is_startup(resource_of(account)) ? startup_share : 1;
+      if (const double extra = share * (line.path - line.own); extra > 0)
+        excess += owed[account] = extra;
     }
     for (auto& [account, cells] : owed) cells *= waits_.cells / excess;
     const bool is_for_peer = awaits_peers(id);

@@ -48,6 +48,21 @@ TEST_CASE("a rank that is late for want of a CPU is starved, and no straggler") 
   CHECK(kinds_of(report) == "starved");
 }
 
+TEST_CASE("start-up is the cause of a wait only as far as it has ended late") {
+  const Doing importing =
+      computing("<module>", 2)
+          .in({FrameKind::Python, "_find_and_load", "<frozen importlib._bootstrap>"});
+  const auto blamed_on_refine = [&](int startup_ticks) {
+    const Rank prompt = repeating({{100, importing}, {300, in_mpi("MPI_Barrier")}});
+    const Rank late = repeating({{startup_ticks, importing.while_in(ThreadState::WaitingForCpu)},
+                                 {399 - startup_ticks, computing("refine", 20)},
+                                 {1, in_mpi("MPI_Barrier")}});
+    return waits_for(report_of({prompt, late}), "refine");
+  };
+  CHECK(blamed_on_refine(100) == Approx(2.99));
+  CHECK(blamed_on_refine(150) == Approx(2.49));
+}
+
 TEST_CASE("ranks that take turns at being late are found though their totals are equal") {
   const Rank first{[](int tick) { return (tick / 20 % 2 == 0 ? kLate : kPrompt).threads(tick); }};
   const Rank second{[](int tick) { return (tick / 20 % 2 == 0 ? kPrompt : kLate).threads(tick); }};
