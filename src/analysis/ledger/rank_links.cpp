@@ -140,17 +140,20 @@ bool takes_messages_from_many(const RunRecording& recording, std::size_t ranks) 
   }
   std::set<std::uint32_t> sources;
   bool is_open_to_all = false;
-  double receiving = 0, all = 0;
+  double receiving = 0, from_unknown = 0, all = 0;
   for (std::size_t index = 0; index < cells.size(); ++index) {
     const profile::MpiCall& call = recording.timeline.calls[index];
     all += cells[index];
     if (call.is_collective || (!call.function.starts_with("MPI_") && !polls(call))) continue;
     receiving += cells[index];
     sources.insert(call.sources.begin(), call.sources.end());
-    is_open_to_all = is_open_to_all || call.from_any_source || call.function == "mpi4py.futures" ||
-                     (call.has_unknown_peers && (ranks > 2 || call.function.ends_with("probe")));
+    is_open_to_all = is_open_to_all || call.from_any_source || call.function == "mpi4py.futures";
+    if (call.has_unknown_peers && (ranks > 2 || call.function.ends_with("probe")))
+      from_unknown += cells[index];
   }
-  return receiving > all / 2 && (is_open_to_all || sources.size() > 1);
+  // A sample at the very start of any call can lack its peer, which the other samples then tell.
+  return receiving > all / 2 &&
+         (is_open_to_all || sources.size() > 1 || from_unknown > receiving / 2);
 }
 
 // Whether the rank runs lines that others run too. `of_all` has the cells of all ranks by line.

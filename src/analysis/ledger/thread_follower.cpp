@@ -3,7 +3,6 @@
 #include <set>
 #include <unordered_map>
 
-#include "frames/library_waits.hpp"
 #include "mpi/call_rules.hpp"
 #include "stack_marks.hpp"
 

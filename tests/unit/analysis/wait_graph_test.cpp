@@ -155,6 +155,13 @@ TEST_CASE("a master that takes its workers' results in order has no stragglers")
   CHECK(kinds_of(report_of(ranks)).empty());
 }
 
+TEST_CASE("one sample without its peer does not make a rank a master") {
+  const Rank late = repeating({{19, computing("solve", 10)}, {1, calling(send_to(1, 0))}});
+  const Rank waiting = repeating({{1, in_mpi("MPI_Recv")}, {399, calling(receive_from(0))}});
+  const Rank bystander = repeating({{1, computing("plot", 20)}});
+  CHECK(waits_for(report_of({late, waiting, bystander}), "solve") > 3.5);
+}
+
 TEST_CASE("many calls at one line are not stuck, and neither is a transfer") {
   Rank looping = hanging_in(calling(collective("MPI_Barrier")));
   CHECK(kinds_of(report_of({looping, looping})) == "stuck");
