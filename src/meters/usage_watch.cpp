@@ -123,14 +123,16 @@ std::optional<os::Stat> UsageWatch::read_totals() {
 
 Watch::Plan UsageWatch::read(const Sighting& sighting, Batch& batch) {
   const profile::Usage before = totals_.usage;
-  read_totals();
+  // An exiting process has no memory to read. Its last figures must not pass for new ones, since
+  // the others may have been walked after it freed its pages.
+  const bool has_memory = read_totals().value_or(os::Stat()).resident_kib != 0;
   const auto has_moved = [&](Counter counter) { return totals_.usage[counter] != before[counter]; };
   if (has_moved(Counter::MinorFaults) || has_moved(Counter::ResidentKiB))
     meter_.read_memory(totals_.usage);
   const Clock::duration gap = std::min<Clock::duration>(
       gap_after(before, sighting.time) * (1 << sighting.halvings), kLongestInterval);
   recording_.watches.insert(this);
-  if (recording_.pages.update(this, totals_.usage, sighting.time) ||
+  if ((has_memory && recording_.pages.update(this, totals_.usage, sighting.time)) ||
       std::exchange(has_walked_others_, false)) {
     for (UsageWatch* watch : recording_.watches) watch->report_usage(sighting.tick, batch);
   } else {
@@ -142,7 +144,7 @@ Watch::Plan UsageWatch::read(const Sighting& sighting, Batch& batch) {
     for (auto& [key, thread] : threads_) report_times(key, thread, batch);
   }
   ++readings_;
-  return {next_multiple(sighting.time, gap), recording_.pages.awaits_walk()};
+  return {next_multiple(sighting.time, gap), has_memory && recording_.pages.awaits_walk()};
 }
 
 Clock::duration UsageWatch::gap_after(const profile::Usage& before, Clock::time_point now) {

@@ -74,13 +74,13 @@ void drop_freed_pages(const PageShares& shares, profile::Usage& usage) {
 }  // namespace
 
 std::vector<std::optional<PageShares>> measure_shares(const std::vector<pid_t>& pids) {
-  std::vector<ResidentBytes> before(pids.size());
-  std::ranges::transform(pids, before.begin(), resident_bytes_of);
+  std::vector<ResidentBytes> before;
+  if (pids.size() > 1) std::ranges::transform(pids, std::back_inserter(before), resident_bytes_of);
   std::vector<std::optional<PageShares>> all;
   all.reserve(pids.size());
   for (const pid_t pid : pids)
     all.push_back(shares_in(os::read_proc(pid, "smaps_rollup").value_or("")));
-  for (std::size_t index = 0; index < pids.size() && pids.size() > 1; ++index) {
+  for (std::size_t index = 0; index < before.size(); ++index) {
     const ResidentBytes after = resident_bytes_of(pids[index]);
     const auto [less, more] = std::minmax(before[index].mapped, after.mapped);
     if (auto& shares = all[index]) shares->mapped_meanwhile = (more - less) >> 10;

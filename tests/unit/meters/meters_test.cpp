@@ -2,7 +2,7 @@
 
 #include "catch.hpp"
 #include "pysample/capture/target.hpp"
-#include "watch.hpp"
+#include "usage_watch.hpp"
 
 namespace pysample::meters {
 namespace {
@@ -50,6 +50,26 @@ TEST_CASE_METHOD(ReapedChild, "An older child that was never read counts from wh
   CHECK(meter(0).cpu_seconds() == 0.5);
   ledger.add_reaped(0, 1500ms);
   CHECK(ledger.missed(0) == 0s);
+}
+
+TEST_CASE_METHOD(ReapedChild, "A child that ends after a walk does not get back what it freed") {
+  const auto after_freeing = [](const std::vector<pid_t>& pids) {
+    return std::vector<std::optional<resources::PageShares>>(
+        pids.size(), resources::PageShares{.all_private = 20});
+  };
+  SharedUsage shared{ledger};
+  shared.recordings.emplace(0, SharedUsage::Recording{resources::SharedPages(true, after_freeing)});
+  const Sighting sighting{.time = Clock::time_point(1h)};
+  UsageWatch child({target, {.resident_kib = 200}}, shared, sighting);
+
+  resources::SharedPages& pages = shared.recordings.at(0).pages;
+  const profile::Usage parent;
+  pages.add(&parent, 1, parent, resources::SharedPages::Origin::Exec, sighting.time);
+  REQUIRE(pages.update(&parent, parent, sighting.time));
+
+  Batch batch;
+  child.update(sighting, true, batch);
+  CHECK(std::get<profile::Usage>(batch.readings.at(0).value)[profile::Counter::ResidentKiB] == 20);
 }
 
 }  // namespace
