@@ -9,14 +9,14 @@ import pytest
 from support.interpreters import CPYTHONS
 from support.perf import WITH_AND_WITHOUT_PERF
 
-# Each function runs for the same time, whatever the machine's speed. A comment names the pattern
-# that its line should get, and the other functions only resemble those.
+# Each function gets the same CPU time, whatever the machine's speed and load. A comment names the
+# pattern that its line should get, and the other functions only resemble those.
 START = """
-    import itertools, time
+    import time
     def rounds():
-        end = time.monotonic() + 0.4
-        for number in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
-            yield number
+        end = time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID) + 0.5
+        while time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID) < end:
+            yield
 """
 PLAIN = """
     class Log:
@@ -100,7 +100,7 @@ def test_each_python_shows_its_operands(pysample, script, python, report, versio
 @WITH_AND_WITHOUT_PERF
 @pytest.mark.parametrize("numpy", [1, 2])
 def test_arrays(run, binary, script, python, report, wrapper, numpy):
-    program = script(START.replace("0.4", "0.5") + NUMPY)
+    program = script(START + NUMPY)
     interpreter = python() if numpy == 1 else sys.executable
     run([*wrapper, binary, "record", "-r", 250, "-o", "out.prof", interpreter, program])
     assert advised(report("out.prof")) == marked(program)
