@@ -32,6 +32,10 @@ LIBRARIES = {
             base.execute("update numbers set value = value + 1")
     """,
 }
+BIND = """
+        import os
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+"""
 REPEAT = """
         import time
         def measured():
@@ -58,10 +62,11 @@ def record_with(run, binary, python, script, tmp_path):
 @WITH_AND_WITHOUT_PERF
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_a_busy_thread_has_whole_stacks(record_with, wrapper, library):
-    # Without perf events, up to 4% of sqlite's samples get no proof for a stop. It takes about a
-    # thousand samples to tell that share from the limit.
-    seconds = 10 if wrapper and library == "sqlite" else 2
-    source = LIBRARIES[library] + REPEAT.format(seconds=seconds)
+    # Without perf events, a sample can lose its stop when the kernel moves the thread to another
+    # core. That is up to 6% of sqlite's, so it is bound as the manual advises. A few percent
+    # remain, and it takes many samples to tell them from the limit.
+    seconds, binding = (8, BIND) if wrapper and library == "sqlite" else (4 if wrapper else 2, "")
+    source = LIBRARIES[library] + binding + REPEAT.format(seconds=seconds)
     stacks = record_with(wrapper, source)[0].having("measured")
     assert stacks.having(GAP).samples < 0.05 * stacks.samples
     in_library = [stack for stack in stacks if stack.frames[-1] != stack.python_frames[-1]]
