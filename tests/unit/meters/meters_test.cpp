@@ -60,7 +60,8 @@ TEST_CASE_METHOD(ReapedChild, "A child that ends after a walk does not get back 
   SharedUsage shared{ledger};
   shared.recordings.emplace(0, SharedUsage::Recording{resources::SharedPages(true, after_freeing)});
   const Sighting sighting{.time = Clock::time_point(1h)};
-  UsageWatch child({target, {.resident_kib = 200}}, shared, sighting);
+  const Subject subject{target, {.resident_kib = 200}};
+  UsageWatch child(subject, shared, sighting);
 
   resources::SharedPages& pages = shared.recordings.at(0).pages;
   const profile::Usage parent;
