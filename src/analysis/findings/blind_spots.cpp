@@ -24,7 +24,7 @@ std::string ways_to_close_gaps(const Job& job, bool may_hide_mpi, bool has_busy_
   if (has_busy_workers)
     ways.push_back(fmt::format("with one thread{}", job.has_launcher() ? " a rank" : ""));
   constexpr std::string_view kSetting =
-      "ask for perf events, which kernel.perf_event_paranoid=2 allows";
+      "ask for perf events if you lack them: kernel.perf_event_paranoid=2 allows them";
   if (ways.empty()) return fmt::format("To see more, {}.", kSetting);
   return fmt::format("To see more, record {}; or {}.", fmt::join(ways, ", or "), kSetting);
 }
