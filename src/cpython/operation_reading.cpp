@@ -7,8 +7,6 @@ namespace {
 using profile::Operation;
 using Operand = Operation::Operand;
 
-// The number of values that `Operation::call` takes.
-constexpr std::uint64_t kCallValues = 15;
 // Python's own operations on shorter strings and lists are part of any code.
 constexpr std::uint64_t kLongSequence = 32;
 
@@ -150,9 +148,6 @@ SeenOperation StackReader::operation(os::Memory& memory, os::Memory& live, const
   if (!is_in_library && !calls_library && !takes_text && is_plain_python(operation)) return {};
   operation.line = stack.frames[stack.program.index].line;
   count_loops(memory, live, stack, operation);
-  const auto note_call = [&](std::uint64_t hash) {
-    operation.call = (hash >> 4) % kCallValues + 1;
-  };
   // Where a size grows, that already shows that there are many calls.
   if (operation.kind == Operation::Kind::Iterate ||
       (operation.grows && !operation.has_unknown_operand))
@@ -160,9 +155,9 @@ SeenOperation StackReader::operation(os::Memory& memory, os::Memory& live, const
   if (is_in_library || takes_text) {
     const std::uint64_t operands =
         operation.kind != Operation::Kind::Other ? operands_.hash_of_objects() : 0;
-    note_call(hash_of_frames(memory, live, stack.program.places) ^ operands);
+    seen.call_identity = hash_of_frames(memory, live, stack.program.places) ^ operands;
   } else if (operation.operand == Operand::List && !calls_library) {
-    note_call(operands_.first_list());
+    operation.call = (operands_.first_list() >> 4) % Operation::kCallValues + 1;
   }
   return seen;
 }

@@ -69,8 +69,10 @@ profile::Sample SampleWriter::sample_of(const Batch& batch, const Update& update
   const bool is_same_call = thread.call_parity.note(stack.mpi_call_identity, update.tick);
   guarded(*process.recording, [&](auto& writer) {
     sample.stack = process.symbolizer->intern(batch, stack);
-    if (!stack.operation.empty() && update.state <= profile::ThreadState::WaitingForCpu)
-      sample.attributes = process.operation_attributes.intern(stack.operation, writer);
+    if (!stack.operation.empty() && update.state <= profile::ThreadState::WaitingForCpu) {
+      sample.attributes = process.operation_attributes.intern(
+          thread.call_numbers.numbered(stack.operation), writer);
+    }
     if (stack.mpi_call.count == 0) return;
     sample.attributes = process.mpi_attributes.intern(
         batch.mpi_calls[stack.mpi_call.start],

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "allocation_stacks.hpp"
+#include "call_numbers.hpp"
 #include "call_parity.hpp"
 #include "mpi_attributes.hpp"
 #include "operation_attributes.hpp"
@@ -58,6 +59,7 @@ class SampleWriter {
     profile::Sample sample;
     bool is_paused = false;
     CallParity call_parity;  // As of the latest update, which may be ahead of `sample`.
+    CallNumbers call_numbers;
     PositionTracker positions;
   };
   struct Change {

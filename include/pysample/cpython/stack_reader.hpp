@@ -48,6 +48,8 @@ struct ProgramFrame {
 struct SeenOperation {
   profile::Operation operation;
   const profile::CalledName* callee = nullptr;
+  // It stays the same during a call, and mostly differs in the next. 0 if it is not known.
+  std::uint64_t call_identity = 0;
 
   [[nodiscard]] bool empty() const { return operation.line == 0; }
   auto operator<=>(const SeenOperation&) const = default;

@@ -20,6 +20,8 @@ struct Operation {
     Table,   // A pandas frame or series.
   };
 
+  static constexpr std::uint32_t kCallValues = 15;  // The highest value of `call`.
+
   std::uint32_t line = 0;  // That of the frame which this describes. 0 if there is no operation.
   Kind kind = Kind::Other;
   Operand operand = Operand::Number;
@@ -32,7 +34,7 @@ struct Operation {
   bool grows = false;
   std::uint32_t loops = 0;  // Around it, in this frame and its nearest callers of the same file.
   std::uint32_t loop_line = 0;  // Where the innermost of them begins.
-  // From 1 to 15. It stays the same during a call, and mostly differs in the next. 0 if not known.
+  // It stays the same during a call, and mostly differs in the next at that line. 0 if not known.
   // For an operation of Python's own on a list, it stays the same for the same list.
   std::uint32_t call = 0;
 
