@@ -129,9 +129,10 @@ def test_the_gate(pysample, script, python, report, diff, tmp_path):
     program = script("""
         import sys, time
         mode = sys.argv[1]
-        assert mode != "crash"
+        time.sleep(0.3)  # Even the run that crashes must live to be sampled.
         def kernel():
             time.sleep(0.6 if mode == "slow" else 0.2)
+        assert mode != "crash"
         kernel()
         held = b"x" * (200_000_000 if mode == "large" else 1)
         """)
