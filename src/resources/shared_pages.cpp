@@ -149,8 +149,12 @@ bool SharedPages::awaits_walk() const {
 }
 
 bool SharedPages::update(Key key, const profile::Usage& usage, Clock::time_point now) {
-  processes_.at(key).usage = usage;
-  processes_.at(key).is_usage_older = false;
+  Process& updated = processes_.at(key);
+  // A walk no longer sees a block that is being freed, while the counters still have part of it.
+  // So counters that fall are no newer than the walk.
+  if (usage[Counter::ResidentKiB] >= updated.usage[Counter::ResidentKiB])
+    updated.is_usage_older = false;
+  updated.usage = usage;
   const Sums before = sums();
   if (!is_rank_ && !may_have_changed(before)) return false;
   const auto gap = std::max<Clock::duration>(kShortestWalkGap, kGapInWalks * cost_of_walk_);

@@ -94,6 +94,24 @@ TEST_CASE("what a process frees just before its walk is nobody's share") {
   CHECK(usage[Counter::ResidentKiB] == 35);
 }
 
+TEST_CASE("a block that is still being freed after a walk does not count again") {
+  SharedPages pages(true, [](const std::vector<pid_t>&) {
+    return std::vector<std::optional<PageShares>>{PageShares{.all_private = 25}};
+  });
+  const SharedPages::Clock::time_point now{1h};
+  const auto reported_for = [&](std::uint64_t resident_kib) {
+    Usage usage;
+    usage[Counter::ResidentKiB] = resident_kib;
+    pages.update(&pages, usage, now);
+    pages.copy_shares(&pages, usage);
+    return usage[Counter::ResidentKiB];
+  };
+  pages.add(&pages, 1, Usage(), SharedPages::Origin::Exec, now);
+  CHECK(reported_for(216) == 25);
+  CHECK(reported_for(167) == 25);
+  CHECK(reported_for(180) == 180);
+}
+
 TEST_CASE("pages that a process maps between two measurements count once") {
   // The first process has an array to itself when it is measured. Then the second maps all of it.
   SharedPages pages(false, [](const std::vector<pid_t>&) {
