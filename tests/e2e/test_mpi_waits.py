@@ -6,7 +6,6 @@ import pytest
 
 from support.mpi import MPI_STACKS
 from support.processes import wait_until
-from support.ticks import margin_of
 
 PRELUDE = "import time, numpy as np; from mpi4py import MPI; c = MPI.COMM_WORLD; r = c.rank\n"
 
@@ -179,9 +178,7 @@ if r == 0: print(json.dumps(times))
 
 @pytest.mark.parametrize("options", [[], ["--mpi"]])
 @pytest.mark.parametrize("name", MPI_STACKS)
-def test_every_call_that_synchronises_is_a_wait(
-    run, binary, report, mpi, script, tmp_path, name, options
-):
+def test_every_call_that_synchronises_is_a_wait(run, binary, report, mpi, script, name, options):
     stack = mpi(name)
     record = [binary, "record", *options, "-r", 100, "-o", "job/", stack.python]
     times = json.loads(run([*stack.mpiexec(2), *record, script(PRELUDE + SYNCHRONISING)]).stdout)
@@ -190,7 +187,6 @@ def test_every_call_that_synchronises_is_a_wait(
         "Win_fence Neighbor_allgather Graph_create Comm_create_group File_close Win_wait Win_free"
     )
     # On quiet cores both bounds are 0.4 s. On crowded ones, the ranks also wait within the call.
-    margin = margin_of(tmp_path.glob("job/*.prof"), 0.12)
     for call, (came, left), (came_late, left_late) in zip(calls.split(), *times, strict=True):
         least, most = came_late - came, (left - came) + (left_late - came_late)
-        assert least - margin < waits[f"MPI_{call}"] < most + margin, call
+        assert least - 0.12 < waits[f"MPI_{call}"] < most + 0.12, call

@@ -8,7 +8,6 @@ import pytest
 from jupyter_client.manager import run_kernel
 
 from support.processes import wait_until
-from support.ticks import margin_of
 from support.tools import ROOT
 
 pytestmark = pytest.mark.usefixtures("package")
@@ -19,7 +18,7 @@ def functions(result):
 
 
 @pytest.mark.parametrize("version", ["3.8", "debian", "3.15"])
-def test_only_the_block_is_profiled_even_if_it_raises(target, python, report, tmp_path, version):
+def test_only_the_block_is_profiled_even_if_it_raises(target, python, report, version):
     source = """
         import os, time, pysample
 
@@ -46,9 +45,7 @@ def test_only_the_block_is_profiled_even_if_it_raises(target, python, report, tm
     result = target(source, python=python(version)).finish()
     assert (result.stdout, result.stderr) == ("out.prof True block\nno child is left\n", "")
     seen = report("out.prof")
-    assert functions(seen)["inside"] == pytest.approx(
-        0.3, abs=margin_of([tmp_path / "out.prof"], 0.1)
-    )
+    assert functions(seen)["inside"] == pytest.approx(0.3, abs=0.1)
     assert "outside" not in functions(seen) and len(seen["processes"]) == 1
 
 

@@ -8,7 +8,6 @@ import pytest
 from support.mpi import MPI_STACKS
 from support.recordings import RUNNING, recording
 from support.terminal import Terminal
-from support.ticks import margin_of
 from support.tools import EXAMPLES, ROOT, require
 
 TIMED = """
@@ -35,13 +34,13 @@ WORK = """
 
 
 @pytest.mark.parametrize("name", MPI_STACKS)
-def test_mpi_time_agrees_with_wtime(run, binary, report, mpi, script, tmp_path, name):
+def test_mpi_time_agrees_with_wtime(run, binary, report, mpi, script, name):
     stack = mpi(name)
     record = [binary, "record", "-r", 300, "-o", "p/", stack.python, script(TIMED)]
     waited = float(run([*stack.mpiexec(2), *record]).stdout)
     result = report("p")
-    margin = margin_of(tmp_path.glob("p/*.prof"), 0.1 * waited)
-    assert result["processes"][0]["mpi_s"] == pytest.approx(waited, abs=margin)
+    print(name, waited, result["processes"][0]["mpi_s"])
+    assert result["processes"][0]["mpi_s"] == pytest.approx(waited, rel=0.1)
     top = result["mpi"][0]
     assert (top["call"], top["line"]) == ("MPI_Barrier", 7) and 0 in top["ranks"]
 

@@ -3,7 +3,6 @@
 import pytest
 
 from support.interpreters import CPYTHONS
-from support.ticks import margin_of
 from support.tools import ROOT
 
 # Each loop stays in its last step for a while, so that no step comes after the last sample.
@@ -63,7 +62,7 @@ def test_items_from_before_a_loop_are_none_of_its_steps(pysample, script, python
 
 
 @pytest.mark.alone
-def test_the_trend_and_the_slowest_step_with_its_line(pysample, script, python, report, tmp_path):
+def test_the_trend_and_the_slowest_step_with_its_line(pysample, script, python, report):
     program = script("""
         import time
         def remesh():
@@ -82,7 +81,7 @@ def test_the_trend_and_the_slowest_step_with_its_line(pysample, script, python, 
     )
     slowest = loop["slowest"][0]
     assert (slowest["index"], slowest["function"]) == (25, "remesh")
-    assert slowest["seconds"] == pytest.approx(0.335, abs=margin_of(tmp_path.glob("*.prof"), 0.03))
+    assert slowest["seconds"] == pytest.approx(0.335, abs=0.03)
     text = " ".join(pysample("report", "out.prof").stdout.split())
     assert "40 steps" in text and "they grow from" in text and "Step 25" in text
 

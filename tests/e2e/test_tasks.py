@@ -8,17 +8,13 @@ import sys
 import pytest
 
 from support.collapsed import read_collapsed
-from support.ticks import margin_of
 from support.tools import EXAMPLES
 
 pytestmark = pytest.mark.usefixtures("package")
 
-
-@pytest.fixture
-def about(tmp_path):
-    # At 500 Hz, each end of a task is known to 3 ms. On a virtual machine, a sleep may also
-    # overrun by 20 ms.
-    return lambda seconds: pytest.approx(seconds, abs=margin_of([tmp_path / "out.prof"], 0.035))
+# In seconds. At 500 Hz, each end of a task is known to 3 ms. On a virtual machine, a sleep may also
+# overrun by 20 ms.
+MARGIN = 0.035
 
 
 @pytest.fixture
@@ -47,7 +43,7 @@ def test_times_match_the_programs_own_clock(pysample, report, name):
 
 
 @pytest.mark.alone
-def test_nesting_threads_decorators_and_views(tasks_of, about, pysample, browse, tmp_path):
+def test_nesting_threads_decorators_and_views(tasks_of, pysample, browse, tmp_path):
     source = """
         import threading, time, pysample
 
@@ -70,7 +66,7 @@ def test_nesting_threads_decorators_and_views(tasks_of, about, pysample, browse,
         time.sleep(0.3)
     """
     expected = {"<b id=injected>é": 0.9, "outer": 0.6, "inner": 0.3}
-    assert tasks_of(source) == about(expected)
+    assert tasks_of(source) == pytest.approx(expected, abs=MARGIN)
     assert "Named tasks" in pysample("report", "out.prof").stdout
     tree = pysample("report", "out.prof", "--task", "inner", "--bottom-up").stdout
     assert "inner" in tree and "helper" not in tree
@@ -120,7 +116,7 @@ def test_tasks_past_the_limits_and_in_children(tasks_of):
 
 
 @pytest.mark.alone
-def test_many_coroutines_leave_no_task_open(tasks_of, about):
+def test_many_coroutines_leave_no_task_open(tasks_of):
     source = """
         import asyncio, time, pysample
 
@@ -135,11 +131,11 @@ def test_many_coroutines_leave_no_task_open(tasks_of, about):
         asyncio.run(main())
         time.sleep(0.5)
     """
-    assert tasks_of(source) == about({"fetch": 0.2, "parse": 0.2})
+    assert tasks_of(source) == pytest.approx({"fetch": 0.2, "parse": 0.2}, abs=MARGIN)
 
 
 @pytest.mark.alone
-def test_each_interface_and_domain_ends_its_own_tasks(tasks_of, about):
+def test_each_interface_and_domain_ends_its_own_tasks(tasks_of):
     source = """
         import time, nvtx, pyitt, pysample
 
@@ -159,11 +155,11 @@ def test_each_interface_and_domain_ends_its_own_tasks(tasks_of, about):
         nvtx.pop_range(domain="y")
     """
     long = {name: time for name, time in tasks_of(source, "--nvtx").items() if time > 0.1}
-    assert long == about({"io": 0.2, "second": 0.3, "own": 0.3})
+    assert long == pytest.approx({"io": 0.2, "second": 0.3, "own": 0.3}, abs=MARGIN)
 
 
 @pytest.mark.alone
-def test_a_decorated_function_stays_what_it_was(tasks_of, about):
+def test_a_decorated_function_stays_what_it_was(tasks_of):
     source = """
         import asyncio, pickle, time, pysample
 
@@ -194,7 +190,7 @@ def test_a_decorated_function_stays_what_it_was(tasks_of, about):
             result = stop.value
         assert result == "caught"
     """
-    assert tasks_of(source) == about({"load": 0.2, "stream": 0.2})
+    assert tasks_of(source) == pytest.approx({"load": 0.2, "stream": 0.2}, abs=MARGIN)
 
 
 @pytest.mark.parametrize("name", ["pyitt", "ittapi"])

@@ -7,8 +7,7 @@ import bisect
 import io
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterator
 from pathlib import Path
 
 SIGNATURE = b"\xff\x00pysample-rec\r\n"
@@ -62,15 +61,6 @@ def read_ticks(path: Path) -> list[int]:
         else:
             fields.block()
     return ticks
-
-
-def margin_of(paths: Iterable[Path], least: float) -> float:
-    """How many seconds a time in these recordings may be off. On a quiet machine that is `least`.
-
-    Where the machine has paused pysample, the whole pause counts for the next sample.
-    """
-    gaps = (later - earlier for path in paths for earlier, later in pairwise(read_ticks(path)))
-    return max(least, 1.5 * max(gaps) / 1e6)
 
 
 def distances(ticks: list[int], others: list[int]) -> list[int]:
